@@ -1,0 +1,134 @@
+# make          builds everything into build/
+# make demo     runs the operators through a daemon of its own, cold and warm
+# make test     runs the tests; SANITIZE=address,undefined or SANITIZE=thread builds them so
+# make bench    times opkiln beside NumPy and PyTorch
+# make lint     clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
+# make deps     installs what all of these need
+#
+# Only demo, test and deps install packages, and they say so first.
+
+comma := ,
+BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
+LLVM_CONFIG ?= llvm-config-19
+CFLAGS ?= -O2 -g
+JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+            -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE
+# Link-time optimisation takes a third off a small call, whose path crosses a dozen files.
+MODE := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer,-flto=auto)
+ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(MODE) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(ALL_CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) -o $@ $(filter %.o,$^)
+
+INCLUDES = -I.
+PUBLIC_INCLUDES := -Iclients/c/include
+LLVM_INCLUDES = -isystem $(shell $(LLVM_CONFIG) --includedir)
+LLVM_LIBS = $(shell $(LLVM_CONFIG) --ldflags --libs --link-shared)
+LIBOPKILN := -L$(BUILD)/lib -lopkiln -Wl,-rpath,'$$ORIGIN/../lib'
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
+CORE := $(call objects,base ops)
+GENERATOR := $(filter-out %/worker.o,$(call objects,codegen))
+PRODUCT := $(addprefix $(BUILD)/,bin/opkilnd bin/opkiln-worker bin/opkiln lib/libopkiln.so)
+EXAMPLES := $(call programs,examples/*.c)
+BENCHMARKS := $(call programs,bench/*.c)
+TESTS := $(call programs,tests/test_*.c)
+
+.PHONY: all demo test bench lint format deps clean test-programs bench-programs
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(PRODUCT) $(EXAMPLES)
+
+# The product
+
+$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/.checked
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(INCLUDES) -MMD -MP -c -o $@ $<
+
+$(BUILD)/.checked:
+	@scripts/deps --check build
+	@mkdir -p $(addprefix $(BUILD)/,bin lib examples bench tests) && touch $@
+
+# Everything outside the library is built against its public header alone.
+$(BUILD)/obj/clients/cli/%.o $(BUILD)/obj/examples/%.o $(BUILD)/obj/bench/%.o: INCLUDES = $(PUBLIC_INCLUDES)
+$(BUILD)/obj/codegen/%.o: INCLUDES = -I. $(LLVM_INCLUDES)
+$(BUILD)/obj/tests/%.o: INCLUDES = -I. $(PUBLIC_INCLUDES) $(LLVM_INCLUDES)
+
+# These embed files (base/embed.h), which link-time optimisation would lose track of.
+$(BUILD)/obj/ops/builtin.o: ops/builtin.jsonl
+$(BUILD)/obj/proto/interface.o: $(wildcard proto/*.varlink)
+$(BUILD)/obj/ops/builtin.o $(BUILD)/obj/proto/interface.o: MODE += -fno-lto
+
+# Cached kernels are used only by a generator built from the same source with the same LLVM.
+GENERATOR_SOURCE := $(sort $(wildcard codegen/*.[ch])) ops/abi.h ops/key.h $(wildcard ops/target.[ch] base/dtype.[ch])
+GENERATOR_ID = -DGENERATOR_ID='"$(shell cat $(GENERATOR_SOURCE) | sha256sum | cut -c1-16), LLVM $(shell $(LLVM_CONFIG) --version)"'
+$(BUILD)/obj/ops/generator_id.o: $(GENERATOR_SOURCE)
+$(BUILD)/obj/ops/generator_id.o: INCLUDES += $(GENERATOR_ID)
+
+$(BUILD)/bin/opkilnd: $(CORE) $(call objects,proto registry daemon)
+	$(LINK) -luv -lsqlite3 -lcjson
+
+$(BUILD)/bin/opkiln-worker: $(CORE) $(call objects,codegen)
+	$(LINK) $(LLVM_LIBS)
+
+# nodelete: its threads and fork handlers must outlive a dlclose().
+$(BUILD)/lib/libopkiln.so: $(CORE) $(call objects,proto clients/c) clients/c/libopkiln.map
+	$(LINK) -shared -Wl,-soname,libopkiln.so,-z,nodelete,--version-script=clients/c/libopkiln.map -lcjson
+
+$(BUILD)/bin/opkiln: $(call objects,clients/cli) $(BUILD)/lib/libopkiln.so
+	$(LINK) $(LIBOPKILN) -lcjson
+
+$(EXAMPLES) $(BENCHMARKS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/lib/libopkiln.so
+	$(LINK) $(LIBOPKILN) -lm
+
+# Tests: those named test_unit_* link the modules themselves, and the rest use the library.
+
+$(BUILD)/tests/test_unit_%: $(BUILD)/obj/tests/test_unit_%.o $(BUILD)/obj/tests/support/check.o $(CORE) $(GENERATOR)
+	$(LINK) $(LLVM_LIBS) -lm
+
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(call objects,tests/support) $(BUILD)/lib/libopkiln.so
+	$(LINK) $(LIBOPKILN) -lm
+
+test-programs: all $(TESTS)
+bench-programs: all $(BENCHMARKS)
+
+test:
+	@scripts/deps build python
+	@$(MAKE) $(JOBS) --no-print-directory test-programs
+	scripts/test $(BUILD) $(PYTEST)
+
+demo:
+	@scripts/deps build
+	@$(MAKE) $(JOBS) --no-print-directory --silent all
+	@scripts/demo $(BUILD)
+
+bench:
+	@scripts/deps --check build peers
+	@$(MAKE) $(JOBS) --no-print-directory --silent bench-programs
+	OPKILN_BUILD=$(BUILD) PYTHONPATH=tests $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py
+
+deps:
+	@scripts/deps build python lint peers
+
+C_FILES = $(shell find base ops proto registry codegen daemon clients examples bench tests -name '*.[ch]')
+
+lint:
+	@scripts/deps --check build python lint
+	clang-format-19 --dry-run -Werror $(C_FILES)
+	.venv/bin/ruff format --check
+	.venv/bin/ruff check
+	.venv/bin/mypy
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -I{} clang-tidy-19 --quiet {} -- \
+	    $(LANGUAGE) $(WARNINGS) -I. $(PUBLIC_INCLUDES) $(LLVM_INCLUDES) -DGENERATOR_ID='""'
+
+format:
+	clang-format-19 -i $(C_FILES)
+	.venv/bin/ruff format
+
+clean:
+	rm -rf build
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

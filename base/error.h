@@ -1,0 +1,60 @@
+/* The one error type: a code for programs and a message for people. Any thread.
+ *
+ * A function that can fail takes a `struct error *` last, and sets it only when it returns false,
+ * NULL or a negative fd. */
+#pragma once
+
+#include <stdbool.h>
+
+/* These numbers are public, as `opkiln_status`: append only. */
+enum status {
+    STATUS_OK,
+    ERR_ARGUMENT,
+    ERR_OPERATOR,
+    ERR_DTYPE,
+    ERR_SHAPE,
+    ERR_BUFFER,
+    ERR_LIMIT,
+    ERR_MEMORY,
+    ERR_COMPILE,
+    ERR_UNAVAILABLE,
+    ERR_TIMEOUT,
+    ERR_STALE,
+    ERR_PROTOCOL,
+    ERR_PERMISSION,
+    ERR_VERSION,
+    ERR_SYSTEM,
+    N_STATUSES
+};
+
+struct error {
+    enum status code;
+    char message[1024];
+};
+
+#define PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
+
+void error_set(struct error *err, enum status code, const char *format, ...) PRINTF_LIKE(3)
+    __attribute__((cold));
+
+/* Sets "cannot <action>: <errno's text>". */
+void error_set_errno(struct error *err, const char *action, ...) PRINTF_LIKE(2)
+    __attribute__((cold));
+
+void error_append(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+
+/* Appends item number `index` of a comma-separated list. */
+void error_append_item(struct error *err, int index, const char *item);
+
+/* Puts context in front of the message. */
+void error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+
+#define fail(...) (error_set(__VA_ARGS__), false)
+#define fail_errno(...) (error_set_errno(__VA_ARGS__), false)
+#define fail_memory(err) fail(err, ERR_MEMORY, "out of memory")
+
+/* The code's name in the protocol, such as "InvalidShape". */
+const char *status_name(enum status code);
+
+/* The code so named; ERR_PROTOCOL for a name that we do not know. */
+enum status status_from_name(const char *name);

@@ -1,0 +1,31 @@
+/* Small services of the operating system. Any thread. */
+#pragma once
+
+#include "base/error.h"
+
+#include <pthread.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The monotonic clock. */
+int64_t now_ns(void);
+
+/* The processors that this thread may run on. */
+int usable_cpus(void);
+
+/* An environment variable; NULL when unset or empty. */
+const char *env_get(const char *name);
+
+/* A new memfd of `size` zero bytes that can neither shrink nor grow, or -1. */
+int memfd_new(const char *name, size_t size, struct error *err);
+
+/* A new memfd that holds `bytes` and can never change, or -1. */
+int memfd_new_constant(const char *name, const void *bytes, size_t size, struct error *err);
+
+/* Blocking transfers of exactly `size` bytes. False at the end of the file or on an error. */
+bool read_fully(int fd, void *bytes, size_t size);
+bool write_fully(int fd, const void *bytes, size_t size);
+
+/* Starts a thread that takes none of the process's signals. */
+bool thread_start(pthread_t *thread, const char *name, void *(*main)(void *), void *argument,
+                  struct error *err);

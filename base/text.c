@@ -1,0 +1,61 @@
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void text_fini(struct text *text)
+{
+    free(text->data);
+    *text = (struct text){ 0 };
+}
+
+char *text_reserve(struct text *text, size_t n)
+{
+    if (text->failed)
+        return NULL;
+    if (n >= text->capacity - text->size) {
+        size_t capacity = text->capacity + (n > text->capacity ? n : text->capacity) + 256;
+        char *data = realloc(text->data, capacity);
+        if (!data) {
+            text->failed = true;
+            return NULL;
+        }
+        text->data = data;
+        text->capacity = capacity;
+        data[text->size] = '\0';
+    }
+    return text->data + text->size;
+}
+
+void text_set_size(struct text *text, size_t size)
+{
+    text->size = size;
+    text->failed = false;
+    if (text->data)
+        text->data[size] = '\0';
+}
+
+void text_add_bytes(struct text *text, const void *bytes, size_t n)
+{
+    char *end = text_reserve(text, n);
+    if (end) {
+        memcpy(end, bytes, n);
+        text_set_size(text, text->size + n);
+    }
+}
+
+void text_printf(struct text *text, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    size_t n = (size_t)vsnprintf(NULL, 0, format, args);
+    va_end(args);
+
+    char *end = text_reserve(text, n);
+    if (!end)
+        return;
+    va_start(args, format);
+    vsnprintf(end, n + 1, format, args);
+    va_end(args);
+    text->size += n;
+}

@@ -1,0 +1,40 @@
+/* A growing byte string, always followed by a NUL. One thread at a time.
+ *
+ * Zero-initialise it. A failed allocation is remembered, so that a writer appends freely and checks
+ * `failed` once at the end. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+#include <string.h>
+
+struct text {
+    char *data;
+    size_t size;
+    size_t capacity;
+    bool failed;
+};
+
+void text_fini(struct text *text);
+#define AUTO_TEXT AUTO(text_fini)
+
+/* Room for `n` more bytes at the end, or NULL. Fill it, then call text_set_size(). */
+char *text_reserve(struct text *text, size_t n);
+
+/* Also forgets a failure, so that a half-written tail can be taken back. */
+void text_set_size(struct text *text, size_t size);
+
+void text_add_bytes(struct text *text, const void *bytes, size_t n);
+void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+
+static inline void text_add(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
+
+/* The contents; "" while there are none. */
+static inline const char *text_string(const struct text *text)
+{
+    return text->data ? text->data : "";
+}

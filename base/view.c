@@ -1,0 +1,213 @@
+#include "base/view.h"
+
+#include "base/cleanup.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MAX_ELEMS (INT64_MAX / 8)
+#define MAX_SPAN_BYTES (INT64_MAX / 4)
+
+bool shape_count(const struct shape *shape, int64_t *n_elems, struct error *err)
+{
+    int64_t product = 1;
+    bool empty = false;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int64_t extent = shape->extents[axis];
+        if (extent < 0)
+            return fail(err, ERR_SHAPE, "shape %s has a negative extent", shape_text(shape).chars);
+        if (extent == 0)
+            empty = true;
+        else if (__builtin_mul_overflow(product, extent, &product) || product > MAX_ELEMS)
+            return fail(err, ERR_SHAPE, "shape %s overflows: it has 2^60 elements or more",
+                        shape_text(shape).chars);
+    }
+    *n_elems = empty ? 0 : product;
+    return true;
+}
+
+bool view_init(struct view *view, int dtype, int rank, const int64_t *extents,
+               const int64_t *strides, struct error *err)
+{
+    if (!dtype_is_valid(dtype))
+        return fail(err, ERR_DTYPE, "%d is not a dtype", dtype);
+    if (rank < 0 || rank > MAX_RANK)
+        return fail(err, ERR_LIMIT, "rank %d is outside 0 to %d", rank, MAX_RANK);
+    view->data = NULL;
+    view->dtype = dtype;
+    view->shape.rank = rank;
+    for (int axis = 0; axis < rank; axis++)
+        view->shape.extents[axis] = extents[axis];
+    if (!shape_count(&view->shape, &view->n_elems, err))
+        return false;
+
+    int64_t dense_stride = dtype_size(dtype);
+    struct span span = { 0, view->n_elems ? dense_stride : 0 };
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        int64_t stride = strides ? strides[axis] : dense_stride;
+        if (extents[axis] == 1 || view->n_elems == 0)
+            stride = 0;
+        view->strides[axis] = stride;
+        dense_stride *= extents[axis];
+
+        int64_t reach;
+        bool overflow = __builtin_mul_overflow(stride, extents[axis] - 1, &reach) ||
+                        reach > MAX_SPAN_BYTES || reach < -MAX_SPAN_BYTES;
+        if (!overflow)
+            *(reach < 0 ? &span.low : &span.high) += reach;
+        if (overflow || span.high - span.low > MAX_SPAN_BYTES)
+            return fail(err, ERR_SHAPE, "shape %s%s%s overflows: it spans 2^61 bytes or more",
+                        shape_text(&view->shape).chars, strides ? " with strides " : "",
+                        strides ? list_text(rank, strides).chars : "");
+    }
+    view->span = span;
+    return true;
+}
+
+bool view_check_bounds(const struct view *view, int64_t offset, int64_t size, struct error *err)
+{
+    if (offset < 0 || offset > size)
+        return fail(err, ERR_BUFFER, "offset %" PRId64 " is outside a buffer of %" PRId64 " bytes",
+                    offset, size);
+    if (!view_fits(view, offset, size))
+        return fail(err, ERR_BUFFER,
+                    "the view needs bytes %" PRId64 " to %" PRIu64 ", but its buffer has %" PRId64
+                    " bytes",
+                    offset + view->span.low, (uint64_t)offset + (uint64_t)view->span.high, size);
+    return true;
+}
+
+bool view_is_contiguous(const struct view *view)
+{
+    int64_t dense_stride = dtype_size(view->dtype);
+    for (int axis = view->shape.rank - 1; axis >= 0; axis--) {
+        if (view->shape.extents[axis] > 1 && view->strides[axis] != dense_stride)
+            return view->n_elems == 0;
+        dense_stride *= view->shape.extents[axis];
+    }
+    return true;
+}
+
+/* Each axis must step over all that the finer axes cover together. */
+bool view_check_distinct(const struct view *view, struct error *err)
+{
+    const struct shape *shape = &view->shape;
+    for (int axis = 0; axis < shape->rank && view->n_elems; axis++) {
+        if (shape->extents[axis] == 1)
+            continue;
+        int64_t step = llabs(view->strides[axis]);
+        int64_t covered = dtype_size(view->dtype);
+        for (int other = 0; other < shape->rank; other++)
+            if (other != axis && llabs(view->strides[other]) <= step)
+                covered += llabs(view->strides[other]) * (shape->extents[other] - 1);
+        if (step < covered)
+            return fail(err, ERR_SHAPE,
+                        "elements may share memory: %s of shape %s has byte strides %s",
+                        dtypes[view->dtype].name, shape_text(shape).chars,
+                        list_text(shape->rank, view->strides).chars);
+    }
+    return true;
+}
+
+static inline __attribute__((always_inline)) void copy_sized(char *to, int64_t to_stride,
+                                                             const char *from, int64_t from_stride,
+                                                             int64_t n, size_t size)
+{
+    for (int64_t i = 0; i < n; i++)
+        memcpy(to + i * to_stride, from + i * from_stride, size);
+}
+
+static void copy_row(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t n,
+                     int size)
+{
+    if (to_stride == size && from_stride == size)
+        memcpy(to, from, (size_t)(n * size));
+    else if (size == 1)
+        copy_sized(to, to_stride, from, from_stride, n, 1);
+    else if (size == 2)
+        copy_sized(to, to_stride, from, from_stride, n, 2);
+    else if (size == 4)
+        copy_sized(to, to_stride, from, from_stride, n, 4);
+    else
+        copy_sized(to, to_stride, from, from_stride, n, 8);
+}
+
+static void copy_range(const struct view *view, int64_t begin, int64_t end, char *dense, bool read)
+{
+    int size = dtype_size(view->dtype);
+    int inner = view->shape.rank - 1;
+    bool contiguous = view_is_contiguous(view);
+    int64_t n_cols = contiguous ? view->n_elems : view->shape.extents[inner];
+    int64_t stride = contiguous ? size : view->strides[inner];
+
+    while (begin < end) {
+        int64_t col = begin % n_cols;
+        int64_t n = min_i64(n_cols - col, end - begin);
+        char *row = view->data + col * stride;
+        int64_t rest = begin / n_cols;
+        for (int axis = inner - 1; axis >= 0 && rest; axis--) {
+            row += rest % view->shape.extents[axis] * view->strides[axis];
+            rest /= view->shape.extents[axis];
+        }
+        if (read)
+            copy_row(dense, size, row, stride, n, size);
+        else
+            copy_row(row, stride, dense, size, n, size);
+        dense += n * size;
+        begin += n;
+    }
+}
+
+void view_read(const struct view *view, int64_t begin, int64_t end, void *dense)
+{
+    copy_range(view, begin, end, dense, true);
+}
+
+void view_write(const struct view *view, int64_t begin, int64_t end, const void *dense)
+{
+    copy_range(view, begin, end, (char *)dense, false);
+}
+
+bool shape_equal(const struct shape *a, const struct shape *b)
+{
+    if (a->rank != b->rank)
+        return false;
+    for (int axis = 0; axis < a->rank; axis++)
+        if (a->extents[axis] != b->extents[axis])
+            return false;
+    return true;
+}
+
+static int64_t extent_from_end(const struct shape *shape, int n)
+{
+    return n <= shape->rank ? shape->extents[shape->rank - n] : 1;
+}
+
+bool shape_broadcast(struct shape *shape, const struct shape *other)
+{
+    int rank = shape->rank > other->rank ? shape->rank : other->rank;
+    for (int n = 1; n <= rank; n++) {
+        int64_t a = extent_from_end(shape, n), b = extent_from_end(other, n);
+        if (a != b && a != 1 && b != 1)
+            return false;
+    }
+    /* Last axis first, so that an extent moves only after it has been read. */
+    for (int n = 1; n <= rank; n++) {
+        int64_t extent = extent_from_end(shape, n);
+        shape->extents[rank - n] = extent == 1 ? extent_from_end(other, n) : extent;
+    }
+    shape->rank = rank;
+    return true;
+}
+
+struct list_text list_text(int n, const int64_t *items)
+{
+    struct list_text text = { "[" };
+    size_t at = 1;
+    for (int i = 0; i < n; i++)
+        at += (size_t)snprintf(text.chars + at, sizeof text.chars - at, "%s%" PRId64, i ? ", " : "",
+                               items[i]);
+    text.chars[at] = ']';
+    return text;
+}

@@ -1,0 +1,85 @@
+/* Strided views of memory. Any thread. */
+#pragma once
+
+#include "base/dtype.h"
+
+#include <stddef.h>
+
+enum { MAX_RANK = 16 };
+
+struct shape {
+    int rank;
+    int64_t extents[MAX_RANK];
+};
+
+/* The bytes that a view touches: from `low` up to `high`, counted from its first element. */
+struct span {
+    int64_t low;
+    int64_t high;
+};
+
+struct view {
+    char *data; /* the element whose indices are all 0; of any alignment */
+    enum dtype dtype;
+    struct shape shape;
+    int64_t strides[MAX_RANK]; /* in bytes; 0 along an axis of extent 1 */
+    int64_t n_elems;
+    struct span span;
+};
+
+/* Describes a view, leaving `data` NULL. NULL `strides` mean row-major. Refuses a bad dtype, rank
+ * or extent, and any size that overflows, so later arithmetic on the view needs no checks. */
+bool view_init(struct view *view, int dtype, int rank, const int64_t *extents,
+               const int64_t *strides, struct error *err);
+
+/* Whether a view that starts `offset` bytes into a buffer of `size` bytes stays inside it. */
+static inline bool view_fits(const struct view *view, int64_t offset, int64_t size)
+{
+    return offset >= 0 && offset <= size && view->span.low >= -offset &&
+           view->span.high <= size - offset;
+}
+
+/* The same, with a message. */
+bool view_check_bounds(const struct view *view, int64_t offset, int64_t size, struct error *err);
+
+/* Refuses a view unless each of its elements provably has bytes of its own. */
+bool view_check_distinct(const struct view *view, struct error *err);
+
+bool view_is_contiguous(const struct view *view);
+
+static inline int64_t view_dense_bytes(const struct view *view)
+{
+    return view->n_elems * dtype_size(view->dtype);
+}
+
+/* Copy elements `begin` up to `end` of the row-major order out of, or into, the view. `dense`
+ * points at the place of element `begin`. */
+void view_read(const struct view *view, int64_t begin, int64_t end, void *dense);
+void view_write(const struct view *view, int64_t begin, int64_t end, const void *dense);
+
+static inline bool spans_overlap(const char *a, struct span a_span, const char *b,
+                                 struct span b_span)
+{
+    return (uintptr_t)a + (uintptr_t)a_span.low < (uintptr_t)b + (uintptr_t)b_span.high &&
+           (uintptr_t)b + (uintptr_t)b_span.low < (uintptr_t)a + (uintptr_t)a_span.high;
+}
+
+bool shape_equal(const struct shape *a, const struct shape *b);
+
+/* Widens `shape` to what it and `other` broadcast to. False, leaving it as it was, if they don't. */
+bool shape_broadcast(struct shape *shape, const struct shape *other);
+
+/* Refuses a shape whose elements, at 8 bytes each, could not be counted in 63 bits. */
+bool shape_count(const struct shape *shape, int64_t *n_elems, struct error *err);
+
+struct list_text {
+    char chars[MAX_RANK * 22 + 3];
+};
+
+/* "[2, 3]" */
+struct list_text list_text(int n, const int64_t *items);
+
+static inline struct list_text shape_text(const struct shape *shape)
+{
+    return list_text(shape->rank, shape->extents);
+}
