@@ -1,0 +1,176 @@
+#include "ops/record.h"
+
+#include <string.h>
+
+bool op_name_matches(const char *op_name, const char *spelling)
+{
+    if (strcmp(op_name, spelling) == 0)
+        return true;
+    for (const char *letter = op_name; *letter; letter++) {
+        bool is_capital = *letter >= 'A' && *letter <= 'Z';
+        if (is_capital && letter != op_name && *spelling == '_')
+            spelling++;
+        if (*spelling++ != (is_capital ? *letter - 'A' + 'a' : *letter))
+            return false;
+    }
+    return *spelling == '\0';
+}
+
+static uint8_t row_cell(const struct record *record, const struct dtype_row *row, int cell)
+{
+    return cell < record->n_inputs ? row->inputs[cell] : row->output;
+}
+
+static const char *cell_name(const struct record *record, int cell)
+{
+    return cell < record->n_inputs ? record->input_names[cell] : record->output_name;
+}
+
+/* The dtypes, one bit each, that a cell has in the rows that agree with `wanted` before it. */
+static unsigned dtypes_offered(const struct record *record, const struct dtype_row *wanted, int cell)
+{
+    unsigned offered = 0;
+    for (int i = 0; i < record->n_rows; i++)
+        if (memcmp(record->rows[i].inputs, wanted->inputs, (size_t)cell) == 0)
+            offered |= 1U << row_cell(record, &record->rows[i], cell);
+    return offered;
+}
+
+/* Names the first operand that no row can follow, and what it could have been. */
+static void explain_refusal(const struct record *record, const struct dtype_row *wanted,
+                            struct error *err)
+{
+    int cell = 0;
+    while (cell < record->n_inputs &&
+           dtypes_offered(record, wanted, cell) >> row_cell(record, wanted, cell) & 1)
+        cell++;
+
+    error_set(err, ERR_DTYPE, "%s cannot be %s; ", cell_name(record, cell),
+              dtypes[row_cell(record, wanted, cell)].name);
+    for (int i = 0; i < cell; i++)
+        error_append(err, "%s %s %s%s", i ? "and" : "with", cell_name(record, i),
+                     dtypes[wanted->inputs[i]].name, i + 1 == cell ? ", " : " ");
+    error_append(err, "it takes ");
+
+    unsigned offered = dtypes_offered(record, wanted, cell);
+    int n_listed = 0;
+    for (int dtype = DTYPE_BOOL; dtype < N_DTYPES; dtype++)
+        if (offered >> dtype & 1)
+            error_append_item(err, n_listed++, dtypes[dtype].name);
+    if (n_listed == 0)
+        error_append(err, "no dtype");
+}
+
+int record_admit(const struct record *record, struct dtype_row wanted, struct error *err)
+{
+    for (int i = 0; i < record->n_rows; i++)
+        if (memcmp(&record->rows[i], &wanted, sizeof wanted) == 0)
+            return i;
+    explain_refusal(record, &wanted, err);
+    return -1;
+}
+
+static bool list_contains(const char *list, const char *item)
+{
+    size_t length = strlen(item);
+    for (;;) {
+        size_t n = strcspn(list, ",");
+        if (n == length && memcmp(list, item, n) == 0)
+            return true;
+        if (list[n] == '\0')
+            return false;
+        list += n + 1;
+    }
+}
+
+static bool convert_scalar(enum attr_type type, struct scalar *scalar)
+{
+    if (type == ATTR_BOOL && scalar->kind == KIND_INTEGER && scalar->integer >> 1 == 0)
+        scalar->kind = KIND_BOOL;
+    if (type == ATTR_FLOAT && scalar->kind == KIND_INTEGER)
+        *scalar = scalar_real((double)scalar->integer);
+    return (type == ATTR_BOOL && scalar->kind == KIND_BOOL) ||
+           (type == ATTR_INT && scalar->kind == KIND_INTEGER) ||
+           (type == ATTR_FLOAT && scalar->kind == KIND_FLOAT);
+}
+
+bool attr_convert(const struct record_attr *attr, struct attr_value *value, struct error *err)
+{
+    static const char *const expected[] = {
+        [ATTR_BOOL] = "true or false",
+        [ATTR_INT] = "an integer",
+        [ATTR_FLOAT] = "a number",
+        [ATTR_STRING] = "a string",
+    };
+    struct attr_value given = *value;
+    bool is_text = given.kind == VALUE_TEXT;
+    bool fits = is_text;
+    if (attr->type != ATTR_STRING) {
+        value->kind = VALUE_SCALAR;
+        fits = (!is_text || scalar_parse(given.text, &value->scalar, err)) &&
+               convert_scalar(attr->type, &value->scalar);
+    }
+    if (!fits)
+        return fail(err, ERR_ARGUMENT, "attribute %s must be %s, not '%.64s'", attr->name,
+                    expected[attr->type], is_text ? given.text : scalar_text(given.scalar).chars);
+
+    if (attr->allowed &&
+        !list_contains(attr->allowed,
+                       value->kind == VALUE_TEXT ? value->text : scalar_text(value->scalar).chars))
+        return fail(err, ERR_ARGUMENT, "attribute %s must be one of %s, not '%.64s'", attr->name,
+                    attr->allowed, is_text ? given.text : scalar_text(given.scalar).chars);
+    return true;
+}
+
+void record_default_attrs(const struct record *record, struct attr_value *attrs)
+{
+    for (int i = 0; i < record->n_attrs; i++)
+        attrs[i] = record->attrs[i].fallback;
+}
+
+static int attr_index(const struct record *record, const char *name)
+{
+    for (int i = 0; i < record->n_attrs; i++)
+        if (strcmp(record->attrs[i].name, name) == 0)
+            return i;
+    return -1;
+}
+
+bool record_set_attr(const struct record *record, struct attr_value *attrs, const char *name,
+                     struct attr_value value, struct error *err)
+{
+    int index = attr_index(record, name);
+    if (index < 0) {
+        error_set(err, ERR_ARGUMENT, "there is no attribute '%.64s'; it has %s", name,
+                  record->n_attrs ? "" : "none");
+        for (int i = 0; i < record->n_attrs; i++)
+            error_append_item(err, i, record->attrs[i].name);
+        return false;
+    }
+    if (!attr_convert(&record->attrs[index], &value, err))
+        return false;
+    attrs[index] = value;
+    return true;
+}
+
+bool record_check_attrs(const struct record *record, const struct attr_value *attrs,
+                        struct error *err)
+{
+    for (int i = 0; i < record->n_attrs; i++) {
+        const struct record_attr *attr = &record->attrs[i];
+        if (attr->is_required && attrs[i].kind == VALUE_UNSET)
+            return fail(err, ERR_ARGUMENT, "attribute %s is required%s%s", attr->name,
+                        attr->allowed ? ": one of " : "", attr->allowed ? attr->allowed : "");
+    }
+    return true;
+}
+
+const struct attr_value *record_get_attr(const struct record *record,
+                                         const struct attr_value *attrs, const char *name,
+                                         enum attr_type type)
+{
+    int index = attr_index(record, name);
+    if (index < 0 || record->attrs[index].type != type || attrs[index].kind == VALUE_UNSET)
+        return NULL;
+    return &attrs[index];
+}
