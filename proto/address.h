@@ -1,0 +1,26 @@
+/* Where the daemon is, and whether that place can be trusted. Any thread. */
+#pragma once
+
+#include "base/error.h"
+
+#include <limits.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+/* The socket at `path`; for NULL, at OPKILN_SOCKET or the default. The result is absolute. */
+bool address_find(const char *path, struct sockaddr_un *address, struct error *err);
+
+/* Refuses a folder in which another user could replace the socket. One that is not there passes. */
+bool address_check_folder(const struct sockaddr_un *address, struct error *err);
+
+/* Writes the socket's folder to `folder`. */
+void address_folder(const struct sockaddr_un *address, char folder[static sizeof address->sun_path]);
+
+/* A blocking socket, or -1 with errno set. */
+int address_connect(const struct sockaddr_un *address, int timeout_ms);
+
+/* Whoever connected, or whoever called listen(). The uid is -1 if that cannot be told. */
+struct ucred socket_peer(int socket);
+
+/* Joins a relative `path` to the working directory. */
+bool path_make_absolute(const char *path, char absolute[static PATH_MAX], struct error *err);

@@ -1,0 +1,165 @@
+#include "proto/channel.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+/* A read is kept small while messages are, so that one peer's turn on the loop is short. */
+enum { MIN_READ_BYTES = 16 << 10, MAX_IDLE_BYTES = 256 << 10 };
+
+union control {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(MAX_QUEUED_FDS * sizeof(int))];
+};
+
+void channel_init(struct channel *channel, int socket, size_t max_message_bytes)
+{
+    *channel = (struct channel){ .socket = socket,
+                                 .max_message_bytes = max_message_bytes,
+                                 .out_fd = -1 };
+}
+
+static void close_queued_fds(struct channel *channel)
+{
+    while (channel->n_fds)
+        close_fd(&channel->fds[--channel->n_fds]);
+}
+
+void channel_fini(struct channel *channel)
+{
+    close_queued_fds(channel);
+    close_fd(&channel->out_fd);
+    close_fd(&channel->socket);
+    text_fini(&channel->in);
+    text_fini(&channel->out);
+}
+
+static void empty(struct text *text)
+{
+    if (text->capacity > MAX_IDLE_BYTES)
+        text_fini(text);
+    text_set_size(text, 0);
+}
+
+static void queue_fds(struct channel *channel, struct msghdr *header)
+{
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
+        if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS)
+            continue;
+        for (size_t at = 0; CMSG_LEN(at) < part->cmsg_len; at += sizeof(int)) {
+            int fd;
+            memcpy(&fd, CMSG_DATA(part) + at, sizeof fd);
+            if (channel->n_fds < MAX_QUEUED_FDS)
+                channel->fds[channel->n_fds++] = fd;
+            else
+                close(fd);
+        }
+    }
+}
+
+enum transfer channel_receive(struct channel *channel)
+{
+    struct text *in = &channel->in;
+    if (channel->n_consumed) {
+        memmove(in->data, in->data + channel->n_consumed, in->size - channel->n_consumed);
+        text_set_size(in, in->size - channel->n_consumed);
+        channel->n_scanned -= channel->n_consumed;
+        channel->n_consumed = 0;
+    }
+
+    size_t room = in->size > MIN_READ_BYTES ? in->size : MIN_READ_BYTES;
+    struct iovec bytes = { text_reserve(in, room), room };
+    union control control;
+    struct msghdr header = { .msg_iov = &bytes,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control };
+    ssize_t n = bytes.iov_base ? recvmsg(channel->socket, &header, MSG_CMSG_CLOEXEC) : 0;
+    if (n <= 0)
+        return n < 0 && (errno == EAGAIN || errno == EINTR) ? TRANSFER_BLOCKED : TRANSFER_CLOSED;
+    queue_fds(channel, &header);
+    text_set_size(in, in->size + (size_t)n);
+    return TRANSFER_DONE;
+}
+
+bool channel_next(struct channel *channel, const char **message, struct error *err)
+{
+    struct text *in = &channel->in;
+    *message = NULL;
+    while (channel->n_scanned < in->size) {
+        const char *start = in->data + channel->n_consumed;
+        channel->n_scanned += strlen(in->data + channel->n_scanned);
+        bool is_whole = channel->n_scanned < in->size;
+        bool is_too_long = channel->n_scanned - channel->n_consumed > channel->max_message_bytes;
+        bool was_skipping = channel->is_skipping;
+        if (!is_whole && !is_too_long && !was_skipping)
+            return true;
+
+        channel->n_scanned += is_whole;
+        channel->n_consumed = channel->n_scanned;
+        channel->is_skipping = !is_whole;
+        if (was_skipping)
+            continue;
+        if (is_too_long)
+            return fail(err, ERR_LIMIT, "the message is longer than %zu bytes",
+                        channel->max_message_bytes);
+        *message = start;
+        return true;
+    }
+    if (channel->n_consumed == in->size) {
+        close_queued_fds(channel); /* no message claimed them */
+        channel->n_consumed = channel->n_scanned = 0;
+        empty(in);
+    }
+    return true;
+}
+
+int channel_take_fd(struct channel *channel)
+{
+    if (channel->n_fds == 0)
+        return -1;
+    int fd = channel->fds[0];
+    memmove(channel->fds, channel->fds + 1, --channel->n_fds * sizeof fd);
+    return fd;
+}
+
+void channel_attach_fd(struct channel *channel, int fd, size_t at)
+{
+    close_fd(&channel->out_fd);
+    channel->out_fd = fd;
+    channel->out_fd_at = at;
+}
+
+static ssize_t send_some(struct channel *channel)
+{
+    struct iovec bytes = { channel->out.data + channel->n_sent, channel_unsent(channel) };
+    struct msghdr header = { .msg_iov = &bytes, .msg_iovlen = 1 };
+    union control control;
+    if (channel->out_fd >= 0 && channel->n_sent < channel->out_fd_at) {
+        bytes.iov_len = channel->out_fd_at - channel->n_sent;
+    } else if (channel->out_fd >= 0) {
+        memset(&control, 0, sizeof control);
+        control.header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(int)),
+                                           .cmsg_level = SOL_SOCKET,
+                                           .cmsg_type = SCM_RIGHTS };
+        memcpy(CMSG_DATA(&control.header), &channel->out_fd, sizeof(int));
+        header.msg_control = &control;
+        header.msg_controllen = CMSG_SPACE(sizeof(int));
+    }
+    ssize_t n = sendmsg(channel->socket, &header, MSG_NOSIGNAL);
+    if (n > 0 && header.msg_control)
+        close_fd(&channel->out_fd);
+    return n;
+}
+
+enum transfer channel_flush(struct channel *channel)
+{
+    while (channel_unsent(channel)) {
+        ssize_t n = send_some(channel);
+        if (n < 0)
+            return errno == EAGAIN || errno == EINTR ? TRANSFER_BLOCKED : TRANSFER_CLOSED;
+        channel->n_sent += (size_t)n;
+    }
+    channel->n_sent = 0;
+    empty(&channel->out);
+    return TRANSFER_DONE;
+}

@@ -1,0 +1,75 @@
+#include "registry/database.h"
+
+#include <stdarg.h>
+
+enum { BUSY_TIMEOUT_MS = 2000 }; /* someone may be looking, with the sqlite3 shell */
+
+bool db_fail(sqlite3 *db, struct error *err)
+{
+    const char *path = db ? sqlite3_db_filename(db, "main") : NULL;
+    return fail(err, sqlite3_errcode(db) == SQLITE_NOMEM ? ERR_MEMORY : ERR_SYSTEM, "%s: %s",
+                path && *path ? path : "SQLite", sqlite3_errmsg(db));
+}
+
+bool db_open(const char *path, sqlite3 **db, struct error *err)
+{
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(path, db, flags, NULL) != SQLITE_OK)
+        return fail(err, ERR_SYSTEM, "%s: %s", path, sqlite3_errmsg(*db));
+    sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS);
+    return true;
+}
+
+bool db_exec(sqlite3 *db, const char *sql, struct error *err)
+{
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || db_fail(db, err);
+}
+
+sqlite3_stmt *db_prepare(sqlite3 *db, struct error *err, const char *sql, const char *types, ...)
+{
+    sqlite3_stmt *statement = NULL;
+    int result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+    va_list args;
+    va_start(args, types);
+    for (int i = 0; types[i] && result == SQLITE_OK; i++) {
+        if (types[i] == 'i') {
+            result = sqlite3_bind_int64(statement, i + 1, va_arg(args, int64_t));
+        } else if (types[i] == 't') {
+            result = sqlite3_bind_text(statement, i + 1, va_arg(args, const char *), -1, NULL);
+        } else {
+            const void *bytes = va_arg(args, const void *);
+            result = sqlite3_bind_blob64(statement, i + 1, bytes, va_arg(args, size_t), NULL);
+        }
+    }
+    va_end(args);
+    if (result == SQLITE_OK)
+        return statement;
+    db_fail(db, err);
+    sqlite3_finalize(statement);
+    return NULL;
+}
+
+bool db_step(sqlite3_stmt *statement, bool *has_row, struct error *err)
+{
+    if (!statement)
+        return false;
+    int result = sqlite3_step(statement);
+    *has_row = result == SQLITE_ROW;
+    return *has_row || result == SQLITE_DONE || db_fail(sqlite3_db_handle(statement), err);
+}
+
+bool db_finish(sqlite3_stmt *statement, int64_t *value, struct error *err)
+{
+    bool has_row;
+    bool ok = db_step(statement, &has_row, err);
+    if (ok && value)
+        *value = has_row ? sqlite3_column_int64(statement, 0) : 0;
+    sqlite3_finalize(statement);
+    return ok;
+}
+
+const char *db_text(sqlite3_stmt *statement, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(statement, column);
+    return text ? text : "";
+}

@@ -1,0 +1,34 @@
+/* What the registry and the kernel cache share of SQLite. Private to registry/. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+#include <sqlite3.h>
+
+/* Opens or creates a database that one thread at a time will use. `*db` needs closing either way. */
+bool db_open(const char *path, sqlite3 **db, struct error *err);
+
+/* Sets `err` from the database's last error. False. */
+bool db_fail(sqlite3 *db, struct error *err);
+
+bool db_exec(sqlite3 *db, const char *sql, struct error *err);
+
+/* Prepares `sql` and binds an argument for each letter of `types`: `i` an int64_t, `t` a string, `b`
+ * a pointer and a size_t. They are borrowed until the statement is finalised. NULL on failure. */
+sqlite3_stmt *db_prepare(sqlite3 *db, struct error *err, const char *sql, const char *types, ...);
+
+static inline void db_finalize(sqlite3_stmt **statement)
+{
+    sqlite3_finalize(*statement);
+}
+
+/* Steps once. Takes NULL from a failed db_prepare(), and then fails without touching `err`. */
+bool db_step(sqlite3_stmt *statement, bool *has_row, struct error *err);
+
+/* Runs and finalises a statement, which may be NULL likewise. `value`, if not NULL, gets the first
+ * column of the first row, or 0. */
+bool db_finish(sqlite3_stmt *statement, int64_t *value, struct error *err);
+
+/* "" for NULL. */
+const char *db_text(sqlite3_stmt *statement, int column);
