@@ -1,0 +1,36 @@
+/* One Varlink call, from its message to its last reply. Loop thread.
+ *
+ * A method either returns false with an error, or sees to it that call_finish() or call_fail() is
+ * called, then or later. After that it must not touch the call, whose connection may be gone. */
+#pragma once
+
+#include "proto/json_read.h"
+#include "proto/json_write.h"
+
+struct call {
+    struct connection *connection;
+    bool is_active;
+    cJSON *message;
+    const cJSON *parameters; /* NULL when there are none */
+    bool is_oneway;
+    bool wants_more;
+    int fd;          /* sent with the call, or -1; closed when it ends */
+    size_t reply_at; /* in the channel's output */
+};
+
+void call_start(struct call *call, const char *message);
+
+/* Answers a message that could not even be read. */
+void call_refuse(struct call *call, const struct error *err);
+
+/* Opens a reply. Write its parameters to the text, and close it before returning to the loop, with
+ * one of the three functions below. */
+struct text *call_reply(struct call *call);
+void call_finish(struct call *call);
+void call_finish_with_fd(struct call *call, int fd); /* takes over the fd */
+void call_continue(struct call *call);               /* if the caller `wants_more` */
+
+void call_fail(struct call *call, const struct error *err);
+
+/* One of org.varlink.service's errors, which have one field. */
+void call_fail_service(struct call *call, const char *error, const char *field, const char *value);

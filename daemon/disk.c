@@ -1,0 +1,86 @@
+#include "daemon/disk.h"
+
+#include "base/system.h"
+
+static struct disk_task *pop(struct disk_tasks *tasks)
+{
+    struct disk_task *task = STAILQ_FIRST(tasks);
+    if (task)
+        STAILQ_REMOVE_HEAD(tasks, link);
+    return task;
+}
+
+static void *serve(void *argument)
+{
+    struct disk *disk = argument;
+    pthread_mutex_lock(&disk->lock);
+    while (!disk->is_closing) {
+        struct disk_task *task = pop(&disk->waiting);
+        if (!task) {
+            pthread_cond_wait(&disk->posted, &disk->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&disk->lock);
+        task->run(task, disk->cache);
+        pthread_mutex_lock(&disk->lock);
+        STAILQ_INSERT_TAIL(&disk->finished, task, link);
+        pthread_mutex_unlock(&disk->lock);
+        uv_async_send(&disk->wakeup);
+        pthread_mutex_lock(&disk->lock);
+    }
+    pthread_mutex_unlock(&disk->lock);
+    return NULL;
+}
+
+static void on_wakeup(uv_async_t *wakeup)
+{
+    struct disk *disk = wakeup->data;
+    for (;;) {
+        pthread_mutex_lock(&disk->lock);
+        struct disk_task *task = pop(&disk->finished);
+        pthread_mutex_unlock(&disk->lock);
+        if (!task)
+            break;
+        if (--disk->n_unfinished == 0)
+            uv_unref((uv_handle_t *)wakeup);
+        task->done(task);
+    }
+}
+
+bool disk_init(struct disk *disk, uv_loop_t *loop, const char *path, const char *toolchain,
+               struct error *err)
+{
+    *disk = (struct disk){ .lock = PTHREAD_MUTEX_INITIALIZER, .posted = PTHREAD_COND_INITIALIZER };
+    STAILQ_INIT(&disk->waiting);
+    STAILQ_INIT(&disk->finished);
+    disk->cache = cache_open(path, toolchain, err);
+    if (!disk->cache || !thread_start(&disk->thread, "opkiln-disk", serve, disk, err)) {
+        cache_close(take(disk->cache));
+        return false;
+    }
+    uv_async_init(loop, &disk->wakeup, on_wakeup);
+    uv_unref((uv_handle_t *)&disk->wakeup);
+    disk->wakeup.data = disk;
+    return true;
+}
+
+void disk_close(struct disk *disk)
+{
+    pthread_mutex_lock(&disk->lock);
+    disk->is_closing = true;
+    pthread_cond_signal(&disk->posted);
+    pthread_mutex_unlock(&disk->lock);
+    pthread_join(disk->thread, NULL);
+    cache_close(disk->cache);
+    uv_close((uv_handle_t *)&disk->wakeup, NULL);
+}
+
+void disk_submit(struct disk *disk, struct disk_task *task)
+{
+    if (disk->n_unfinished++ == 0)
+        uv_ref((uv_handle_t *)&disk->wakeup);
+    pthread_mutex_lock(&disk->lock);
+    STAILQ_INSERT_TAIL(&disk->waiting, task, link);
+    pthread_mutex_unlock(&disk->lock);
+    pthread_cond_signal(&disk->posted);
+}

@@ -1,0 +1,33 @@
+/* The thread that owns the kernel cache, so that the loop never waits for the disk. Tasks run in the
+ * order given: a lookup sees every store before it. Call these on the loop thread. */
+#pragma once
+
+#include "registry/cache.h"
+
+#include <sys/queue.h>
+#include <uv.h>
+
+struct disk_task {
+    void (*run)(struct disk_task *task, struct cache *cache); /* on the disk thread */
+    void (*done)(struct disk_task *task);                     /* then on the loop */
+    STAILQ_ENTRY(disk_task) link;
+};
+
+struct disk {
+    struct cache *cache;
+    pthread_t thread;
+    uv_async_t wakeup;
+    int n_unfinished;
+    pthread_mutex_t lock; /* of all below */
+    pthread_cond_t posted;
+    STAILQ_HEAD(disk_tasks, disk_task) waiting, finished;
+    bool is_closing;
+};
+
+bool disk_init(struct disk *disk, uv_loop_t *loop, const char *path, const char *toolchain,
+               struct error *err);
+
+/* Tasks keep the loop running, so none is left once it has stopped. Run it again afterwards. */
+void disk_close(struct disk *disk);
+
+void disk_submit(struct disk *disk, struct disk_task *task);

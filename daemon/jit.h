@@ -1,0 +1,37 @@
+/* Gets the kernel for a key: from memory, else from the cache on disk, else from a compile worker.
+ * All who ask for a key that is on its way share that one lookup and compile. Loop thread. */
+#pragma once
+
+#include "daemon/disk.h"
+#include "daemon/workers.h"
+#include "ops/kernel_table.h"
+
+/* Past this many extents baked into one kernel, the one for any extent serves the rest. */
+enum { MAX_VARIANTS = 32 };
+
+struct jit_waiter {
+    /* Called once, with an error or a kernel; kernel_ref() keeps that past the call. */
+    void (*done)(struct jit_waiter *waiter, struct kernel *kernel, const struct error *err);
+    STAILQ_ENTRY(jit_waiter) link;
+};
+
+struct jit {
+    struct disk disk;
+    struct workers workers;
+    struct kernel_table memory;
+    LIST_HEAD(, flight) flights;
+    int64_t n_compiles;
+    int64_t n_failed_compiles;
+    int64_t n_shared_compiles; /* requests served by a compile that another had started */
+    int64_t n_cache_hits;
+};
+
+/* `jit` is zeroed. */
+bool jit_init(struct jit *jit, uv_loop_t *loop, const struct config *config, const char *cache_path,
+              struct error *err);
+
+/* Once the loop has stopped. Run it again afterwards. */
+void jit_close(struct jit *jit);
+
+/* Calls the waiter at once if the kernel is in memory. The key is valid, and is copied. */
+void jit_get(struct jit *jit, const struct kernel_key *key, struct jit_waiter *waiter);

@@ -1,0 +1,85 @@
+/* opkilnd */
+#include "base/system.h"
+#include "daemon/log.h"
+#include "daemon/server.h"
+
+#include <sys/resource.h>
+
+/* Forks. The parent stays until the daemon reports through the returned fd, and exits accordingly. */
+static int detach(struct error *err)
+{
+    closefrom(STDERR_FILENO + 1); /* a client's fds must not live as long as we do */
+    int report[2];
+    pid_t child = pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child > 0) {
+        char ready;
+        close(report[1]);
+        _exit(read_fully(report[0], &ready, 1) ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    if (child < 0 || setsid() < 0 || chdir("/") < 0) {
+        error_set_errno(err, "go to the background");
+        return -1;
+    }
+    close(report[0]);
+    return report[1];
+}
+
+static void leave_terminal(const struct home *home)
+{
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int log = open(home_path(home, "daemon.log").chars,
+                              O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    dup2(log < 0 ? null : log, STDERR_FILENO);
+}
+
+/* Each client takes an fd, and the usual soft limit of 1024 is there only for select(). */
+static void raise_fd_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static bool serve(const struct config *config, struct error *err)
+{
+    AUTO_CLOSE int report = config->detach ? detach(err) : -1;
+    if (config->detach && report < 0)
+        return false;
+
+    AUTO(home_fini) struct home home;
+    enum claim claim = home_claim(&home, config, err);
+    if (claim == ALREADY_SERVED && config->detach) /* clients race to start one; any will do */
+        return write_fully(report, "", 1);
+    struct server *server = claim == CLAIMED ? server_new(config, &home, err) : NULL;
+    if (!server) {
+        if (config->detach) /* the parent, and with it the caller's wait, must outlast the message */
+            take_fd(&report);
+        return false;
+    }
+
+    if (config->detach) {
+        leave_terminal(&home);
+        write_fully(report, "", 1);
+        close_fd(&report);
+    }
+    log_line("listening at %s", config->address.sun_path);
+    server_run(server);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    raise_fd_limit();
+    struct config config;
+    struct error err;
+    if (config_read(&config, argc, argv, &err) && serve(&config, &err))
+        return EXIT_SUCCESS;
+    log_line("%s", err.message);
+    return EXIT_FAILURE;
+}

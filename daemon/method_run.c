@@ -1,0 +1,153 @@
+/* Served execution. */
+#include "daemon/methods.h"
+
+#include "base/system.h"
+#include "daemon/served_request.h"
+#include "proto/interface.h"
+#include "proto/tensor_json.h"
+
+#include <inttypes.h>
+
+/* A run this small takes about as long as the hop to another thread and back, so it stays on the
+ * loop. Each strided element may touch a page of its own, which is why there are far fewer. */
+enum { MAX_LOOP_ELEMS = 32 << 10, MAX_SCATTERED_LOOP_ELEMS = 1 << 10 };
+
+enum { MAX_TIMEOUT_MS = INT_MAX };
+
+struct run {
+    struct call *call;
+    struct served_request served;
+    struct launch_limits limits;
+    struct jit_waiter waiter;
+    struct kernel *kernel;
+    char *inline_out;
+    uv_work_t work;
+    bool ok;
+    struct error err;
+};
+
+static void run_free(struct run *run)
+{
+    served_request_fini(&run->served);
+    kernel_unref(run->kernel);
+    free(run->inline_out);
+    free(run);
+}
+
+static void finish(struct run *run, const struct error *err)
+{
+    struct call *call = run->call;
+    if (err) {
+        struct error named = *err;
+        request_fail(&run->served.request, NULL, &named);
+        run_free(run);
+        call_fail(call, &named);
+        return;
+    }
+    call->connection->server->n_runs++;
+    struct text *reply = call_reply(call);
+    if (run->inline_out)
+        tensor_write_inline(reply, "out", &run->served.request.out);
+    run_free(run);
+    call_finish(call);
+}
+
+static void execute(uv_work_t *work)
+{
+    struct run *run = CONTAINER_OF(work, struct run, work);
+    struct addresses addresses;
+    plan_addresses(&run->served.request, &addresses);
+    run->ok = launch_run(&run->served.plan.launch, run->kernel, &addresses, &run->limits, &run->err);
+}
+
+static void on_executed(uv_work_t *work, int status)
+{
+    (void)status;
+    struct run *run = CONTAINER_OF(work, struct run, work);
+    finish(run, run->ok ? NULL : &run->err);
+}
+
+static bool is_compact(struct span span)
+{
+    return span.high - span.low <= MAX_LOOP_ELEMS * (int64_t)sizeof(int64_t);
+}
+
+static bool fits_on_the_loop(const struct launch *launch)
+{
+    bool compact = launch->sink != SINK_SCATTER || view_is_contiguous(&launch->source) ||
+                   is_compact(launch->source.span);
+    for (int i = 0; i < launch->n_operands; i++)
+        compact &= is_compact(launch->operands[i].span);
+    return launch->n_elems <= (compact ? MAX_LOOP_ELEMS : MAX_SCATTERED_LOOP_ELEMS);
+}
+
+static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const struct error *err)
+{
+    struct run *run = CONTAINER_OF(waiter, struct run, waiter);
+    if (kernel && !launch_may_continue(&run->limits, &run->err))
+        err = &run->err;
+    if (err) {
+        finish(run, err);
+        return;
+    }
+    run->kernel = kernel_ref(kernel);
+    if (fits_on_the_loop(&run->served.plan.launch)) {
+        execute(&run->work);
+        on_executed(&run->work, 0);
+    } else {
+        uv_queue_work(&run->call->connection->server->loop, &run->work, execute, on_executed);
+    }
+}
+
+static bool allocate_output(struct run *run, struct error *err)
+{
+    struct request *request = &run->served.request;
+    int64_t size = view_dense_bytes(&run->served.plan.result);
+    if (size > MAX_INLINE_BYTES)
+        return fail(err, ERR_LIMIT,
+                    "%s: the result has %" PRId64 " bytes, and at most %d come back inline; "
+                    "give an 'out' in a registered buffer",
+                    request->record->op_name, size, MAX_INLINE_BYTES);
+    run->inline_out = calloc((size_t)size + 1, 1);
+    request->out = run->served.plan.result;
+    request->out.data = run->inline_out;
+    return run->inline_out || fail_memory(err);
+}
+
+static bool set_limits(struct run *run, struct error *err)
+{
+    struct connection *connection = run->call->connection;
+    int64_t timeout_ms = 0;
+    if (!json_get_int(run->call->parameters, "timeout_ms", OPTIONAL, &timeout_ms, err))
+        return false;
+    if (timeout_ms < 0 || timeout_ms > MAX_TIMEOUT_MS)
+        return fail(err, ERR_ARGUMENT, "timeout_ms must be from 0 to %d, not %" PRId64,
+                    MAX_TIMEOUT_MS, timeout_ms);
+    run->limits = (struct launch_limits){
+        .n_threads = connection->n_threads,
+        .deadline_ns = timeout_ms ? now_ns() + timeout_ms * 1000000 : 0,
+        .cancelled = &connection->is_closed,
+    };
+    return true;
+}
+
+bool method_run(struct call *call, struct error *err)
+{
+    struct run *run = malloc(sizeof *run); /* several KB, of which a request fills little */
+    if (!run)
+        return fail_memory(err);
+    run->call = call;
+    run->waiter.done = on_kernel;
+    run->kernel = NULL;
+    run->inline_out = NULL;
+    if (!served_request_init(&run->served, call, WITH_CONTENTS, err) || !set_limits(run, err) ||
+        (!run->served.request.has_out && !allocate_output(run, err))) {
+        run_free(run);
+        return false;
+    }
+    if (run->served.plan.launch.n_elems == 0)
+        finish(run, NULL);
+    else
+        jit_get(&call->connection->server->jit, &run->served.plan.key, &run->waiter);
+    return true;
+}

@@ -1,0 +1,246 @@
+/* The table of methods, and those that are answered at once. */
+#include "daemon/methods.h"
+
+#include "base/system.h"
+#include "base/version.h"
+#include "proto/interface.h"
+#include "proto/record_json.h"
+#include "registry/registry.h"
+
+#include <inttypes.h>
+
+static const struct {
+    const char *name;
+    const char *description;
+} interfaces[] = {
+    { OPKILN_INTERFACE, opkiln_interface_text },
+    { SERVICE_INTERFACE, service_interface_text },
+};
+
+void put_target(struct text *reply, struct target target)
+{
+    json_put_string(reply, "cpu", target_cpu_name(target));
+    json_put_string(reply, "isa", isas[target.isa].name);
+}
+
+static bool get_info(struct call *call, struct error *err)
+{
+    (void)err;
+    struct text *reply = call_reply(call);
+    json_put_string(reply, "vendor", "opkiln");
+    json_put_string(reply, "product", "opkilnd");
+    json_put_string(reply, "version", VERSION);
+    json_put_string(reply, "url", "");
+    json_begin(reply, "interfaces", '[');
+    for (int i = 0; i < COUNT_OF(interfaces); i++)
+        json_put_string(reply, NULL, interfaces[i].name);
+    json_end(reply, ']');
+    call_finish(call);
+    return true;
+}
+
+/* NULL if the first `length` bytes of `name` are no interface of ours. */
+static const char *describe_interface(const char *name, size_t length)
+{
+    for (int i = 0; i < COUNT_OF(interfaces); i++)
+        if (strlen(interfaces[i].name) == length && memcmp(interfaces[i].name, name, length) == 0)
+            return interfaces[i].description;
+    return NULL;
+}
+
+static bool get_interface_description(struct call *call, struct error *err)
+{
+    const char *name = "";
+    if (!json_get_string(call->parameters, "interface", REQUIRED, &name, err))
+        return false;
+    const char *description = describe_interface(name, strlen(name));
+    if (description) {
+        json_put_string(call_reply(call), "description", description);
+        call_finish(call);
+    } else {
+        call_fail_service(call, "InterfaceNotFound", "interface", name);
+    }
+    return true;
+}
+
+static bool hello(struct call *call, struct error *err)
+{
+    struct connection *connection = call->connection;
+    const struct config *config = connection->server->config;
+    enum isa isa = isa_of_host();
+    const char *isa_name = isas[isa].name, *cpu = config->cpu;
+    int64_t n_threads = config->n_threads;
+    struct target target;
+    if (!json_get_string(call->parameters, "isa", OPTIONAL, &isa_name, err) ||
+        !json_get_string(call->parameters, "cpu", OPTIONAL, &cpu, err) ||
+        !json_get_int(call->parameters, "threads", OPTIONAL, &n_threads, err) ||
+        !isa_parse(isa_name, &isa, err) ||
+        !target_parse(cpu, (enum isa)min_i64(isa, isa_of_host()), &target, err))
+        return false;
+    if (n_threads < 1)
+        return fail(err, ERR_ARGUMENT, "threads must be at least 1, not %" PRId64, n_threads);
+    int generation = fcntl(connection->server->home->generation, F_DUPFD_CLOEXEC, 0);
+    if (generation < 0)
+        return fail_errno(err, "share the generation counter");
+
+    connection->target = target;
+    connection->n_threads = (int)min_i64(n_threads, config->n_threads);
+    struct text *reply = call_reply(call);
+    json_put_string(reply, "version", VERSION);
+    json_put_int(reply, "abi", LAUNCH_ABI);
+    put_target(reply, target);
+    call_finish_with_fd(call, generation);
+    return true;
+}
+
+static bool register_buffer(struct call *call, struct error *err)
+{
+    if (call->fd < 0)
+        return fail(err, ERR_BUFFER, "send a memfd with the call, and state \"fds\": 1");
+    const struct buffer *buffer = buffers_register(&call->connection->buffers, call->fd, err);
+    if (!buffer)
+        return false;
+    struct text *reply = call_reply(call);
+    json_put_int(reply, "buffer", buffer->handle);
+    json_put_int(reply, "size", buffer->size);
+    call_finish(call);
+    return true;
+}
+
+static bool release_buffer(struct call *call, struct error *err)
+{
+    struct connection *connection = call->connection;
+    int64_t handle = 0;
+    if (!json_get_int(call->parameters, "buffer", REQUIRED, &handle, err) ||
+        !buffers_release(&connection->buffers, &connection->server->loop, handle, err))
+        return false;
+    call_reply(call);
+    call_finish(call);
+    return true;
+}
+
+static const struct catalog *named_catalog(const struct call *call, struct error *err)
+{
+    const char *name = BUILTIN_CATALOG;
+    if (!json_get_string(call->parameters, "catalog", OPTIONAL, &name, err))
+        return NULL;
+    if (strcmp(name, BUILTIN_CATALOG) == 0)
+        return &call->connection->server->catalog;
+    error_set(err, ERR_ARGUMENT, "unknown catalogue '%.64s'; there is only " BUILTIN_CATALOG, name);
+    return NULL;
+}
+
+static bool list_ops(struct call *call, struct error *err)
+{
+    const struct catalog *catalog = named_catalog(call, err);
+    if (!catalog)
+        return false;
+    for (int next = 0;; call_continue(call)) {
+        int64_t end = min_i64(catalog->n_records, call->wants_more ? next + PAGE_ITEMS : INT_MAX);
+        struct text *reply = call_reply(call);
+        json_begin(reply, "records", '[');
+        for (; next < end; next++)
+            json_put_raw(reply, NULL, record_definition(catalog->records[next]));
+        json_end(reply, ']');
+        if (next == catalog->n_records)
+            break;
+    }
+    call_finish(call);
+    return true;
+}
+
+static bool get_op(struct call *call, struct error *err)
+{
+    const struct catalog *catalog = named_catalog(call, err);
+    const char *name = "";
+    if (!catalog || !json_get_string(call->parameters, "op", REQUIRED, &name, err))
+        return false;
+    const struct record *record = catalog_find(catalog, name, err);
+    if (!record)
+        return false;
+    json_put_raw(call_reply(call), "record", record_definition(record));
+    call_finish(call);
+    return true;
+}
+
+static bool get_status(struct call *call, struct error *err)
+{
+    (void)err;
+    const struct server *server = call->connection->server;
+    const struct jit *jit = &server->jit;
+    int64_t pids[MAX_WORKERS];
+    struct text *reply = call_reply(call);
+    json_put_int(reply, "pid", getpid());
+    json_put_string(reply, "version", VERSION);
+    json_put_string(reply, "socket", server->config->address.sun_path);
+    json_put_string(reply, "state_dir", server->config->state_dir);
+    put_target(reply, call->connection->target);
+    json_put_string(reply, "generator", generator_id);
+    json_put_int(reply, "threads", server->config->n_threads);
+    json_put_int(reply, "uptime_ms", (now_ns() - server->started_ns) / 1000000);
+    json_put_int(reply, "connections", server->n_connections);
+    json_put_ints(reply, "workers", workers_pids(&jit->workers, pids), pids);
+    json_put_int(reply, "calls", server->n_calls);
+    json_put_int(reply, "runs", server->n_runs);
+    json_put_int(reply, "compiles", jit->n_compiles);
+    json_put_int(reply, "failed_compiles", jit->n_failed_compiles);
+    json_put_int(reply, "shared_compiles", jit->n_shared_compiles);
+    json_put_int(reply, "cache_hits", jit->n_cache_hits);
+    json_put_int(reply, "kernels_in_memory", jit->memory.n_kernels);
+    call_finish(call);
+    return true;
+}
+
+static bool stop(struct call *call, struct error *err)
+{
+    (void)err;
+    server_stop(call->connection->server);
+    call_reply(call);
+    call_finish(call);
+    return true;
+}
+
+#define REQUEST_PARAMETERS "op inputs attrs rules out out_dtype static_shape"
+
+static const struct method {
+    const char *name;
+    const char *parameters;
+    bool (*handle)(struct call *call, struct error *err);
+} methods[] = {
+    { OPKILN_INTERFACE ".Run", REQUEST_PARAMETERS " timeout_ms", method_run },
+    { OPKILN_INTERFACE ".Explain", REQUEST_PARAMETERS, method_explain },
+    { OPKILN_INTERFACE ".RegisterBuffer", "", register_buffer },
+    { OPKILN_INTERFACE ".ReleaseBuffer", "buffer", release_buffer },
+    { OPKILN_INTERFACE ".ListOps", "catalog", list_ops },
+    { OPKILN_INTERFACE ".GetOp", "op catalog", get_op },
+    { OPKILN_INTERFACE ".ListCache", "", method_list_cache },
+    { OPKILN_INTERFACE ".ClearCache", "", method_clear_cache },
+    { OPKILN_INTERFACE ".GetStatus", "", get_status },
+    { OPKILN_INTERFACE ".Stop", "", stop },
+    { OPKILN_INTERFACE ".Hello", "isa cpu threads", hello },
+    { OPKILN_INTERFACE ".GetImage", "abi key", method_get_image },
+    { SERVICE_INTERFACE ".GetInfo", "", get_info },
+    { SERVICE_INTERFACE ".GetInterfaceDescription", "interface", get_interface_description },
+};
+
+bool methods_dispatch(struct call *call, const char *method, struct error *err)
+{
+    for (int i = 0; i < COUNT_OF(methods); i++) {
+        if (strcmp(method, methods[i].name) != 0)
+            continue;
+        const char *unknown = json_unknown_key(call->parameters, methods[i].parameters);
+        if (!unknown)
+            return methods[i].handle(call, err);
+        call_fail_service(call, "InvalidParameter", "parameter", unknown);
+        return true;
+    }
+
+    char *dot = strrchr(method, '.');
+    if (dot && !describe_interface(method, (size_t)(dot - method))) {
+        AUTO_FREE char *interface = strndup(method, (size_t)(dot - method));
+        call_fail_service(call, "InterfaceNotFound", "interface", interface ? interface : method);
+    } else {
+        call_fail_service(call, "MethodNotFound", "method", method);
+    }
+    return true;
+}

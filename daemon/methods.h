@@ -1,0 +1,23 @@
+/* The methods of proto/io.opkiln.varlink. call.h states what each owes its call. Loop thread. */
+#pragma once
+
+#include "daemon/connection.h"
+
+/* Items in one reply of a listing that the caller `wants_more` of. */
+enum { PAGE_ITEMS = 256 };
+
+bool methods_dispatch(struct call *call, const char *method, struct error *err);
+
+/* The fields `cpu` and `isa`. */
+void put_target(struct text *reply, struct target target);
+
+/* method_run.c */
+bool method_run(struct call *call, struct error *err);
+
+/* method_explain.c */
+bool method_explain(struct call *call, struct error *err);
+
+/* method_cache.c */
+bool method_get_image(struct call *call, struct error *err);
+bool method_list_cache(struct call *call, struct error *err);
+bool method_clear_cache(struct call *call, struct error *err);

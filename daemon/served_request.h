@@ -1,0 +1,19 @@
+/* Reads and plans the request of a `Run` or an `Explain`. The daemon always does this itself: it
+ * trusts no client's plan. Loop thread. */
+#pragma once
+
+#include "daemon/connection.h"
+#include "ops/plan.h"
+
+struct served_request {
+    struct request request;
+    struct plan plan; /* with the connection's target */
+    struct text inline_inputs[MAX_INPUTS];
+};
+
+enum contents { WITH_CONTENTS, DESCRIPTIONS_ONLY };
+
+/* It borrows from the call. Call served_request_fini() whatever the outcome. */
+bool served_request_init(struct served_request *served, const struct call *call,
+                         enum contents contents, struct error *err);
+void served_request_fini(struct served_request *served);
