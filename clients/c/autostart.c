@@ -1,0 +1,121 @@
+#include "clients/c/autostart.h"
+
+#include "base/system.h"
+#include "base/text.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#define IDLE_EXIT_SECONDS "900"
+
+static char daemon_path[PATH_MAX];
+
+/* The daemon that was built or installed with this library; failing that, whichever PATH finds. Done
+ * on loading, while a relative path to the library still means what it meant to the loader. */
+__attribute__((constructor)) static void find_daemon(void)
+{
+    static const char relative[] = "/../bin/opkilnd";
+    Dl_info library;
+    if (dladdr(daemon_path, &library) && realpath(library.dli_fname, daemon_path) &&
+        strlen(daemon_path) + sizeof relative <= sizeof daemon_path)
+        memcpy(strrchr(daemon_path, '/'), relative, sizeof relative);
+}
+
+/* The daemon will serve others too, so it should not inherit this client's own limits. */
+static char **daemon_environment(void)
+{
+    size_t n = 0;
+    while (environ && environ[n])
+        n++;
+    char **kept = calloc(n + 1, sizeof *kept);
+    for (size_t i = 0, n_kept = 0; kept && i < n; i++)
+        if (strncmp(environ[i], "OPKILN_CPU=", 11) != 0 &&
+            strncmp(environ[i], "OPKILN_THREADS=", 15) != 0)
+            kept[n_kept++] = environ[i];
+    return kept;
+}
+
+static bool spawn(const struct sockaddr_un *address, int messages, pid_t *pid, struct error *err)
+{
+    AUTO_FREE char **environment = daemon_environment();
+    if (!environment)
+        return fail_memory(err);
+
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, messages, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+    char *program = access(daemon_path, X_OK) == 0 ? daemon_path : "opkilnd";
+    char *args[] = {
+        program, "--detach", "--idle-exit", IDLE_EXIT_SECONDS, "--socket", (char *)address->sun_path,
+        NULL
+    };
+    int result = posix_spawnp(pid, program, &files, &attributes, args, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    char reason[128];
+    return result == 0 ||
+           fail(err, ERR_UNAVAILABLE,
+                "no daemon is listening at %s, and opkilnd cannot be run from %s or PATH: %s",
+                address->sun_path, daemon_path, strerror_r(result, reason, sizeof reason));
+}
+
+/* Collects what the starter says until it exits. The pipe's closing is the usual sign of that, but
+ * another thread's fork may be holding the pipe open. */
+static bool await_exit(pid_t pid, int pipe, int timeout_ms, struct text *said)
+{
+    int64_t deadline_ns = now_ns() + timeout_ms * INT64_C(1000000);
+    while (now_ns() < deadline_ns) {
+        if (poll(&(struct pollfd){ .fd = pipe, .events = POLLIN }, 1, 50) <= 0) {
+            if (waitpid(pid, NULL, WNOHANG) != 0)
+                return true;
+            continue;
+        }
+        char bytes[512];
+        ssize_t n = read(pipe, bytes, sizeof bytes);
+        if (n <= 0) {
+            TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+            return true;
+        }
+        text_add_bytes(said, bytes, (size_t)n);
+    }
+    kill(pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    return false;
+}
+
+bool autostart(const struct sockaddr_un *address, int timeout_ms, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "start the daemon");
+    AUTO_CLOSE int messages = ends[0];
+    pid_t pid;
+    bool spawned = spawn(address, ends[1], &pid, err);
+    close(ends[1]);
+    if (!spawned)
+        return false;
+
+    AUTO_TEXT struct text said = { 0 };
+    if (!await_exit(pid, messages, timeout_ms, &said))
+        return fail(err, ERR_TIMEOUT, "the daemon did not start within %d ms", timeout_ms);
+    /* Not judged by the exit status, which a program that ignores SIGCHLD never gets. */
+    AUTO_CLOSE int probe = address_connect(address, timeout_ms);
+    const char *reason = said.size ? said.data : "it gave no reason";
+    return probe >= 0 || fail(err, ERR_UNAVAILABLE, "the daemon did not start: %.*s",
+                              (int)strcspn(reason, "\n"), reason);
+}

@@ -1,0 +1,97 @@
+/* The public functions that need no client. */
+#include "base/version.h"
+#include "clients/c/client.h"
+#include "ops/promote.h"
+
+#define SAME(public, private) _Static_assert((int)(public) == (int)(private), #public)
+
+SAME(OPKILN_INVALID_ARGUMENT, ERR_ARGUMENT);
+SAME(OPKILN_UNKNOWN_OPERATOR, ERR_OPERATOR);
+SAME(OPKILN_INVALID_DTYPE, ERR_DTYPE);
+SAME(OPKILN_INVALID_SHAPE, ERR_SHAPE);
+SAME(OPKILN_INVALID_BUFFER, ERR_BUFFER);
+SAME(OPKILN_LIMIT_EXCEEDED, ERR_LIMIT);
+SAME(OPKILN_OUT_OF_MEMORY, ERR_MEMORY);
+SAME(OPKILN_COMPILE_FAILED, ERR_COMPILE);
+SAME(OPKILN_UNAVAILABLE, ERR_UNAVAILABLE);
+SAME(OPKILN_TIMED_OUT, ERR_TIMEOUT);
+SAME(OPKILN_STALE_PLAN, ERR_STALE);
+SAME(OPKILN_INVALID_MESSAGE, ERR_PROTOCOL);
+SAME(OPKILN_NOT_PERMITTED, ERR_PERMISSION);
+SAME(OPKILN_VERSION_MISMATCH, ERR_VERSION);
+SAME(OPKILN_SYSTEM_FAILURE, N_STATUSES - 1);
+SAME(OPKILN_BOOL, DTYPE_BOOL);
+SAME(OPKILN_INT8, DTYPE_INT8);
+SAME(OPKILN_UINT8, DTYPE_UINT8);
+SAME(OPKILN_FLOAT16, DTYPE_FLOAT16);
+SAME(OPKILN_BFLOAT16, DTYPE_BFLOAT16);
+SAME(OPKILN_FLOAT64, N_DTYPES - 1);
+SAME(OPKILN_RULES_TORCH, RULES_TORCH);
+
+static _Thread_local struct error last_error;
+
+opkiln_status report(const struct error *err)
+{
+    last_error = *err;
+    return (opkiln_status)err->code;
+}
+
+const char *opkiln_last_error(void)
+{
+    return last_error.message;
+}
+
+const char *opkiln_status_name(opkiln_status status)
+{
+    return status_name((enum status)status);
+}
+
+const char *opkiln_version(void)
+{
+    return VERSION;
+}
+
+const char *opkiln_dtype_name(opkiln_dtype dtype)
+{
+    return dtype_is_valid((int)dtype) ? dtypes[dtype].name : NULL;
+}
+
+size_t opkiln_dtype_size(opkiln_dtype dtype)
+{
+    return dtype_is_valid((int)dtype) ? dtypes[dtype].size : 0;
+}
+
+opkiln_dtype opkiln_dtype_from_name(const char *name)
+{
+    return name ? (opkiln_dtype)dtype_find(name) : OPKILN_NO_DTYPE;
+}
+
+opkiln_status opkiln_parse_scalar(const char *text, opkiln_value *value)
+{
+    struct error err;
+    struct scalar scalar;
+    if (!require(text, &err) || !require(value, &err) || !scalar_parse(text, &scalar, &err))
+        return report(&err);
+    if (scalar.kind == KIND_FLOAT)
+        *value = opkiln_float(scalar.real);
+    else if (scalar.kind == KIND_BOOL)
+        *value = opkiln_bool(scalar.integer != 0);
+    else if (scalar.integer > INT64_MAX)
+        *value = opkiln_uint((uint64_t)scalar.integer);
+    else
+        *value = opkiln_int((int64_t)scalar.integer);
+    return OPKILN_OK;
+}
+
+bool check_struct_size(const void *object, size_t size, const char *type, struct error *err)
+{
+    enum { MAX_STRUCT_BYTES = 4096 };
+    uint32_t stated = *(const uint32_t *)object;
+    if (stated < size || stated > MAX_STRUCT_BYTES)
+        return fail(err, ERR_ARGUMENT, "the struct_size of an %s is %u, not %zu", type, stated, size);
+    for (size_t i = size; i < stated; i++)
+        if (((const char *)object)[i])
+            return fail(err, ERR_VERSION, "an %s uses fields that libopkiln %s does not know", type,
+                        VERSION);
+    return true;
+}

@@ -1,0 +1,53 @@
+/* The client object, and the helpers that every public function uses. Private to libopkiln. */
+#pragma once
+
+#include "clients/c/include/opkiln.h"
+#include "clients/c/records.h"
+#include "clients/c/shared.h"
+#include "ops/kernel_table.h"
+#include "proto/address.h"
+
+#include <pthread.h>
+
+struct opkiln_client {
+    struct sockaddr_un address;
+    char cpu[32]; /* "" for the daemon's choice */
+    bool may_autostart;
+    int n_threads;
+    int timeout_ms;
+    /* A page of zeros, until the daemon's counter is mapped over it. */
+    const _Atomic uint64_t *generation;
+    /* The daemon is another user's, so we run none of its code here. */
+    atomic_bool must_be_served;
+    LIST_ENTRY(opkiln_client) sibling;
+
+    /* Held briefly, and never while waiting for the daemon. Records and kernels are read without. */
+    pthread_mutex_t lock;
+    LIST_HEAD(, link) links;
+    struct shared_heap heap;
+    struct record_cache records;
+    struct kernel_table kernels;
+};
+
+static inline uint64_t client_generation(const opkiln_client *client)
+{
+    return atomic_load_explicit(client->generation, memory_order_acquire);
+}
+
+/* Keeps the message for opkiln_last_error(), and returns the code. */
+opkiln_status report(const struct error *err) __attribute__((cold));
+
+static inline opkiln_status outcome(bool ok, const struct error *err)
+{
+    return ok ? OPKILN_OK : report(err);
+}
+
+#define require(pointer, err) ((pointer) || fail(err, ERR_ARGUMENT, #pointer " is NULL"))
+
+/* Checks a public struct that starts with its size. A later release's is welcome as long as the
+ * fields that we do not know are zero. When a struct grows, `size` must become its first size, and
+ * the new fields be read only where `struct_size` reaches them. */
+bool check_struct_size(const void *object, size_t size, const char *type, struct error *err);
+
+#define check_struct(object, type, err)                                                            \
+    ((object)->struct_size == sizeof(type) || check_struct_size(object, sizeof(type), #type, err))

@@ -1,0 +1,107 @@
+#include "clients/c/convert.h"
+
+#include <inttypes.h>
+
+static bool convert_tensor(const opkiln_tensor *tensor, enum needs needs, struct view *view,
+                           struct error *err)
+{
+    if (!require(tensor, err) || !check_struct(tensor, opkiln_tensor, err))
+        return false;
+    if (tensor->rank < 0 || tensor->rank > MAX_RANK)
+        return fail(err, ERR_LIMIT, "rank %" PRId64 " is outside 0 to %d", tensor->rank, MAX_RANK);
+    if (tensor->rank && !tensor->shape)
+        return fail(err, ERR_ARGUMENT, "the shape is NULL");
+    if (!view_init(view, (int)tensor->dtype, (int)tensor->rank, tensor->shape, tensor->strides, err))
+        return false;
+    if (tensor->capacity && !view_check_bounds(view, tensor->offset, tensor->capacity, err))
+        return false;
+    if (tensor->data)
+        view->data = (char *)tensor->data + tensor->offset;
+    else if (needs == NEEDS_DATA && view->n_elems)
+        return fail(err, ERR_ARGUMENT, "the data is NULL");
+    return true;
+}
+
+static bool convert_scalar(const opkiln_value *value, struct scalar *scalar, struct error *err)
+{
+    switch (value->kind) {
+    case OPKILN_VALUE_BOOL:
+        *scalar = scalar_bool(value->as.i != 0);
+        return true;
+    case OPKILN_VALUE_INT:
+        *scalar = scalar_integer(value->as.i);
+        return true;
+    case OPKILN_VALUE_UINT:
+        *scalar = scalar_integer(value->as.u);
+        return true;
+    case OPKILN_VALUE_FLOAT:
+        *scalar = scalar_real(value->as.f);
+        return true;
+    default:
+        return fail(err, ERR_ARGUMENT, "a value of kind %d cannot go here", (int)value->kind);
+    }
+}
+
+bool convert_operands(struct request *request, const opkiln_value *inputs, const opkiln_tensor *out,
+                      enum needs needs, struct error *err)
+{
+    const struct record *record = request->record;
+    if (!require(inputs, err))
+        return request_fail(request, NULL, err);
+    for (int i = 0; i < record->n_inputs; i++) {
+        struct input *input = &request->inputs[i];
+        input->kind = inputs[i].kind == OPKILN_VALUE_TENSOR ? INPUT_TENSOR : INPUT_SCALAR;
+        if (input->kind == INPUT_TENSOR
+                ? !convert_tensor(inputs[i].as.tensor, needs, &input->view, err)
+                : !convert_scalar(&inputs[i], &input->scalar, err))
+            return request_fail(request, record->input_names[i], err);
+    }
+    request->has_out = needs == NEEDS_DATA || (needs == NEEDS_DESCRIPTIONS && out);
+    if (request->has_out && !convert_tensor(out, needs, &request->out, err))
+        return request_fail(request, record->output_name, err);
+    return true;
+}
+
+static bool convert_attr(struct request *request, const opkiln_attr *attr, struct error *err)
+{
+    struct attr_value value = { .kind = VALUE_SCALAR };
+    if (attr->value.kind == OPKILN_VALUE_STRING)
+        value = (struct attr_value){ .kind = VALUE_TEXT, .text = attr->value.as.string };
+    return require(attr->name, err) &&
+           (value.kind == VALUE_TEXT ? require(attr->value.as.string, err)
+                                     : convert_scalar(&attr->value, &value.scalar, err)) &&
+           record_set_attr(request->record, request->attrs, attr->name, value, err);
+}
+
+static bool check_request(const opkiln_request *request, struct error *err)
+{
+    if (!require(request, err) || !check_struct(request, opkiln_request, err) ||
+        !require(request->op, err) || (request->n_attrs && !require(request->attrs, err)))
+        return false;
+    if (request->flags & ~(unsigned)(OPKILN_SERVED | OPKILN_STATIC_SHAPE))
+        return fail(err, ERR_ARGUMENT, "the request has unknown flags %#x", request->flags);
+    if ((unsigned)request->rules >= N_RULES)
+        return fail(err, ERR_ARGUMENT, "%d is not a set of rules", (int)request->rules);
+    return true;
+}
+
+const struct cached_record *convert_request(opkiln_client *client, const opkiln_request *given,
+                                            enum needs needs, struct request *request,
+                                            struct error *err)
+{
+    if (!require(client, err) || !check_request(given, err))
+        return NULL;
+    const struct cached_record *entry = records_get(client, given->op, err);
+    if (!entry ||
+        !request_init(request, entry->record, given->n_inputs, (enum rules)given->rules, err) ||
+        !convert_operands(request, given->inputs, given->out, needs, err))
+        return NULL;
+    request->static_shape = given->flags & OPKILN_STATIC_SHAPE;
+    for (uint32_t i = 0; i < given->n_attrs; i++) {
+        if (!convert_attr(request, &given->attrs[i], err)) {
+            request_fail(request, NULL, err);
+            return NULL;
+        }
+    }
+    return entry;
+}

@@ -1,0 +1,251 @@
+/* libopkiln: run operators on kernels that the opkiln daemon compiles once and shares.
+ *
+ *     opkiln_client *client;
+ *     opkiln_open(NULL, &client);
+ *
+ *     int64_t shape[] = { 4 };
+ *     opkiln_tensor x = OPKILN_TENSOR(OPKILN_FLOAT32, values, 1, shape);
+ *     opkiln_tensor y = OPKILN_TENSOR(OPKILN_BOOL, mask, 1, shape);
+ *     opkiln_value inputs[] = { opkiln_tensor_value(&x), opkiln_float(0.5) };
+ *     opkiln_request request = OPKILN_REQUEST("GreaterEqual", inputs, 2, &y);
+ *     if (opkiln_run(client, &request) != OPKILN_OK)
+ *         fprintf(stderr, "%s\n", opkiln_last_error());
+ *
+ * Threads. Any thread may use a client or a plan, and many at once. Both work on in a forked child.
+ *
+ * Errors. A function that fails returns a status, and leaves its message in opkiln_last_error(). It
+ * has written nothing, unless a served run ended in OPKILN_TIMED_OUT or OPKILN_UNAVAILABLE: the
+ * output's contents are then unspecified.
+ *
+ * Growth. A struct that may gain fields starts with its own size, and zero is every field's default.
+ * So make them with the macros here, then set the fields that you need. */
+#ifndef OPKILN_H
+#define OPKILN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define OPKILN_API __attribute__((visibility("default")))
+
+/* Later releases may add to any enum. */
+
+typedef enum opkiln_status {
+    OPKILN_OK = 0,
+    OPKILN_INVALID_ARGUMENT = 1,
+    OPKILN_UNKNOWN_OPERATOR = 2,
+    OPKILN_INVALID_DTYPE = 3,
+    OPKILN_INVALID_SHAPE = 4,
+    OPKILN_INVALID_BUFFER = 5,
+    OPKILN_LIMIT_EXCEEDED = 6,
+    OPKILN_OUT_OF_MEMORY = 7,
+    OPKILN_COMPILE_FAILED = 8,
+    OPKILN_UNAVAILABLE = 9, /* no daemon could be reached, or it went away */
+    OPKILN_TIMED_OUT = 10,
+    OPKILN_STALE_PLAN = 11, /* its operator's record has changed: prepare it again */
+    OPKILN_INVALID_MESSAGE = 12,
+    OPKILN_NOT_PERMITTED = 13,
+    OPKILN_VERSION_MISMATCH = 14,
+    OPKILN_SYSTEM_FAILURE = 15
+} opkiln_status;
+
+typedef enum opkiln_dtype {
+    OPKILN_NO_DTYPE = 0,
+    OPKILN_BOOL = 1,
+    OPKILN_INT8 = 2,
+    OPKILN_INT16 = 3,
+    OPKILN_INT32 = 4,
+    OPKILN_INT64 = 5,
+    OPKILN_UINT8 = 6,
+    OPKILN_UINT16 = 7,
+    OPKILN_UINT32 = 8,
+    OPKILN_UINT64 = 9,
+    OPKILN_FLOAT16 = 10,
+    OPKILN_BFLOAT16 = 11,
+    OPKILN_FLOAT32 = 12,
+    OPKILN_FLOAT64 = 13
+} opkiln_dtype;
+
+/* Whose answers to give where frameworks promote differently. */
+typedef enum opkiln_rules { OPKILN_RULES_NUMPY = 0, OPKILN_RULES_TORCH = 1 } opkiln_rules;
+
+/* This thread's last failure. Never NULL; valid until its next one. */
+OPKILN_API const char *opkiln_last_error(void);
+
+/* Such as "InvalidShape". */
+OPKILN_API const char *opkiln_status_name(opkiln_status status);
+
+OPKILN_API const char *opkiln_version(void);
+
+/* NULL and 0 for what is not a dtype, and OPKILN_NO_DTYPE for what is not a name. */
+OPKILN_API const char *opkiln_dtype_name(opkiln_dtype dtype);
+OPKILN_API size_t opkiln_dtype_size(opkiln_dtype dtype);
+OPKILN_API opkiln_dtype opkiln_dtype_from_name(const char *name);
+
+/* Clients ************************************************************************************** */
+
+typedef struct opkiln_client opkiln_client;
+
+enum { OPKILN_NO_AUTOSTART = 1 };
+
+typedef struct opkiln_options {
+    uint32_t struct_size;
+    uint32_t flags;
+    const char *socket; /* default: OPKILN_SOCKET, or under XDG_RUNTIME_DIR */
+    const char *cpu;    /* an LLVM CPU name; default: OPKILN_CPU, or the host */
+    int32_t threads;    /* the most for one run; default: OPKILN_THREADS, or one a processor */
+    int32_t timeout_ms; /* for each answer of the daemon; default: 60,000 */
+} opkiln_options;
+
+#define OPKILN_OPTIONS { sizeof(opkiln_options), 0, NULL, NULL, 0, 0 }
+
+/* `options` may be NULL. The client connects when it first needs the daemon, and starts one if there
+ * is none. One client is enough for a process. */
+OPKILN_API opkiln_status opkiln_open(const opkiln_options *options, opkiln_client **client);
+
+/* Frees its shared memory too. Free its plans first. */
+OPKILN_API void opkiln_close(opkiln_client *client);
+
+/* Memory that the daemon can map, for served runs without a copy. It is aligned to 64 bytes and not
+ * cleared. A forked child shares what was allocated before the fork, and does not get a copy. */
+OPKILN_API opkiln_status opkiln_alloc(opkiln_client *client, size_t size, void **data);
+OPKILN_API opkiln_status opkiln_free(opkiln_client *client, void *data);
+
+/* Requests ************************************************************************************* */
+
+/* A view of the caller's memory, of rank 0 to 16 and any alignment. */
+typedef struct opkiln_tensor {
+    uint32_t struct_size;
+    opkiln_dtype dtype;
+    void *data;
+    int64_t rank;
+    const int64_t *shape;
+    const int64_t *strides; /* in bytes, and may be zero or negative; NULL for row-major */
+    int64_t offset;         /* from `data` to the element whose indices are all 0, in bytes */
+    int64_t capacity;       /* unless 0, the bytes at `data`: a view that leaves them is refused */
+} opkiln_tensor;
+
+#define OPKILN_TENSOR(dtype, data, rank, shape)                                                    \
+    { sizeof(opkiln_tensor), (dtype), (void *)(data), (rank), (shape), NULL, 0, 0 }
+
+typedef enum opkiln_value_kind {
+    OPKILN_VALUE_TENSOR = 1,
+    OPKILN_VALUE_BOOL = 2,
+    OPKILN_VALUE_INT = 3,
+    OPKILN_VALUE_UINT = 4,
+    OPKILN_VALUE_FLOAT = 5,
+    OPKILN_VALUE_STRING = 6 /* attributes only, where it may spell a value of any type */
+} opkiln_value_kind;
+
+/* An input or an attribute's value. A scalar acts as a Python one does: it has a kind, but no width. */
+typedef struct opkiln_value {
+    opkiln_value_kind kind;
+    union {
+        const opkiln_tensor *tensor;
+        int64_t i; /* a bool too */
+        uint64_t u;
+        double f;
+        const char *string;
+    } as;
+} opkiln_value;
+
+#define OPKILN_CONSTRUCTOR(name, type, tag, member)                                                \
+    static inline opkiln_value name(type argument)                                                 \
+    {                                                                                              \
+        opkiln_value value;                                                                        \
+        value.kind = tag;                                                                          \
+        value.as.member = argument;                                                                \
+        return value;                                                                              \
+    }
+OPKILN_CONSTRUCTOR(opkiln_tensor_value, const opkiln_tensor *, OPKILN_VALUE_TENSOR, tensor)
+OPKILN_CONSTRUCTOR(opkiln_bool, bool, OPKILN_VALUE_BOOL, i)
+OPKILN_CONSTRUCTOR(opkiln_int, int64_t, OPKILN_VALUE_INT, i)
+OPKILN_CONSTRUCTOR(opkiln_uint, uint64_t, OPKILN_VALUE_UINT, u)
+OPKILN_CONSTRUCTOR(opkiln_float, double, OPKILN_VALUE_FLOAT, f)
+OPKILN_CONSTRUCTOR(opkiln_string, const char *, OPKILN_VALUE_STRING, string)
+#undef OPKILN_CONSTRUCTOR
+
+/* Reads "7", "-0.5", "1e-3", "inf", "nan", "true" and the like, whatever the locale. */
+OPKILN_API opkiln_status opkiln_parse_scalar(const char *text, opkiln_value *value);
+
+typedef struct opkiln_attr {
+    const char *name;
+    opkiln_value value;
+} opkiln_attr;
+
+enum {
+    /* The daemon runs the kernel. Tensors from opkiln_alloc() are not copied; others are, and may
+     * have at most 1 MiB. Without this flag the kernel runs here, on any memory. */
+    OPKILN_SERVED = 1,
+    /* Compile the extents into the kernel. A plan prepared so refuses other shapes and strides. */
+    OPKILN_STATIC_SHAPE = 2
+};
+
+typedef struct opkiln_request {
+    uint32_t struct_size;
+    uint32_t flags;
+    const char *op; /* "GreaterEqual" or "greater_equal" */
+    const opkiln_value *inputs;
+    size_t n_inputs;
+    const opkiln_tensor *out; /* to run in place, pass an input */
+    const opkiln_attr *attrs;
+    uint32_t n_attrs;
+    opkiln_rules rules;
+} opkiln_request;
+
+#define OPKILN_REQUEST(op, inputs, n_inputs, out)                                                  \
+    { sizeof(opkiln_request), 0, (op), (inputs), (n_inputs), (out), NULL, 0, OPKILN_RULES_NUMPY }
+
+/* Runs a request. After a kernel's first use, a small local run allocates nothing and makes no
+ * system call. */
+OPKILN_API opkiln_status opkiln_run(opkiln_client *client, const opkiln_request *request);
+
+/* The dtype and shape of a request's result; its `out` is ignored and its tensors need no data. On
+ * entry, `*rank` is the room in `shape`. */
+OPKILN_API opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
+                                      opkiln_dtype *dtype, int64_t *rank, int64_t *shape);
+
+/* Plans **************************************************************************************** */
+
+typedef struct opkiln_plan opkiln_plan;
+
+/* Admits and plans a request, and fetches its kernel. Its tensors need no data, and nothing of it is
+ * borrowed. A NULL `out` stands for a row-major one of the result's dtype. */
+OPKILN_API opkiln_status opkiln_prepare(opkiln_client *client, const opkiln_request *request,
+                                        opkiln_plan **plan);
+
+/* Runs the prepared operator, with its attributes and rules, on as many inputs as it had. That is
+ * fastest when only addresses differ from the prepared ones. New scalars, and unless the plan is
+ * static new shapes and strides, are planned again at the cost of opkiln_run(). */
+OPKILN_API opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
+                                         const opkiln_tensor *out);
+
+OPKILN_API void opkiln_plan_free(opkiln_plan *plan);
+
+/* Queries ************************************************************************************** */
+
+/* Gets the parameters of one reply, as a JSON object that lasts for the call. */
+typedef void opkiln_reply_fn(void *context, const char *json);
+
+/* Calls a method of the interface io.opkiln, such as "ListOps" or "GetStatus". `parameters` is a JSON
+ * object, or NULL. A long listing comes as several replies. `on_reply` may be NULL. */
+OPKILN_API opkiln_status opkiln_call(opkiln_client *client, const char *method,
+                                     const char *parameters, opkiln_reply_fn *on_reply,
+                                     void *context);
+
+/* The reply of "Explain": a request's record, plan, IR and assembly. Its tensors need no data. */
+OPKILN_API opkiln_status opkiln_explain(opkiln_client *client, const opkiln_request *request,
+                                        opkiln_reply_fn *on_reply, void *context);
+
+/* Stops the daemon, and waits until it has exited. OPKILN_UNAVAILABLE if there was none. */
+OPKILN_API opkiln_status opkiln_stop(opkiln_client *client);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,67 @@
+/* Connections to the daemon. A thread borrows one for each exchange, so served runs from several
+ * threads go side by side. Private to libopkiln. */
+#pragma once
+
+#include "clients/c/client.h"
+#include "proto/channel.h"
+#include "proto/json_read.h"
+#include "proto/json_write.h"
+
+struct registration {
+    uint64_t arena_id;
+    int64_t handle;
+};
+
+struct link {
+    opkiln_client *client;
+    LIST_ENTRY(link) sibling;
+    struct channel channel;
+    struct ucred daemon;
+    bool is_borrowed;
+    bool is_broken;    /* and so closed when it is given back */
+    bool is_lost;      /* broken by the daemon's going away */
+    bool is_committed; /* the exchange has done something that must not happen twice */
+
+    struct registration *registrations;
+    int n_registrations;
+    uint64_t n_arenas_dropped; /* the heap's count when the registrations were last pruned */
+};
+
+struct reply {
+    cJSON *message;
+    const cJSON *parameters;
+    bool continues;
+    int fd;
+};
+
+#define NO_REPLY { .fd = -1 }
+
+void reply_fini(struct reply *reply);
+
+enum link_start { MAY_START_DAEMON, NEVER_START_DAEMON };
+
+/* Calls `exchange` with a link. If the daemon turns out to be gone, and the exchange is not yet
+ * committed, calls it again with a link to a new one. */
+bool with_link(opkiln_client *client, enum link_start start,
+               bool (*exchange)(struct link *link, void *context, struct error *err), void *context,
+               struct error *err);
+
+/* Opens a call to a method of io.opkiln. Write its parameters to the text, then send it. */
+struct text *link_begin(struct link *link, const char *method);
+
+/* Takes over `fd`, which may be -1. */
+bool link_send(struct link *link, int fd, bool wants_more, struct error *err);
+
+/* Replaces what `reply` held. An error that the daemon replies with becomes `err`. */
+bool link_receive(struct link *link, struct reply *reply, struct error *err);
+
+static inline bool link_call(struct link *link, struct reply *reply, struct error *err)
+{
+    return link_send(link, -1, false, err) && link_receive(link, reply, err);
+}
+
+/* With the client's lock held, or no other thread left to use the client. */
+void links_close_idle(opkiln_client *client);
+
+/* In a forked child, whose links are all its parent's. */
+void links_disown(opkiln_client *client);

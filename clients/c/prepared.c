@@ -1,0 +1,194 @@
+/* Prepared plans. */
+#include "clients/c/convert.h"
+#include "clients/c/run.h"
+
+/* Never changed after it is prepared, which is what lets threads share it. */
+struct opkiln_plan {
+    opkiln_client *client;
+    const struct cached_record *entry;
+    uint32_t flags;
+    struct kernel *kernel; /* NULL if it runs served, or has no elements */
+    opkiln_value scalars[MAX_INPUTS];
+    bool is_contiguous[MAX_INPUTS + 1]; /* the inputs, then the output */
+    char *attr_texts[MAX_ATTRS];
+    struct request request;
+    struct plan plan;
+};
+
+void opkiln_plan_free(opkiln_plan *plan)
+{
+    if (!plan)
+        return;
+    kernel_unref(plan->kernel);
+    for (int i = 0; i < MAX_ATTRS; i++)
+        free(plan->attr_texts[i]);
+    free(plan);
+}
+
+static bool keep_request(opkiln_plan *plan, const opkiln_request *given, struct error *err)
+{
+    struct request *request = &plan->request;
+    if (!request->has_out)
+        request->out = plan->plan.result;
+    plan->is_contiguous[MAX_INPUTS] = view_is_contiguous(&request->out);
+    for (int i = 0; i < request->record->n_inputs; i++) {
+        if (request->inputs[i].kind == INPUT_TENSOR)
+            plan->is_contiguous[i] = view_is_contiguous(&request->inputs[i].view);
+        else
+            plan->scalars[i] = given->inputs[i];
+    }
+    for (int i = 0; i < request->record->n_attrs; i++) {
+        if (request->attrs[i].kind != VALUE_TEXT)
+            continue;
+        request->attrs[i].text = plan->attr_texts[i] = strdup(request->attrs[i].text);
+        if (!plan->attr_texts[i])
+            return fail_memory(err);
+    }
+    return true;
+}
+
+static bool prepare(opkiln_plan *plan, opkiln_client *client, const opkiln_request *request,
+                    struct error *err)
+{
+    plan->client = client;
+    plan->entry = convert_request(client, request, NEEDS_DESCRIPTIONS, &plan->request, err);
+    if (!plan->entry || !plan_make(&plan->plan, &plan->request, err) ||
+        !keep_request(plan, request, err))
+        return false;
+    plan->flags = request->flags;
+    if (plan->plan.launch.n_elems == 0 || client->must_be_served)
+        return true;
+
+    /* Fetched even for a served plan, so that its first run does not wait for the compile. */
+    AUTO_KERNEL struct kernel *kernel = get_kernel(client, &plan->plan.key, err);
+    if (!kernel)
+        return request_fail(&plan->request, NULL, err);
+    if (!(plan->flags & OPKILN_SERVED))
+        plan->kernel = take(kernel);
+    return true;
+}
+
+opkiln_status opkiln_prepare(opkiln_client *client, const opkiln_request *request,
+                             opkiln_plan **plan)
+{
+    struct error err;
+    opkiln_plan *prepared = calloc(1, sizeof *prepared);
+    if (!require(plan, &err) || !(prepared || fail_memory(&err)) ||
+        !prepare(prepared, client, request, &err)) {
+        opkiln_plan_free(prepared);
+        return report(&err);
+    }
+    *plan = prepared;
+    return OPKILN_OK;
+}
+
+/* The tensor's first element if it has the prepared geometry and is plainly valid. Otherwise NULL,
+ * and the full checks take over. */
+static inline char *match_tensor(const opkiln_tensor *tensor, const struct view *view,
+                                 bool is_contiguous)
+{
+    if (!tensor || tensor->struct_size != sizeof *tensor || !tensor->data ||
+        (int)tensor->dtype != (int)view->dtype || tensor->rank != view->shape.rank ||
+        (tensor->rank && !tensor->shape) || (!tensor->strides && !is_contiguous))
+        return NULL;
+    for (int axis = 0; axis < view->shape.rank; axis++) {
+        int64_t extent = view->shape.extents[axis];
+        if (tensor->shape[axis] != extent ||
+            (tensor->strides && extent > 1 && tensor->strides[axis] != view->strides[axis]))
+            return NULL;
+    }
+    if (tensor->capacity && !view_fits(view, tensor->offset, tensor->capacity))
+        return NULL;
+    return (char *)tensor->data + tensor->offset;
+}
+
+static inline bool match_operands(const opkiln_plan *plan, const opkiln_value *inputs,
+                                  const opkiln_tensor *out, struct addresses *addresses)
+{
+    const struct request *request = &plan->request;
+    for (int i = 0; i < request->record->n_inputs; i++) {
+        if (request->inputs[i].kind == INPUT_SCALAR) {
+            if (inputs[i].kind != plan->scalars[i].kind || inputs[i].as.u != plan->scalars[i].as.u)
+                return false;
+        } else if (inputs[i].kind == OPKILN_VALUE_TENSOR) {
+            addresses->inputs[i] =
+                match_tensor(inputs[i].as.tensor, &request->inputs[i].view, plan->is_contiguous[i]);
+            if (!addresses->inputs[i])
+                return false;
+        } else {
+            return false;
+        }
+    }
+    addresses->out = match_tensor(out, &request->out, plan->is_contiguous[MAX_INPUTS]);
+    return addresses->out != NULL;
+}
+
+static bool check_current(const opkiln_plan *plan, struct error *err)
+{
+    const struct cached_record *current = records_get(plan->client, plan->entry->spelling, err);
+    if (current ? current != plan->entry : err->code == ERR_OPERATOR)
+        return fail(err, ERR_STALE, "the record of %s has changed since the plan was prepared",
+                    plan->request.record->op_name);
+    return current != NULL;
+}
+
+static bool check_same_geometry(const struct view *prepared, const struct view *given,
+                                struct error *err)
+{
+    int rank = prepared->shape.rank;
+    if (prepared->dtype == given->dtype && shape_equal(&prepared->shape, &given->shape) &&
+        memcmp(prepared->strides, given->strides, (size_t)rank * sizeof *given->strides) == 0)
+        return true;
+    return fail(err, ERR_SHAPE, "the static plan is for %s %s with strides %s, not %s %s with %s",
+                dtypes[prepared->dtype].name, shape_text(&prepared->shape).chars,
+                list_text(rank, prepared->strides).chars, dtypes[given->dtype].name,
+                shape_text(&given->shape).chars, list_text(given->shape.rank, given->strides).chars);
+}
+
+static bool check_static(const struct request *prepared, const struct request *given,
+                         struct error *err)
+{
+    const struct record *record = prepared->record;
+    for (int i = 0; i < record->n_inputs; i++) {
+        const struct input *was = &prepared->inputs[i], *is = &given->inputs[i];
+        if (was->kind != is->kind)
+            error_set(err, ERR_ARGUMENT, "the static plan has another kind of value here");
+        else if (is->kind != INPUT_TENSOR || check_same_geometry(&was->view, &is->view, err))
+            continue;
+        return request_fail(given, record->input_names[i], err);
+    }
+    return check_same_geometry(&prepared->out, &given->out, err) ||
+           request_fail(given, record->output_name, err);
+}
+
+static __attribute__((noinline)) bool replan_and_run(const opkiln_plan *plan,
+                                                     const opkiln_value *inputs,
+                                                     const opkiln_tensor *out, struct error *err)
+{
+    if (!require(plan, err) || !check_current(plan, err))
+        return false;
+    const struct request *prepared = &plan->request;
+    struct request request;
+    request_init(&request, prepared->record, (size_t)prepared->record->n_inputs, prepared->rules, err);
+    request.static_shape = prepared->static_shape;
+    memcpy(request.attrs, prepared->attrs, (size_t)prepared->record->n_attrs * sizeof *request.attrs);
+    return convert_operands(&request, inputs, out, NEEDS_DATA, err) &&
+           (!request.static_shape || check_static(prepared, &request, err)) &&
+           run_request(plan->client, &request, plan->flags, err);
+}
+
+opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
+                              const opkiln_tensor *out)
+{
+    struct error err;
+    struct addresses addresses;
+    if (!plan || !inputs || !plan->kernel ||
+        plan->entry->generation != client_generation(plan->client) ||
+        !match_operands(plan, inputs, out, &addresses))
+        return outcome(replan_and_run(plan, inputs, out, &err), &err);
+
+    struct launch_limits limits = { .n_threads = plan->client->n_threads };
+    return outcome(launch_run(&plan->plan.launch, plan->kernel, &addresses, &limits, &err) ||
+                       request_fail(&plan->request, NULL, &err),
+                   &err);
+}

@@ -1,0 +1,109 @@
+/* The public functions that pass the daemon's answers on as JSON, and stopping it. */
+#include "clients/c/convert.h"
+#include "clients/c/link.h"
+#include "clients/c/served.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/syscall.h>
+
+struct query {
+    const char *method;
+    const char *members;           /* of the parameters, without their braces */
+    const struct request *request; /* or this, for Explain */
+    opkiln_reply_fn *on_reply;
+    void *context;
+};
+
+static bool ask(struct link *link, void *context, struct error *err)
+{
+    const struct query *query = context;
+    struct text *call = link_begin(link, query->method);
+    if (query->request)
+        served_describe(call, query->request);
+    else
+        text_add(call, query->members);
+    if (!link_send(link, -1, true, err))
+        return false;
+
+    AUTO(reply_fini) struct reply reply = NO_REPLY;
+    do {
+        if (!link_receive(link, &reply, err))
+            return false;
+        link->is_committed = true;
+        AUTO_FREE char *json = reply.parameters ? cJSON_PrintUnformatted(reply.parameters) : NULL;
+        if (reply.parameters && !json) {
+            link->is_broken = true; /* more replies may be on their way */
+            return fail_memory(err);
+        }
+        if (query->on_reply)
+            query->on_reply(query->context, json ? json : "{}");
+    } while (reply.continues);
+    return true;
+}
+
+static bool call_method(opkiln_client *client, struct query *query, const char *parameters,
+                        struct error *err)
+{
+    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+    if (query->method[strspn(query->method, letters)])
+        return fail(err, ERR_ARGUMENT, "'%.64s' is not a method's name", query->method);
+    AUTO_JSON cJSON *checked = json_parse_object(parameters, err);
+    if (!checked) {
+        error_prefix(err, "the parameters: ");
+        return false;
+    }
+    /* The caller's own text, since printing the tree would round large numbers. */
+    const char *first = strchr(parameters, '{') + 1;
+    AUTO_FREE char *members = strndup(first, (size_t)(strrchr(parameters, '}') - first));
+    query->members = members;
+    return (members || fail_memory(err)) && with_link(client, MAY_START_DAEMON, ask, query, err);
+}
+
+opkiln_status opkiln_call(opkiln_client *client, const char *method, const char *parameters,
+                          opkiln_reply_fn *on_reply, void *context)
+{
+    struct error err;
+    struct query query = { .method = method, .on_reply = on_reply, .context = context };
+    return outcome(require(client, &err) && require(method, &err) &&
+                       call_method(client, &query, parameters ? parameters : "{}", &err),
+                   &err);
+}
+
+opkiln_status opkiln_explain(opkiln_client *client, const opkiln_request *request,
+                             opkiln_reply_fn *on_reply, void *context)
+{
+    struct error err;
+    struct request checked;
+    struct query query = { "Explain", NULL, &checked, on_reply, context };
+    return outcome(convert_request(client, request, NEEDS_DESCRIPTIONS, &checked, &err) &&
+                       with_link(client, MAY_START_DAEMON, ask, &query, &err),
+                   &err);
+}
+
+static bool stop_daemon(struct link *link, void *context, struct error *err)
+{
+    (void)context;
+    /* Opened first, while the pid is certainly the daemon's. It fails across pid namespaces, and then
+     * a daemon that is started too soon waits for this one's locks. */
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, link->daemon.pid, 0);
+    AUTO(reply_fini) struct reply reply = NO_REPLY;
+    link_begin(link, "Stop");
+    if (!link_call(link, &reply, err))
+        return false;
+    link->is_broken = link->is_lost = link->is_committed = true;
+
+    int timeout_ms = link->client->timeout_ms;
+    struct pollfd exited = { .fd = process, .events = POLLIN };
+    return process < 0 || TEMP_FAILURE_RETRY(poll(&exited, 1, timeout_ms)) > 0 ||
+           fail(err, ERR_TIMEOUT, "the daemon (pid %d) did not exit within %d ms", link->daemon.pid,
+                timeout_ms);
+}
+
+opkiln_status opkiln_stop(opkiln_client *client)
+{
+    struct error err;
+    return outcome(require(client, &err) &&
+                       with_link(client, NEVER_START_DAEMON, stop_daemon, NULL, &err),
+                   &err);
+}

@@ -1,0 +1,105 @@
+#include "clients/c/records.h"
+
+#include "clients/c/link.h"
+#include "proto/record_json.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { MAX_NAME_BYTES = 255 };
+
+struct fetch {
+    const char *name;
+    uint64_t generation;
+    struct record *record;
+};
+
+static bool fetch_record(struct link *link, void *context, struct error *err)
+{
+    struct fetch *fetch = context;
+    /* Read first, so that a change while we ask leaves the answer marked as old. */
+    fetch->generation = client_generation(link->client);
+    json_put_string(link_begin(link, "GetOp"), "op", fetch->name);
+    AUTO(reply_fini) struct reply reply = NO_REPLY;
+    const cJSON *record = NULL;
+    if (!link_call(link, &reply, err) ||
+        !json_get_object(reply.parameters, "record", REQUIRED, &record, err))
+        return false;
+    AUTO_FREE char *definition = cJSON_PrintUnformatted(record);
+    if (!definition)
+        return fail_memory(err);
+    fetch->record = record_parse(definition, err);
+    return fetch->record != NULL;
+}
+
+static struct cached_record *find(_Atomic(struct cached_record *) *bucket, const char *name)
+{
+    struct cached_record *entry = atomic_load_explicit(bucket, memory_order_acquire);
+    while (entry && strcmp(entry->spelling, name) != 0)
+        entry = entry->next;
+    return entry;
+}
+
+/* With the client's lock held. Takes the fetched record if it is a new one. */
+static struct cached_record *publish(_Atomic(struct cached_record *) *bucket, struct fetch *fetch)
+{
+    struct cached_record *entry = find(bucket, fetch->name);
+    if (entry && strcmp(record_definition(entry->record), record_definition(fetch->record)) == 0) {
+        entry->generation = fetch->generation;
+        return entry;
+    }
+    size_t size = strlen(fetch->name) + 1;
+    entry = malloc(sizeof *entry + size);
+    if (entry) {
+        entry->next = *bucket;
+        atomic_init(&entry->generation, fetch->generation);
+        entry->record = take(fetch->record);
+        memcpy(entry->spelling, fetch->name, size);
+        *bucket = entry;
+    }
+    return entry;
+}
+
+static __attribute__((cold, noinline)) const struct cached_record *
+refresh(opkiln_client *client, _Atomic(struct cached_record *) *bucket, const char *name,
+        struct error *err)
+{
+    struct fetch fetch = { .name = name };
+    if (!with_link(client, MAY_START_DAEMON, fetch_record, &fetch, err))
+        return NULL;
+    pthread_mutex_lock(&client->lock);
+    const struct cached_record *entry = publish(bucket, &fetch);
+    pthread_mutex_unlock(&client->lock);
+    record_free(fetch.record);
+    if (!entry)
+        (void)fail_memory(err);
+    return entry;
+}
+
+const struct cached_record *records_get(opkiln_client *client, const char *name, struct error *err)
+{
+    size_t length = strlen(name);
+    if (length > MAX_NAME_BYTES) {
+        error_set(err, ERR_OPERATOR, "an operator's name has at most %d bytes, not %zu",
+                  MAX_NAME_BYTES, length);
+        return NULL;
+    }
+    struct record_cache *cache = &client->records;
+    _Atomic(struct cached_record *) *bucket =
+        &cache->buckets[XXH3_64bits(name, length) % COUNT_OF(cache->buckets)];
+    const struct cached_record *entry = find(bucket, name);
+    if (entry && entry->generation == client_generation(client))
+        return entry;
+    return refresh(client, bucket, name, err);
+}
+
+void records_fini(struct record_cache *cache)
+{
+    for (int i = 0; i < COUNT_OF(cache->buckets); i++) {
+        for (struct cached_record *entry = cache->buckets[i], *next; entry; entry = next) {
+            next = entry->next;
+            record_free(entry->record);
+            free(entry);
+        }
+    }
+}

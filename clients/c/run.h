@@ -1,0 +1,18 @@
+/* Running a checked request, here or in the daemon. Any thread. Private to libopkiln. */
+#pragma once
+
+#include "clients/c/client.h"
+#include "ops/plan.h"
+
+/* `flags` are the request's. */
+static inline bool runs_served(const opkiln_client *client, uint32_t flags)
+{
+    return flags & OPKILN_SERVED ||
+           atomic_load_explicit(&client->must_be_served, memory_order_relaxed);
+}
+
+bool run_request(opkiln_client *client, const struct request *request, uint32_t flags,
+                 struct error *err);
+
+/* A new reference to the key's kernel, fetched from the daemon on first use. NULL on failure. */
+struct kernel *get_kernel(opkiln_client *client, const struct kernel_key *key, struct error *err);

@@ -1,0 +1,70 @@
+/* What the commands of `opkiln` share. They reach the daemon through opkiln.h alone. */
+#pragma once
+
+#include <cjson/cJSON.h>
+#include <opkiln.h>
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+enum exit_status { EXIT_DONE = 0, EXIT_REFUSED = 1, EXIT_USAGE = 2 };
+
+enum option {
+    OPT_OUTPUT,
+    OPT_IN_PLACE,
+    OPT_OUT_DTYPE,
+    OPT_ATTR,
+    OPT_RULES,
+    OPT_SERVED,
+    OPT_STATIC,
+    OPT_CATALOG,
+    OPT_JSON,
+    N_OPTIONS
+};
+
+/* The command line, after the command's name. */
+struct arguments {
+    const struct command *command;
+    char **words;
+    int n_words;
+    const char *options[N_OPTIONS]; /* NULL if absent, "" for a flag */
+    char **attrs;                   /* each NAME=VALUE */
+    int n_attrs;
+};
+
+struct command {
+    const char *name;
+    const char *words; /* for the usage line */
+    const char *summary;
+    const char *details;
+    const char *examples;
+    int min_words;
+    int max_words;
+    unsigned options; /* a bit for each */
+    bool leaves_daemon_stopped;
+    enum exit_status (*run)(opkiln_client *client, const struct arguments *args);
+};
+
+/* arguments.c */
+
+/* Reorders and borrows `argv`. Free `args->attrs` afterwards. Sets `wants_help` for --help. */
+enum exit_status arguments_parse(const struct command *command, int argc, char **argv,
+                                 struct arguments *args, bool *wants_help);
+void command_print_help(const struct command *command);
+
+/* Returns EXIT_USAGE, after pointing to the command's help or, for NULL, the general one. */
+enum exit_status wrong_usage(const struct command *command, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* run.c and explain.c */
+enum exit_status command_run(opkiln_client *client, const struct arguments *args);
+enum exit_status command_explain(opkiln_client *client, const struct arguments *args);
+
+/* ops.c */
+enum exit_status command_ops_list(opkiln_client *client, const struct arguments *args);
+enum exit_status command_ops_show(opkiln_client *client, const struct arguments *args);
+
+/* service.c */
+enum exit_status command_cache_list(opkiln_client *client, const struct arguments *args);
+enum exit_status command_cache_clear(opkiln_client *client, const struct arguments *args);
+enum exit_status command_status(opkiln_client *client, const struct arguments *args);
+enum exit_status command_stop(opkiln_client *client, const struct arguments *args);

@@ -1,0 +1,58 @@
+/* opkiln explain */
+#include "job.h"
+#include "output.h"
+#include "query.h"
+
+static void add_line(struct table *table, const char *label, const cJSON *value)
+{
+    table_add(table, "%s", label);
+    table_add_json(table, value);
+}
+
+static void print_explanation(const cJSON *reply)
+{
+    const cJSON *record = field(reply, "record"), *plan = field(reply, "plan"), *operand;
+    struct table table = { .n_columns = 2 };
+    puts("Record");
+    add_line(&table, "operator", field(record, "op_name"));
+    table_add(&table, "inputs");
+    table_add_each(&table, field(record, "inputs"), "name");
+    add_line(&table, "row", field(plan, "row"));
+    table_print(&table, "  ");
+
+    puts("\nPlan");
+    add_line(&table, "result dtype", field(plan, "dtype"));
+    add_line(&table, "result shape", field(plan, "shape"));
+    add_line(&table, "elements", field(plan, "elements"));
+    add_line(&table, "merged extents", field(plan, "extents"));
+    cJSON_ArrayForEach (operand, field(plan, "operands")) {
+        table_add(&table, "strides of %s (%s)", text_of(field(operand, "name")),
+                  text_of(field(operand, "dtype")));
+        table_add_json(&table, field(operand, "strides"));
+    }
+    add_line(&table, "kernel", field(plan, "kernel"));
+    add_line(&table, "scalars", field(plan, "scalars"));
+    table_add(&table, "target");
+    table_add(&table, "%s (%s)", text_of(field(plan, "cpu")), text_of(field(plan, "isa")));
+    table_print(&table, "  ");
+
+    /* Both are LLVM's words about a key, and hold nobody's text. */
+    if (field(plan, "kernel"))
+        printf("\nLLVM IR\n%s\nAssembly\n%s", text_of(field(reply, "ir")),
+               text_of(field(reply, "assembly")));
+    else
+        puts("\nThere are no elements, so no kernel is needed.");
+}
+
+enum exit_status command_explain(opkiln_client *client, const struct arguments *args)
+{
+    struct job job;
+    cJSON *reply = NULL;
+    enum exit_status status = job_init(&job, client, args, false);
+    if (status == EXIT_DONE)
+        status = check(opkiln_explain(client, &job.request, collect_reply, &reply));
+    if (status == EXIT_DONE)
+        status = present(args, reply, NULL, print_explanation);
+    job_fini(&job);
+    return status;
+}

@@ -1,0 +1,167 @@
+/* opkiln: the table of commands. */
+#include "output.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REQUEST_OPTIONS                                                                            \
+    (1 << OPT_IN_PLACE | 1 << OPT_OUT_DTYPE | 1 << OPT_ATTR | 1 << OPT_RULES | 1 << OPT_STATIC |   \
+     1 << OPT_OUTPUT | 1 << OPT_SERVED)
+
+static const struct command commands[] = {
+    { .name = "run",
+      .words = "OPERATOR INPUT...",
+      .summary = "Run an operator on .npy files",
+      .details = "An input is a file (- is standard input) or a scalar: 7, -0.5, inf, nan, true.\n"
+                 "As in Python, 7 and 7.0 are of different kinds. The output appears whole or not "
+                 "at all.\n",
+      .examples = "  opkiln run GreaterEqual x.npy 0.5 -o mask.npy\n"
+                  "  opkiln run IsIn x.npy 7 --attr invert=true -o mask.npy --rules torch\n"
+                  "  opkiln run CompareScalar x.npy 0.5 --attr cmp_mode=GE -o bits.npy\n"
+                  "  opkiln run MaskedScatter x.npy mask.npy source.npy --in-place --served\n",
+      .min_words = 1,
+      .max_words = INT_MAX,
+      .options = REQUEST_OPTIONS,
+      .run = command_run },
+    { .name = "explain",
+      .words = "OPERATOR INPUT...",
+      .summary = "Show the record, plan, IR and assembly of a request",
+      .details = "It takes what 'run' takes, and neither runs nor writes anything. In place of a "
+                 "file, an\ninput may be a dtype and a shape.\n",
+      .examples = "  opkiln explain GreaterEqual x.npy 0.5\n"
+                  "  OPKILN_CPU=x86-64-v3 opkiln explain Less 'float16[8,1024]' 0.5\n",
+      .min_words = 1,
+      .max_words = INT_MAX,
+      .options = REQUEST_OPTIONS | 1 << OPT_JSON,
+      .run = command_explain },
+    { .name = "ops list",
+      .summary = "List the operators",
+      .examples = "  opkiln ops list\n  opkiln ops list --json | jq -r '.[].op_name'\n",
+      .options = 1 << OPT_CATALOG | 1 << OPT_JSON,
+      .run = command_ops_list },
+    { .name = "ops show",
+      .words = "OPERATOR",
+      .summary = "Show an operator's record",
+      .examples = "  opkiln ops show MaskedScatter\n  opkiln ops show greater_equal --json\n",
+      .min_words = 1,
+      .max_words = 1,
+      .options = 1 << OPT_CATALOG | 1 << OPT_JSON,
+      .run = command_ops_show },
+    { .name = "cache list",
+      .summary = "List the compiled kernels",
+      .examples = "  opkiln cache list\n",
+      .options = 1 << OPT_JSON,
+      .run = command_cache_list },
+    { .name = "cache clear",
+      .summary = "Remove the compiled kernels",
+      .details = "Running programs keep the kernels that they have.\n",
+      .examples = "  opkiln cache clear\n",
+      .options = 1 << OPT_JSON,
+      .run = command_cache_clear },
+    { .name = "status",
+      .summary = "Show the daemon's settings and counters",
+      .details = "It starts no daemon: with none running, the exit status is 1.\n",
+      .examples = "  opkiln status\n  opkiln status --json | jq .compiles\n",
+      .options = 1 << OPT_JSON,
+      .leaves_daemon_stopped = true,
+      .run = command_status },
+    { .name = "stop",
+      .summary = "Stop the daemon, and wait until it has exited",
+      .examples = "  opkiln stop\n",
+      .leaves_daemon_stopped = true,
+      .run = command_stop },
+};
+
+static void print_overview(void)
+{
+    puts("Usage: opkiln COMMAND [ARGUMENT]...\n"
+         "Run and query operators, on kernels that the opkiln daemon compiles once and shares.\n\n"
+         "Commands:");
+    struct table table = { .n_columns = 2 };
+    for (int i = 0; i < COUNT_OF(commands); i++) {
+        table_add(&table, "%s", commands[i].name);
+        table_add(&table, "%s", commands[i].summary);
+    }
+    table_print(&table, "  ");
+    printf("\nExamples:\n%s  opkiln ops show IsIn\n\n", commands[0].examples);
+    puts("Environment:\n"
+         "  OPKILN_SOCKET       the daemon's socket\n"
+         "  OPKILN_STATE_DIR    where a new daemon keeps its registry and cache\n"
+         "  OPKILN_THREADS      the most threads for one run\n"
+         "  OPKILN_CPU          the LLVM CPU to compile for, such as x86-64-v3\n"
+         "  OPKILN_AUTOSTART=0  do not start a daemon when there is none\n\n"
+         "The exit status is 0 when done, 1 when refused or failed, and 2 for wrong usage.\n"
+         "'opkiln COMMAND --help' describes a command; --version prints the version.");
+}
+
+static bool is_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+}
+
+static bool starts_with_word(const char *name, const char *word)
+{
+    size_t length = strcspn(name, " ");
+    return strlen(word) == length && strncmp(name, word, length) == 0;
+}
+
+static enum exit_status run_command(const struct command *command, int argc, char **argv,
+                                    bool wants_help)
+{
+    struct arguments args = { 0 };
+    enum exit_status status =
+        wants_help ? EXIT_DONE : arguments_parse(command, argc, argv, &args, &wants_help);
+    if (wants_help) {
+        command_print_help(command);
+    } else if (status == EXIT_DONE) {
+        opkiln_options options = OPKILN_OPTIONS;
+        options.flags = command->leaves_daemon_stopped ? OPKILN_NO_AUTOSTART : 0;
+        opkiln_client *client = NULL;
+        status = check(opkiln_open(&options, &client));
+        if (status == EXIT_DONE)
+            status = command->run(client, &args);
+        opkiln_close(client);
+    }
+    free(args.attrs);
+    return status;
+}
+
+static enum exit_status dispatch(int argc, char **argv, bool wants_help)
+{
+    if (argc == 0 && !wants_help)
+        return wrong_usage(NULL, "a command is needed");
+    if (argc > 0 && is_help(argv[0]))
+        return dispatch(argc - 1, argv + 1, true);
+    if (argc > 0 && strcmp(argv[0], "--version") == 0) {
+        printf("opkiln %s\n", opkiln_version());
+        return EXIT_DONE;
+    }
+
+    char siblings[256] = "";
+    for (int i = 0; argc > 0 && i < COUNT_OF(commands); i++) {
+        const char *second = strchr(commands[i].name, ' ');
+        if (!starts_with_word(commands[i].name, argv[0]))
+            continue;
+        int n_words = second ? 2 : 1;
+        if (!second || (argc > 1 && strcmp(second + 1, argv[1]) == 0))
+            return run_command(&commands[i], argc - n_words, argv + n_words, wants_help);
+        size_t used = strlen(siblings);
+        snprintf(siblings + used, sizeof siblings - used, "%s%s", used ? "," : "", second);
+    }
+    if (argc == 0 || (*siblings && (wants_help || (argc > 1 && is_help(argv[1]))))) {
+        print_overview();
+        return EXIT_DONE;
+    }
+    return *siblings ? wrong_usage(NULL, "%s is followed by one of:%s", argv[0], siblings)
+                     : wrong_usage(NULL, "unknown command '%s'", argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+    enum exit_status status = dispatch(argc - 1, argv + 1, false);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        status = complain("cannot write to standard output: %s", strerror(errno));
+    return (int)status;
+}

@@ -1,0 +1,30 @@
+/* NumPy's .npy files: versions 1 to 3, either order, either endianness. Failures are reported on
+ * standard error. bfloat16 is stored as `ml_dtypes` stores it, as two-byte voids. */
+#pragma once
+
+#include "cli.h"
+
+#include <stdio.h>
+
+enum { NPY_MAX_RANK = 16 };
+
+struct npy {
+    opkiln_dtype dtype;
+    int64_t rank;
+    int64_t shape[NPY_MAX_RANK];
+    bool is_fortran;
+    bool is_big_endian; /* in the file; `data` is always native */
+    void *data;
+};
+
+/* False if the shape's bytes cannot be counted in 63 bits. */
+bool npy_size(const struct npy *array, size_t *size);
+
+/* Leaves the stream at the data. */
+bool npy_read_header(FILE *stream, const char *path, struct npy *array);
+
+/* Reads into `array->data`, which has room. */
+bool npy_read_data(FILE *stream, const char *path, struct npy *array);
+
+/* Returns false with errno set, and reports nothing. May leave `data` in the file's byte order. */
+bool npy_write(FILE *stream, struct npy *array);

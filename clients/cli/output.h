@@ -1,0 +1,41 @@
+/* Printing. Text that came from a file, the daemon or the command line is escaped, so that it cannot
+ * drive the terminal. */
+#pragma once
+
+#include "cli.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Ends the program if an allocation failed. */
+void *must(void *allocation);
+
+void print_escaped(FILE *stream, const char *text);
+
+/* One line on standard error. Returns EXIT_REFUSED. */
+enum exit_status complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void complain_with(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
+
+/* Complains with libopkiln's message, unless the status is OPKILN_OK. */
+enum exit_status check(opkiln_status status);
+
+void print_json(const cJSON *json);
+
+/* Aligned columns. Zero-initialise it, then fill it row by row. */
+struct table {
+    int n_columns;
+    char **cells;
+    int n_cells;
+    int capacity;
+};
+
+void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A string as it is, a number or a truth value spelt out, and an array's items after one another. */
+void table_add_json(struct table *table, const cJSON *value);
+
+/* The `key` of each object in an array, after one another. */
+void table_add_each(struct table *table, const cJSON *objects, const char *key);
+
+/* Prints and empties it. */
+void table_print(struct table *table, const char *indent);

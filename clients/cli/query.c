@@ -1,0 +1,41 @@
+#include "query.h"
+
+#include "output.h"
+
+#include <stdlib.h>
+
+void collect_reply(void *context, const char *json)
+{
+    cJSON **whole = context;
+    cJSON *page = must(cJSON_Parse(json));
+    if (!*whole) {
+        *whole = page;
+        return;
+    }
+    for (cJSON *item; (item = cJSON_DetachItemFromArray(page->child, 0));)
+        cJSON_AddItemToArray((*whole)->child, item);
+    cJSON_Delete(page);
+}
+
+cJSON *query(opkiln_client *client, const char *method, cJSON *parameters)
+{
+    char *text = parameters ? must(cJSON_PrintUnformatted(parameters)) : NULL;
+    cJSON *reply = NULL;
+    if (check(opkiln_call(client, method, text, collect_reply, &reply)) != EXIT_DONE) {
+        cJSON_Delete(reply);
+        reply = NULL;
+    }
+    free(text);
+    cJSON_Delete(parameters);
+    return reply;
+}
+
+enum exit_status present(const struct arguments *args, cJSON *reply, const char *key,
+                         void (*print)(const cJSON *value))
+{
+    if (!reply)
+        return EXIT_REFUSED;
+    (args->options[OPT_JSON] ? print_json : print)(key ? field(reply, key) : reply);
+    cJSON_Delete(reply);
+    return EXIT_DONE;
+}
