@@ -52,7 +52,8 @@ bool scalar_parse(const char *text, struct scalar *scalar, struct error *err)
     double value = strtod_l(text, &end, c_locale());
     if (end == text || *end || *text <= ' ')
         return fail(err, ERR_ARGUMENT,
-                    "'%.64s' is not a scalar; write one like 7, -0.5, 1e-3, inf, nan or true", text);
+                    "'%.64s' is not a scalar; write one like 7, -0.5, 1e-3, inf, nan or true",
+                    text);
     *scalar = scalar_real(value);
     return true;
 }

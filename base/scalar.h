@@ -27,8 +27,8 @@ static inline struct scalar scalar_bool(bool value)
     return (struct scalar){ .kind = KIND_BOOL, .integer = value };
 }
 
-/* Reads `true`, `false`, a decimal or 0x integer, or a float (`1.0`, `1e3`, `0x1p-3`, `inf`, `nan`),
- * in any letter case and whatever the locale. */
+/* Reads `true`, `false`, a decimal or 0x integer, or a float (`1.0`, `1e3`, `0x1p-3`, `inf`,
+ * `nan`), in any letter case and whatever the locale. */
 bool scalar_parse(const char *text, struct scalar *scalar, struct error *err);
 
 struct scalar_text {

@@ -66,7 +66,8 @@ static inline bool spans_overlap(const char *a, struct span a_span, const char *
 
 bool shape_equal(const struct shape *a, const struct shape *b);
 
-/* Widens `shape` to what it and `other` broadcast to. False, leaving it as it was, if they don't. */
+/* Widens `shape` to what it and `other` broadcast to. False, leaving it as it was, if they don't.
+ */
 bool shape_broadcast(struct shape *shape, const struct shape *other);
 
 /* Refuses a shape whose elements, at 8 bytes each, could not be counted in 63 bits. */

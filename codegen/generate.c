@@ -104,7 +104,8 @@ static void sweep_row(const struct frame *frame, enum entry entry, struct ir_val
 {
     struct ir *ir = frame->ir;
     struct ir_value begin = ir_index(ir, 0);
-    for (int lanes = widest_lanes(frame); lanes; lanes = lanes > NARROW_LANES ? NARROW_LANES : lanes / 8) {
+    for (int lanes = widest_lanes(frame); lanes;
+         lanes = lanes > NARROW_LANES ? NARROW_LANES : lanes / 8) {
         struct ir_value end = ir_with(ir, LLVMAnd, n_cols, -lanes);
         if (end.ref == begin.ref) /* baked, and nothing is left for this width */
             continue;
@@ -128,8 +129,8 @@ static void generate_entry(struct ir *ir, const struct kernel_key *key, enum ent
     struct operand_args operands[MAX_OPERANDS];
     for (int i = 0; i < key->n_operands; i++)
         operands[i] = load_operand(ir, args, i, key->operands[i]);
-    struct ir_value n_cols = key->n_cols ? ir_index(ir, key->n_cols)
-                                         : ir_field(ir, args, ARGUMENT(n_cols), DTYPE_INT64);
+    struct ir_value n_cols =
+        key->n_cols ? ir_index(ir, key->n_cols) : ir_field(ir, args, ARGUMENT(n_cols), DTYPE_INT64);
 
     struct ir_loop rows = { .index = ir_index(ir, 0) };
     bool has_rows = key->has_rows;

@@ -99,7 +99,8 @@ struct ir_value ir_splat(struct ir *ir, struct ir_value number, int lanes)
     if (lanes == 0)
         return number;
     LLVMValueRef none = LLVMGetPoison(ir_type(ir, number.dtype, lanes));
-    LLVMValueRef one = LLVMBuildInsertElement(ir->builder, none, number.ref, lane_number(ir, 0), "");
+    LLVMValueRef one =
+        LLVMBuildInsertElement(ir->builder, none, number.ref, lane_number(ir, 0), "");
     LLVMValueRef zeros = LLVMConstNull(ir_type(ir, DTYPE_INT32, lanes));
     return (struct ir_value){ LLVMBuildShuffleVector(ir->builder, one, none, zeros, ""),
                               number.dtype, lanes };
@@ -202,8 +203,8 @@ struct ir_value ir_mask_to_bits(struct ir *ir, struct ir_value mask)
 
 struct ir_value ir_bits_to_mask(struct ir *ir, struct ir_value bits, int lanes)
 {
-    bits.ref =
-        LLVMBuildTruncOrBitCast(ir->builder, bits.ref, LLVMIntTypeInContext(ir->context, lanes), "");
+    bits.ref = LLVMBuildTruncOrBitCast(ir->builder, bits.ref,
+                                       LLVMIntTypeInContext(ir->context, lanes), "");
     return ir_reinterpret(ir, bits, DTYPE_MASK, lanes);
 }
 
@@ -292,8 +293,9 @@ struct ir_value ir_load(struct ir *ir, struct ir_array array, struct ir_value in
     /* Lane by lane: gather instructions lack the narrow widths, and are slow on many CPUs. */
     value.ref = LLVMGetPoison(with_lanes(element, lanes));
     for (int lane = 0; lane < lanes; lane++) {
-        value.ref = LLVMBuildInsertElement(
-            ir->builder, value.ref, load_unaligned(ir, element, address), lane_number(ir, lane), "");
+        value.ref =
+            LLVMBuildInsertElement(ir->builder, value.ref, load_unaligned(ir, element, address),
+                                   lane_number(ir, lane), "");
         address = ir_offset(ir, address, array.stride);
     }
     return value;
@@ -308,7 +310,8 @@ void ir_store(struct ir *ir, struct ir_array array, struct ir_value index, struc
         return;
     }
     for (int lane = 0; lane < value.lanes; lane++) {
-        store_unaligned(ir, LLVMBuildExtractElement(ir->builder, value.ref, lane_number(ir, lane), ""),
+        store_unaligned(ir,
+                        LLVMBuildExtractElement(ir->builder, value.ref, lane_number(ir, lane), ""),
                         address);
         address = ir_offset(ir, address, array.stride);
     }
@@ -320,7 +323,8 @@ struct ir_variable ir_variable(struct ir *ir, const char *name, struct ir_value 
     LLVMBasicBlockRef current = LLVMGetInsertBlock(ir->builder);
     LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(ir->function);
     LLVMPositionBuilder(ir->builder, entry, LLVMGetFirstInstruction(entry));
-    struct ir_variable variable = { LLVMBuildAlloca(ir->builder, ir_type(ir, DTYPE_INT64, 0), name) };
+    struct ir_variable variable = { LLVMBuildAlloca(ir->builder, ir_type(ir, DTYPE_INT64, 0),
+                                                    name) };
     LLVMPositionBuilderAtEnd(ir->builder, current);
     ir_set(ir, variable, initial);
     return variable;
@@ -404,6 +408,7 @@ void ir_end_for(struct ir *ir, struct ir_loop *loop)
     next.ref = LLVMBuildNSWAdd(ir->builder, next.ref, ir_index(ir, loop->step).ref, "");
     LLVMBasicBlockRef last = LLVMGetInsertBlock(ir->builder);
     LLVMAddIncoming(loop->index.ref, &next.ref, &last, 1);
-    LLVMBuildCondBr(ir->builder, ir_compare(ir, REL_LT, next, loop->end).ref, loop->head, loop->done);
+    LLVMBuildCondBr(ir->builder, ir_compare(ir, REL_LT, next, loop->end).ref, loop->head,
+                    loop->done);
     continue_in(ir, loop->done);
 }

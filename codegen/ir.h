@@ -1,7 +1,8 @@
 /* A small builder over the LLVM C API. It alone chooses predicates, states alignment, declares
  * intrinsics and wires blocks. One thread.
  *
- * Every value is held as an integer of its dtype's width, so moving a float never changes its bits. */
+ * Every value is held as an integer of its dtype's width, so moving a float never changes its bits.
+ */
 #pragma once
 
 #include "ops/key.h"
@@ -60,7 +61,8 @@ struct ir_value ir_not(struct ir *ir, struct ir_value a);
 struct ir_value ir_compare(struct ir *ir, int relation, struct ir_value a, struct ir_value b);
 struct ir_value ir_compare_with(struct ir *ir, int relation, struct ir_value a, int64_t b);
 
-struct ir_value ir_select(struct ir *ir, struct ir_value mask, struct ir_value a, struct ir_value b);
+struct ir_value ir_select(struct ir *ir, struct ir_value mask, struct ir_value a,
+                          struct ir_value b);
 
 /* Truncates an integer or mask, or extends it as its own sign says. */
 struct ir_value ir_resize(struct ir *ir, struct ir_value a, enum dtype dtype);

@@ -39,7 +39,8 @@ static bool check_self_contained(LLVMMemoryBufferRef object, struct error *err)
     bool ok = true;
     LLVMSectionIteratorRef section = LLVMObjectFileCopySectionIterator(binary);
     LLVMSymbolIteratorRef symbol = LLVMObjectFileCopySymbolIterator(binary);
-    for (; ok && !LLVMObjectFileIsSymbolIteratorAtEnd(binary, symbol); LLVMMoveToNextSymbol(symbol)) {
+    for (; ok && !LLVMObjectFileIsSymbolIteratorAtEnd(binary, symbol);
+         LLVMMoveToNextSymbol(symbol)) {
         const char *name = LLVMGetSymbolName(symbol);
         LLVMMoveToContainingSection(section, symbol);
         /* The source file's name is a symbol too, and in no section. */

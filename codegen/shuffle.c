@@ -69,8 +69,8 @@ struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_va
     struct ir_value indices =
         ir_resize(ir, ir_load(ir, expand_table(ir, kept.lanes, n_units), entry, n_units), unit);
     /* KEEP is a sign bit, which is all that a blend looks at. */
-    struct ir_value blended = ir_select(ir, ir_compare_with(ir, REL_LT, indices, 0),
-                                        ir_reinterpret(ir, kept, unit, n_units),
-                                        permute(ir, ir_reinterpret(ir, dense, unit, n_units), indices));
+    struct ir_value blended = ir_select(
+        ir, ir_compare_with(ir, REL_LT, indices, 0), ir_reinterpret(ir, kept, unit, n_units),
+        permute(ir, ir_reinterpret(ir, dense, unit, n_units), indices));
     return ir_reinterpret(ir, blended, kept.dtype, kept.lanes);
 }

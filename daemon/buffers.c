@@ -56,7 +56,8 @@ static bool add(struct buffers *buffers, int fd, struct buffer **result, struct 
         return false;
 
     struct buffer *known;
-    LIST_FOREACH (known, &buffers->list, link) {
+    LIST_FOREACH(known, &buffers->list, link)
+    {
         if (known->device != buffer->device || known->inode != buffer->inode)
             continue;
         if (known->size != buffer->size || known->is_writable != buffer->is_writable)
@@ -91,9 +92,9 @@ const struct buffer *buffers_register(struct buffers *buffers, int fd, struct er
 struct buffer *buffers_find(const struct buffers *buffers, int64_t handle, struct error *err)
 {
     struct buffer *buffer;
-    LIST_FOREACH (buffer, &buffers->list, link)
-        if (buffer->handle == handle)
-            return buffer;
+    LIST_FOREACH(buffer, &buffers->list, link)
+    if (buffer->handle == handle)
+        return buffer;
     error_set(err, ERR_BUFFER, "buffer %" PRId64 " is not registered on this connection", handle);
     return NULL;
 }

@@ -34,7 +34,8 @@ void connection_close(struct connection *connection)
     server_connection_closed(connection->server);
 }
 
-/* Changing what is polled costs system calls, and a call that is answered at once changes nothing. */
+/* Changing what is polled costs system calls, and a call that is answered at once changes nothing.
+ */
 static void poll_for(struct connection *connection, int events)
 {
     if (events != connection->events)
@@ -75,12 +76,14 @@ void connection_advance(struct connection *connection)
     do {
         is_starved = take_calls(connection);
         is_stopping = connection->server->is_stopping;
-        sent = connection->channel.out.failed ? TRANSFER_CLOSED : channel_flush(&connection->channel);
+        sent =
+            connection->channel.out.failed ? TRANSFER_CLOSED : channel_flush(&connection->channel);
     } while (sent == TRANSFER_DONE && !is_starved && !is_stopping && !connection->call.is_active);
     connection->is_advancing = false;
 
-    /* libuv reports a hang-up as whatever event was asked for. Asking for one that never comes tells
-     * a client that is gone from one that has only finished sending, which UV_DISCONNECT cannot. */
+    /* libuv reports a hang-up as whatever event was asked for. Asking for one that never comes
+     * tells a client that is gone from one that has only finished sending, which UV_DISCONNECT
+     * cannot. */
     if (sent == TRANSFER_BLOCKED)
         poll_for(connection, UV_WRITABLE);
     else if (sent == TRANSFER_DONE && connection->call.is_active)
@@ -102,7 +105,8 @@ static void on_poll(uv_poll_t *poll, int status, int events)
         connection->has_sent_all = true;
         if (connection->channel.in.size) {
             struct error err;
-            error_set(&err, ERR_PROTOCOL, "%zu bytes were not followed by the NUL that ends a message",
+            error_set(&err, ERR_PROTOCOL,
+                      "%zu bytes were not followed by the NUL that ends a message",
                       connection->channel.in.size);
             connection->is_advancing = true;
             call_refuse(&connection->call, &err);

@@ -22,9 +22,9 @@ struct connection {
     int n_threads;
 
     bool is_advancing;
-    bool has_sent_all;      /* the client shut its side, and may still be reading */
+    bool has_sent_all; /* the client shut its side, and may still be reading */
     bool is_handle_closed;
-    atomic_bool is_closed;  /* kernel threads read this, to give up early */
+    atomic_bool is_closed; /* kernel threads read this, to give up early */
 };
 
 /* Takes over the socket, even on failure. */

@@ -1,5 +1,5 @@
-/* The thread that owns the kernel cache, so that the loop never waits for the disk. Tasks run in the
- * order given: a lookup sees every store before it. Call these on the loop thread. */
+/* The thread that owns the kernel cache, so that the loop never waits for the disk. Tasks run in
+ * the order given: a lookup sees every store before it. Call these on the loop thread. */
 #pragma once
 
 #include "registry/cache.h"

@@ -144,7 +144,8 @@ bool home_listen(struct home *home, struct error *err)
 
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || fchmod(fd, 0600) < 0 ||
-        bind(fd, (const struct sockaddr *)address, sizeof *address) < 0 || listen(fd, SOMAXCONN) < 0)
+        bind(fd, (const struct sockaddr *)address, sizeof *address) < 0 ||
+        listen(fd, SOMAXCONN) < 0)
         return fail_errno(err, "listen at %s", address->sun_path);
     home->listener = take_fd(&fd);
     return true;

@@ -5,7 +5,8 @@
 
 #include <stdio.h>
 
-/* One key on its way. It passes through the steps below in order, leaving at any that can answer. */
+/* One key on its way. It passes through the steps below in order, leaving at any that can answer.
+ */
 struct flight {
     struct jit *jit;
     struct kernel_key key;
@@ -100,7 +101,8 @@ static bool is_past_the_cap(const struct flight *flight)
 {
     int64_t n_variants = flight->n_variants;
     const struct flight *other;
-    LIST_FOREACH (other, &flight->jit->flights, link) {
+    LIST_FOREACH(other, &flight->jit->flights, link)
+    {
         struct kernel_key sibling = flight->key;
         sibling.n_cols = other->key.n_cols;
         n_variants += other->is_compiling && sibling.n_cols && key_equal(&sibling, &other->key);
@@ -113,7 +115,8 @@ static void look_up(struct disk_task *task, struct cache *cache)
     struct flight *flight = CONTAINER_OF(task, struct flight, disk_task);
     struct error err;
     if (!cache_get(cache, &flight->key, &flight->image, &err) ||
-        (flight->key.n_cols && !cache_count_variants(cache, &flight->key, &flight->n_variants, &err)))
+        (flight->key.n_cols &&
+         !cache_count_variants(cache, &flight->key, &flight->n_variants, &err)))
         log_line("treating a cache error as a miss: %s", err.message);
 }
 
@@ -140,9 +143,9 @@ static void on_looked_up(struct disk_task *task)
 static struct flight *find_or_start_flight(struct jit *jit, const struct kernel_key *key)
 {
     struct flight *flight;
-    LIST_FOREACH (flight, &jit->flights, link)
-        if (key_equal(&flight->key, key))
-            return flight;
+    LIST_FOREACH(flight, &jit->flights, link)
+    if (key_equal(&flight->key, key))
+        return flight;
 
     flight = calloc(1, sizeof *flight);
     if (!flight)

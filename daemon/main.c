@@ -5,7 +5,8 @@
 
 #include <sys/resource.h>
 
-/* Forks. The parent stays until the daemon reports through the returned fd, and exits accordingly. */
+/* Forks. The parent stays until the daemon reports through the returned fd, and exits accordingly.
+ */
 static int detach(struct error *err)
 {
     closefrom(STDERR_FILENO + 1); /* a client's fds must not live as long as we do */
@@ -56,7 +57,8 @@ static bool serve(const struct config *config, struct error *err)
         return write_fully(report, "", 1);
     struct server *server = claim == CLAIMED ? server_new(config, &home, err) : NULL;
     if (!server) {
-        if (config->detach) /* the parent, and with it the caller's wait, must outlast the message */
+        if (config
+                ->detach) /* the parent, and with it the caller's wait, must outlast the message */
             take_fd(&report);
         return false;
     }

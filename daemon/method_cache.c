@@ -15,8 +15,9 @@ static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const st
 {
     AUTO_FREE struct image_call *pending = CONTAINER_OF(waiter, struct image_call, waiter);
     struct error failure;
-    int fd = kernel ? memfd_new_constant("opkiln-kernel", kernel->image, kernel->image->size, &failure)
-                    : -1;
+    int fd = kernel
+                 ? memfd_new_constant("opkiln-kernel", kernel->image, kernel->image->size, &failure)
+                 : -1;
     if (fd < 0) {
         call_fail(pending->call, kernel ? &failure : err);
         return;
@@ -34,7 +35,8 @@ bool method_get_image(struct call *call, struct error *err)
         return false;
     if (abi != LAUNCH_ABI)
         return fail(err, ERR_VERSION,
-                    "the client has launch ABI %" PRId64 " and the daemon has %d; run `opkiln stop`, "
+                    "the client has launch ABI %" PRId64
+                    " and the daemon has %d; run `opkiln stop`, "
                     "or give this client its own OPKILN_SOCKET and OPKILN_STATE_DIR",
                     abi, LAUNCH_ABI);
 

@@ -35,7 +35,8 @@ static void put_operands(struct text *reply, const struct record *record,
     for (int i = 0; i < n_operands; i++) {
         const struct launch_operand *operand = &launch->operands[i];
         json_begin(reply, NULL, '{');
-        json_put_string(reply, "name", i ? record->input_names[operand->input] : record->output_name);
+        json_put_string(reply, "name",
+                        i ? record->input_names[operand->input] : record->output_name);
         json_put_string(reply, "dtype",
                         operand->dtype == DTYPE_MASK ? "bits" : dtypes[operand->dtype].name);
         put_axes(reply, "strides", launch->rank, operand->strides);
@@ -66,7 +67,8 @@ static void put_plan(struct text *reply, const struct record *record, const stru
     json_begin(reply, "plan", '{');
     json_begin(reply, "row", '[');
     for (int i = 0; i <= record->n_inputs; i++)
-        json_put_string(reply, NULL, dtypes[i < record->n_inputs ? row->inputs[i] : row->output].name);
+        json_put_string(reply, NULL,
+                        dtypes[i < record->n_inputs ? row->inputs[i] : row->output].name);
     json_end(reply, ']');
     json_put_string(reply, "dtype", dtypes[plan->result.dtype].name);
     json_put_ints(reply, "shape", plan->result.shape.rank, plan->result.shape.extents);

@@ -57,7 +57,8 @@ static void execute(uv_work_t *work)
     struct run *run = CONTAINER_OF(work, struct run, work);
     struct addresses addresses;
     plan_addresses(&run->served.request, &addresses);
-    run->ok = launch_run(&run->served.plan.launch, run->kernel, &addresses, &run->limits, &run->err);
+    run->ok =
+        launch_run(&run->served.plan.launch, run->kernel, &addresses, &run->limits, &run->err);
 }
 
 static void on_executed(uv_work_t *work, int status)

@@ -22,8 +22,9 @@ static bool read_tensor(const struct reader *reader, const cJSON *json, struct v
         return tensor_load_inline(view, &placement, storage, err);
     if (!json_field(json, "buffer"))
         return fail(err, ERR_ARGUMENT,
-                    storage ? "a tensor needs 'buffer' or 'data'"
-                            : "the output needs 'buffer'; leave 'out' out to get the result inline");
+                    storage
+                        ? "a tensor needs 'buffer' or 'data'"
+                        : "the output needs 'buffer'; leave 'out' out to get the result inline");
 
     const struct buffer *buffer = buffers_find(&reader->connection->buffers, placement.buffer, err);
     if (!buffer || !view_check_bounds(view, placement.offset, buffer->size, err))
@@ -57,7 +58,8 @@ static bool read_attrs(const cJSON *parameters, struct request *request, struct 
     cJSON_ArrayForEach (attr, attrs) {
         struct attr_value value = { .kind = VALUE_TEXT, .text = cJSON_GetStringValue(attr) };
         if (!value.text)
-            return fail(err, ERR_ARGUMENT, "attribute '%.64s' must be given as a string", attr->string);
+            return fail(err, ERR_ARGUMENT, "attribute '%.64s' must be given as a string",
+                        attr->string);
         if (!record_set_attr(request->record, request->attrs, attr->string, value, err))
             return false;
     }

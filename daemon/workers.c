@@ -161,7 +161,8 @@ static struct worker *spawn(struct workers *workers, struct error *err)
 
     char *args[] = { (char *)workers->config->worker_path, "--serve", NULL };
     uv_stdio_container_t stdio[] = {
-        { UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE, .data.stream = (void *)&worker->pipe },
+        { UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE,
+          .data.stream = (void *)&worker->pipe },
         { .flags = UV_IGNORE },
         { UV_INHERIT_FD, .data.fd = STDERR_FILENO },
     };
@@ -206,7 +207,8 @@ static struct worker *find_idle(const struct workers *workers, int *n_busy)
 {
     struct worker *worker;
     *n_busy = 0;
-    LIST_FOREACH (worker, &workers->live, link) {
+    LIST_FOREACH(worker, &workers->live, link)
+    {
         if (!worker->task)
             break;
         ++*n_busy;
@@ -265,8 +267,8 @@ int workers_pids(const struct workers *workers, int64_t pids[static MAX_WORKERS]
 {
     int n = 0;
     struct worker *worker;
-    LIST_FOREACH (worker, &workers->live, link)
-        if (n < MAX_WORKERS)
-            pids[n++] = worker->process.pid;
+    LIST_FOREACH(worker, &workers->live, link)
+    if (n < MAX_WORKERS)
+        pids[n++] = worker->process.pid;
     return n;
 }

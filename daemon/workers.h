@@ -1,5 +1,5 @@
-/* The compile workers: processes that hold LLVM, started on demand and ended when idle. Each has one
- * job at a time, so its crash or time-out fails that job alone. Loop thread. */
+/* The compile workers: processes that hold LLVM, started on demand and ended when idle. Each has
+ * one job at a time, so its crash or time-out fails that job alone. Loop thread. */
 #pragma once
 
 #include "daemon/config.h"

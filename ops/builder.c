@@ -55,8 +55,8 @@ bool builder_load(struct builder *b, struct term *term, struct error *err)
     key->operands[operand].dtype = view->dtype;
     b->plan->launch.operands[operand].input = term->index;
     term->kind = TERM_NODE;
-    term->index =
-        builder_add(b, (struct key_node){ .op = NODE_LOAD, .dtype = view->dtype, .detail = operand });
+    term->index = builder_add(
+        b, (struct key_node){ .op = NODE_LOAD, .dtype = view->dtype, .detail = operand });
     return true;
 }
 

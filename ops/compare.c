@@ -24,7 +24,8 @@ static wide_int clamp(wide_int value, wide_int min, wide_int max)
     return value < min ? min : value > max ? max : value;
 }
 
-/* The first integer of the cut that, converted to `other.dtype`, reaches the scalar or passes it. */
+/* The first integer of the cut that, converted to `other.dtype`, reaches the scalar or passes it.
+ */
 static wide_int bisect(const struct cut *cut, struct promotion other, bool strictly)
 {
     wide_int low = cut->min, high = cut->max + 1;
@@ -45,7 +46,8 @@ static struct cut cut_integers(enum dtype dtype, struct promotion other)
     if (other.scalar.kind != KIND_FLOAT) {
         cut.equal = other.scalar.integer;
         cut.above = other.scalar.integer + 1;
-    } else if (fabs(other.scalar.real) < (double)(INT64_C(2) << dtypes[other.dtype].fraction_bits)) {
+    } else if (fabs(other.scalar.real) <
+               (double)(INT64_C(2) << dtypes[other.dtype].fraction_bits)) {
         /* Every integer near the scalar converts exactly. */
         int64_t whole = (int64_t)other.scalar.real;
         cut.equal = whole + ((double)whole < other.scalar.real);

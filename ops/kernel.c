@@ -48,7 +48,8 @@ struct kernel *kernel_map(const struct kernel_key *key, int fd, struct error *er
         return NULL;
     for (int i = 0; i < N_ENTRIES; i++)
         if (kernel->image->entries[i])
-            kernel->entries[i] = (kernel_entry *)((char *)kernel->image + kernel->image->entries[i]);
+            kernel->entries[i] =
+                (kernel_entry *)((char *)kernel->image + kernel->image->entries[i]);
     memcpy(&kernel->key, key, key_size(key));
     atomic_init(&kernel->n_refs, 1);
     return take(kernel);

@@ -127,7 +127,8 @@ static __attribute__((noinline)) bool run_scatter(struct sweep *sweep, char *sou
         !count_selected(sweep, n_threads, positions, &n_selected, err))
         return false;
     if (n_selected > source->n_elems)
-        return fail(err, ERR_SHAPE, "the mask selects %" PRId64 " elements, but the source has %" PRId64,
+        return fail(err, ERR_SHAPE,
+                    "the mask selects %" PRId64 " elements, but the source has %" PRId64,
                     n_selected, source->n_elems);
 
     sweep->args.stream = source_data;

@@ -13,8 +13,8 @@ enum { CHUNK_ELEMS = MAX_BAKED_COLS };
 enum { NO_INPUT = -1 };
 
 struct launch_operand {
-    int input; /* of the request; NO_INPUT for the output */
-    enum dtype dtype; /* DTYPE_MASK for packed bits, whose strides count bits */
+    int input;             /* of the request; NO_INPUT for the output */
+    enum dtype dtype;      /* DTYPE_MASK for packed bits, whose strides count bits */
     int64_t packed_stride; /* of packed bits: from one byte to the next */
     struct span span;
     int64_t strides[MAX_RANK];

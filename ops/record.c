@@ -27,7 +27,8 @@ static const char *cell_name(const struct record *record, int cell)
 }
 
 /* The dtypes, one bit each, that a cell has in the rows that agree with `wanted` before it. */
-static unsigned dtypes_offered(const struct record *record, const struct dtype_row *wanted, int cell)
+static unsigned dtypes_offered(const struct record *record, const struct dtype_row *wanted,
+                               int cell)
 {
     unsigned offered = 0;
     for (int i = 0; i < record->n_rows; i++)

@@ -20,7 +20,8 @@ struct request {
     bool static_shape; /* bake the extents even where the record does not ask for it */
     struct input inputs[MAX_INPUTS];
     struct attr_value attrs[MAX_ATTRS];
-    /* Without an output, the plan is for a new row-major one, of dtype `out.dtype` if that is set. */
+    /* Without an output, the plan is for a new row-major one, of dtype `out.dtype` if that is set.
+     */
     bool has_out;
     struct view out;
 };

@@ -3,7 +3,8 @@
 #include "base/system.h"
 #include "ops/pool.h"
 
-/* Waking a sleeping thread takes tens of microseconds, in which one core streams about this much. */
+/* Waking a sleeping thread takes tens of microseconds, in which one core streams about this much.
+ */
 enum { MIN_BYTES_PER_THREAD = 2 << 20 };
 
 bool launch_may_continue(const struct launch_limits *limits, struct error *err)
@@ -27,7 +28,8 @@ int sweep_threads(const struct sweep *sweep)
     return (int)max_i64(1, min_i64(repaid, sweep->limits->n_threads));
 }
 
-/* Rows short enough to be baked into a kernel are never cut, and no two chunks share a packed byte. */
+/* Rows short enough to be baked into a kernel are never cut, and no two chunks share a packed byte.
+ */
 static int64_t chunk_elems(const struct launch *launch)
 {
     int64_t n_cols = launch->extents[0];
@@ -82,8 +84,8 @@ static bool sweep_in_chunks(struct sweep *sweep, enum entry entry, int64_t *posi
     for (int64_t begin = 0; begin < n_elems; begin += step) {
         if (!launch_may_continue(sweep->limits, err))
             return false;
-        *position = run_range(sweep, &sweep->args, entry, begin, min_i64(begin + step, n_elems),
-                              *position);
+        *position =
+            run_range(sweep, &sweep->args, entry, begin, min_i64(begin + step, n_elems), *position);
     }
     return true;
 }

@@ -14,7 +14,8 @@ bool path_make_absolute(const char *path, char absolute[static PATH_MAX], struct
     if (path[0] != '/' && !getcwd(folder, sizeof folder))
         return fail_errno(err, "find the working directory");
     if (snprintf(absolute, PATH_MAX, "%s%s%s", folder, *folder ? "/" : "", path) >= PATH_MAX)
-        return fail(err, ERR_LIMIT, "the path %.64s... is longer than %d bytes", path, PATH_MAX - 1);
+        return fail(err, ERR_LIMIT, "the path %.64s... is longer than %d bytes", path,
+                    PATH_MAX - 1);
     return true;
 }
 
@@ -58,10 +59,12 @@ bool address_check_folder(const struct sockaddr_un *address, struct error *err)
         return fail(err, ERR_PERMISSION, "the socket's folder %s belongs to uid %u, not to uid %u",
                     folder, info.st_uid, geteuid());
     /* Where each user has a group of their own, a umask of 002 is usual and lets nobody else in. */
-    mode_t others = info.st_gid == getegid() && getegid() == geteuid() ? S_IWOTH : S_IWOTH | S_IWGRP;
+    mode_t others =
+        info.st_gid == getegid() && getegid() == geteuid() ? S_IWOTH : S_IWOTH | S_IWGRP;
     if (info.st_mode & others && !(info.st_mode & S_ISVTX))
-        return fail(err, ERR_PERMISSION, "other users can write to the socket's folder %s (mode %o)",
-                    folder, info.st_mode & 0777);
+        return fail(err, ERR_PERMISSION,
+                    "other users can write to the socket's folder %s (mode %o)", folder,
+                    info.st_mode & 0777);
     return true;
 }
 

@@ -14,7 +14,8 @@ bool address_find(const char *path, struct sockaddr_un *address, struct error *e
 bool address_check_folder(const struct sockaddr_un *address, struct error *err);
 
 /* Writes the socket's folder to `folder`. */
-void address_folder(const struct sockaddr_un *address, char folder[static sizeof address->sun_path]);
+void address_folder(const struct sockaddr_un *address,
+                    char folder[static sizeof address->sun_path]);
 
 /* A blocking socket, or -1 with errno set. */
 int address_connect(const struct sockaddr_un *address, int timeout_ms);

@@ -45,7 +45,8 @@ bool base64_decode(struct text *out, const char *encoded, struct error *err)
         }
     }
     if (n_bits == 6 || at[strspn(at, "=\r\n")] != '\0')
-        return fail(err, ERR_ARGUMENT, "the data is not base64, at character %td", at - encoded + 1);
+        return fail(err, ERR_ARGUMENT, "the data is not base64, at character %td",
+                    at - encoded + 1);
     text_set_size(out, out->size + (size_t)(to - start));
     return true;
 }

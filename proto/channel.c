@@ -13,9 +13,8 @@ union control {
 
 void channel_init(struct channel *channel, int socket, size_t max_message_bytes)
 {
-    *channel = (struct channel){ .socket = socket,
-                                 .max_message_bytes = max_message_bytes,
-                                 .out_fd = -1 };
+    *channel =
+        (struct channel){ .socket = socket, .max_message_bytes = max_message_bytes, .out_fd = -1 };
 }
 
 static void close_queued_fds(struct channel *channel)

@@ -1,4 +1,5 @@
-/* NUL-ended messages and file descriptors over a Unix socket, blocking or not. One thread at a time.
+/* NUL-ended messages and file descriptors over a Unix socket, blocking or not. One thread at a
+ * time.
  *
  * An fd travels with the first byte of its message. One read can bring several messages, so fds
  * wait in a queue, and each message states how many it takes. */

@@ -12,7 +12,7 @@ bool tensor_read(const cJSON *json, struct view *view, struct placement *placeme
         return fail(err, ERR_ARGUMENT, "a tensor has no field '%.64s'", unknown);
 
     const char *dtype_name = "";
-    enum dtype dtype;
+    enum dtype dtype = DTYPE_NONE;
     int64_t extents[MAX_RANK], strides[MAX_RANK];
     int rank = 0, n_strides = -1;
     *placement = (struct placement){ .buffer = NO_BUFFER };

@@ -35,7 +35,8 @@ static const char schema[] =
     "PRAGMA user_version = 1;\n"
     "COMMIT;";
 
-/* Never synced: a power cut costs at worst some recompiles, and the checksums catch what is torn. */
+/* Never synced: a power cut costs at worst some recompiles, and the checksums catch what is torn.
+ */
 static bool open_file(struct cache *cache, struct error *err)
 {
     int64_t format = 0;

@@ -6,7 +6,8 @@
 
 #include <sqlite3.h>
 
-/* Opens or creates a database that one thread at a time will use. `*db` needs closing either way. */
+/* Opens or creates a database that one thread at a time will use. `*db` needs closing either way.
+ */
 bool db_open(const char *path, sqlite3 **db, struct error *err);
 
 /* Sets `err` from the database's last error. False. */
@@ -14,8 +15,9 @@ bool db_fail(sqlite3 *db, struct error *err);
 
 bool db_exec(sqlite3 *db, const char *sql, struct error *err);
 
-/* Prepares `sql` and binds an argument for each letter of `types`: `i` an int64_t, `t` a string, `b`
- * a pointer and a size_t. They are borrowed until the statement is finalised. NULL on failure. */
+/* Prepares `sql` and binds an argument for each letter of `types`: `i` an int64_t, `t` a string,
+ * `b` a pointer and a size_t. They are borrowed until the statement is finalised. NULL on failure.
+ */
 sqlite3_stmt *db_prepare(sqlite3 *db, struct error *err, const char *sql, const char *types, ...);
 
 static inline void db_finalize(sqlite3_stmt **statement)

@@ -49,8 +49,8 @@ static bool load_builtins(sqlite3 *db, struct error *err)
 {
     int64_t digest = (int64_t)XXH3_64bits(builtin_records, strlen(builtin_records));
     int64_t is_current = 0;
-    if (!db_finish(db_prepare(db, err, "SELECT digest = ? FROM catalog WHERE name = ?", "it", digest,
-                              BUILTIN_CATALOG),
+    if (!db_finish(db_prepare(db, err, "SELECT digest = ? FROM catalog WHERE name = ?", "it",
+                              digest, BUILTIN_CATALOG),
                    &is_current, err))
         return false;
     if (is_current)

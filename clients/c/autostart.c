@@ -16,8 +16,8 @@
 
 static char daemon_path[PATH_MAX];
 
-/* The daemon that was built or installed with this library; failing that, whichever PATH finds. Done
- * on loading, while a relative path to the library still means what it meant to the loader. */
+/* The daemon that was built or installed with this library; failing that, whichever PATH finds.
+ * Done on loading, while a relative path to the library still means what it meant to the loader. */
 __attribute__((constructor)) static void find_daemon(void)
 {
     static const char relative[] = "/../bin/opkilnd";
@@ -60,10 +60,10 @@ static bool spawn(const struct sockaddr_un *address, int messages, pid_t *pid, s
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
     char *program = access(daemon_path, X_OK) == 0 ? daemon_path : "opkilnd";
-    char *args[] = {
-        program, "--detach", "--idle-exit", IDLE_EXIT_SECONDS, "--socket", (char *)address->sun_path,
-        NULL
-    };
+    char *args[] = { program,       "--detach",
+                     "--idle-exit", IDLE_EXIT_SECONDS,
+                     "--socket",    (char *)address->sun_path,
+                     NULL };
     int result = posix_spawnp(pid, program, &files, &attributes, args, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);

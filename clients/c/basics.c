@@ -88,7 +88,8 @@ bool check_struct_size(const void *object, size_t size, const char *type, struct
     enum { MAX_STRUCT_BYTES = 4096 };
     uint32_t stated = *(const uint32_t *)object;
     if (stated < size || stated > MAX_STRUCT_BYTES)
-        return fail(err, ERR_ARGUMENT, "the struct_size of an %s is %u, not %zu", type, stated, size);
+        return fail(err, ERR_ARGUMENT, "the struct_size of an %s is %u, not %zu", type, stated,
+                    size);
     for (size_t i = size; i < stated; i++)
         if (((const char *)object)[i])
             return fail(err, ERR_VERSION, "an %s uses fields that libopkiln %s does not know", type,

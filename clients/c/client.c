@@ -17,22 +17,23 @@ static void before_fork(void)
 {
     opkiln_client *client;
     pthread_mutex_lock(&clients_lock);
-    LIST_FOREACH (client, &clients, sibling)
-        pthread_mutex_lock(&client->lock);
+    LIST_FOREACH(client, &clients, sibling)
+    pthread_mutex_lock(&client->lock);
 }
 
 static void after_fork(void)
 {
     opkiln_client *client;
-    LIST_FOREACH (client, &clients, sibling)
-        pthread_mutex_unlock(&client->lock);
+    LIST_FOREACH(client, &clients, sibling)
+    pthread_mutex_unlock(&client->lock);
     pthread_mutex_unlock(&clients_lock);
 }
 
 static void after_fork_in_child(void)
 {
     opkiln_client *client;
-    LIST_FOREACH (client, &clients, sibling) {
+    LIST_FOREACH(client, &clients, sibling)
+    {
         links_disown(client);
         shared_disown(&client->heap);
     }

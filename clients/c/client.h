@@ -21,7 +21,8 @@ struct opkiln_client {
     atomic_bool must_be_served;
     LIST_ENTRY(opkiln_client) sibling;
 
-    /* Held briefly, and never while waiting for the daemon. Records and kernels are read without. */
+    /* Held briefly, and never while waiting for the daemon. Records and kernels are read without.
+     */
     pthread_mutex_t lock;
     LIST_HEAD(, link) links;
     struct shared_heap heap;

@@ -11,7 +11,8 @@ static bool convert_tensor(const opkiln_tensor *tensor, enum needs needs, struct
         return fail(err, ERR_LIMIT, "rank %" PRId64 " is outside 0 to %d", tensor->rank, MAX_RANK);
     if (tensor->rank && !tensor->shape)
         return fail(err, ERR_ARGUMENT, "the shape is NULL");
-    if (!view_init(view, (int)tensor->dtype, (int)tensor->rank, tensor->shape, tensor->strides, err))
+    if (!view_init(view, (int)tensor->dtype, (int)tensor->rank, tensor->shape, tensor->strides,
+                   err))
         return false;
     if (tensor->capacity && !view_check_bounds(view, tensor->offset, tensor->capacity, err))
         return false;

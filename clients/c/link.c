@@ -190,10 +190,11 @@ void links_close_idle(opkiln_client *client)
 void links_disown(opkiln_client *client)
 {
     links_close_idle(client);
-    /* Their threads may have been halfway through anything, so only the sockets are safe to touch. */
+    /* Their threads may have been halfway through anything, so only the sockets are safe to touch.
+     */
     struct link *link;
-    LIST_FOREACH (link, &client->links, sibling)
-        close_fd(&link->channel.socket);
+    LIST_FOREACH(link, &client->links, sibling)
+    close_fd(&link->channel.socket);
 }
 
 /* An idle link, or a new one that is not yet connected. */
@@ -201,9 +202,9 @@ static struct link *borrow(opkiln_client *client)
 {
     struct link *link;
     pthread_mutex_lock(&client->lock);
-    LIST_FOREACH (link, &client->links, sibling)
-        if (!link->is_borrowed)
-            break;
+    LIST_FOREACH(link, &client->links, sibling)
+    if (!link->is_borrowed)
+        break;
     if (!link) {
         link = calloc(1, sizeof *link);
         if (link) {

@@ -142,7 +142,8 @@ static bool check_same_geometry(const struct view *prepared, const struct view *
     return fail(err, ERR_SHAPE, "the static plan is for %s %s with strides %s, not %s %s with %s",
                 dtypes[prepared->dtype].name, shape_text(&prepared->shape).chars,
                 list_text(rank, prepared->strides).chars, dtypes[given->dtype].name,
-                shape_text(&given->shape).chars, list_text(given->shape.rank, given->strides).chars);
+                shape_text(&given->shape).chars,
+                list_text(given->shape.rank, given->strides).chars);
 }
 
 static bool check_static(const struct request *prepared, const struct request *given,
@@ -169,9 +170,11 @@ static __attribute__((noinline)) bool replan_and_run(const opkiln_plan *plan,
         return false;
     const struct request *prepared = &plan->request;
     struct request request;
-    request_init(&request, prepared->record, (size_t)prepared->record->n_inputs, prepared->rules, err);
+    request_init(&request, prepared->record, (size_t)prepared->record->n_inputs, prepared->rules,
+                 err);
     request.static_shape = prepared->static_shape;
-    memcpy(request.attrs, prepared->attrs, (size_t)prepared->record->n_attrs * sizeof *request.attrs);
+    memcpy(request.attrs, prepared->attrs,
+           (size_t)prepared->record->n_attrs * sizeof *request.attrs);
     return convert_operands(&request, inputs, out, NEEDS_DATA, err) &&
            (!request.static_shape || check_static(prepared, &request, err)) &&
            run_request(plan->client, &request, plan->flags, err);

@@ -84,8 +84,8 @@ opkiln_status opkiln_explain(opkiln_client *client, const opkiln_request *reques
 static bool stop_daemon(struct link *link, void *context, struct error *err)
 {
     (void)context;
-    /* Opened first, while the pid is certainly the daemon's. It fails across pid namespaces, and then
-     * a daemon that is started too soon waits for this one's locks. */
+    /* Opened first, while the pid is certainly the daemon's. It fails across pid namespaces, and
+     * then a daemon that is started too soon waits for this one's locks. */
     AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, link->daemon.pid, 0);
     AUTO(reply_fini) struct reply reply = NO_REPLY;
     link_begin(link, "Stop");

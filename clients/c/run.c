@@ -15,8 +15,8 @@ static bool fetch_kernel(struct link *link, void *context, struct error *err)
 {
     struct fetch *fetch = context;
     if (link->daemon.uid != geteuid())
-        return fail(err, ERR_PERMISSION, "the daemon belongs to uid %u, so its code may not run here",
-                    link->daemon.uid);
+        return fail(err, ERR_PERMISSION,
+                    "the daemon belongs to uid %u, so its code may not run here", link->daemon.uid);
     struct text *call = link_begin(link, "GetImage");
     json_put_int(call, "abi", LAUNCH_ABI);
     json_put_base64(call, "key", fetch->key, key_size(fetch->key));

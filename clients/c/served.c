@@ -119,7 +119,8 @@ static void put_tensor(struct text *call, const char *key, const struct view *vi
         tensor_write_inline(call, key, view);
 }
 
-static void put_request(struct text *call, const struct request *request, const struct route *routes)
+static void put_request(struct text *call, const struct request *request,
+                        const struct route *routes)
 {
     const struct record *record = request->record;
     json_put_string(call, "op", record->op_name);

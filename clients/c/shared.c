@@ -84,8 +84,8 @@ static bool add_arena(struct shared_heap *heap, size_t needed, struct piece **wh
 {
     size_t total = 0;
     struct arena *other;
-    LIST_FOREACH (other, &heap->arenas, sibling)
-        total += other->size;
+    LIST_FOREACH(other, &heap->arenas, sibling)
+    total += other->size;
     size_t size = needed > total / 4 ? needed : total / 4;
     size = (size + MIN_ARENA_BYTES - 1) / MIN_ARENA_BYTES * MIN_ARENA_BYTES;
 
@@ -127,7 +127,8 @@ static struct piece *find_free(const struct shared_heap *heap, size_t size)
 /* Joins a piece that is not on offer with its free neighbours. */
 static struct piece *coalesce(struct piece *piece)
 {
-    struct piece *neighbours[] = { TAILQ_PREV(piece, pieces, neighbour), TAILQ_NEXT(piece, neighbour) };
+    struct piece *neighbours[] = { TAILQ_PREV(piece, pieces, neighbour),
+                                   TAILQ_NEXT(piece, neighbour) };
     for (int i = 0; i < COUNT_OF(neighbours); i++) {
         struct piece *other = neighbours[i];
         if (!other || !other->is_free)
@@ -175,7 +176,8 @@ bool shared_free(struct shared_heap *heap, void *data, struct error *err)
 {
     struct piece *piece = find_used(heap, data);
     if (!piece || piece->data != data)
-        return fail(err, ERR_ARGUMENT, "%p is not from this client's opkiln_alloc(), or is freed", data);
+        return fail(err, ERR_ARGUMENT, "%p is not from this client's opkiln_alloc(), or is freed",
+                    data);
     tdelete(piece, &heap->used_pieces, compare_pieces);
     piece = coalesce(piece);
 
@@ -186,7 +188,8 @@ bool shared_free(struct shared_heap *heap, void *data, struct error *err)
         heap->spare = arena; /* fresh pages cost a hundred times more than a kernel over them */
         offer(heap, piece);
     } else {
-        /* The daemon unmaps it only at our next served run, and the pages should not wait for that. */
+        /* The daemon unmaps it only at our next served run, and the pages should not wait for that.
+         */
         if (!arena->is_inherited)
             fallocate(arena->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)arena->size);
         arena_free(arena);
@@ -198,8 +201,8 @@ bool shared_free(struct shared_heap *heap, void *data, struct error *err)
 void shared_disown(struct shared_heap *heap)
 {
     struct arena *arena;
-    LIST_FOREACH (arena, &heap->arenas, sibling)
-        arena->is_inherited = true;
+    LIST_FOREACH(arena, &heap->arenas, sibling)
+    arena->is_inherited = true;
     for (int i = 0; i < N_SIZE_CLASSES; i++)
         LIST_INIT(&heap->free_pieces[i]);
     heap->spare = NULL;
@@ -219,9 +222,9 @@ bool shared_locate(const struct shared_heap *heap, const struct view *view,
 int shared_arena_fd(const struct shared_heap *heap, uint64_t arena_id)
 {
     struct arena *arena;
-    LIST_FOREACH (arena, &heap->arenas, sibling)
-        if (arena->id == arena_id)
-            return arena->fd;
+    LIST_FOREACH(arena, &heap->arenas, sibling)
+    if (arena->id == arena_id)
+        return arena->fd;
     return -1;
 }
 

@@ -27,7 +27,8 @@ static enum exit_status place(struct job *job, struct operand *operand)
             return complain("%s: cannot allocate %zu bytes", operand->path, size);
     }
 
-    operand->tensor = (opkiln_tensor)OPKILN_TENSOR(array->dtype, array->data, array->rank, array->shape);
+    operand->tensor =
+        (opkiln_tensor)OPKILN_TENSOR(array->dtype, array->data, array->rank, array->shape);
     if (array->is_fortran) {
         int64_t stride = (int64_t)opkiln_dtype_size(array->dtype);
         for (int axis = 0; axis < array->rank; stride *= array->shape[axis++])
@@ -105,12 +106,14 @@ static enum exit_status read_options(struct job *job, const struct arguments *ar
 
     const char *dtype = args->options[OPT_OUT_DTYPE];
     if (dtype && !opkiln_dtype_from_name(dtype))
-        return wrong_usage(command,
-                           "--out-dtype is bool, int8 to int64, uint8 to uint64, float16 to float64 "
-                           "or bfloat16, not '%s'",
-                           dtype);
+        return wrong_usage(
+            command,
+            "--out-dtype is bool, int8 to int64, uint8 to uint64, float16 to float64 "
+            "or bfloat16, not '%s'",
+            dtype);
     if (dtype && args->options[OPT_IN_PLACE])
-        return wrong_usage(command, "--in-place keeps the input's dtype, so --out-dtype cannot apply");
+        return wrong_usage(command,
+                           "--in-place keeps the input's dtype, so --out-dtype cannot apply");
 
     for (int i = 0; i < args->n_attrs; i++) {
         char *equals = strchr(args->attrs[i], '=');
@@ -127,7 +130,8 @@ static enum exit_status choose_output(struct job *job, const struct arguments *a
 {
     struct npy *result = &job->result.array;
     result->rank = NPY_MAX_RANK;
-    if (check(opkiln_infer(job->client, &job->request, &result->dtype, &result->rank, result->shape)))
+    if (check(
+            opkiln_infer(job->client, &job->request, &result->dtype, &result->rank, result->shape)))
         return EXIT_REFUSED;
 
     if (args->options[OPT_IN_PLACE]) {
@@ -151,7 +155,8 @@ enum exit_status job_init(struct job *job, opkiln_client *client, const struct a
     job->operands = must(calloc((size_t)n_inputs + 1, sizeof *job->operands));
     job->inputs = must(calloc((size_t)n_inputs + 1, sizeof *job->inputs));
     job->attrs = must(calloc((size_t)args->n_attrs + 1, sizeof *job->attrs));
-    job->request = (opkiln_request)OPKILN_REQUEST(args->words[0], job->inputs, (size_t)n_inputs, NULL);
+    job->request =
+        (opkiln_request)OPKILN_REQUEST(args->words[0], job->inputs, (size_t)n_inputs, NULL);
 
     enum exit_status status = read_options(job, args);
     for (int i = 0; i < n_inputs && status == EXIT_DONE; i++)

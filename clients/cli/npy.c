@@ -112,8 +112,8 @@ bool npy_read_header(FILE *stream, const char *path, struct npy *array)
     /* Found before anything is allocated for a header that promises terabytes. */
     struct stat file;
     off_t at = ftello(stream);
-    if (fstat(fileno(stream), &file) == 0 && S_ISREG(file.st_mode) && at >= 0 && at <= file.st_size &&
-        (size_t)(file.st_size - at) < size)
+    if (fstat(fileno(stream), &file) == 0 && S_ISREG(file.st_mode) && at >= 0 &&
+        at <= file.st_size && (size_t)(file.st_size - at) < size)
         return refuse_short(path, "data", size, (size_t)(file.st_size - at));
     return true;
 }

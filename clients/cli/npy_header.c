@@ -7,10 +7,11 @@
 #include <string.h>
 
 static const char *const type_codes[] = {
-    [OPKILN_BOOL] = "b1",    [OPKILN_INT8] = "i1",    [OPKILN_INT16] = "i2",   [OPKILN_INT32] = "i4",
-    [OPKILN_INT64] = "i8",   [OPKILN_UINT8] = "u1",   [OPKILN_UINT16] = "u2",  [OPKILN_UINT32] = "u4",
-    [OPKILN_UINT64] = "u8",  [OPKILN_FLOAT16] = "f2", [OPKILN_BFLOAT16] = "V2",
-    [OPKILN_FLOAT32] = "f4", [OPKILN_FLOAT64] = "f8",
+    [OPKILN_BOOL] = "b1",    [OPKILN_INT8] = "i1",     [OPKILN_INT16] = "i2",
+    [OPKILN_INT32] = "i4",   [OPKILN_INT64] = "i8",    [OPKILN_UINT8] = "u1",
+    [OPKILN_UINT16] = "u2",  [OPKILN_UINT32] = "u4",   [OPKILN_UINT64] = "u8",
+    [OPKILN_FLOAT16] = "f2", [OPKILN_BFLOAT16] = "V2", [OPKILN_FLOAT32] = "f4",
+    [OPKILN_FLOAT64] = "f8",
 };
 
 struct parser {
@@ -91,7 +92,8 @@ static bool parse_descr(struct parser *p, struct npy *array)
         if (strcmp(code, type_codes[dtype]) == 0)
             array->dtype = dtype;
     return array->dtype != OPKILN_NO_DTYPE ||
-           reject(p, "its dtype '%s' is %s; opkiln takes bool, integers, and floats of 16 to 64 bits",
+           reject(p,
+                  "its dtype '%s' is %s; opkiln takes bool, integers, and floats of 16 to 64 bits",
                   descr, describe_kind(code[0]));
 }
 
@@ -129,7 +131,9 @@ static bool parse_shape(struct parser *p, struct npy *array)
 static const struct {
     const char *key;
     bool (*parse)(struct parser *p, struct npy *array);
-} fields[] = { { "descr", parse_descr }, { "fortran_order", parse_order }, { "shape", parse_shape } };
+} fields[] = { { "descr", parse_descr },
+               { "fortran_order", parse_order },
+               { "shape", parse_shape } };
 
 bool npy_header_parse(const char *text, struct npy *array, char *problem, size_t problem_size)
 {
@@ -169,5 +173,6 @@ int npy_header_format(const struct npy *array, char *text, size_t size)
     for (int axis = 0; axis < array->rank; axis++)
         length += snprintf(text + length, size - (size_t)length, "%s%" PRId64, axis ? ", " : "",
                            array->shape[axis]);
-    return length + snprintf(text + length, size - (size_t)length, "%s), }", array->rank == 1 ? "," : "");
+    return length +
+           snprintf(text + length, size - (size_t)length, "%s), }", array->rank == 1 ? "," : "");
 }

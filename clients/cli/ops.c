@@ -31,7 +31,8 @@ static void print_records(const cJSON *records)
 
 enum exit_status command_ops_list(opkiln_client *client, const struct arguments *args)
 {
-    return present(args, query(client, "ListOps", catalog_parameters(args)), "records", print_records);
+    return present(args, query(client, "ListOps", catalog_parameters(args)), "records",
+                   print_records);
 }
 
 static void print_fields(const cJSON *record)
@@ -50,8 +51,9 @@ static void print_fields(const cJSON *record)
 static void print_attrs(const cJSON *attrs)
 {
     static const char *const columns[][2] = {
-        { "ATTRIBUTE", "name" }, { "TYPE", "type" },             { "NEED", "param_type" },
-        { "VALUES", "value" },   { "DEFAULT", "default_value" },
+        { "ATTRIBUTE", "name" },        { "TYPE", "type" },
+        { "NEED", "param_type" },       { "VALUES", "value" },
+        { "DEFAULT", "default_value" },
     };
     struct table table = { .n_columns = COUNT_OF(columns) };
     for (int i = 0; i < COUNT_OF(columns); i++)

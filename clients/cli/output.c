@@ -50,7 +50,8 @@ enum exit_status check(opkiln_status status)
 void print_json(const cJSON *json)
 {
     char *text = must(cJSON_PrintUnformatted(json));
-    print_escaped(stdout, text); /* cJSON leaves C1 controls raw, and their escapes are JSON's too */
+    print_escaped(stdout,
+                  text); /* cJSON leaves C1 controls raw, and their escapes are JSON's too */
     putchar('\n');
     free(text);
 }

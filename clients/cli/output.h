@@ -1,5 +1,5 @@
-/* Printing. Text that came from a file, the daemon or the command line is escaped, so that it cannot
- * drive the terminal. */
+/* Printing. Text that came from a file, the daemon or the command line is escaped, so that it
+ * cannot drive the terminal. */
 #pragma once
 
 #include "cli.h"
@@ -31,7 +31,8 @@ struct table {
 
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* A string as it is, a number or a truth value spelt out, and an array's items after one another. */
+/* A string as it is, a number or a truth value spelt out, and an array's items after one another.
+ */
 void table_add_json(struct table *table, const cJSON *value);
 
 /* The `key` of each object in an array, after one another. */

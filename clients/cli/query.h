@@ -3,7 +3,8 @@
 
 #include "cli.h"
 
-/* An opkiln_reply_fn whose context is a `cJSON **`, NULL at first. It joins the pages of a listing. */
+/* An opkiln_reply_fn whose context is a `cJSON **`, NULL at first. It joins the pages of a listing.
+ */
 void collect_reply(void *context, const char *json);
 
 /* The method's whole reply, or NULL after complaining. Consumes `parameters`, which may be NULL. */
@@ -20,7 +21,7 @@ static inline const char *text_of(const cJSON *value)
     return cJSON_IsString(value) ? value->valuestring : "";
 }
 
-/* Prints the reply, or its field `key`, as JSON under --json and with `print` otherwise. Consumes the
- * reply, which may be NULL from a failed query. */
+/* Prints the reply, or its field `key`, as JSON under --json and with `print` otherwise. Consumes
+ * the reply, which may be NULL from a failed query. */
 enum exit_status present(const struct arguments *args, cJSON *reply, const char *key,
                          void (*print)(const cJSON *value));

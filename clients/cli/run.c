@@ -68,7 +68,8 @@ static enum exit_status run_job(struct job *job, const struct arguments *args)
 {
     const char *path = args->options[OPT_OUTPUT];
     if (!path && job->out->has_more)
-        return complain("replacing %s would lose the bytes after its array; use -o", job->out->path);
+        return complain("replacing %s would lose the bytes after its array; use -o",
+                        job->out->path);
     if (!path)
         path = job->out->path;
     if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))

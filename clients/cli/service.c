@@ -4,7 +4,9 @@
 
 static void print_kernels(const cJSON *kernels)
 {
-    static const char *const headings[] = { "ID", "TARGET", "BYTES", "COMPILE", "CREATED", "KERNEL" };
+    static const char *const headings[] = {
+        "ID", "TARGET", "BYTES", "COMPILE", "CREATED", "KERNEL"
+    };
     if (cJSON_GetArraySize(kernels) == 0) {
         puts("The cache is empty.");
         return;

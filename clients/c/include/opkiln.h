@@ -17,8 +17,8 @@
  * has written nothing, unless a served run ended in OPKILN_TIMED_OUT or OPKILN_UNAVAILABLE: the
  * output's contents are then unspecified.
  *
- * Growth. A struct that may gain fields starts with its own size, and zero is every field's default.
- * So make them with the macros here, then set the fields that you need. */
+ * Growth. A struct that may gain fields starts with its own size, and zero is every field's
+ * default. So make them with the macros here, then set the fields that you need. */
 #ifndef OPKILN_H
 #define OPKILN_H
 
@@ -103,8 +103,8 @@ typedef struct opkiln_options {
 
 #define OPKILN_OPTIONS { sizeof(opkiln_options), 0, NULL, NULL, 0, 0 }
 
-/* `options` may be NULL. The client connects when it first needs the daemon, and starts one if there
- * is none. One client is enough for a process. */
+/* `options` may be NULL. The client connects when it first needs the daemon, and starts one if
+ * there is none. One client is enough for a process. */
 OPKILN_API opkiln_status opkiln_open(const opkiln_options *options, opkiln_client **client);
 
 /* Frees its shared memory too. Free its plans first. */
@@ -141,7 +141,8 @@ typedef enum opkiln_value_kind {
     OPKILN_VALUE_STRING = 6 /* attributes only, where it may spell a value of any type */
 } opkiln_value_kind;
 
-/* An input or an attribute's value. A scalar acts as a Python one does: it has a kind, but no width. */
+/* An input or an attribute's value. A scalar acts as a Python one does: it has a kind, but no
+ * width. */
 typedef struct opkiln_value {
     opkiln_value_kind kind;
     union {
@@ -213,8 +214,8 @@ OPKILN_API opkiln_status opkiln_infer(opkiln_client *client, const opkiln_reques
 
 typedef struct opkiln_plan opkiln_plan;
 
-/* Admits and plans a request, and fetches its kernel. Its tensors need no data, and nothing of it is
- * borrowed. A NULL `out` stands for a row-major one of the result's dtype. */
+/* Admits and plans a request, and fetches its kernel. Its tensors need no data, and nothing of it
+ * is borrowed. A NULL `out` stands for a row-major one of the result's dtype. */
 OPKILN_API opkiln_status opkiln_prepare(opkiln_client *client, const opkiln_request *request,
                                         opkiln_plan **plan);
 
@@ -231,8 +232,8 @@ OPKILN_API void opkiln_plan_free(opkiln_plan *plan);
 /* Gets the parameters of one reply, as a JSON object that lasts for the call. */
 typedef void opkiln_reply_fn(void *context, const char *json);
 
-/* Calls a method of the interface io.opkiln, such as "ListOps" or "GetStatus". `parameters` is a JSON
- * object, or NULL. A long listing comes as several replies. `on_reply` may be NULL. */
+/* Calls a method of the interface io.opkiln, such as "ListOps" or "GetStatus". `parameters` is a
+ * JSON object, or NULL. A long listing comes as several replies. `on_reply` may be NULL. */
 OPKILN_API opkiln_status opkiln_call(opkiln_client *client, const char *method,
                                      const char *parameters, opkiln_reply_fn *on_reply,
                                      void *context);
