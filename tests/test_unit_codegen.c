@@ -1,0 +1,130 @@
+/* What the generator and its linker refuse, and that they work for instruction sets not at hand. */
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "codegen/compile.h"
+#include "codegen/generate.h"
+#include "tests/support/check.h"
+
+static const struct kernel_key scatter = {
+    .sink = SINK_SCATTER,
+    .mask = 2,
+    .n_operands = 3,
+    .n_nodes = 3,
+    .operands = { { DTYPE_FLOAT32 }, { DTYPE_FLOAT32 }, { DTYPE_BOOL } },
+    .nodes = { { NODE_LOAD, DTYPE_FLOAT32, 1 },
+               { NODE_LOAD, DTYPE_BOOL, 2 },
+               { NODE_TRUTH, DTYPE_MASK, 0, { 1 } } },
+};
+
+static void check_refused(void (*write_body)(struct ir *ir, LLVMValueRef args), const char *words)
+{
+    AUTO(ir_fini) struct ir ir;
+    ir_init(&ir, ISA_SSE2);
+    write_body(&ir, ir_begin_function(&ir, entry_names[ENTRY_WRITE], "x86-64"));
+    ir_return(&ir, ir_index(&ir, 0));
+    AUTO_TEXT struct text image = { 0 };
+    struct error err = { 0 };
+    CHECK(!compile_module(&ir, 1, &image, &err) && image.size == 0);
+    CHECK_THAT(strstr(err.message, words), "%s", err.message);
+}
+
+static void call_memcpy(struct ir *ir, LLVMValueRef args)
+{
+    LLVMBuildMemCpy(ir->builder, ir_pointer_field(ir, args, 0), 1, ir_pointer_field(ir, args, 8), 1,
+                    ir_field(ir, args, 16, DTYPE_INT64).ref);
+}
+
+static void write_a_global(struct ir *ir, LLVMValueRef args)
+{
+    LLVMValueRef global = LLVMAddGlobal(ir->module, ir_type(ir, DTYPE_INT64, 0), "calls");
+    LLVMSetInitializer(global, ir_index(ir, 1).ref);
+    LLVMSetLinkage(global, LLVMInternalLinkage);
+    LLVMBuildStore(ir->builder, ir_field(ir, args, 0, DTYPE_INT64).ref, global);
+}
+
+static void a_kernel_that_calls_memcpy_is_refused(void)
+{
+    check_refused(call_memcpy, "undefined symbol memcpy");
+}
+
+static void a_kernel_with_writable_data_is_refused(void)
+{
+    check_refused(write_a_global, "writable data");
+}
+
+static void a_key_always_gives_the_same_image(void)
+{
+    AUTO_TEXT struct text first = { 0 };
+    AUTO_TEXT struct text between = { 0 };
+    AUTO_TEXT struct text second = { 0 };
+    struct kernel_key key = scatter;
+    struct error err;
+    key.target.isa = ISA_AVX2;
+    CHECK(compile_image(&scatter, &first, &err) && compile_image(&key, &between, &err) &&
+          compile_image(&scatter, &second, &err));
+    CHECK(first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
+}
+
+static void each_instruction_set_scatters_with_its_own_shuffle(void)
+{
+    static const struct {
+        enum isa isa;
+        enum dtype dtype;
+        const char *instruction;
+    } cases[] = {
+        { ISA_SSE4, DTYPE_FLOAT32, "pshufb" },    { ISA_AVX2, DTYPE_INT16, "vpshufb" },
+        { ISA_AVX2, DTYPE_FLOAT32, "vperm" },     { ISA_AVX512, DTYPE_FLOAT32, "vpexpandd" },
+        { ISA_AVX512, DTYPE_INT64, "vpexpandq" }, { ISA_AVX512_VBMI2, DTYPE_INT8, "vpexpandb" },
+    };
+    for (int i = 0; i < LENGTH(cases); i++) {
+        struct kernel_key key = scatter;
+        key.target.isa = cases[i].isa;
+        key.operands[0].dtype = key.operands[1].dtype = key.nodes[0].dtype = cases[i].dtype;
+        AUTO_TEXT struct text ir_text = { 0 };
+        AUTO_TEXT struct text assembly = { 0 };
+        struct error err;
+        CHECK_THAT(compile_listing(&key, &ir_text, &assembly, &err), "%s", err.message);
+        CHECK_THAT(strstr(assembly.data, cases[i].instruction), "no %s in\n%s",
+                   cases[i].instruction, assembly.data);
+        CHECK((strstr(assembly.data, "%zmm") != NULL) == (cases[i].isa >= ISA_AVX512));
+    }
+}
+
+/* Keys come from clients. A random walk among them must meet none that passes and then fails. */
+static void every_key_that_is_accepted_compiles(void)
+{
+    struct kernel_key key = scatter;
+    int n_refused = 0;
+    for (int n_accepted = 0; n_accepted < 300;) {
+        struct kernel_key changed = key, decoded;
+        for (uint64_t n = 1 + random_bits() % 3; n > 0; n--)
+            ((uint8_t *)&changed)[random_bits() % (key_size(&key) + sizeof(struct key_node))] =
+                (uint8_t)(random_bits() % (random_bits() & 64 ? 4 : 24));
+        struct error err;
+        if (!key_decode(&decoded, &changed, key_size(&changed), &err)) {
+            n_refused++;
+        } else if (!key_equal(&decoded, &key)) {
+            AUTO_TEXT struct text description = { 0 };
+            AUTO_TEXT struct text image = { 0 };
+            key_describe(&decoded, &description);
+            describe_case("%s, for %s", description.data, isas[decoded.target.isa].name);
+            CHECK_THAT(compile_image(&decoded, &image, &err), "%s", err.message);
+            key = ++n_accepted % 30 ? decoded : scatter;
+        }
+    }
+    CHECK(n_refused > 0);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct test tests[] = {
+        TEST(a_kernel_that_calls_memcpy_is_refused),
+        TEST(a_kernel_with_writable_data_is_refused),
+        TEST(a_key_always_gives_the_same_image),
+        TEST(each_instruction_set_scatters_with_its_own_shuffle),
+        TEST(every_key_that_is_accepted_compiles),
+    };
+    compile_init();
+    return run_tests(tests, LENGTH(tests), argc, argv);
+}
