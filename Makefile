@@ -108,7 +108,7 @@ demo:
 bench:
 	@scripts/deps --check build peers
 	@$(MAKE) $(JOBS) --no-print-directory --silent bench-programs
-	OPKILN_BUILD=$(BUILD) PYTHONPATH=tests $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py
+	OPKILN_BUILD=$(BUILD) PYTHONPATH=tests/support $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py $(BENCH)
 
 deps:
 	@scripts/deps build python lint peers

@@ -17,7 +17,9 @@ void print_escaped(FILE *stream, const char *text)
     for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
         if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0) /* the C1 controls, in UTF-8 */
             fprintf(stream, "\\u%04x", *++c);
-        else if (*c < ' ' || *c == 0x7f)
+        else if (*c == 0x7f) /* cJSON leaves this raw too */
+            fputs("\\u007f", stream);
+        else if (*c < ' ')
             fprintf(stream, "\\x%02x", *c);
         else
             fputc(*c, stream);

@@ -1,0 +1,163 @@
+/* What is too quick to time from Python. Prints one figure a line, in nanoseconds, for latency.py.
+ *
+ *     latency calls              warm calls on 64 elements, and a bare socket's round trip
+ *     latency first OP DTYPE     from opening a client to the end of its first run
+ */
+#include <opkiln.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { N = 64, ROUNDS = 101, MESSAGE_BYTES = 256 };
+
+static opkiln_client *client;
+static opkiln_plan *plan;
+static const int64_t shape[] = { N };
+static opkiln_tensor x, y;
+static opkiln_value inputs[3];
+static opkiln_request request;
+static int echo;
+
+static void require(bool ok, const char *problem)
+{
+    if (!ok) {
+        fprintf(stderr, "latency: %s\n", problem);
+        exit(EXIT_FAILURE);
+    }
+}
+
+static void check(opkiln_status status)
+{
+    if (status != OPKILN_OK)
+        require(false, opkiln_last_error());
+}
+
+static double now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+static void call_local(void)
+{
+    request.flags = 0;
+    check(opkiln_run(client, &request));
+}
+
+static void call_prepared(void)
+{
+    check(opkiln_plan_run(plan, inputs, &y));
+}
+
+static void call_served(void)
+{
+    request.flags = OPKILN_SERVED;
+    check(opkiln_run(client, &request));
+}
+
+static void call_echo(void)
+{
+    static char message[MESSAGE_BYTES];
+    require(write(echo, message, sizeof message) > 0 && read(echo, message, sizeof message) > 0,
+            "the echo has stopped");
+}
+
+static void start_echo(void)
+{
+    int ends[2];
+    require(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0, "no socket pair");
+    if (fork() == 0) {
+        char message[MESSAGE_BYTES];
+        close(ends[0]);
+        while (read(ends[1], message, sizeof message) > 0 && write(ends[1], message, 32) > 0)
+            continue;
+        _exit(0);
+    }
+    close(ends[1]);
+    echo = ends[0];
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* The median of rounds, in each of which every kind of call has a turn. */
+static void time_calls(void)
+{
+    static struct {
+        const char *name;
+        void (*call)(void);
+        int repeats;
+        double ns[ROUNDS];
+    } cases[] = { { "local", call_local, 20000 },
+                  { "prepared", call_prepared, 20000 },
+                  { "served", call_served, 300 },
+                  { "bare", call_echo, 300 } };
+    const int n_cases = sizeof cases / sizeof *cases;
+
+    start_echo();
+    check(opkiln_open(NULL, &client));
+    x = (opkiln_tensor)OPKILN_TENSOR(OPKILN_FLOAT32, NULL, 1, shape);
+    y = (opkiln_tensor)OPKILN_TENSOR(OPKILN_BOOL, NULL, 1, shape);
+    check(opkiln_alloc(client, N * sizeof(float), &x.data));
+    check(opkiln_alloc(client, N, &y.data));
+    for (int i = 0; i < N; i++)
+        ((float *)x.data)[i] = (float)i;
+    inputs[0] = opkiln_tensor_value(&x);
+    inputs[1] = opkiln_float(20.5);
+    request = (opkiln_request)OPKILN_REQUEST("GreaterEqual", inputs, 2, &y);
+    check(opkiln_prepare(client, &request, &plan));
+
+    for (int turn = 0; turn < ROUNDS * n_cases; turn++) {
+        int k = turn % n_cases;
+        memset(y.data, 0, N);
+        double start = now_ns();
+        for (int i = 0; i < cases[k].repeats; i++)
+            cases[k].call();
+        cases[k].ns[turn / n_cases] = (now_ns() - start) / cases[k].repeats;
+        for (int i = 0; i < N && cases[k].call != call_echo; i++)
+            require(((bool *)y.data)[i] == (i > 20), "a wrong answer");
+    }
+    for (int k = 0; k < n_cases; k++) {
+        qsort(cases[k].ns, ROUNDS, sizeof(double), by_value);
+        printf("%s %.1f\n", cases[k].name, cases[k].ns[ROUNDS / 2]);
+    }
+    opkiln_plan_free(plan);
+    close(echo);
+    wait(NULL);
+}
+
+static void time_first_use(const char *op, opkiln_dtype dtype)
+{
+    static uint64_t zeros[N], out[N];
+    bool is_scatter = strcmp(op, "MaskedScatter") == 0;
+    opkiln_tensor mask = OPKILN_TENSOR(OPKILN_BOOL, zeros, 1, shape);
+    x = (opkiln_tensor)OPKILN_TENSOR(dtype, zeros, 1, shape);
+    y = (opkiln_tensor)OPKILN_TENSOR(is_scatter ? dtype : OPKILN_BOOL, out, 1, shape);
+    inputs[0] = inputs[2] = opkiln_tensor_value(&x);
+    inputs[1] = is_scatter ? opkiln_tensor_value(&mask) : opkiln_int(1);
+    request = (opkiln_request)OPKILN_REQUEST(op, inputs, is_scatter ? 3 : 2, &y);
+
+    double start = now_ns();
+    check(opkiln_open(NULL, &client));
+    call_local();
+    printf("first %.0f\n", now_ns() - start);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 4 && strcmp(argv[1], "first") == 0)
+        time_first_use(argv[2], opkiln_dtype_from_name(argv[3]));
+    else if (argc == 2 && strcmp(argv[1], "calls") == 0)
+        time_calls();
+    else
+        require(false, "usage: latency calls | latency first OP DTYPE");
+    opkiln_close(client);
+    return 0;
+}

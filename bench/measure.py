@@ -1,0 +1,33 @@
+"""Timing rivals side by side, and printing the tables."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+Work = Callable[[], object]
+
+
+def best_us(rivals: Mapping[str, Work], rounds: int = 15) -> dict[str, float]:
+    """Each rival's best time. They take turns, so that a noisy moment falls on all alike."""
+    best = dict.fromkeys(rivals, float("inf"))
+    for _ in range(rounds):
+        for name, work in rivals.items():
+            turn_ends, n_runs = time.perf_counter_ns() + 10_000_000, 0
+            while n_runs < 2 or time.perf_counter_ns() < turn_ends:
+                start = time.perf_counter_ns()
+                work()
+                best[name] = min(best[name], (time.perf_counter_ns() - start) / 1000)
+                n_runs += 1
+    return best
+
+
+def verdict(target: str, is_met: bool) -> str:
+    return f"{target}: {'met' if is_met else 'MISSED'}"
+
+
+def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
+    """In Markdown, with the first row as its heading."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print(f"\n{title}\n")
+    for row in (rows[0], ["-" * width for width in widths], *rows[1:]):
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        print(f"| {' | '.join(cells)} |", flush=True)

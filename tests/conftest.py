@@ -1,0 +1,48 @@
+import os
+
+import numpy as np
+import pytest
+
+from daemon import Daemon
+from wire import Wire
+
+# These were for Python alone (scripts/test).
+os.environ.pop("LD_PRELOAD", None)
+os.environ.pop("ASAN_OPTIONS", None)
+
+
+@pytest.fixture(autouse=True)
+def _edge_values_overflow_quietly():
+    with np.errstate(all="ignore"):
+        yield
+
+
+@pytest.fixture
+def home():
+    """A socket and a state folder, with no daemon yet."""
+    with Daemon() as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def daemon(home):
+    return home.start()
+
+
+@pytest.fixture(scope="session")
+def warm_daemon():
+    """For tests that neither change the daemon nor read its counters."""
+    with Daemon() as daemon:
+        yield daemon.start()
+
+
+@pytest.fixture
+def client(warm_daemon):
+    with warm_daemon.client() as client:
+        yield client
+
+
+@pytest.fixture
+def wire(warm_daemon):
+    with Wire(warm_daemon.socket) as wire:
+        yield wire

@@ -1,0 +1,95 @@
+"""A real daemon in a folder of its own, for the tests and the benchmark."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from libopkiln import BUILD, Client
+
+T = TypeVar("T")
+
+
+def wait_for(condition: Callable[[], T], what: str) -> T:
+    """The condition's first true value. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + 60
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still waiting for {what}")
+        time.sleep(0.002)
+    return value
+
+
+class Daemon:
+    def __init__(self) -> None:
+        # Not under pytest's folder: a socket's path holds only 107 bytes.
+        self.folder = Path(tempfile.mkdtemp(prefix="opkiln-"))
+        self.socket = self.folder / "socket"
+        self.state = self.folder / "state"
+        self.log = self.folder / "log"
+        self.log.touch()
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith("OPKILN_")} | {
+            "OPKILN_SOCKET": str(self.socket),
+            "OPKILN_STATE_DIR": str(self.state),
+            "OPKILN_THREADS": "2",
+        }
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            self.stop()
+        finally:
+            shutil.rmtree(self.folder)
+
+    def is_listening(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self.socket)) == 0
+
+    def start(self, *options: str, program: Path = BUILD / "bin/opkilnd") -> Self:
+        with self.log.open("ab") as log:
+            process = self.process = subprocess.Popen([program, *options], env=self.env, stderr=log)
+        wait_for(lambda: self.is_listening() or process.poll() is not None, "the daemon")
+        return self
+
+    def stop(self) -> None:
+        """Stops the daemon, be it ours or one that a client started, and checks how it ended."""
+        process, self.process = self.process, None
+        if process:
+            process.terminate()
+            process.wait(60)
+        elif self.is_listening():
+            subprocess.run([BUILD / "bin/opkiln", "stop"], env=self.env, check=True)
+        logs = (self.log, self.state / "daemon.log")
+        said = "".join(log.read_text(errors="replace") for log in logs if log.exists())
+        if (process and process.returncode) or "Sanitizer" in said or "runtime error" in said:
+            raise RuntimeError(f"the daemon ended badly:\n{said}")
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+        self.process = None
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    def client(self, **options: Any) -> Client:
+        return Client(self.socket, **options)
+
+    def status(self) -> dict[str, Any]:
+        with self.client() as client:
+            return client.call("GetStatus")
+
+    def cli(self, *arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
+        command = [str(word) for word in (BUILD / "bin/opkiln", *arguments)]
+        options = {"env": self.env, "capture_output": True, "text": True, "timeout": 60} | options
+        return subprocess.run(command, check=False, **options)

@@ -1,0 +1,221 @@
+"""libopkiln on NumPy arrays, through ctypes: what the tests and the benchmark call."""
+
+import ctypes as c
+import json
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+BUILD = Path(os.environ.get("OPKILN_BUILD", Path(__file__).parents[2] / "build")).resolve()
+
+# In the order of opkiln_dtype, which starts at 1.
+DTYPES: list[np.dtype[Any]] = [
+    *map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2"]),
+    np.dtype(ml_dtypes.bfloat16),
+    *map(np.dtype, ["f4", "f8"]),
+]
+SERVED, STATIC_SHAPE = 1, 2
+
+Array = NDArray[Any]
+Argument = Array | bool | int | float | str
+
+
+class Options(c.Structure):
+    _fields_ = (
+        ("struct_size", c.c_uint32),
+        ("flags", c.c_uint32),
+        ("socket", c.c_char_p),
+        ("cpu", c.c_char_p),
+        ("threads", c.c_int32),
+        ("timeout_ms", c.c_int32),
+    )
+
+
+class Tensor(c.Structure):
+    _fields_ = (
+        ("struct_size", c.c_uint32),
+        ("dtype", c.c_int),
+        ("data", c.c_void_p),
+        ("rank", c.c_int64),
+        ("shape", c.POINTER(c.c_int64)),
+        ("strides", c.POINTER(c.c_int64)),
+        ("offset", c.c_int64),
+        ("capacity", c.c_int64),
+    )
+
+
+class Payload(c.Union):
+    _fields_ = (
+        ("tensor", c.POINTER(Tensor)),
+        ("i", c.c_int64),
+        ("u", c.c_uint64),
+        ("f", c.c_double),
+        ("string", c.c_char_p),
+    )
+
+
+class Value(c.Structure):
+    _fields_ = (("kind", c.c_int), ("payload", Payload))
+
+
+class Attr(c.Structure):
+    _fields_ = (("name", c.c_char_p), ("value", Value))
+
+
+class Request(c.Structure):
+    _fields_ = (
+        ("struct_size", c.c_uint32),
+        ("flags", c.c_uint32),
+        ("op", c.c_char_p),
+        ("inputs", c.POINTER(Value)),
+        ("n_inputs", c.c_size_t),
+        ("out", c.POINTER(Tensor)),
+        ("attrs", c.POINTER(Attr)),
+        ("n_attrs", c.c_uint32),
+        ("rules", c.c_int),
+    )
+
+
+ReplyFn = c.CFUNCTYPE(None, c.c_void_p, c.c_char_p)
+
+lib = c.CDLL(str(BUILD / "lib/libopkiln.so"))
+lib.opkiln_last_error.restype = lib.opkiln_status_name.restype = c.c_char_p
+
+
+class OpkilnError(Exception):
+    """Its text is the status's name, then the message."""
+
+
+def check(status: int) -> None:
+    if status:
+        message = lib.opkiln_last_error().decode(errors="replace")
+        raise OpkilnError(f"{lib.opkiln_status_name(status).decode()}: {message}")
+
+
+def to_tensor(array: Array) -> Tensor:
+    shape, strides = ((c.c_int64 * array.ndim)(*each) for each in (array.shape, array.strides))
+    dtype = DTYPES.index(array.dtype) + 1
+    return Tensor(c.sizeof(Tensor), dtype, array.ctypes.data, array.ndim, shape, strides)
+
+
+def to_value(argument: Argument) -> Value:
+    match argument:
+        case np.ndarray():
+            return Value(1, Payload(tensor=c.pointer(to_tensor(argument))))
+        case bool():
+            return Value(2, Payload(i=argument))
+        case int() if argument < 2**63:
+            return Value(3, Payload(i=argument))
+        case int():
+            return Value(4, Payload(u=argument))
+        case float():
+            return Value(5, Payload(f=argument))
+        case str():
+            return Value(6, Payload(string=argument.encode()))
+
+
+def to_request(
+    op: str, inputs: Sequence[Argument], rules: str, flags: int, attrs: dict[str, Argument]
+) -> Request:
+    named = [Attr(name.encode(), to_value(value)) for name, value in attrs.items()]
+    return Request(
+        struct_size=c.sizeof(Request),
+        flags=flags,
+        op=op.encode(),
+        inputs=(Value * len(inputs))(*map(to_value, inputs)),
+        n_inputs=len(inputs),
+        attrs=(Attr * len(named))(*named),
+        n_attrs=len(named),
+        rules=["numpy", "torch"].index(rules),
+    )
+
+
+class Client:
+    """A client that never starts a daemon."""
+
+    def __init__(self, socket: Path, cpu: str = "", threads: int = 0, timeout_ms: int = 0) -> None:
+        options = Options(
+            c.sizeof(Options), 1, bytes(socket), cpu.encode() or None, threads, timeout_ms
+        )
+        self.handle = c.c_void_p()
+        check(lib.opkiln_open(c.byref(options), c.byref(self.handle)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        lib.opkiln_close(self.handle)
+
+    def shared(self, array: Array) -> Array:
+        """A copy that the daemon can map. It lasts as long as the client."""
+        data = c.c_void_p()
+        check(lib.opkiln_alloc(self.handle, c.c_size_t(array.nbytes), c.byref(data)))
+        memory = (c.c_char * array.nbytes).from_address(data.value or 0)
+        copy: Array = np.ndarray(array.shape, array.dtype, memory)
+        copy[...] = array
+        return copy
+
+    def allocate_output(self, request: Request, dtype: DTypeLike | None = None) -> Array:
+        inferred, rank, shape = c.c_int(), c.c_int64(16), (c.c_int64 * 16)()
+        check(
+            lib.opkiln_infer(self.handle, c.byref(request), c.byref(inferred), c.byref(rank), shape)
+        )
+        return np.empty(shape[: rank.value], DTYPES[inferred.value - 1] if dtype is None else dtype)
+
+    def bind(
+        self,
+        op: str,
+        *inputs: Argument,
+        out: Array | None = None,
+        out_dtype: DTypeLike | None = None,
+        rules: str = "numpy",
+        flags: int = 0,
+        **attrs: Argument,
+    ) -> Callable[[], Array]:
+        """A function that runs the request, and returns its output."""
+        request = to_request(op, inputs, rules, flags, attrs)
+        output = self.allocate_output(request, out_dtype) if out is None else out
+        request.out = c.pointer(to_tensor(output))
+        pointer = c.pointer(request)
+
+        def run(_kept_alive: object = inputs) -> Array:
+            check(lib.opkiln_run(self.handle, pointer))
+            return output
+
+        return run
+
+    def run(self, op: str, *inputs: Argument, **options: Any) -> Array:
+        return self.bind(op, *inputs, **options)()
+
+    def prepare(self, op: str, *inputs: Argument, out: Array) -> "Plan":
+        return Plan(self, to_request(op, inputs, "numpy", 0, {}), out)
+
+    def call(self, method: str, **parameters: object) -> dict[str, Any]:
+        """A method's last reply."""
+        replies: list[dict[str, Any]] = []
+        on_reply = ReplyFn(lambda _, text: replies.append(json.loads(text)))
+        text = json.dumps(parameters).encode()
+        check(lib.opkiln_call(self.handle, method.encode(), text, on_reply, None))
+        return replies[-1]
+
+
+class Plan:
+    def __init__(self, client: Client, request: Request, out: Array) -> None:
+        request.out = c.pointer(to_tensor(out))
+        self.request = request
+        self.handle = c.c_void_p()
+        check(lib.opkiln_prepare(client.handle, c.byref(request), c.byref(self.handle)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        lib.opkiln_plan_free(self.handle)
+
+    def run(self) -> None:
+        check(lib.opkiln_plan_run(self.handle, self.request.inputs, self.request.out))

@@ -1,0 +1,44 @@
+"""Runs each test of the C programs; those of kernels, for every instruction set that is here."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from libopkiln import BUILD
+
+# A CPU of each instruction set, and the flag that tells whether this machine can run its code.
+LEVELS = {
+    "x86-64": "sse2",
+    "x86-64-v2": "sse4_2",
+    "x86-64-v3": "avx2",
+    "x86-64-v4": "avx512vl",
+    "icelake-server": "avx512_vbmi2",
+}
+FLAGS = set(Path("/proc/cpuinfo").read_text().split())
+
+
+def listed(of_kernels):
+    for source in sorted(Path(__file__).parent.glob("test_*.c")):
+        if source.stem.startswith("test_kernels") == of_kernels:
+            program = BUILD / "tests" / source.stem
+            for name in subprocess.check_output([program], text=True).split():
+                yield pytest.param([program, name], id=f"{source.stem[5:]}-{name}")
+
+
+def assert_passes(command, env):
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=280)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("command", list(listed(of_kernels=False)))
+def test_program(command, daemon):
+    assert_passes(command, daemon.env)
+
+
+@pytest.mark.parametrize("command", list(listed(of_kernels=True)))
+@pytest.mark.parametrize("cpu", LEVELS)
+def test_kernels(command, cpu, warm_daemon):
+    if LEVELS[cpu] not in FLAGS:
+        pytest.skip(f"this machine cannot run {cpu}")
+    assert_passes(command, warm_daemon.env | {"OPKILN_CPU": cpu})

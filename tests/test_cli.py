@@ -1,0 +1,193 @@
+"""The command line, on files that NumPy writes and reads."""
+
+import io
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from libopkiln import DTYPES
+from samples import Samples, assert_same
+
+X = np.arange(12, dtype="f4").reshape(3, 4)
+
+
+@pytest.fixture
+def opkiln(warm_daemon, tmp_path, monkeypatch):
+    """Runs a command line in a folder that holds x.npy, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", X)
+
+    def run(line, status=0, **options):
+        done = warm_daemon.cli(*shlex.split(line), **options)
+        assert done.returncode == status, done.stderr
+        return done.stderr if status else done.stdout
+
+    return run
+
+
+def npy_bytes(array, version=None):
+    file = io.BytesIO()
+    np.lib.format.write_array(file, array, version)
+    return file.getvalue()
+
+
+def with_header(header, data=b""):
+    return b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header.encode() + data
+
+
+@pytest.mark.parametrize("where", ["", "--served"])
+def test_the_four_operators(opkiln, where):
+    opkiln(f"run GreaterEqual x.npy 4.5 -o mask.npy {where}")
+    assert_same(np.load("mask.npy"), X >= 4.5)
+    opkiln(f"run is_in x.npy 7 --attr invert=true --out-dtype int16 -o out.npy {where}")
+    assert_same(np.load("out.npy"), (X != 7).astype("i2"))
+    opkiln(f"run CompareScalar x.npy -inf --attr cmp_mode=GT -o out.npy {where}")
+    assert np.load("out.npy").tolist() == [0xFF, 0x0F]
+    np.save("source.npy", -X)
+    opkiln(f"run MaskedScatter x.npy mask.npy source.npy --in-place {where}")
+    assert np.load("x.npy").ravel().tolist() == [0, 1, 2, 3, 4, 0, -1, -2, -3, -4, -5, -6]
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_either_order_and_endianness_and_any_version(opkiln, dtype):
+    x = Samples(0).values(dtype, (3, 5, 7))
+    swapped = x if dtype.name == "bfloat16" else x.astype(dtype.newbyteorder(">"))
+    for array, version in [(x, (1, 0)), (np.asfortranarray(x), (2, 0)), (swapped, (3, 0))]:
+        Path("x.npy").write_bytes(npy_bytes(array, version))
+        opkiln("run Greater x.npy 1 -o out.npy")
+        assert_same(np.load("out.npy"), x > 1, array, version)
+        opkiln("run Greater x.npy 1 --in-place")
+        saved = np.load("x.npy").view(array.dtype)
+        assert_same(saved.astype(dtype), (x > 1).astype(dtype), array, version)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (2, 0, 3)])
+def test_rank_zero_and_empty_files(opkiln, shape):
+    np.save("x.npy", np.ones(shape))
+    opkiln("run Equal x.npy 1 -o out.npy")
+    assert_same(np.load("out.npy"), np.ones(shape, "?"))
+
+
+def test_a_header_from_another_writer(opkiln):
+    header = '{"shape": (3L, 4L), u"fortran_order":False,"descr":"<f4"}\n'
+    Path("x.npy").write_bytes(with_header(header, X.tobytes()))
+    opkiln("run Less x.npy 2 -o out.npy")
+    assert_same(np.load("out.npy"), X < 2)
+
+
+def test_standard_input_and_output(opkiln):
+    saved = opkiln("run Less - 2 -o -", input=npy_bytes(X), text=False)
+    assert_same(np.load(io.BytesIO(saved)), X < 2)
+
+
+def test_the_rules_decide_promotion(opkiln):
+    np.save("x.npy", np.int8([44, 100]))
+    for rules, expected in [("numpy", False), ("torch", True)]:
+        opkiln(f"run GreaterEqual x.npy 300 --rules {rules} -o out.npy")
+        assert np.load("out.npy").tolist() == [expected] * 2
+
+
+def shaped(shape):
+    return with_header(f"{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}")
+
+
+@pytest.mark.parametrize(
+    ("contents", "words"),
+    [
+        (b"", "is empty"),
+        (npy_bytes(X)[:-5], "its data needs 48 bytes, but there are only 43"),
+        (npy_bytes(X)[:40], "its header needs 118 bytes, but there are only 30"),
+        (npy_bytes(X).replace(b"\n", b"\r\n"), "line ends were converted"),
+        (npy_bytes(X.astype("c8")), "'<c8' is complex numbers"),
+        (npy_bytes(np.zeros(2, "i4,f4")), "structured dtype"),
+        (npy_bytes(np.array([None])), "pickled Python objects"),
+        (b"PK\3\4" + bytes(20), "a zip archive"),
+        (b"1,2,3\n4,5,6\n", "does not start with"),
+        (b"\x93NUMPY\x04\x00" + bytes(20), "version 4.0"),
+        (shaped((2**40,)), "needs 4398046511104 bytes"),
+        (shaped((2**40, 2**40)), "overflows"),
+        (shaped((-1,)), "is negative"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_names_its_cause_and_nothing_is_written(opkiln, contents, words):
+    Path("bad.npy").write_bytes(contents)
+    assert words in opkiln("run Less bad.npy 1 -o x.npy", status=1)
+    assert_same(np.load("x.npy"), X)
+    assert sorted(path.name for path in Path().iterdir()) == ["bad.npy", "x.npy"]
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("run Lesser x.npy 1 -o y.npy", 1, "unknown operator 'Lesser'; the operators are Equal"),
+        ("run Less nothing.npy 1 -o y.npy", 1, "cannot open nothing.npy: No such file"),
+        ("run Less x.npy 1,5 -o y.npy", 1, "'1,5' is not a scalar"),
+        ("run Less x.npy 1 -o nowhere/y.npy", 1, "cannot write nowhere/y.npy"),
+        ("run Less x.npy 1 -o /dev/full", 1, "No space left"),
+        ("run MaskedScatter x.npy x.npy x.npy -o y.npy", 1, "it takes bool, uint8"),
+        ("run Less x.npy 1", 2, "needs -o FILE or --in-place"),
+        ("run Less x.npy 1 -o y.npy --rules jax", 2, "numpy or torch, not 'jax'"),
+        ("run Less x.npy 1 -o y.npy --fast", 2, "no option --fast"),
+        ("ops", 2, "followed by one of: list, show"),
+        ("bake", 2, "unknown command 'bake'"),
+        ("ops show '\x1b[2J\x9b'", 1, r"'\x1b[2J\u009b'"),
+    ],
+)
+def test_a_refusal_names_its_cause(opkiln, line, status, words):
+    assert words in opkiln(line, status)
+    assert [path.name for path in Path().iterdir()] == ["x.npy"]
+
+
+def test_operators_are_listed_and_shown(opkiln):
+    names = [record["op_name"] for record in json.loads(opkiln("ops list --json"))]
+    assert {"GreaterEqual", "IsIn", "CompareScalar", "MaskedScatter"} <= set(names)
+    assert [line.split()[0] for line in opkiln("ops list").splitlines()[1:]] == names
+    assert len(json.loads(opkiln("ops show greater_equal --json"))["dtype_format"]) == 13
+    assert "LT,GT,GE,EQ,NE,LE" in opkiln("ops show CompareScalar")
+
+
+def test_explain_shows_the_record_plan_ir_and_assembly(opkiln):
+    text = opkiln("explain Less 'float16[8,1024]' 0.5")
+    for part in ("float16, float16, bool", "8192", "define i64 @write", "retq"):
+        assert part in text
+    reply = json.loads(opkiln("explain Less x.npy 0.1 --static --json"))
+    assert reply["plan"]["kernel"] == "out:bool = bool(lt(in1:float32, s0)), 12 elements"
+    assert reply["plan"]["scalars"] == [repr(float(np.float32(0.1)))]
+
+
+def test_every_command_has_help_with_examples(opkiln):
+    overview = opkiln("--help").split("Commands:\n")[1].split("\n\n")[0]
+    commands = [line.strip().split("  ")[0] for line in overview.splitlines()]
+    assert len(commands) >= 8
+    for command in commands:
+        assert f"opkiln {command}" in opkiln(f"{command} --help").split("Examples:")[1]
+
+
+def test_status_cache_and_stop(home):
+    def query(*words):
+        return json.loads(home.cli(*words, "--json").stdout)
+
+    assert home.cli("status").returncode == 1
+    np.save(x := home.folder / "x.npy", X)
+    for n_compiles in (1, 2):
+        home.cli("run", "Less", x, 1, "-o", home.folder / "out.npy")
+        home.cli("run", "Less", x, 2, "-o", home.folder / "out.npy")
+        status = query("status")
+        assert (status["compiles"], status["cache_hits"]) == (n_compiles, n_compiles)
+        assert "lt(in1:float32, s0)" in home.cli("cache", "list").stdout
+        assert query("cache", "clear") == {"removed": 1}
+        assert query("cache", "list") == []
+    assert home.cli("stop").returncode == 0
+    assert not home.is_listening()
+
+
+def test_json_output_stays_json_whatever_text_it_holds(home):
+    home.state = home.folder / "\x7f\x1b\x9b"
+    home.env["OPKILN_STATE_DIR"] = str(home.state)
+    printed = home.start().cli("status", "--json").stdout
+    assert json.loads(printed)["state_dir"] == str(home.state)
+    assert printed.strip().isprintable()

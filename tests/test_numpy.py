@@ -1,0 +1,106 @@
+"""Seeded random requests, local and served, against the real NumPy."""
+
+import numpy as np
+import pytest
+
+from libopkiln import DTYPES, SERVED
+from samples import COMPARISONS, MODES, SCALARS, Samples, assert_same, bits_of
+
+seeds = pytest.mark.parametrize("seed", range(4))
+
+
+def numpy_compare(function, x, scalar):
+    """NumPy refuses a bool beside an integer past int64, which we compare exactly."""
+    overflows = x.dtype == bool and isinstance(scalar, int) and scalar >= 2**63
+    return function(x.astype("u8") if overflows else x, scalar)
+
+
+def scattered(x, mask, source):
+    x, mask = np.broadcast_arrays(x, mask != 0)
+    result = x.copy()
+    bits_of(result)[mask] = bits_of(source).ravel()[: mask.sum()]
+    return result
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_every_comparison_with_every_edge_scalar(client, dtype):
+    x = Samples(0).values(dtype, 2000)
+    for scalar in SCALARS:
+        for op, function in COMPARISONS.items():
+            assert_same(
+                client.run(op, x, scalar), numpy_compare(function, x, scalar), op, x, scalar
+            )
+        assert_same(client.run("IsIn", x, scalar), np.isin(x, scalar), "IsIn", x, scalar)
+
+
+@seeds
+def test_comparisons_in_any_layout_and_into_any_output(client, seed):
+    samples = Samples(seed)
+    for _ in range(80):
+        op, x, scalar = samples.choice(list(COMPARISONS)), samples.array(), samples.scalar()
+        function, flags = COMPARISONS[op], samples.choice([0, SERVED])
+        inputs = (x, scalar)
+        expected = numpy_compare(function, x, scalar)
+        if samples.chance(0.3):
+            inputs = (scalar, x)
+            expected = numpy_compare(lambda a, b, f=function: f(b, a), x, scalar)
+        out = x if samples.chance(0.2) else samples.array(shape=x.shape)
+        client.run(op, *inputs, out=out, flags=flags)
+        assert_same(out, np.asarray(expected).astype(out.dtype), op, *inputs, out, flags)
+
+
+@seeds
+def test_packed_comparisons(client, seed):
+    samples = Samples(seed)
+    for _ in range(60):
+        mode, x, scalar = samples.choice(list(MODES)), samples.array(), samples.scalar()
+        count, flags = int(samples.rng.integers(x.size + 1)), samples.choice([0, SERVED])
+        mask = np.ravel(numpy_compare(MODES[mode], x, scalar))[:count]
+        got = client.run("CompareScalar", x, scalar, cmp_mode=mode, count=count, flags=flags)
+        assert_same(got, np.packbits(mask, bitorder="little"), mode, x, scalar, count, flags)
+
+
+@seeds
+def test_scatter(client, seed):
+    samples = Samples(seed)
+    for _ in range(60):
+        shape, in_place, flags = samples.shape(), samples.chance(), samples.choice([0, SERVED])
+        x = samples.array(shape=shape if in_place else samples.part_of(shape))
+        mask = samples.array(samples.choice(["?", "u1"]), samples.part_of(shape))
+        n_selected = np.count_nonzero(np.broadcast_arrays(x, mask)[1])
+        source = samples.array(x.dtype, samples.choice([(n_selected,), (2, n_selected + 1)]))
+        expected = scattered(x, mask, source)
+        got = client.run("MaskedScatter", x, mask, source, out=x if in_place else None, flags=flags)
+        assert_same(got, expected, x, mask, source, in_place, flags)
+
+
+@pytest.mark.parametrize("flags", [0, SERVED])
+@pytest.mark.parametrize("shift", [-70, -1, 0, 1, 70])
+def test_inputs_that_overlap_the_output_are_read_as_they_were(client, shift, flags):
+    memory = client.shared(Samples(0).values(np.dtype("u1"), 500))
+    out, other = memory[100:400], memory[100 + shift : 400 + shift]
+    for view in (other, other[::-1], np.broadcast_to(other[:1], 300)):
+        memory[...] = Samples(1).values(memory.dtype, 500)
+        expected = scattered(view, other, view)
+        assert_same(client.run("MaskedScatter", view, other, view, out=out, flags=flags), expected)
+        expected = (view >= 2).astype("u1")
+        assert_same(client.run("GreaterEqual", view, 2, out=out, flags=flags), expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values", "op", "scalar", "under_numpy", "under_torch"),
+    [
+        ("i1", [44, 100], "GreaterEqual", 300, [False, False], [True, True]),
+        ("u1", [0, 255], "Greater", -1, [True, True], [False, False]),
+        ("i4", [16777217], "Greater", 16777216.0, [True], [False]),
+        ("f4", [0.1], "IsIn", 0.1, [False], [True]),
+        ("u4", [3], "GreaterEqual", 1, [True], [True]),
+        ("f4", [-9999.9], "Equal", -9999.9, [True], [True]),
+        ("f2", [2048], "GreaterEqual", 2049, [True], [True]),
+        ("i8", [2**53 + 1], "Equal", 2**53, [False], [False]),
+    ],
+)
+def test_the_documented_cases(client, dtype, values, op, scalar, under_numpy, under_torch):
+    x = np.array(values, dtype)
+    assert client.run(op, x, scalar).tolist() == under_numpy
+    assert client.run(op, x, scalar, rules="torch").tolist() == under_torch
