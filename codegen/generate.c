@@ -126,7 +126,7 @@ static void generate_entry(struct ir *ir, const struct kernel_key *key, enum ent
     LLVMValueRef args = ir_begin_function(ir, entry_names[entry], tune_cpu);
     struct frame frame = { .ir = ir, .key = key };
     load_frame(&frame, args);
-    struct operand_args operands[MAX_OPERANDS];
+    struct operand_args operands[MAX_OPERANDS] = { 0 };
     for (int i = 0; i < key->n_operands; i++)
         operands[i] = load_operand(ir, args, i, key->operands[i]);
     struct ir_value n_cols =

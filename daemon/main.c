@@ -28,6 +28,8 @@ static int detach(struct error *err)
 static void leave_terminal(const struct home *home)
 {
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0)
+        return;
     AUTO_CLOSE int log = open(home_path(home, "daemon.log").chars,
                               O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
     dup2(null, STDIN_FILENO);

@@ -116,16 +116,16 @@ OPKILN_API void *malloc(size_t size)
     return __libc_malloc(size);
 }
 
-OPKILN_API void *calloc(size_t n, size_t size)
+OPKILN_API void *calloc(size_t nmemb, size_t size)
 {
     n_allocations++;
-    return __libc_calloc(n, size);
+    return __libc_calloc(nmemb, size);
 }
 
-OPKILN_API void *realloc(void *old, size_t size)
+OPKILN_API void *realloc(void *ptr, size_t size)
 {
     n_allocations++;
-    return __libc_realloc(old, size);
+    return __libc_realloc(ptr, size);
 }
 
 /* Any system call but exit kills the process. */

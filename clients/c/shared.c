@@ -87,7 +87,7 @@ static bool add_arena(struct shared_heap *heap, size_t needed, struct piece **wh
     LIST_FOREACH(other, &heap->arenas, sibling)
     total += other->size;
     size_t size = needed > total / 4 ? needed : total / 4;
-    size = (size + MIN_ARENA_BYTES - 1) / MIN_ARENA_BYTES * MIN_ARENA_BYTES;
+    size = size > MIN_ARENA_BYTES ? ((size - 1) | (MIN_ARENA_BYTES - 1)) + 1 : MIN_ARENA_BYTES;
 
     AUTO_FREE struct arena *arena = calloc(1, sizeof *arena);
     AUTO_FREE struct piece *piece = calloc(1, sizeof *piece);

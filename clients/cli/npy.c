@@ -94,7 +94,7 @@ static bool read_preamble(FILE *stream, const char *path, size_t *header_size)
 bool npy_read_header(FILE *stream, const char *path, struct npy *array)
 {
     static char header[MAX_HEADER_BYTES + 1];
-    size_t header_size, size;
+    size_t header_size = 0, size = 0;
     if (!read_preamble(stream, path, &header_size) ||
         !read_part(stream, path, "header", header, header_size))
         return false;

@@ -80,7 +80,7 @@ static const char *describe_kind(char kind)
 
 static bool parse_descr(struct parser *p, struct npy *array)
 {
-    char descr[32];
+    char descr[32] = "";
     if (accept(p, "["))
         return reject(p, "it holds a structured dtype; save one field at a time");
     if (!parse_string(p, descr, sizeof descr))

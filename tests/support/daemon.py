@@ -89,7 +89,8 @@ class Daemon:
         with self.client() as client:
             return client.call("GetStatus")
 
-    def cli(self, *arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
+    def cli(self, *arguments: object, **options: Any) -> subprocess.CompletedProcess[Any]:
         command = [str(word) for word in (BUILD / "bin/opkiln", *arguments)]
-        options = {"env": self.env, "capture_output": True, "text": True, "timeout": 60} | options
-        return subprocess.run(command, check=False, **options)
+        options.setdefault("env", self.env)
+        options.setdefault("text", True)
+        return subprocess.run(command, capture_output=True, timeout=60, **options)

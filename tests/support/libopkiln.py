@@ -156,7 +156,7 @@ class Client:
         data = c.c_void_p()
         check(lib.opkiln_alloc(self.handle, c.c_size_t(array.nbytes), c.byref(data)))
         memory = (c.c_char * array.nbytes).from_address(data.value or 0)
-        copy: Array = np.ndarray(array.shape, array.dtype, memory)
+        copy: Array = np.ndarray(array.shape, array.dtype, memoryview(memory))
         copy[...] = array
         return copy
 
