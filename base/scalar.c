@@ -35,6 +35,17 @@ static bool parse_integer(const char *text, const char *digits, int base, struct
     return true;
 }
 
+bool scalar_negate(struct scalar *scalar, struct error *err)
+{
+    if (scalar->kind != KIND_FLOAT && -scalar->integer < INT64_MIN)
+        return fail(err, ERR_ARGUMENT,
+                    "the integer -%s does not fit in 64 bits; write it as a float",
+                    scalar_text(*scalar).chars);
+    *scalar =
+        scalar->kind == KIND_FLOAT ? scalar_real(-scalar->real) : scalar_integer(-scalar->integer);
+    return true;
+}
+
 bool scalar_parse(const char *text, struct scalar *scalar, struct error *err)
 {
     const char *digits = text + (*text == '-' || *text == '+');

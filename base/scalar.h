@@ -27,6 +27,14 @@ static inline struct scalar scalar_bool(bool value)
     return (struct scalar){ .kind = KIND_BOOL, .integer = value };
 }
 
+static inline bool scalar_is_true(const struct scalar *scalar)
+{
+    return scalar->kind == KIND_FLOAT ? scalar->real != 0 : scalar->integer != 0;
+}
+
+/* As Python does, which makes a bool an integer. */
+bool scalar_negate(struct scalar *scalar, struct error *err);
+
 /* Reads `true`, `false`, a decimal or 0x integer, or a float (`1.0`, `1e3`, `0x1p-3`, `inf`,
  * `nan`), in any letter case and whatever the locale. */
 bool scalar_parse(const char *text, struct scalar *scalar, struct error *err);

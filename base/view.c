@@ -133,6 +133,26 @@ static void copy_row(char *to, int64_t to_stride, const char *from, int64_t from
         copy_sized(to, to_stride, from, from_stride, n, 8);
 }
 
+void view_drop_repeats(struct view *view)
+{
+    for (int axis = 0; axis < view->shape.rank && view->n_elems; axis++) {
+        if (view->strides[axis] == 0) {
+            view->n_elems /= view->shape.extents[axis];
+            view->shape.extents[axis] = 1;
+        }
+    }
+}
+
+char *view_row(const struct view *view, int64_t row)
+{
+    char *start = view->data;
+    for (int axis = view->shape.rank - 2; axis >= 0 && row; axis--) {
+        start += row % view->shape.extents[axis] * view->strides[axis];
+        row /= view->shape.extents[axis];
+    }
+    return start;
+}
+
 static void copy_range(const struct view *view, int64_t begin, int64_t end, char *dense, bool read)
 {
     int size = dtype_size(view->dtype);
@@ -144,12 +164,7 @@ static void copy_range(const struct view *view, int64_t begin, int64_t end, char
     while (begin < end) {
         int64_t col = begin % n_cols;
         int64_t n = min_i64(n_cols - col, end - begin);
-        char *row = view->data + col * stride;
-        int64_t rest = begin / n_cols;
-        for (int axis = inner - 1; axis >= 0 && rest; axis--) {
-            row += rest % view->shape.extents[axis] * view->strides[axis];
-            rest /= view->shape.extents[axis];
-        }
+        char *row = view_row(view, begin / n_cols) + col * stride;
         if (read)
             copy_row(dense, size, row, stride, n, size);
         else

@@ -52,6 +52,26 @@ static inline int64_t view_dense_bytes(const struct view *view)
     return view->n_elems * dtype_size(view->dtype);
 }
 
+/* Of a view of rank 1 or more: the bytes of its last axis's elements, and whether they are in line.
+ */
+static inline int64_t view_row_bytes(const struct view *view)
+{
+    return view->shape.extents[view->shape.rank - 1] * dtype_size(view->dtype);
+}
+
+static inline bool view_has_dense_rows(const struct view *view)
+{
+    int last = view->shape.rank - 1;
+    return view->n_elems == 0 || view->shape.extents[last] == 1 ||
+           view->strides[last] == dtype_size(view->dtype);
+}
+
+/* Cuts each axis of stride 0 down to one element. */
+void view_drop_repeats(struct view *view);
+
+/* The start of row number `row`, counted in row-major order over all axes but the last. */
+char *view_row(const struct view *view, int64_t row);
+
 /* Copy elements `begin` up to `end` of the row-major order out of, or into, the view. `dense`
  * points at the place of element `begin`. */
 void view_read(const struct view *view, int64_t begin, int64_t end, void *dense);

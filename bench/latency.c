@@ -51,7 +51,7 @@ static void call_local(void)
 
 static void call_prepared(void)
 {
-    check(opkiln_plan_run(plan, inputs, &y));
+    check(opkiln_plan_run(plan, inputs, &y, NULL));
 }
 
 static void call_served(void)

@@ -3,18 +3,30 @@
 
 #include "codegen/ir.h"
 
-/* One entry's arguments, loaded once. */
+/* Where the current row of an operand starts. Packed bits are an array of bytes and a first bit. */
+struct row {
+    struct ir_array array;
+    struct ir_value first_bit;
+};
+
+/* One entry's arguments, loaded once, and the current row. */
 struct frame {
     struct ir *ir;
     const struct kernel_key *key;
-    struct ir_value scalars[MAX_NODES]; /* by node */
+    LLVMValueRef args;
+    struct ir_value n_cols;
     struct ir_array stream;
     struct ir_value limit;
     struct ir_value in_place;
     struct ir_variable position;
-    /* The current row of each operand. Packed bits are an array of bytes and a first bit. */
-    struct ir_array rows[MAX_OPERANDS];
-    struct ir_value first_bits[MAX_OPERANDS];
+    struct set_args *sets[MAX_NODES]; /* by node */
+
+    struct ir_value first_index;
+    struct row out;
+    struct row scratch;
+    struct row rows[MAX_OPERANDS];
+    struct ir_value
+        numbers[MAX_NODES]; /* by node: scalars, and loads that broadcast along the row */
 };
 
 /* `lanes` neighbours in the current row, and the nodes computed for them so far. Those values are
@@ -26,11 +38,38 @@ struct block {
     struct ir_value values[MAX_NODES];
 };
 
-/* nodes.c: computes a node, and those that it needs, unless the block already has it. */
+/* `lanes` of the block's lanes from number `first` on, with nothing computed. */
+static inline struct block block_part(const struct block *block, int first, int lanes)
+{
+    return (struct block){ .frame = block->frame,
+                           .col = ir_with(block->frame->ir, LLVMAdd, block->col, first),
+                           .lanes = lanes };
+}
+
+/* generate.c: calls `visit` for blocks that cover the current row. */
+void sweep_row(const struct frame *frame, void (*visit)(struct block *block));
+
+/* nodes.c */
+/* Computes a node, and those that it needs, unless the block already has it. */
 struct ir_value block_value(struct block *block, int node);
+/* A mask node as the low bits of an int64. */
+struct ir_value block_bits(struct block *block, int node);
+/* The lanes at which a node is best computed: a register's worth of its narrowest numbers. */
+int natural_lanes(const struct frame *frame, int node);
 
-/* packed.c: stores a mask as the output's bits. */
-void write_bits(struct block *block, struct ir_value mask);
+/* cast.c */
+struct ir_value cast_value(struct ir *ir, struct ir_value x, enum dtype dtype);
 
-/* scatter.c */
-void write_scatter(struct block *block);
+/* member.c */
+/* Loads what a NODE_MEMBER needs of its set. The caller frees it. */
+struct set_args *load_set(const struct frame *frame, const struct key_node *node);
+struct ir_value test_member(struct ir *ir, const struct set_args *set, struct ir_value x);
+
+/* packed.c: the block's bits of a row, as the low bits of an int64. */
+struct ir_value read_bits(const struct block *block, struct row row);
+void write_bits(const struct block *block, struct row row, enum layout layout,
+                struct ir_value bits);
+
+/* stream.c: one row of a scatter or a compress, and of counting. */
+void stream_row(const struct frame *frame);
+void count_row(const struct frame *frame);

@@ -1,8 +1,11 @@
 #include "codegen/generate.h"
 
+#include <stdlib.h>
+
+#include "base/cleanup.h"
 #include "codegen/block.h"
 
-const char *const entry_names[N_ENTRIES] = { [ENTRY_WRITE] = "write", [ENTRY_COUNT] = "count" };
+const char *const entry_names[N_ENTRIES] = { [ENTRY_RUN] = "run", [ENTRY_COUNT] = "count" };
 
 enum { NARROW_LANES = 8 };
 
@@ -10,82 +13,87 @@ enum { NARROW_LANES = 8 };
 
 struct operand_args {
     struct ir_array array;
+    bool is_packed;
     struct ir_value offset;
     struct ir_value row_stride;
 };
 
-static struct operand_args load_operand(struct ir *ir, LLVMValueRef args, int index,
-                                        struct key_operand operand)
+static struct ir_value argument(const struct frame *frame, size_t offset)
+{
+    return ir_field(frame->ir, frame->args, offset, DTYPE_INT64);
+}
+
+static struct operand_args load_operand(const struct frame *frame, int index, enum dtype dtype,
+                                        enum layout layout)
 {
     size_t at = index * sizeof(struct kernel_operand);
-    struct operand_args loaded = {
-        .array = { .dtype = operand.dtype == DTYPE_MASK ? DTYPE_UINT8 : operand.dtype,
-                   .layout = operand.layout },
+    bool is_packed = dtype == DTYPE_MASK;
+    return (struct operand_args){
+        .array = { .base =
+                       ir_pointer_field(frame->ir, frame->args, at + ARGUMENT(operands[0].data)),
+                   .dtype = is_packed ? DTYPE_UINT8 : dtype,
+                   .layout = is_packed ? LAYOUT_CONTIGUOUS : layout,
+                   .stride = argument(frame, at + ARGUMENT(operands[0].col_stride)) },
+        .is_packed = is_packed,
+        .offset = argument(frame, at + ARGUMENT(operands[0].offset)),
+        .row_stride = argument(frame, at + ARGUMENT(operands[0].row_stride)),
     };
-    loaded.array.base = ir_pointer_field(ir, args, at + ARGUMENT(operands[0].data));
-    loaded.array.stride = ir_field(ir, args, at + ARGUMENT(operands[0].col_stride), DTYPE_INT64);
-    loaded.offset = ir_field(ir, args, at + ARGUMENT(operands[0].offset), DTYPE_INT64);
-    loaded.row_stride = ir_field(ir, args, at + ARGUMENT(operands[0].row_stride), DTYPE_INT64);
-    return loaded;
 }
 
 /* Loads that an entry does not use are removed later. */
-static void load_frame(struct frame *frame, LLVMValueRef args)
+static void load_frame(struct frame *frame, struct operand_args *operands)
 {
     struct ir *ir = frame->ir;
     const struct kernel_key *key = frame->key;
-    LLVMValueRef scalars = ir_pointer_field(ir, args, ARGUMENT(scalars));
-    for (int i = 0; i < key->n_nodes; i++)
-        if (key->nodes[i].op == NODE_SCALAR)
-            frame->scalars[i] =
-                ir_field(ir, scalars, key->nodes[i].detail * sizeof(uint64_t), key->nodes[i].dtype);
+    LLVMValueRef scalars = ir_pointer_field(ir, frame->args, ARGUMENT(scalars));
+    for (int i = 0; i < key->n_nodes; i++) {
+        const struct key_node *node = &key->nodes[i];
+        if (node->op == NODE_SCALAR)
+            frame->numbers[i] = ir_field(ir, scalars, node->detail * sizeof(uint64_t), node->dtype);
+        else if (node->op == NODE_LOAD)
+            operands[node->detail] = load_operand(frame, node->detail, node->dtype, node->form);
+        else if (node->op == NODE_MEMBER)
+            frame->sets[i] = load_set(frame, node);
+    }
+    enum dtype dtype = key->sink == SINK_BITS ? DTYPE_MASK : key->nodes[key->value].dtype;
+    operands[0] = load_operand(frame, 0, dtype, key->out_layout);
+    frame->stream = (struct ir_array){ ir_pointer_field(ir, frame->args, ARGUMENT(stream)), dtype };
+    frame->scratch.array =
+        (struct ir_array){ ir_pointer_field(ir, frame->args, ARGUMENT(scratch)), DTYPE_UINT8 };
+    frame->n_cols = key->n_cols ? ir_index(ir, key->n_cols) : argument(frame, ARGUMENT(n_cols));
+    frame->first_index = argument(frame, ARGUMENT(first_index));
+    frame->limit = argument(frame, ARGUMENT(limit));
+    frame->in_place = argument(frame, ARGUMENT(in_place));
+    frame->position = ir_variable(ir, "position", argument(frame, ARGUMENT(position)));
+}
 
-    frame->stream = (struct ir_array){ .base = ir_pointer_field(ir, args, ARGUMENT(stream)),
-                                       .dtype = key->operands[0].dtype };
-    frame->limit = ir_field(ir, args, ARGUMENT(limit), DTYPE_INT64);
-    frame->in_place = ir_field(ir, args, ARGUMENT(in_place), DTYPE_INT64);
-    frame->position =
-        ir_variable(ir, "position", ir_field(ir, args, ARGUMENT(position), DTYPE_INT64));
+static struct row locate_row(struct ir *ir, const struct operand_args *operand, struct ir_value row)
+{
+    struct ir_value offset =
+        ir_binary(ir, LLVMAdd, operand->offset, ir_binary(ir, LLVMMul, row, operand->row_stride));
+    struct row located = { operand->array, offset };
+    if (!operand->is_packed)
+        located.array.base = ir_offset(ir, operand->array.base, offset);
+    return located;
 }
 
 static void seek_row(struct frame *frame, const struct operand_args *operands, struct ir_value row)
 {
     struct ir *ir = frame->ir;
-    for (int i = 0; i < frame->key->n_operands; i++) {
-        struct ir_value offset = ir_binary(ir, LLVMAdd, operands[i].offset,
-                                           ir_binary(ir, LLVMMul, row, operands[i].row_stride));
-        frame->rows[i] = operands[i].array;
-        if (frame->key->operands[i].dtype == DTYPE_MASK)
-            frame->first_bits[i] = offset;
-        else
-            frame->rows[i].base = ir_offset(ir, operands[i].array.base, offset);
-    }
-}
-
-static void count_block(struct block *block)
-{
-    const struct frame *frame = block->frame;
-    struct ir *ir = frame->ir;
-    struct ir_value bits = ir_mask_to_bits(ir, block_value(block, frame->key->mask));
-    ir_set(ir, frame->position,
-           ir_binary(ir, LLVMAdd, ir_get(ir, frame->position), ir_count_ones(ir, bits)));
-}
-
-static void write_block(struct block *block)
-{
-    const struct frame *frame = block->frame;
-    switch ((enum sink)frame->key->sink) {
-    case SINK_STORE:
-        ir_store(frame->ir, frame->rows[0], block->col, block_value(block, frame->key->value));
-        break;
-    case SINK_BITS:
-        write_bits(block, block_value(block, frame->key->mask));
-        break;
-    case SINK_SCATTER:
-        write_scatter(block);
-        break;
-    case N_SINKS:
-        abort();
+    frame->first_index =
+        ir_binary(ir, LLVMAdd, frame->first_index, ir_binary(ir, LLVMMul, row, frame->n_cols));
+    frame->scratch.first_bit = frame->first_index;
+    frame->out = locate_row(ir, &operands[0], row);
+    for (int i = 0; i < frame->key->n_nodes; i++) {
+        const struct key_node *node = &frame->key->nodes[i];
+        if (node->op != NODE_LOAD)
+            continue;
+        frame->rows[node->detail] = locate_row(ir, &operands[node->detail], row);
+        /* LLVM could not hoist this load past the stores, though no input overlaps them. */
+        if (node->form == LAYOUT_BROADCAST) {
+            struct block first = { .frame = frame, .col = ir_index(ir, 0), .lanes = 1 };
+            frame->numbers[i] = ir_lane(ir, block_value(&first, i), first.col);
+        }
     }
 }
 
@@ -93,59 +101,81 @@ static void write_block(struct block *block)
  * moves lane by lane, and more lanes would only make its code longer. */
 static int widest_lanes(const struct frame *frame)
 {
-    for (int i = 0; i < frame->key->n_operands; i++)
-        if (frame->key->operands[i].layout == LAYOUT_STRIDED)
-            return NARROW_LANES;
-    return isas[frame->ir->isa].vector_bytes;
+    const struct kernel_key *key = frame->key;
+    bool is_strided = key->out_layout == LAYOUT_STRIDED && key->sink != SINK_BITS;
+    for (int i = 0; i < key->n_nodes; i++)
+        is_strided |= key->nodes[i].op == NODE_LOAD && key->nodes[i].form == LAYOUT_STRIDED;
+    if (is_strided)
+        return NARROW_LANES;
+    return key->sink == SINK_STORE ? natural_lanes(frame, key->value)
+                                   : isas[frame->ir->isa].vector_bytes;
 }
 
 /* Wide blocks, then narrow ones, then single elements: no access strays past the row's end. */
-static void sweep_row(const struct frame *frame, enum entry entry, struct ir_value n_cols)
+void sweep_row(const struct frame *frame, void (*visit)(struct block *block))
 {
     struct ir *ir = frame->ir;
     struct ir_value begin = ir_index(ir, 0);
     for (int lanes = widest_lanes(frame); lanes;
          lanes = lanes > NARROW_LANES ? NARROW_LANES : lanes / 8) {
-        struct ir_value end = ir_with(ir, LLVMAnd, n_cols, -lanes);
+        struct ir_value end = ir_with(ir, LLVMAnd, frame->n_cols, -lanes);
         if (end.ref == begin.ref) /* baked, and nothing is left for this width */
             continue;
         struct ir_loop cols = ir_for(ir, "cols", begin, end, lanes);
-        struct block block = { .frame = frame, .col = cols.index, .lanes = lanes };
-        if (entry == ENTRY_COUNT)
-            count_block(&block);
-        else
-            write_block(&block);
+        visit(&(struct block){ .frame = frame, .col = cols.index, .lanes = lanes });
         ir_end_for(ir, &cols);
         begin = end;
     }
 }
 
+static void store_block(struct block *block)
+{
+    const struct frame *frame = block->frame;
+    ir_store(frame->ir, frame->out.array, block->col, block_value(block, frame->key->value));
+}
+
+static void pack_block(struct block *block)
+{
+    const struct frame *frame = block->frame;
+    write_bits(block, frame->out, frame->key->out_layout, block_bits(block, frame->key->mask));
+}
+
+static void generate_row(const struct frame *frame, enum entry entry)
+{
+    enum sink sink = frame->key->sink;
+    if (entry == ENTRY_COUNT || sink == SINK_COUNT)
+        count_row(frame);
+    else if (sink_has_stream(sink))
+        stream_row(frame);
+    else
+        sweep_row(frame, sink == SINK_BITS ? pack_block : store_block);
+}
+
 static void generate_entry(struct ir *ir, const struct kernel_key *key, enum entry entry,
                            const char *tune_cpu)
 {
-    LLVMValueRef args = ir_begin_function(ir, entry_names[entry], tune_cpu);
     struct frame frame = { .ir = ir, .key = key };
-    load_frame(&frame, args);
     struct operand_args operands[MAX_OPERANDS] = { 0 };
-    for (int i = 0; i < key->n_operands; i++)
-        operands[i] = load_operand(ir, args, i, key->operands[i]);
-    struct ir_value n_cols =
-        key->n_cols ? ir_index(ir, key->n_cols) : ir_field(ir, args, ARGUMENT(n_cols), DTYPE_INT64);
+    frame.args = ir_begin_function(ir, entry_names[entry], tune_cpu);
+    load_frame(&frame, operands);
 
     struct ir_loop rows = { .index = ir_index(ir, 0) };
     bool has_rows = key->has_rows;
     if (has_rows)
-        rows = ir_for(ir, "rows", rows.index, ir_field(ir, args, ARGUMENT(n_rows), DTYPE_INT64), 1);
+        rows = ir_for(ir, "rows", rows.index, argument(&frame, ARGUMENT(n_rows)), 1);
     seek_row(&frame, operands, rows.index);
-    sweep_row(&frame, entry, n_cols);
+    generate_row(&frame, entry);
     if (has_rows)
         ir_end_for(ir, &rows);
     ir_return(ir, ir_get(ir, frame.position));
+
+    for (int i = 0; i < MAX_NODES; i++)
+        free(frame.sets[i]);
 }
 
 void generate_kernel(struct ir *ir, const struct kernel_key *key, const char *tune_cpu)
 {
-    generate_entry(ir, key, ENTRY_WRITE, tune_cpu);
+    generate_entry(ir, key, ENTRY_RUN, tune_cpu);
     if (sink_has_stream(key->sink))
         generate_entry(ir, key, ENTRY_COUNT, tune_cpu);
 }

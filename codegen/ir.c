@@ -1,5 +1,7 @@
 #include "codegen/ir.h"
 
+#include "base/cleanup.h"
+
 #include <assert.h>
 
 enum { MAX_LANES = 64 };
@@ -123,12 +125,40 @@ struct ir_value ir_not(struct ir *ir, struct ir_value a)
     return a;
 }
 
+static LLVMTypeRef float_type(struct ir *ir, enum dtype dtype, int lanes)
+{
+    assert(dtype_is_float(dtype) && dtype != DTYPE_BFLOAT16);
+    return with_lanes(dtype == DTYPE_FLOAT16   ? LLVMHalfTypeInContext(ir->context)
+                      : dtype == DTYPE_FLOAT32 ? LLVMFloatTypeInContext(ir->context)
+                                               : LLVMDoubleTypeInContext(ir->context),
+                      lanes);
+}
+
 static LLVMValueRef as_float(struct ir *ir, struct ir_value a)
 {
-    assert(a.dtype == DTYPE_FLOAT32 || a.dtype == DTYPE_FLOAT64);
-    LLVMTypeRef element = a.dtype == DTYPE_FLOAT32 ? LLVMFloatTypeInContext(ir->context)
-                                                   : LLVMDoubleTypeInContext(ir->context);
-    return LLVMBuildBitCast(ir->builder, a.ref, with_lanes(element, a.lanes), "");
+    return LLVMBuildBitCast(ir->builder, a.ref, float_type(ir, a.dtype, a.lanes), "");
+}
+
+struct ir_value ir_convert(struct ir *ir, struct ir_value a, enum dtype dtype)
+{
+    if (!dtype_is_float(dtype))
+        return ir_resize(ir, a, dtype);
+    LLVMTypeRef type = float_type(ir, dtype, a.lanes);
+    if (dtype_is_float(a.dtype))
+        a.ref = LLVMBuildFPCast(ir->builder, as_float(ir, a), type, "");
+    else
+        a.ref = LLVMBuildCast(ir->builder, dtypes[a.dtype].is_signed ? LLVMSIToFP : LLVMUIToFP,
+                              a.ref, type, "");
+    return ir_reinterpret(ir, a, dtype, a.lanes);
+}
+
+struct ir_value ir_float_binary(struct ir *ir, LLVMOpcode opcode, struct ir_value a,
+                                struct ir_value b)
+{
+    enum dtype dtype = a.dtype;
+    a.dtype = b.dtype = DTYPE_FLOAT32;
+    a.ref = LLVMBuildBinOp(ir->builder, opcode, as_float(ir, a), as_float(ir, b), "");
+    return ir_reinterpret(ir, a, dtype, a.lanes);
 }
 
 _Static_assert((int)LLVMRealOGE == (REL_GT | REL_EQ) && (int)LLVMRealOLT == REL_LT &&
@@ -179,17 +209,51 @@ struct ir_value ir_reinterpret(struct ir *ir, struct ir_value a, enum dtype dtyp
                               dtype, lanes };
 }
 
-struct ir_value ir_first_lanes(struct ir *ir, struct ir_value a, int lanes)
+static LLVMValueRef count_from(struct ir *ir, enum dtype dtype, int first, int lanes)
+{
+    assert(lanes <= MAX_LANES);
+    LLVMValueRef numbers[MAX_LANES];
+    for (int i = 0; i < lanes; i++)
+        numbers[i] = LLVMConstInt(ir_type(ir, dtype, 0), first + i, false);
+    return LLVMConstVector(numbers, lanes);
+}
+
+struct ir_value ir_lane_numbers(struct ir *ir, int lanes)
+{
+    return (struct ir_value){ count_from(ir, DTYPE_INT64, 0, lanes), DTYPE_INT64, lanes };
+}
+
+struct ir_value ir_slice(struct ir *ir, struct ir_value a, int first, int lanes)
 {
     if (lanes == a.lanes)
         return a;
-    assert(lanes <= MAX_LANES && lanes <= 2 * a.lanes);
     LLVMValueRef picks[MAX_LANES];
     for (int i = 0; i < lanes; i++)
-        picks[i] = lane_number(ir, i);
+        picks[i] = lane_number(ir, (int)min_i64(first + i, a.lanes));
     a.ref = LLVMBuildShuffleVector(ir->builder, a.ref, LLVMGetUndef(LLVMTypeOf(a.ref)),
                                    LLVMConstVector(picks, lanes), "");
     a.lanes = lanes;
+    return a;
+}
+
+struct ir_value ir_join(struct ir *ir, struct ir_value a, struct ir_value b)
+{
+    a.lanes *= 2;
+    a.ref = LLVMBuildShuffleVector(ir->builder, a.ref, b.ref,
+                                   count_from(ir, DTYPE_INT32, 0, a.lanes), "");
+    return a;
+}
+
+struct ir_value ir_lane(struct ir *ir, struct ir_value a, struct ir_value number)
+{
+    return (struct ir_value){ LLVMBuildExtractElement(ir->builder, a.ref, number.ref, ""), a.dtype,
+                              0 };
+}
+
+struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a)
+{
+    LLVMTypeRef type = LLVMTypeOf(a.ref);
+    a.ref = ir_intrinsic(ir, "llvm.bswap", &type, 1, &a.ref, 1);
     return a;
 }
 
@@ -315,6 +379,19 @@ void ir_store(struct ir *ir, struct ir_array array, struct ir_value index, struc
                         address);
         address = ir_offset(ir, address, array.stride);
     }
+}
+
+struct ir_value ir_gather(struct ir *ir, struct ir_array array, struct ir_value indices)
+{
+    LLVMTypeRef type = ir_type(ir, array.dtype, indices.lanes);
+    LLVMValueRef addresses =
+        LLVMBuildGEP2(ir->builder, ir_type(ir, array.dtype, 0), array.base, &indices.ref, 1, "");
+    LLVMTypeRef overloads[] = { type, LLVMTypeOf(addresses) };
+    LLVMValueRef args[] = { addresses, lane_number(ir, dtype_size(array.dtype)),
+                            ir_constant(ir, DTYPE_MASK, indices.lanes, 1).ref,
+                            LLVMGetPoison(type) };
+    return (struct ir_value){ ir_intrinsic(ir, "llvm.masked.gather", overloads, 2, args, 4),
+                              array.dtype, indices.lanes };
 }
 
 struct ir_variable ir_variable(struct ir *ir, const char *name, struct ir_value initial)

@@ -70,8 +70,20 @@ struct ir_value ir_resize(struct ir *ir, struct ir_value a, enum dtype dtype);
 /* The same bits as other lanes. */
 struct ir_value ir_reinterpret(struct ir *ir, struct ir_value a, enum dtype dtype, int lanes);
 
-/* The first `lanes` lanes; any past the end of `a` are undefined. */
-struct ir_value ir_first_lanes(struct ir *ir, struct ir_value a, int lanes);
+/* `lanes` lanes from number `first` on; any past the end of `a` are undefined. */
+struct ir_value ir_slice(struct ir *ir, struct ir_value a, int first, int lanes);
+/* The lanes of `a`, then those of `b`, which has as many. */
+struct ir_value ir_join(struct ir *ir, struct ir_value a, struct ir_value b);
+struct ir_value ir_lane(struct ir *ir, struct ir_value a, struct ir_value number);
+/* 0, 1, 2 and so on, as int64. */
+struct ir_value ir_lane_numbers(struct ir *ir, int lanes);
+
+/* Converts as C does, between integers, float32 and float64, or from float16 where the CPU can. */
+struct ir_value ir_convert(struct ir *ir, struct ir_value a, enum dtype dtype);
+/* Arithmetic on bits that stand for float32. */
+struct ir_value ir_float_binary(struct ir *ir, LLVMOpcode opcode, struct ir_value a,
+                                struct ir_value b);
+struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a);
 
 /* A mask as the low bits of an int64, lane 0 lowest, and back. */
 struct ir_value ir_mask_to_bits(struct ir *ir, struct ir_value mask);
@@ -92,6 +104,9 @@ struct ir_array ir_table(struct ir *ir, const char *name, const void *bytes, siz
 /* `lanes` elements from number `index` on. No other byte is touched. */
 struct ir_value ir_load(struct ir *ir, struct ir_array array, struct ir_value index, int lanes);
 void ir_store(struct ir *ir, struct ir_array array, struct ir_value index, struct ir_value value);
+
+/* The elements of a contiguous array at int32 `indices`. */
+struct ir_value ir_gather(struct ir *ir, struct ir_array array, struct ir_value indices);
 
 /* Variables, each an int64 that ends up in a register */
 

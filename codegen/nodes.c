@@ -1,4 +1,7 @@
 /* The meaning of each node of a key. */
+#include <stdlib.h>
+
+#include "base/cleanup.h"
 #include "codegen/block.h"
 
 /* Flipping a negative float's magnitude makes its bits sort as two's complement. */
@@ -9,19 +12,35 @@ static struct ir_value ordinal(struct ir *ir, struct ir_value x, enum dtype dtyp
     return ir_binary(ir, LLVMXor, x, ir_with(ir, LLVMLShr, negative, 1));
 }
 
-static struct ir_value cast_mask(struct ir *ir, struct ir_value mask, enum dtype dtype)
+static struct ir_value magnitude(struct ir *ir, struct ir_value x, enum dtype dtype)
 {
-    return ir_select(ir, mask, ir_constant(ir, dtype, mask.lanes, dtype_one(dtype)),
-                     ir_constant(ir, dtype, mask.lanes, 0));
+    x.dtype = dtype;
+    return ir_with(ir, LLVMAnd, x, (int64_t)integer_max(dtype));
 }
 
-static struct ir_value between(struct block *block, const struct key_node *node)
+/* Signed, because below AVX-512 that is the only comparison there is. */
+static struct ir_value within(struct ir *ir, const struct ir_value *args)
+{
+    struct ir_value shifted = ir_binary(ir, LLVMAdd, args[0], args[1]);
+    shifted.dtype = dtype_integer(dtype_size(shifted.dtype), true);
+    return ir_compare(ir, REL_LT, shifted, args[2]);
+}
+
+static struct ir_value load(const struct block *block, const struct key_node *node)
 {
     struct ir *ir = block->frame->ir;
-    struct ir_value x = block_value(block, node->args[0]);
-    struct ir_value low = ir_compare(ir, REL_GT | REL_EQ, x, block_value(block, node->args[1]));
-    struct ir_value high = ir_compare(ir, REL_LT | REL_EQ, x, block_value(block, node->args[2]));
-    return ir_binary(ir, LLVMAnd, low, high);
+    struct row row = block->frame->rows[node->detail];
+    if (node->dtype == DTYPE_MASK)
+        return ir_bits_to_mask(ir, read_bits(block, row), block->lanes);
+    return ir_load(ir, row.array, block->col, block->lanes);
+}
+
+static struct ir_value indices(const struct block *block)
+{
+    struct ir *ir = block->frame->ir;
+    struct ir_value first = ir_binary(ir, LLVMAdd, block->frame->first_index, block->col);
+    return ir_binary(ir, LLVMAdd, ir_splat(ir, first, block->lanes),
+                     ir_lane_numbers(ir, block->lanes));
 }
 
 static struct ir_value compute(struct block *block, int index)
@@ -29,26 +48,41 @@ static struct ir_value compute(struct block *block, int index)
     const struct frame *frame = block->frame;
     const struct key_node *node = &frame->key->nodes[index];
     struct ir *ir = frame->ir;
-    if (node->op == NODE_LOAD)
-        return ir_load(ir, frame->rows[node->detail], block->col, block->lanes);
-    if (node->op == NODE_SCALAR)
-        return ir_splat(ir, frame->scalars[index], block->lanes);
+    if (frame->numbers[index].ref)
+        return ir_splat(ir, frame->numbers[index], block->lanes);
 
-    struct ir_value x = block_value(block, node->args[0]);
+    struct ir_value args[MAX_NODE_ARGS] = { 0 };
+    for (int i = 0; i < node_n_args(node); i++)
+        args[i] = block_value(block, node->args[i]);
     switch ((enum node_op)node->op) {
-    case NODE_TRUTH:
-        return ir_compare_with(ir, REL_LT | REL_GT, x, 0);
-    case NODE_NOT:
-        return ir_not(ir, x);
-    case NODE_CAST:
-        return cast_mask(ir, x, node->dtype);
-    case NODE_ORDINAL:
-        return ordinal(ir, x, node->dtype);
-    case NODE_BETWEEN:
-        return between(block, node);
-    case NODE_COMPARE:
-        return ir_compare(ir, node->detail, x, block_value(block, node->args[1]));
     case NODE_LOAD:
+        return load(block, node);
+    case NODE_INDEX:
+        return indices(block);
+    case NODE_TRUTH:
+        return ir_compare_with(ir, REL_LT | REL_GT, args[0], 0);
+    case NODE_NOT:
+        return ir_not(ir, args[0]);
+    case NODE_AND:
+        return ir_binary(ir, LLVMAnd, args[0], args[1]);
+    case NODE_OR:
+        return ir_binary(ir, LLVMOr, args[0], args[1]);
+    case NODE_XOR:
+        return ir_binary(ir, LLVMXor, args[0], args[1]);
+    case NODE_CAST:
+        return cast_value(ir, args[0], node->dtype);
+    case NODE_ORDINAL:
+        return ordinal(ir, args[0], node->dtype);
+    case NODE_MAGNITUDE:
+        return magnitude(ir, args[0], node->dtype);
+    case NODE_WITHIN:
+        return within(ir, args);
+    case NODE_COMPARE:
+        return ir_compare(ir, node->detail, args[0], args[1]);
+    case NODE_MEMBER:
+        return test_member(ir, frame->sets[index], args[0]);
+    case NODE_SELECT:
+        return ir_select(ir, args[2], args[0], args[1]);
     case NODE_SCALAR:
     case N_NODE_OPS:
         break;
@@ -61,4 +95,28 @@ struct ir_value block_value(struct block *block, int node)
     if (!block->values[node].ref)
         block->values[node] = compute(block, node);
     return block->values[node];
+}
+
+int natural_lanes(const struct frame *frame, int node)
+{
+    int narrowest[MAX_NODES];
+    for (int i = 0; i <= node; i++) {
+        const struct key_node *each = &frame->key->nodes[i];
+        bool has_width = each->dtype != DTYPE_MASK && !frame->numbers[i].ref;
+        narrowest[i] = has_width ? dtype_size(each->dtype) : 8;
+        for (int k = 0; k < node_n_args(each); k++)
+            narrowest[i] = (int)min_i64(narrowest[i], narrowest[each->args[k]]);
+    }
+    /* At least a byte of packed bits. */
+    return (int)max_i64(isas[frame->ir->isa].vector_bytes / narrowest[node], 8);
+}
+
+struct ir_value block_bits(struct block *block, int node)
+{
+    const struct frame *frame = block->frame;
+    const struct key_node *top = &frame->key->nodes[node];
+    struct ir *ir = frame->ir;
+    if (top->op == NODE_LOAD && top->form == LAYOUT_CONTIGUOUS)
+        return read_bits(block, frame->rows[top->detail]);
+    return ir_mask_to_bits(ir, block_value(block, node));
 }

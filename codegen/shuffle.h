@@ -11,3 +11,10 @@ int shuffle_lanes(enum isa isa, enum dtype dtype);
 /* `kept`, with the first lanes of `dense` put, in order, where the low bits of `bits` are set. */
 struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_value dense,
                                struct ir_value kept);
+
+/* The lanes of `value` where the low bits of `bits` are set, moved to the front. */
+struct ir_value shuffle_compress(struct ir *ir, struct ir_value bits, struct ir_value value);
+
+/* The bytes of a 16-lane `table` at `indices`, each below 16. */
+bool shuffle_can_look_up(enum isa isa);
+struct ir_value shuffle_look_up(struct ir *ir, struct ir_value table, struct ir_value indices);

@@ -89,7 +89,7 @@ const struct buffer *buffers_register(struct buffers *buffers, int fd, struct er
     return buffer;
 }
 
-struct buffer *buffers_find(const struct buffers *buffers, int64_t handle, struct error *err)
+static struct buffer *buffers_find(const struct buffers *buffers, int64_t handle, struct error *err)
 {
     struct buffer *buffer;
     LIST_FOREACH(buffer, &buffers->list, link)
@@ -97,6 +97,18 @@ struct buffer *buffers_find(const struct buffers *buffers, int64_t handle, struc
         return buffer;
     error_set(err, ERR_BUFFER, "buffer %" PRId64 " is not registered on this connection", handle);
     return NULL;
+}
+
+bool buffers_place(const struct buffers *buffers, struct view *view,
+                   const struct placement *placement, bool will_write, struct error *err)
+{
+    const struct buffer *buffer = buffers_find(buffers, placement->buffer, err);
+    if (!buffer || !view_check_bounds(view, placement->offset, buffer->size, err))
+        return false;
+    if (will_write && !buffer->is_writable)
+        return fail(err, ERR_BUFFER, "buffer %" PRId64 " is read-only", buffer->handle);
+    view->data = buffer->data + placement->offset;
+    return true;
 }
 
 static void unmap(uv_work_t *work)

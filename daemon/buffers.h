@@ -3,7 +3,7 @@
  * A connection has one call under way at most, so no buffer can go while a kernel is using it. */
 #pragma once
 
-#include "base/error.h"
+#include "proto/tensor_json.h"
 
 #include <sys/queue.h>
 #include <uv.h>
@@ -33,6 +33,9 @@ struct buffers {
  * mapping, so two views overlap exactly when their addresses do. NULL on failure. */
 const struct buffer *buffers_register(struct buffers *buffers, int fd, struct error *err);
 
-struct buffer *buffers_find(const struct buffers *buffers, int64_t handle, struct error *err);
+/* Points a view at its place in a buffer, which must hold it. */
+bool buffers_place(const struct buffers *buffers, struct view *view,
+                   const struct placement *placement, bool will_write, struct error *err);
+
 bool buffers_release(struct buffers *buffers, uv_loop_t *loop, int64_t handle, struct error *err);
 void buffers_fini(struct buffers *buffers, uv_loop_t *loop);

@@ -32,7 +32,7 @@ static void put_operands(struct text *reply, const struct record *record,
                          const struct launch *launch, int n_operands)
 {
     json_begin(reply, "operands", '[');
-    for (int i = 0; i < n_operands; i++) {
+    for (int i = !sink_is_elementwise(launch->sink); i < n_operands; i++) {
         const struct launch_operand *operand = &launch->operands[i];
         json_begin(reply, NULL, '{');
         json_put_string(reply, "name",
@@ -63,15 +63,18 @@ static void put_scalars(struct text *reply, const struct plan *plan)
 
 static void put_plan(struct text *reply, const struct record *record, const struct plan *plan)
 {
-    const struct dtype_row *row = &record->rows[plan->row];
+    const struct dtype_row *row = plan->row < 0 ? NULL : &record->rows[plan->row];
     json_begin(reply, "plan", '{');
     json_begin(reply, "row", '[');
-    for (int i = 0; i <= record->n_inputs; i++)
+    for (int i = 0; row && i <= record->n_inputs; i++)
         json_put_string(reply, NULL,
                         dtypes[i < record->n_inputs ? row->inputs[i] : row->output].name);
     json_end(reply, ']');
     json_put_string(reply, "dtype", dtypes[plan->result.dtype].name);
-    json_put_ints(reply, "shape", plan->result.shape.rank, plan->result.shape.extents);
+    struct shape shape = plan->result.shape;
+    if (plan_selects(plan))
+        shape.extents[0] = -1;
+    json_put_ints(reply, "shape", shape.rank, shape.extents);
     json_put_int(reply, "elements", plan->launch.n_elems);
 
     bool has_kernel = plan->launch.n_elems > 0;
@@ -100,7 +103,8 @@ static void on_listed(struct compile_task *task, const struct compiled *result,
     }
     const struct record *record = explanation->served.request.record;
     struct text *reply = call_reply(call);
-    json_put_raw(reply, "record", record_definition(record));
+    if (!lone_expression_text(record))
+        json_put_raw(reply, "record", record_definition(record));
     put_plan(reply, record, &explanation->served.plan);
     for (int i = 0; i < COUNT_OF(part_names); i++) {
         AUTO_FREE char *part = strndup(result->parts[i], result->part_sizes[i]);

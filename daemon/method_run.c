@@ -23,6 +23,7 @@ struct run {
     char *inline_out;
     uv_work_t work;
     bool ok;
+    int64_t n_selected;
     struct error err;
 };
 
@@ -40,14 +41,28 @@ static void finish(struct run *run, const struct error *err)
     if (err) {
         struct error named = *err;
         request_fail(&run->served.request, NULL, &named);
+        if (named.code == ERR_SHAPE && run->inline_out && plan_selects(&run->served.plan) &&
+            !run->served.request.has_out)
+            error_append(
+                &named,
+                ", as at most %d bytes come back inline; give an 'out' in a registered buffer",
+                MAX_INLINE_BYTES);
         run_free(run);
         call_fail(call, &named);
         return;
     }
     call->connection->server->n_runs++;
     struct text *reply = call_reply(call);
+    struct view out = *run->served.plan.launch.out;
+    if (plan_selects(&run->served.plan)) {
+        json_put_int(reply, "count", run->n_selected);
+        struct error cannot_fail;
+        out.shape.extents[0] = run->n_selected;
+        view_init(&out, out.dtype, out.shape.rank, out.shape.extents, NULL, &cannot_fail);
+    }
+    out.data = run->inline_out;
     if (run->inline_out)
-        tensor_write_inline(reply, "out", &run->served.request.out);
+        tensor_write_inline(reply, "out", &out);
     run_free(run);
     call_finish(call);
 }
@@ -57,8 +72,10 @@ static void execute(uv_work_t *work)
     struct run *run = CONTAINER_OF(work, struct run, work);
     struct addresses addresses;
     plan_addresses(&run->served.request, &addresses);
-    run->ok =
-        launch_run(&run->served.plan.launch, run->kernel, &addresses, &run->limits, &run->err);
+    if (run->inline_out)
+        addresses.out = run->inline_out;
+    run->ok = launch_run(&run->served.plan.launch, run->kernel, &addresses, &run->limits,
+                         &run->n_selected, &run->err);
 }
 
 static void on_executed(uv_work_t *work, int status)
@@ -68,30 +85,39 @@ static void on_executed(uv_work_t *work, int status)
     finish(run, run->ok ? NULL : &run->err);
 }
 
-static bool is_compact(struct span span)
+static bool is_compact(const struct view *view)
 {
-    return span.high - span.low <= MAX_LOOP_ELEMS * (int64_t)sizeof(int64_t);
+    return view->span.high - view->span.low <= MAX_LOOP_ELEMS * (int64_t)sizeof(int64_t);
 }
 
 static bool fits_on_the_loop(const struct launch *launch)
 {
-    bool compact = launch->sink != SINK_SCATTER || view_is_contiguous(&launch->source) ||
-                   is_compact(launch->source.span);
-    for (int i = 0; i < launch->n_operands; i++)
-        compact &= is_compact(launch->operands[i].span);
-    return launch->n_elems <= (compact ? MAX_LOOP_ELEMS : MAX_SCATTERED_LOOP_ELEMS);
+    int64_t n_elems =
+        max_i64(launch->n_elems, launch->sink == SINK_BITS ? launch->out->n_elems : 0);
+    bool compact = is_compact(launch->out) &&
+                   (launch->sink != SINK_SCATTER || view_is_contiguous(launch->source) ||
+                    is_compact(launch->source));
+    for (int i = 1; i < launch->n_operands; i++) {
+        compact &= is_compact(launch->operands[i].view);
+        n_elems =
+            max_i64(n_elems, launch->operands[i].is_staged ? launch->operands[i].view->n_elems : 0);
+    }
+    for (int i = 0; i < launch->n_sets; i++)
+        if (launch->sets[i].members.n_elems > MAX_SCATTERED_LOOP_ELEMS)
+            return false;
+    return n_elems <= (compact ? MAX_LOOP_ELEMS : MAX_SCATTERED_LOOP_ELEMS);
 }
 
 static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const struct error *err)
 {
     struct run *run = CONTAINER_OF(waiter, struct run, waiter);
-    if (kernel && !launch_may_continue(&run->limits, &run->err))
+    if (!err && !launch_may_continue(&run->limits, &run->err))
         err = &run->err;
     if (err) {
         finish(run, err);
         return;
     }
-    run->kernel = kernel_ref(kernel);
+    run->kernel = kernel ? kernel_ref(kernel) : NULL;
     if (fits_on_the_loop(&run->served.plan.launch)) {
         execute(&run->work);
         on_executed(&run->work, 0);
@@ -100,18 +126,23 @@ static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const st
     }
 }
 
+/* A selection with no stated room gets all that there is. */
 static bool allocate_output(struct run *run, struct error *err)
 {
-    struct request *request = &run->served.request;
-    int64_t size = view_dense_bytes(&run->served.plan.result);
+    const struct request *request = &run->served.request;
+    struct view *result = &run->served.plan.result;
+    if (plan_selects(&run->served.plan) && view_dense_bytes(result) > MAX_INLINE_BYTES) {
+        struct shape shape = result->shape;
+        shape.extents[0] = MAX_INLINE_BYTES / (view_dense_bytes(result) / shape.extents[0]);
+        view_init(result, result->dtype, shape.rank, shape.extents, NULL, err);
+    }
+    int64_t size = view_dense_bytes(run->served.plan.launch.out);
     if (size > MAX_INLINE_BYTES)
         return fail(err, ERR_LIMIT,
                     "%s: the result has %" PRId64 " bytes, and at most %d come back inline; "
                     "give an 'out' in a registered buffer",
                     request->record->op_name, size, MAX_INLINE_BYTES);
     run->inline_out = calloc((size_t)size + 1, 1);
-    request->out = run->served.plan.result;
-    request->out.data = run->inline_out;
     return run->inline_out || fail_memory(err);
 }
 
@@ -142,12 +173,12 @@ bool method_run(struct call *call, struct error *err)
     run->kernel = NULL;
     run->inline_out = NULL;
     if (!served_request_init(&run->served, call, WITH_CONTENTS, err) || !set_limits(run, err) ||
-        (!run->served.request.has_out && !allocate_output(run, err))) {
+        (run->served.has_inline_out && !allocate_output(run, err))) {
         run_free(run);
         return false;
     }
     if (run->served.plan.launch.n_elems == 0)
-        finish(run, NULL);
+        on_kernel(&run->waiter, NULL, NULL);
     else
         jit_get(&call->connection->server->jit, &run->served.plan.key, &run->waiter);
     return true;

@@ -9,7 +9,12 @@ struct reader {
     enum contents contents;
 };
 
-/* `storage` takes inline data; it is NULL for the output, which cannot be inline. */
+static bool is_placed(const cJSON *tensor)
+{
+    return json_field(tensor, "buffer") || json_field(tensor, "data");
+}
+
+/* `storage` takes inline data; it is NULL for the output. */
 static bool read_tensor(const struct reader *reader, const cJSON *json, struct view *view,
                         struct text *storage, struct error *err)
 {
@@ -18,21 +23,17 @@ static bool read_tensor(const struct reader *reader, const cJSON *json, struct v
         return false;
     if (reader->contents == DESCRIPTIONS_ONLY)
         return true;
-    if (placement.base64 && storage)
+    if (!storage && placement.base64)
+        return fail(err, ERR_ARGUMENT, "an output has no 'data'");
+    if (!is_placed(json))
+        return storage
+                   ? fail(err, ERR_ARGUMENT, "a tensor needs 'buffer' or 'data'")
+                   : view_is_contiguous(view) ||
+                         fail(err, ERR_ARGUMENT,
+                              "an output with no 'buffer' comes back inline, and has no strides");
+    if (placement.base64)
         return tensor_load_inline(view, &placement, storage, err);
-    if (!json_field(json, "buffer"))
-        return fail(err, ERR_ARGUMENT,
-                    storage
-                        ? "a tensor needs 'buffer' or 'data'"
-                        : "the output needs 'buffer'; leave 'out' out to get the result inline");
-
-    const struct buffer *buffer = buffers_find(&reader->connection->buffers, placement.buffer, err);
-    if (!buffer || !view_check_bounds(view, placement.offset, buffer->size, err))
-        return false;
-    if (!storage && !buffer->is_writable)
-        return fail(err, ERR_BUFFER, "buffer %" PRId64 " is read-only", buffer->handle);
-    view->data = buffer->data + placement.offset;
-    return true;
+    return buffers_place(&reader->connection->buffers, view, &placement, !storage, err);
 }
 
 static bool read_input(const struct reader *reader, const cJSON *json, struct input *input,
@@ -77,6 +78,10 @@ static bool read_output(const struct reader *reader, const cJSON *parameters,
     if (out && dtype)
         return fail(err, ERR_ARGUMENT, "give 'out' or 'out_dtype', not both");
     request->has_out = out != NULL;
+    if (!json_get_bool(parameters, "only_count", OPTIONAL, &request->only_counts, err))
+        return false;
+    if (out && request->only_counts)
+        return fail(err, ERR_ARGUMENT, "give 'out' or 'only_count', not both");
     if (out)
         return read_tensor(reader, out, &request->out, NULL, err);
     return !dtype || dtype_parse(dtype, &request->out.dtype, err);
@@ -113,6 +118,11 @@ bool served_request_init(struct served_request *served, const struct call *call,
         return request_fail(request, NULL, err);
     if (!plan_make(&served->plan, request, err))
         return false;
+    if (request->only_counts && !plan_selects(&served->plan))
+        return fail(err, ERR_ARGUMENT,
+                    "%s: 'only_count' is for a result whose length depends on the data",
+                    record->op_name);
+    served->has_inline_out = !request->only_counts && !is_placed(json_field(parameters, "out"));
     served->plan.key.target = call->connection->target;
     return true;
 }

@@ -8,7 +8,9 @@
 struct served_request {
     struct request request;
     struct plan plan; /* with the connection's target */
+    bool has_inline_out;
     struct text inline_inputs[MAX_INPUTS];
+    struct lone_expression lone;
 };
 
 enum contents { WITH_CONTENTS, DESCRIPTIONS_ONLY };

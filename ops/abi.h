@@ -6,12 +6,10 @@
 /* Raise this with any change to the structs here or in key.h, or to what their fields mean. */
 enum { LAUNCH_ABI = 1 };
 
-enum { MAX_OPERANDS = 4, MAX_SCALARS = 4 };
+enum { MAX_OPERANDS = 17, MAX_SCALARS = 128, MAX_SETS = 4, MAX_LISTED_MEMBERS = 16 };
 
-/* Element (row, col) is at `data + offset + row * row_stride + col * col_stride`.
- *
- * For packed bits, `offset` and `row_stride` count bits, and `col_stride` is the distance from one
- * byte to the next. */
+/* Element (row, col) is at `data + offset + row * row_stride + col * col_stride`. For packed bits,
+ * these count bits. */
 struct kernel_operand {
     char *data;
     int64_t offset;
@@ -19,24 +17,58 @@ struct kernel_operand {
     int64_t col_stride;
 };
 
+/* A set, as the bits of its members in the dtype that is looked up. A float set has no NaN and no
+ * -0.
+ *
+ * Either it lists them, repeating one to fill the list. Or, with d = element - base, the element is
+ * a member when d <= span, its bit of `filter` is set, and `slots` is NULL or holds d. */
+struct set_table {
+    uint64_t has_members;
+    uint64_t listed[MAX_LISTED_MEMBERS];
+
+    /* Of one or two bytes: base 0, the whole span, a bit for each value, and no slots. */
+    uint64_t base;
+    uint64_t span;
+    /* The bit is (low half of d * low_factor + high half * high_factor) >> filter_shift, in 32
+     * bits. */
+    const uint32_t *filter;
+    uint32_t low_factor;
+    uint32_t high_factor;
+    uint32_t filter_shift;
+    /* Probed linearly from set_slot(). An empty slot is 0, so the base, a member, is always found.
+     */
+    const uint64_t *slots;
+    uint64_t slot_factor;
+    uint64_t slot_mask;
+};
+
+/* Two rounds, because one multiplication leaves arithmetic progressions in clusters. */
+static inline uint64_t set_slot(const struct set_table *table, uint64_t d)
+{
+    uint64_t mixed = d * table->slot_factor;
+    return __builtin_bswap64((mixed ^ mixed >> 32) * table->slot_factor) & table->slot_mask;
+}
+
 /* One call covers a box of `n_rows` by `n_cols` elements, both at least 1. */
 struct kernel_args {
     int64_t n_rows;
     int64_t n_cols;
+    int64_t first_index;     /* of the box, in the order of the whole launch */
     const uint64_t *scalars; /* each in the low bits */
-    /* A scatter's dense source. The kernel starts at element `position` and never reaches `limit`,
-     * whatever the mask holds by then. */
+    /* A scatter's dense source, or a compress's dense output. The kernel starts at element
+     * `position` and never reaches `limit`, whatever the mask holds by then. */
     char *stream;
     int64_t position;
     int64_t limit;
     int64_t in_place; /* 1 when elements that a scatter does not select need no copying */
-    struct kernel_operand operands[MAX_OPERANDS]; /* the output, then the inputs */
+    uint8_t *scratch; /* a bit for each element of the launch, where the key `keeps_mask` */
+    const struct set_table *sets[MAX_SETS];
+    struct kernel_operand operands[MAX_OPERANDS]; /* the output, then one for each load */
 };
 
-/* ENTRY_WRITE does the work; ENTRY_COUNT, where there is a stream, only reads the mask. Both
- * return `position` advanced by the elements that the mask selected. */
-enum entry { ENTRY_WRITE, ENTRY_COUNT, N_ENTRIES };
-
+/* ENTRY_RUN does the work; ENTRY_COUNT, where there is a stream, only reads the mask. Both return
+ * `position` advanced by the elements that the mask selected. */
+enum entry { ENTRY_RUN, ENTRY_COUNT, N_ENTRIES };
 typedef int64_t kernel_entry(const struct kernel_args *args);
 
 /* An image is this header, then code and constants that run at any page-aligned address. */

@@ -19,20 +19,29 @@ int relation_mirrored(int relation)
            (relation & REL_GT ? REL_LT : 0);
 }
 
+enum dtype common_dtype(const struct builder *b, const struct term *x, const struct term *y)
+{
+    enum rules rules = b->request->rules;
+    if (x->is_rank_0 == y->is_rank_0)
+        return promote_dtypes(rules, x->dtype, y->dtype);
+    return y->is_rank_0 ? promote_rank_0(rules, x->dtype, y->dtype)
+                        : promote_rank_0(rules, y->dtype, x->dtype);
+}
+
 static wide_int clamp(wide_int value, wide_int min, wide_int max)
 {
     return value < min ? min : value > max ? max : value;
 }
 
-/* The first integer of the cut that, converted to `other.dtype`, reaches the scalar or passes it.
+/* The first integer of the cut that, converted to `other->dtype`, reaches the scalar or passes it.
  */
-static wide_int bisect(const struct cut *cut, struct promotion other, bool strictly)
+static wide_int bisect(const struct cut *cut, const struct promotion *other, bool strictly)
 {
     wide_int low = cut->min, high = cut->max + 1;
     while (low < high) {
         wide_int middle = low + ((high - low) >> 1);
-        double value = integer_to_float(middle, other.dtype);
-        if (strictly ? value > other.scalar.real : value >= other.scalar.real)
+        double value = integer_to_float(middle, other->dtype);
+        if (strictly ? value > other->real : value >= other->real)
             high = middle;
         else
             low = middle + 1;
@@ -40,18 +49,17 @@ static wide_int bisect(const struct cut *cut, struct promotion other, bool stric
     return low;
 }
 
-static struct cut cut_integers(enum dtype dtype, struct promotion other)
+static struct cut cut_integers(enum dtype dtype, const struct promotion *other)
 {
     struct cut cut = { .min = integer_min(dtype), .max = integer_max(dtype) };
-    if (other.scalar.kind != KIND_FLOAT) {
-        cut.equal = other.scalar.integer;
-        cut.above = other.scalar.integer + 1;
-    } else if (fabs(other.scalar.real) <
-               (double)(INT64_C(2) << dtypes[other.dtype].fraction_bits)) {
+    if (!dtype_is_float(other->dtype)) {
+        cut.equal = other->integer;
+        cut.above = other->integer + 1;
+    } else if (fabs(other->real) < (double)(INT64_C(2) << dtypes[other->dtype].fraction_bits)) {
         /* Every integer near the scalar converts exactly. */
-        int64_t whole = (int64_t)other.scalar.real;
-        cut.equal = whole + ((double)whole < other.scalar.real);
-        cut.above = whole + ((double)whole <= other.scalar.real);
+        int64_t whole = (int64_t)other->real;
+        cut.equal = whole + ((double)whole < other->real);
+        cut.above = whole + ((double)whole <= other->real);
     } else {
         cut.equal = bisect(&cut, other, false);
         cut.above = bisect(&cut, other, true);
@@ -78,8 +86,7 @@ static struct cut cut_ordinals(enum dtype dtype, uint64_t bits)
 }
 
 /* A NULL cut is one by NaN, beside which every element is unordered. */
-static int test_range(struct builder *b, int node, enum dtype dtype, int relation,
-                      const struct cut *cut)
+static int test_range(struct builder *b, int node, int relation, const struct cut *cut)
 {
     /* Not-equal is the complement of a range, and that takes in a tensor's NaNs too. */
     bool negate = relation & REL_UNORDERED;
@@ -91,41 +98,35 @@ static int test_range(struct builder *b, int node, enum dtype dtype, int relatio
         low = relation & REL_LT ? cut->min : relation & REL_EQ ? cut->equal : cut->above;
         high = relation & REL_GT ? cut->max : relation & REL_EQ ? cut->above - 1 : cut->equal - 1;
     }
-    if (low > high) { /* either may be outside the dtype */
-        low = 1;
-        high = 0;
-    }
-    struct key_node between = { .op = NODE_BETWEEN, .dtype = DTYPE_MASK, .args = { node } };
-    between.args[1] = builder_scalar(b, dtype, (uint64_t)low);
-    between.args[2] = builder_scalar(b, dtype, (uint64_t)high);
-    int mask = builder_add(b, between);
-    return negate ? builder_unary(b, NODE_NOT, DTYPE_MASK, mask) : mask;
+    return builder_not_if(b, negate, builder_range(b, node, low, high));
 }
 
-int compare_with_scalar(struct builder *b, struct term x, int relation, struct promotion other)
+int compare_with_scalar(struct builder *b, const struct term *x, int relation,
+                        const struct promotion *other)
 {
     struct cut cut;
-    if (!dtype_is_float(x.dtype)) {
-        if (other.scalar.kind == KIND_FLOAT && isnan(other.scalar.real))
-            return test_range(b, x.index, x.dtype, relation, NULL);
-        cut = cut_integers(x.dtype, other);
-        return test_range(b, x.index, x.dtype, relation, &cut);
+    if (!dtype_is_float(x->dtype)) {
+        int node = builder_cast(b, x, x->dtype);
+        if (dtype_is_float(other->dtype) && isnan(other->real))
+            return test_range(b, node, relation, NULL);
+        cut = cut_integers(x->dtype, other);
+        return test_range(b, node, relation, &cut);
     }
 
     /* Only `isin` promotes a float tensor, and a member that it cannot hold equals nothing. */
-    double value = other.scalar.real;
-    if (other.dtype != x.dtype && float_decode(x.dtype, float_encode(x.dtype, value)) != value)
+    double value = other->real;
+    if (other->dtype != x->dtype && float_decode(x->dtype, float_encode(x->dtype, value)) != value)
         value = NAN;
-    uint64_t bits = float_encode(x.dtype, value);
+    uint64_t bits = float_encode(x->dtype, value);
 
-    if (dtype_size(x.dtype) > 2) {
-        int scalar = builder_scalar(b, x.dtype, bits);
+    if (dtype_size(x->dtype) > 2) {
+        int scalar = builder_scalar(b, x->dtype, bits);
         return builder_add(b, (struct key_node){ .op = NODE_COMPARE,
                                                  .dtype = DTYPE_MASK,
                                                  .detail = relation,
-                                                 .args = { x.index, scalar } });
+                                                 .args = { x->index, scalar } });
     }
-    cut = cut_ordinals(x.dtype, bits);
-    int ordinal = builder_unary(b, NODE_ORDINAL, DTYPE_INT16, x.index);
-    return test_range(b, ordinal, DTYPE_INT16, relation, isnan(value) ? NULL : &cut);
+    cut = cut_ordinals(x->dtype, bits);
+    int ordinal = builder_unary(b, NODE_ORDINAL, DTYPE_INT16, x->index);
+    return test_range(b, ordinal, relation, isnan(value) ? NULL : &cut);
 }

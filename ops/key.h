@@ -10,7 +10,7 @@
 #include "ops/abi.h"
 #include "ops/target.h"
 
-enum { MAX_NODES = 8, MAX_NODE_ARGS = 3 };
+enum { MAX_NODES = 250, MAX_NODE_ARGS = 3 };
 
 /* The most columns that a key bakes in. Longer rows are cut into chunks, and gain nothing. */
 enum { MAX_BAKED_COLS = 1 << 16 };
@@ -22,36 +22,50 @@ enum relation { REL_EQ = 1, REL_GT = 2, REL_LT = 4, REL_UNORDERED = 8, REL_ALL =
 #define DTYPE_MASK DTYPE_NONE
 
 enum node_op {
-    NODE_LOAD,    /* operand number `detail` */
-    NODE_SCALAR,  /* scalar argument number `detail` */
-    NODE_TRUTH,   /* the mask of an integer's non-zero elements */
-    NODE_NOT,     /* of a mask */
-    NODE_CAST,    /* a mask as 0 and 1 of any dtype */
-    NODE_ORDINAL, /* a float's bits as a signed integer that sorts as the float does */
-    NODE_BETWEEN, /* integers: args[1] <= args[0] <= args[2] */
-    NODE_COMPARE, /* floats: args[0] stands in the relation `detail` to args[1] */
+    NODE_LOAD,   /* operand number `detail`, in the layout `form`; as a mask, packed bits */
+    NODE_SCALAR, /* scalar argument number `detail` */
+    NODE_INDEX,  /* the element's place in the launch's order */
+    NODE_TRUTH,  /* the mask of an integer's non-zero elements */
+    NODE_NOT,    /* these four are of masks */
+    NODE_AND,
+    NODE_OR,
+    NODE_XOR,
+    NODE_CAST,      /* a mask to 0 and 1; or a number, as C does, but to a half by way of float32 */
+    NODE_ORDINAL,   /* a float's bits as a signed integer that sorts as the float does */
+    NODE_MAGNITUDE, /* a float's bits without the sign, as a signed integer */
+    NODE_WITHIN,    /* any range of integers, as args[0] + args[1] < args[2], wrapping and signed */
+    NODE_COMPARE,   /* args[0] stands in the relation `detail` to args[1]; no halves */
+    NODE_MEMBER,    /* of set number `detail`, by the method `form` */
+    NODE_SELECT,    /* args[2] ? args[0] : args[1] */
     N_NODE_OPS
 };
 
-struct key_node {
-    uint8_t op;
-    uint8_t dtype;
-    uint8_t detail;
-    uint8_t args[MAX_NODE_ARGS]; /* earlier nodes */
-};
-
-/* How an operand moves along a row. */
+/* How an operand moves along a row. Packed bits are strided when a row may start inside a byte. */
 enum layout { LAYOUT_CONTIGUOUS, LAYOUT_BROADCAST, LAYOUT_STRIDED, N_LAYOUTS };
 
-struct key_operand {
-    uint8_t dtype; /* DTYPE_MASK for packed bits */
-    uint8_t layout;
+/* How a set is searched: by comparing with a list of so many members, or in its table. */
+enum set_method { SET_LIST_4, SET_LIST_8, SET_LIST_16, SET_TABLE, N_SET_METHODS };
+
+static inline int set_method_length(enum set_method method)
+{
+    return 4 << method;
+}
+
+struct key_node {
+    _Alignas(8) uint8_t op;
+    uint8_t dtype;
+    uint8_t detail;
+    uint8_t form;
+    uint8_t args[MAX_NODE_ARGS]; /* earlier nodes */
+    uint8_t unused;
 };
 
 enum sink {
-    SINK_STORE,   /* out = value */
-    SINK_BITS,    /* out = mask, packed */
-    SINK_SCATTER, /* out = mask ? the stream's next element : value */
+    SINK_STORE,    /* out = value */
+    SINK_BITS,     /* out = mask, packed */
+    SINK_SCATTER,  /* out = mask ? the stream's next element : value */
+    SINK_COMPRESS, /* where the mask is true, the stream's next element = value */
+    SINK_COUNT,    /* of the mask's true elements */
     N_SINKS
 };
 
@@ -60,11 +74,12 @@ struct kernel_key {
     struct target target;
     uint8_t has_rows; /* 0 when all axes merged into one */
     uint8_t sink;
-    uint8_t mask;  /* node */
-    uint8_t value; /* node */
-    uint8_t n_operands;
+    uint8_t mask;       /* node */
+    uint8_t value;      /* node */
+    uint8_t out_layout; /* of operand 0 */
+    uint8_t keeps_mask; /* counting saves the mask as bits, so that writing need not compute it */
+    uint8_t unused[3];
     uint8_t n_nodes;
-    struct key_operand operands[MAX_OPERANDS]; /* the output, then the inputs */
     struct key_node nodes[MAX_NODES];
 };
 
@@ -80,8 +95,19 @@ static inline bool key_equal(const struct kernel_key *a, const struct kernel_key
 
 static inline bool sink_has_stream(enum sink sink)
 {
-    return sink == SINK_SCATTER;
+    return sink == SINK_SCATTER || sink == SINK_COMPRESS;
 }
+
+/* Whether the sink writes each element to a place of its own, in operand 0. */
+static inline bool sink_is_elementwise(enum sink sink)
+{
+    return sink != SINK_COMPRESS && sink != SINK_COUNT;
+}
+
+int node_n_args(const struct key_node *node);
+
+/* Whether a node is the same all along a row. */
+bool key_is_uniform(const struct kernel_key *key, int node);
 
 uint64_t key_hash(const struct kernel_key *key);
 

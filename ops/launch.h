@@ -1,11 +1,13 @@
 /* A launch: how to sweep a kernel over a request's elements, and the code that does it.
  *
  * It holds no addresses and never changes, so threads may share one and run it on other tensors of
- * the same geometry. */
+ * the same geometry. The views that it points to are its plan's and its request's. */
 #pragma once
 
 #include "ops/kernel.h"
-#include "ops/request.h"
+#include "ops/launch_limits.h"
+#include "ops/record.h"
+#include "ops/set.h"
 
 /* Elements between two checks for cancellation, and the unit that threads share out. */
 enum { CHUNK_ELEMS = MAX_BAKED_COLS };
@@ -13,48 +15,76 @@ enum { CHUNK_ELEMS = MAX_BAKED_COLS };
 enum { NO_INPUT = -1 };
 
 struct launch_operand {
-    int input;             /* of the request; NO_INPUT for the output */
-    enum dtype dtype;      /* DTYPE_MASK for packed bits, whose strides count bits */
-    int64_t packed_stride; /* of packed bits: from one byte to the next */
+    int input;        /* of the request; NO_INPUT for the output */
+    int node;         /* that loads it */
+    enum dtype dtype; /* DTYPE_MASK for packed bits, whose strides count bits */
+    bool is_staged;   /* packed bits whose bytes are not in line pass through a dense copy */
+    const struct view *view;
     struct span span;
     int64_t strides[MAX_RANK];
 };
 
+struct launch_set {
+    int input; /* NO_INPUT for a list, whose view has its data */
+    bool is_prepared;
+    struct set_recipe recipe;
+    struct view members;
+};
+
+/* REDUCE_ALL is true when its mask selects nothing, so that mask is the complement. */
+enum reduction { REDUCE_COUNT, REDUCE_ANY, REDUCE_ALL };
+
 struct launch {
     enum sink sink;
+    /* The launch covers this many elements from the start, which need not be all. Without any, it
+     * has no axes. */
+    int64_t n_elems;
     /* The axes left after merging, innermost first, and at least one. */
     int rank;
     int64_t extents[MAX_RANK];
-    /* The launch covers this many elements from the start, which need not be all. */
-    int64_t n_elems;
-    uint64_t scalars[MAX_SCALARS];
-    int n_operands;
-    struct launch_operand operands[MAX_OPERANDS]; /* the output, then the inputs */
-    /* A scatter's source, and the operand that the unselected elements come from. */
+    const struct view *out;
+    const struct view *result;
+    bool keeps_mask;
+
+    /* SINK_BITS: they run on across rows; or else each row takes so many bytes, and padding
+     * follows. */
+    bool has_flat_bits;
+    int64_t n_row_bytes;
+    /* SINK_SCATTER: the source, and the operand that unselected elements come from, or 0. */
     int source_input;
+    const struct view *source;
     int kept_operand;
-    struct view source;
+    /* SINK_COMPRESS: the kernel's indices become coordinates in `shape`. */
+    bool only_counts;
+    bool writes_indices;
+    struct shape shape;
+    /* SINK_COUNT */
+    enum reduction reduction;
+
+    int n_operands;
+    int n_sets;
+    struct launch_operand operands[MAX_OPERANDS]; /* the output, then one for each load */
+    uint64_t scalars[MAX_SCALARS];
+    struct launch_set sets[MAX_SETS];
 };
 
 /* Where each tensor's first element is. */
 struct addresses {
     char *out;
-    char *inputs[MAX_INPUTS];
+    union {
+        char *data;
+        struct set *set;
+    } inputs[MAX_INPUTS];
 };
 
-struct launch_limits {
-    int n_threads;
-    int64_t deadline_ns;          /* 0 for none */
-    const atomic_bool *cancelled; /* or NULL */
-};
-
-/* False, with ERR_TIMEOUT, once cancelled or past the deadline. */
-bool launch_may_continue(const struct launch_limits *limits, struct error *err);
-
-/* Runs a launch that has elements. An input that overlaps the output, without being the very same
- * view, is copied first; only that, a strided source and threads can allocate.
+/* Runs a launch; one without elements takes a NULL kernel. A compress sets `*n_selected`.
  *
- * On failure nothing has been written, except after ERR_TIMEOUT. */
+ * An input that overlaps the output, without being the very same view, is copied first. Only such
+ * copies, a large set, a kept mask and threads can allocate. On failure nothing has been written,
+ * except after ERR_TIMEOUT. */
 bool launch_run(const struct launch *launch, const struct kernel *kernel,
                 const struct addresses *addresses, const struct launch_limits *limits,
-                struct error *err);
+                int64_t *n_selected, struct error *err);
+
+/* Refuses a selection that is longer than its output. */
+bool launch_check_room(const struct view *out, int64_t n_selected, struct error *err);

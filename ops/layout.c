@@ -3,25 +3,63 @@
 /* Up to here, a row's loops cost more than its elements, so its length is always baked. */
 enum { SHORT_ROW = 8 };
 
+static bool writes_flat_bits(const struct builder *b)
+{
+    return b->n_wanted >= 0;
+}
+
+static bool has_rows_of_bits(const struct builder *b)
+{
+    return b->has_packed_input || (b->plan->key.sink == SINK_BITS && !writes_flat_bits(b));
+}
+
+static int64_t extent_from_end(const struct builder *b, int n)
+{
+    return b->shape.extents[b->shape.rank - 1 - n];
+}
+
 /* A view's stride along the axis that is `n` from the last, once broadcast. */
 static int64_t stride_from_end(const struct view *view, int n)
 {
     return n < view->shape.rank ? view->strides[view->shape.rank - 1 - n] : 0;
 }
 
-/* Lists the axes that have more than one element, innermost first, each counted from the last. */
-static int order_axes(const struct builder *b, const struct view *out, int *order)
+/* In bits. What is staged will be dense by the time that the kernel sees it. */
+static int64_t packed_stride(const struct builder *b, int index, int n)
 {
-    /* Packed bits and a scatter's source follow row-major order. A store may go in any, and the
-     * output's own is the fastest. */
-    bool may_reorder = b->plan->key.sink == SINK_STORE;
+    const struct launch_operand *operand = &b->plan->launch.operands[index];
+    const struct view *view = operand->view;
+    if (n == 0)
+        return index == 0 || b->row_bits[index] == extent_from_end(b, 0);
+    if (index == 0 && writes_flat_bits(b))
+        return packed_stride(b, index, n - 1) * extent_from_end(b, n - 1);
+    if (!operand->is_staged || n >= view->shape.rank ||
+        view->shape.extents[view->shape.rank - 1 - n] == 1)
+        return 8 * stride_from_end(view, n);
+    int64_t stride = 8L * dtype_size(view->dtype);
+    for (int inner = 0; inner < n; inner++)
+        stride *= view->shape.extents[view->shape.rank - 1 - inner];
+    return stride;
+}
+
+/* Lists the axes that matter, innermost first, each counted from the last. */
+static int order_axes(const struct builder *b, int *order)
+{
+    /* Packed bits and streams follow row-major order. A store may go in any, and the output's own
+     * is the fastest. So may a count, which has only inputs to follow. */
+    const struct launch *launch = &b->plan->launch;
+    const struct view *leader =
+        launch->operands[launch->sink == SINK_COUNT && launch->n_operands > 1].view;
+    bool may_reorder =
+        (launch->sink == SINK_STORE || launch->sink == SINK_COUNT) && !b->has_packed_input;
     int n_axes = 0;
     for (int n = 0; n < b->shape.rank; n++) {
-        if (b->shape.extents[b->shape.rank - 1 - n] == 1)
+        if (extent_from_end(b, n) == 1 && !(n == 0 && has_rows_of_bits(b)))
             continue;
         int at = n_axes++;
+        uint64_t step = (uint64_t)llabs(stride_from_end(leader, n)) - 1; /* so 0 goes outermost */
         for (; may_reorder && at > 0 &&
-               llabs(stride_from_end(out, order[at - 1])) > llabs(stride_from_end(out, n));
+               (uint64_t)llabs(stride_from_end(leader, order[at - 1])) - 1 > step;
              at--)
             order[at] = order[at - 1];
         order[at] = n;
@@ -41,31 +79,28 @@ static bool continues_inner_axis(const struct launch *launch)
     return true;
 }
 
-static void merge_axes(const struct builder *b, const struct view *const *views)
+static void merge_axes(const struct builder *b)
 {
     struct launch *launch = &b->plan->launch;
     int order[MAX_RANK];
-    int n_axes = order_axes(b, views[0], order);
-    int64_t n_inside = 1;
+    int n_axes = order_axes(b, order);
     launch->rank = 0;
     for (int k = 0; k < n_axes; k++) {
-        int64_t extent = b->shape.extents[b->shape.rank - 1 - order[k]];
         for (int i = 0; i < launch->n_operands; i++) {
             struct launch_operand *operand = &launch->operands[i];
-            operand->strides[launch->rank] =
-                operand->dtype == DTYPE_MASK ? n_inside : stride_from_end(views[i], order[k]);
+            operand->strides[launch->rank] = operand->dtype == DTYPE_MASK
+                                                 ? packed_stride(b, i, order[k])
+                                                 : stride_from_end(operand->view, order[k]);
         }
         if (launch->rank > 0 && continues_inner_axis(launch))
-            launch->extents[launch->rank - 1] *= extent;
+            launch->extents[launch->rank - 1] *= extent_from_end(b, order[k]);
         else
-            launch->extents[launch->rank++] = extent;
-        n_inside *= extent;
+            launch->extents[launch->rank++] = extent_from_end(b, order[k]);
     }
-    if (launch->rank == 0) { /* one element */
+    if (launch->rank == 0)
         launch->extents[launch->rank++] = 1;
-        for (int i = 0; i < launch->n_operands; i++)
-            launch->operands[i].strides[0] = max_i64(dtype_size(launch->operands[i].dtype), 1);
-    }
+    for (int i = 0; i < launch->n_operands && launch->extents[0] == 1; i++) /* any stride will do */
+        launch->operands[i].strides[0] = max_i64(dtype_size(launch->operands[i].dtype), 1);
 }
 
 /* Drops what lies past the first `n_elems` elements, as far as whole indices allow. */
@@ -81,9 +116,7 @@ static void trim_axes(struct launch *launch)
 
 static enum layout classify(const struct launch_operand *operand)
 {
-    if (operand->dtype == DTYPE_MASK)
-        return operand->packed_stride == 1 ? LAYOUT_CONTIGUOUS : LAYOUT_STRIDED;
-    if (operand->strides[0] == dtype_size(operand->dtype))
+    if (operand->strides[0] == max_i64(dtype_size(operand->dtype), 1))
         return LAYOUT_CONTIGUOUS;
     return operand->strides[0] == 0 ? LAYOUT_BROADCAST : LAYOUT_STRIDED;
 }
@@ -96,30 +129,65 @@ static bool should_bake(const struct request *request, const struct launch *laun
     return wanted && n_cols <= MAX_BAKED_COLS && launch->n_elems % n_cols == 0;
 }
 
-void layout_plan(const struct builder *b, const struct view *out, int64_t n_elems)
+/* A computed mask is worth saving between counting and writing once its inputs no longer fit the
+ * cache. The bits must take whole bytes in each row, and less room than some input really has. */
+static bool should_keep_mask(const struct plan *plan)
+{
+    const struct kernel_key *key = &plan->key;
+    const struct launch *launch = &plan->launch;
+    if (!sink_has_stream(key->sink) || launch->n_elems <= CHUNK_ELEMS ||
+        (launch->rank > 1 && launch->extents[0] % 8) || key_is_uniform(key, key->mask))
+        return false;
+    const struct key_node *node = &key->nodes[key->mask];
+    while (node->op == NODE_NOT || node->op == NODE_TRUTH)
+        node = &key->nodes[node->args[0]];
+    if (node->op == NODE_LOAD && node->form == LAYOUT_CONTIGUOUS && dtype_size(node->dtype) <= 1)
+        return false;
+    for (int i = 1; i < launch->n_operands; i++)
+        if (launch->operands[i].span.high - launch->operands[i].span.low >= launch->n_elems / 8)
+            return true;
+    return false;
+}
+
+static void describe_operands(const struct builder *b)
+{
+    static const struct view nowhere = { .dtype = DTYPE_INT8 };
+    struct launch *launch = &b->plan->launch;
+    struct launch_operand *out = &launch->operands[0];
+    out->view = sink_is_elementwise(launch->sink) ? launch->out : &nowhere;
+    out->dtype = launch->sink == SINK_BITS ? DTYPE_MASK : out->view->dtype;
+    for (int i = 0; i < launch->n_operands; i++) {
+        struct launch_operand *operand = &launch->operands[i];
+        if (i > 0)
+            operand->view = &b->request->inputs[operand->input].view;
+        operand->span = operand->view->span;
+        operand->is_staged = operand->dtype == DTYPE_MASK &&
+                             !(i == 0 && writes_flat_bits(b) ? view_is_contiguous(operand->view)
+                                                             : view_has_dense_rows(operand->view));
+    }
+}
+
+void layout_plan(const struct builder *b)
 {
     struct kernel_key *key = &b->plan->key;
     struct launch *launch = &b->plan->launch;
-    const struct view *views[MAX_OPERANDS] = { out };
     launch->sink = key->sink;
-    launch->n_elems = n_elems;
-    launch->n_operands = key->n_operands;
-    for (int i = 0; i < key->n_operands; i++) {
-        struct launch_operand *operand = &launch->operands[i];
-        if (i > 0)
-            views[i] = &b->request->inputs[operand->input].view;
-        operand->dtype = key->operands[i].dtype;
-        operand->span = views[i]->span;
-        if (operand->dtype == DTYPE_MASK)
-            operand->packed_stride = view_is_contiguous(views[i]) ? 1 : views[i]->strides[0];
-    }
-
-    merge_axes(b, views);
-    if (b->n_wanted >= 0)
+    launch->has_flat_bits = writes_flat_bits(b);
+    describe_operands(b);
+    if (launch->n_elems == 0)
+        return;
+    merge_axes(b);
+    if (launch->has_flat_bits)
         trim_axes(launch);
 
-    for (int i = 0; i < key->n_operands; i++)
-        key->operands[i].layout = classify(&launch->operands[i]);
+    for (int i = 1; i < launch->n_operands; i++)
+        key->nodes[launch->operands[i].node].form = classify(&launch->operands[i]);
+    if (launch->has_flat_bits)
+        key->out_layout =
+            launch->rank > 1 && launch->extents[0] % 8 ? LAYOUT_STRIDED : LAYOUT_CONTIGUOUS;
+    else if (sink_is_elementwise(key->sink))
+        key->out_layout = classify(&launch->operands[0]);
     key->has_rows = launch->rank > 1;
     key->n_cols = should_bake(b->request, launch) ? (uint32_t)launch->extents[0] : 0;
+    key->keeps_mask = launch->keeps_mask = should_keep_mask(b->plan);
 }

@@ -4,5 +4,5 @@
 
 #include "ops/builder.h"
 
-/* Completes the launch and the key, for `n_elems` > 0 elements written to `out`. */
-void layout_plan(const struct builder *b, const struct view *out, int64_t n_elems);
+/* Completes the launch and the key. */
+void layout_plan(const struct builder *b);

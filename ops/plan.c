@@ -2,92 +2,168 @@
 
 #include "base/fpu.h"
 #include "ops/layout.h"
-#include "ops/op.h"
+#include "ops/result.h"
 
-#include <inttypes.h>
+static void input_term(const struct request *request, int index, struct term *term)
+{
+    const struct input *input = &request->inputs[index];
+    if (input->kind == INPUT_SCALAR)
+        *term = (struct term){ .kind = TERM_SCALAR, .is_rank_0 = true, .scalar = &input->scalar };
+    else
+        *term = (struct term){ input->kind == INPUT_SET ? TERM_SET : TERM_INPUT, input->view.dtype,
+                               index, input->view.shape.rank == 0 };
+}
+
+static void attr_term(const struct attr_value *value, struct term *term)
+{
+    if (value && value->kind == VALUE_SCALAR)
+        *term = (struct term){ .kind = TERM_SCALAR, .is_rank_0 = true, .scalar = &value->scalar };
+    else
+        term->kind = TERM_ABSENT;
+}
+
+#define KIND(name) (1U << TERM_##name)
+
+/* `letter` is one of `struct op`'s, or 0 for an attribute. */
+static bool check_argument(const struct term *term, char letter, const char *name,
+                           struct error *err)
+{
+    static const char *const kinds[] = {
+        [TERM_ABSENT] = "an attribute with no value",
+        [TERM_SCALAR] = "a scalar",
+        [TERM_INPUT] = "a tensor",
+        [TERM_NODE] = "a computed tensor",
+        [TERM_SET] = "a prepared set",
+        [TERM_LIST] = "a list",
+    };
+    static const struct {
+        unsigned kinds;
+        const char *words;
+    } wanted['t' + 1] = {
+        [0] = { KIND(SCALAR) | KIND(ABSENT), "a scalar" },
+        ['s'] = { KIND(SCALAR), "a scalar" },
+        ['t'] = { KIND(INPUT) | KIND(NODE), "a tensor" },
+        ['a'] = { KIND(INPUT) | KIND(NODE) | KIND(SCALAR), "a tensor or a scalar" },
+        ['n'] = { KIND(INPUT), "an input tensor" },
+        ['m'] = { KIND(INPUT) | KIND(SCALAR) | KIND(SET) | KIND(LIST),
+                  "an input, a scalar or a list" },
+    };
+    return wanted[(int)letter].kinds >> term->kind & 1 ||
+           fail(err, ERR_ARGUMENT, "%s must be %s, not %s", name, wanted[(int)letter].words,
+                kinds[term->kind]);
+}
 
 static bool lower_operator(struct builder *b, struct term *result, struct error *err)
 {
-    const struct record *record = b->request->record;
-    if (!record->op)
-        return fail(err, ERR_OPERATOR, "the record names no kernel that this version can run");
-    if (!record_check_attrs(record, b->request->attrs, err))
+    const struct request *request = b->request;
+    const struct record *record = request->record;
+    const struct op *op = record->op;
+    struct term args[MAX_OP_ARGS];
+    int i = 0;
+    for (; i < record->n_inputs; i++) {
+        input_term(request, i, &args[i]);
+        if (!check_argument(&args[i], op->inputs[i], record->input_names[i], err))
+            return false;
+    }
+    for (; i < MAX_OP_ARGS && op->arg_names[i]; i++)
+        attr_term(record_get_attr(record, request->attrs, op->arg_names[i]), &args[i]);
+    return op->lower(b, op, args, result, err);
+}
+
+static bool lower_call(struct builder *b, const struct step *step, const struct term *terms,
+                       struct term *result, struct error *err)
+{
+    const struct op *op = step->call.op;
+    struct term args[MAX_OP_ARGS];
+    for (int i = 0, n_inputs = (int)strlen(op->inputs); i < op_n_args(op); i++) {
+        args[i] = step->call.args[i] == NO_STEP ? (struct term){ TERM_ABSENT }
+                                                : terms[step->call.args[i]];
+        if (!check_argument(&args[i], i < n_inputs ? op->inputs[i] : 0, op->arg_names[i], err))
+            return false;
+    }
+    return op->lower(b, op, args, result, err);
+}
+
+static bool lower_step(struct builder *b, int index, struct term *terms, struct error *err)
+{
+    const struct request *request = b->request;
+    const struct expression *expression = request->record->compute;
+    const struct step *step = &expression->steps[index];
+    struct term *term = &terms[index];
+    int n_inputs = request->record->n_inputs;
+    if (step->kind == STEP_NAME && step->name < n_inputs)
+        input_term(request, step->name, term);
+    else if (step->kind == STEP_NAME)
+        attr_term(&request->attrs[step->name - n_inputs], term);
+    else if (step->kind == STEP_LITERAL)
+        *term = (struct term){ .kind = TERM_SCALAR, .is_rank_0 = true, .scalar = &step->literal };
+    else if (step->kind == STEP_LIST)
+        *term = (struct term){ .kind = TERM_LIST, .dtype = step->list.dtype, .list = step };
+    else if (!lower_call(b, step, terms, term, err))
         return false;
 
-    struct term args[MAX_INPUTS];
-    for (int i = 0; i < record->n_inputs; i++) {
-        const struct input *input = &b->request->inputs[i];
-        bool is_scalar = input->kind == INPUT_SCALAR;
-        if (record->op->inputs[i] == (is_scalar ? 't' : 's'))
-            return fail(err, ERR_ARGUMENT, "%s must be a %s", record->input_names[i],
-                        is_scalar ? "tensor, not a scalar" : "scalar, not a tensor");
-        if (is_scalar)
-            args[i] = (struct term){ .kind = TERM_SCALAR, .scalar = input->scalar };
-        else
-            args[i] = (struct term){ .kind = TERM_INPUT, .dtype = input->view.dtype, .index = i };
+    bool is_last = index == expression->n_steps - 1;
+    if (term->kind == TERM_SINK && !is_last)
+        return fail(err, ERR_ARGUMENT, "%s can only be the outermost operation",
+                    step->call.op->function);
+    if (is_last && term->kind != TERM_SINK &&
+        !(check_argument(term, 'a', "the result", err) && builder_load(b, term, err)))
+        return false;
+    return !b->is_full || fail(err, ERR_LIMIT,
+                               "the expression is too large for one kernel, which has at most %d "
+                               "operands and %d nodes",
+                               MAX_OPERANDS - 1, MAX_NODES);
+}
+
+/* A user's record admits the tensors as they come, with no promotion. */
+static bool admit_inputs(struct builder *b, struct error *err)
+{
+    const struct request *request = b->request;
+    b->plan->row = -1;
+    if (request->record->n_rows < 0)
+        return true;
+    struct dtype_row wanted = { 0 };
+    for (int i = 0; i < request->record->n_inputs; i++)
+        wanted.inputs[i] =
+            request->inputs[i].kind == INPUT_SCALAR ? DTYPE_NONE : request->inputs[i].view.dtype;
+    b->plan->row = record_admit_inputs(request->record, &wanted, err);
+    return b->plan->row >= 0;
+}
+
+static __attribute__((noinline)) bool lower_expression(struct builder *b, struct term *result,
+                                                       struct error *err)
+{
+    const struct expression *expression = b->request->record->compute;
+    struct term terms[MAX_STEPS];
+    struct scalar spares[MAX_STEPS];
+    if (!admit_inputs(b, err))
+        return false;
+    for (int i = 0; i < expression->n_steps; i++) {
+        b->spare = &spares[i];
+        if (!lower_step(b, i, terms, err)) {
+            error_prefix(err, "column %d: ", expression->steps[i].column);
+            return false;
+        }
+        *result = terms[i];
     }
-    return record->op->lower(b, record->op, args, result, err);
-}
-
-static bool end_in_bits(struct builder *b, struct term mask, struct error *err)
-{
-    const struct request *request = b->request;
-    const struct view *out = &request->out;
-    enum dtype dtype = out->dtype ? out->dtype : DTYPE_UINT8;
-    int64_t n_bytes = div_ceil(b->n_wanted, 8);
-    if (dtype != DTYPE_UINT8 && dtype != DTYPE_INT8)
-        return fail(err, ERR_DTYPE, "the output is %s, but packed bits go into uint8 or int8",
-                    dtypes[dtype].name);
-    if (request->has_out && out->shape.rank > 1 && !view_is_contiguous(out))
-        return fail(err, ERR_SHAPE, "an output of packed bits must have rank 1 or be contiguous");
-    if (request->has_out && out->n_elems < n_bytes)
-        return fail(err, ERR_SHAPE,
-                    "%" PRId64 " bits need %" PRId64 " bytes, but the output has %" PRId64,
-                    b->n_wanted, n_bytes, out->n_elems);
-
-    b->plan->key.mask = mask.index;
-    b->plan->key.operands[0].dtype = DTYPE_MASK;
-    return view_init(&b->plan->result, dtype, 1, &n_bytes, NULL, err);
-}
-
-static bool end_in_values(struct builder *b, struct term value, struct error *err)
-{
-    const struct request *request = b->request;
-    struct kernel_key *key = &b->plan->key;
-    enum dtype dtype = request->out.dtype ? request->out.dtype : value.dtype;
-    if (request->has_out && !shape_equal(&request->out.shape, &b->shape))
-        return fail(err, ERR_SHAPE, "the result has shape %s, but the output has shape %s",
-                    shape_text(&b->shape).chars, shape_text(&request->out.shape).chars);
-    if (key->nodes[value.index].dtype == DTYPE_MASK)
-        value.index = builder_unary(b, NODE_CAST, dtype, value.index);
-    else if (dtype != value.dtype)
-        return fail(err, ERR_DTYPE, "the result is %s, but the output is %s",
-                    dtypes[value.dtype].name, dtypes[dtype].name);
-
-    key->value = value.index;
-    key->operands[0].dtype = dtype;
-    return view_init(&b->plan->result, dtype, b->shape.rank, b->shape.extents, NULL, err);
+    return true;
 }
 
 static __attribute__((noinline)) bool build(struct plan *plan, const struct request *request,
                                             struct error *err)
 {
+    const struct record *record = request->record;
+    if (!record_is_runnable(record))
+        return fail(err, ERR_OPERATOR, "the record names no kernel that this version can run");
     struct builder b;
-    struct term result;
+    struct term result = { TERM_ABSENT };
     builder_init(&b, request, plan);
-    if (!lower_operator(&b, &result, err))
+    if (!record_check_attrs(record, request->attrs, err) ||
+        !(record->compute ? lower_expression(&b, &result, err)
+                          : lower_operator(&b, &result, err)) ||
+        !result_plan(&b, &result, err))
         return false;
-    bool is_packed = plan->key.sink == SINK_BITS;
-    if (!(is_packed ? end_in_bits(&b, result, err) : end_in_values(&b, result, err)))
-        return false;
-    if (request->has_out && !view_check_distinct(&request->out, err)) {
-        error_prefix(err, "the output's ");
-        return false;
-    }
-
-    plan->launch.n_elems = is_packed ? b.n_wanted : plan->result.n_elems;
-    if (plan->launch.n_elems > 0)
-        layout_plan(&b, request->has_out ? &request->out : &plan->result, plan->launch.n_elems);
+    layout_plan(&b);
     return true;
 }
 
@@ -99,8 +175,59 @@ bool plan_make(struct plan *plan, const struct request *request, struct error *e
 
 void plan_addresses(const struct request *request, struct addresses *addresses)
 {
-    addresses->out = request->out.data;
-    for (int i = 0; i < request->record->n_inputs; i++)
-        addresses->inputs[i] =
-            request->inputs[i].kind == INPUT_TENSOR ? request->inputs[i].view.data : NULL;
+    addresses->out = request->has_out ? request->out.data : NULL;
+    for (int i = 0; i < request->record->n_inputs; i++) {
+        const struct input *input = &request->inputs[i];
+        if (input->kind == INPUT_SET)
+            addresses->inputs[i].set = input->set;
+        else if (input->kind == INPUT_TENSOR)
+            addresses->inputs[i].data = input->view.data;
+    }
+}
+
+/* With a tensor for each input, and a value for each attribute that has none. */
+static bool try_row(const struct record *record, const struct dtype_row *row, enum rules rules,
+                    struct error *err)
+{
+    struct request request;
+    struct plan plan;
+    request_init(&request, record, (size_t)record->n_inputs, rules, err);
+    request.is_trial = true;
+    for (int i = 0; i < record->n_inputs; i++) {
+        request.inputs[i].kind = INPUT_TENSOR;
+        view_init(&request.inputs[i].view, row->inputs[i], 1, &(int64_t){ 1 }, NULL, err);
+    }
+    for (int i = 0; i < record->n_attrs; i++) {
+        if (request.attrs[i].kind != VALUE_UNSET)
+            continue;
+        enum attr_type type = record->attrs[i].type;
+        request.attrs[i].kind = type == ATTR_STRING ? VALUE_TEXT : VALUE_SCALAR;
+        request.attrs[i].scalar = type == ATTR_FLOAT ? scalar_real(1)
+                                  : type == ATTR_INT ? scalar_integer(1)
+                                                     : scalar_bool(true);
+    }
+    return build(&plan, &request, err);
+}
+
+/* The rules can differ on a result's dtype, and a record need suit only one framework. */
+bool plan_check_record(const struct record *record, struct error *err)
+{
+    IN_DEFAULT_FPU_MODE;
+    if (record->n_rows == 0)
+        return fail(err, ERR_DTYPE, "dtype_format has no rows");
+    for (int i = 0; i < record->n_rows; i++) {
+        const struct dtype_row *row = &record->rows[i];
+        struct record one_row = *record;
+        one_row.rows += i;
+        one_row.n_rows = 1;
+        struct error unused;
+        if (!row->output || memchr(row->inputs, DTYPE_NONE, (size_t)record->n_inputs))
+            error_set(err, ERR_DTYPE, "a dtype is not one of the 13 that kernels have");
+        else if (try_row(&one_row, row, RULES_NUMPY, err) ||
+                 try_row(&one_row, row, RULES_TORCH, &unused))
+            continue;
+        error_prefix(err, "with row %d of dtype_format: ", i + 1);
+        return false;
+    }
+    return true;
 }

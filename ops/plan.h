@@ -5,16 +5,28 @@
 #pragma once
 
 #include "ops/launch.h"
+#include "ops/request.h"
 
+/* It points into itself and its request, so neither may move. */
 struct plan {
     struct kernel_key key; /* with a zero target */
     struct launch launch;  /* with no elements, it needs no kernel */
-    int row;               /* the record's row that admitted the request */
-    /* A dense view of what is written, without data. Of packed bits, the output may be longer. */
+    int row; /* the record's row that admitted the request; -1 for a lone expression */
+    /* A dense view of what is written, without data. Of flat packed bits, the output may be longer.
+     * Of a selection, the first extent is the most that it could be. */
     struct view result;
 };
 
 bool plan_make(struct plan *plan, const struct request *request, struct error *err);
 
+/* Whether the result's first extent depends on the data. */
+static inline bool plan_selects(const struct plan *plan)
+{
+    return plan->key.sink == SINK_COMPRESS;
+}
+
 /* The addresses of the request's own tensors. */
 void plan_addresses(const struct request *request, struct addresses *addresses);
+
+/* Refuses a record whose `compute` cannot be planned for one of its rows. */
+bool plan_check_record(const struct record *record, struct error *err);

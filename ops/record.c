@@ -26,49 +26,71 @@ static const char *cell_name(const struct record *record, int cell)
     return cell < record->n_inputs ? record->input_names[cell] : record->output_name;
 }
 
+static bool agree_before(const struct dtype_row *row, const struct dtype_row *wanted, int cell)
+{
+    for (int i = 0; i < cell; i++)
+        if (wanted->inputs[i] && wanted->inputs[i] != row->inputs[i])
+            return false;
+    return true;
+}
+
 /* The dtypes, one bit each, that a cell has in the rows that agree with `wanted` before it. */
 static unsigned dtypes_offered(const struct record *record, const struct dtype_row *wanted,
                                int cell)
 {
     unsigned offered = 0;
     for (int i = 0; i < record->n_rows; i++)
-        if (memcmp(record->rows[i].inputs, wanted->inputs, (size_t)cell) == 0)
+        if (agree_before(&record->rows[i], wanted, cell))
             offered |= 1U << row_cell(record, &record->rows[i], cell);
     return offered;
 }
 
 /* Names the first operand that no row can follow, and what it could have been. */
-static void explain_refusal(const struct record *record, const struct dtype_row *wanted,
-                            struct error *err)
+static __attribute__((cold)) int explain_refusal(const struct record *record,
+                                                 const struct dtype_row *wanted, struct error *err)
 {
     int cell = 0;
-    while (cell < record->n_inputs &&
-           dtypes_offered(record, wanted, cell) >> row_cell(record, wanted, cell) & 1)
+    while (
+        cell < record->n_inputs &&
+        (!wanted->inputs[cell] || dtypes_offered(record, wanted, cell) >> wanted->inputs[cell] & 1))
         cell++;
 
     error_set(err, ERR_DTYPE, "%s cannot be %s; ", cell_name(record, cell),
               dtypes[row_cell(record, wanted, cell)].name);
-    for (int i = 0; i < cell; i++)
-        error_append(err, "%s %s %s%s", i ? "and" : "with", cell_name(record, i),
-                     dtypes[wanted->inputs[i]].name, i + 1 == cell ? ", " : " ");
-    error_append(err, "it takes ");
-
-    unsigned offered = dtypes_offered(record, wanted, cell);
     int n_listed = 0;
+    for (int i = 0; i < cell; i++)
+        if (wanted->inputs[i])
+            error_append(err, "%s %s %s", n_listed++ ? " and" : "with", cell_name(record, i),
+                         dtypes[wanted->inputs[i]].name);
+    error_append(err, "%sit takes ", n_listed ? ", " : "");
+    unsigned offered = dtypes_offered(record, wanted, cell);
+    n_listed = 0;
     for (int dtype = DTYPE_BOOL; dtype < N_DTYPES; dtype++)
         if (offered >> dtype & 1)
             error_append_item(err, n_listed++, dtypes[dtype].name);
     if (n_listed == 0)
         error_append(err, "no dtype");
+    return -1;
 }
 
-int record_admit(const struct record *record, struct dtype_row wanted, struct error *err)
+int record_admit(const struct record *record, const struct dtype_row *wanted, struct error *err)
+{
+    for (int i = 0; i < record->n_rows; i++) {
+        const struct dtype_row *row = &record->rows[i];
+        if (row->inputs[0] == wanted->inputs[0] && row->output == wanted->output &&
+            agree_before(row, wanted, record->n_inputs))
+            return i;
+    }
+    return explain_refusal(record, wanted, err);
+}
+
+int record_admit_inputs(const struct record *record, const struct dtype_row *wanted,
+                        struct error *err)
 {
     for (int i = 0; i < record->n_rows; i++)
-        if (memcmp(&record->rows[i], &wanted, sizeof wanted) == 0)
+        if (agree_before(&record->rows[i], wanted, record->n_inputs))
             return i;
-    explain_refusal(record, &wanted, err);
-    return -1;
+    return explain_refusal(record, wanted, err);
 }
 
 static bool list_contains(const char *list, const char *item)
@@ -167,11 +189,8 @@ bool record_check_attrs(const struct record *record, const struct attr_value *at
 }
 
 const struct attr_value *record_get_attr(const struct record *record,
-                                         const struct attr_value *attrs, const char *name,
-                                         enum attr_type type)
+                                         const struct attr_value *attrs, const char *name)
 {
     int index = attr_index(record, name);
-    if (index < 0 || record->attrs[index].type != type || attrs[index].kind == VALUE_UNSET)
-        return NULL;
-    return &attrs[index];
+    return index < 0 || attrs[index].kind == VALUE_UNSET ? NULL : &attrs[index];
 }

@@ -5,7 +5,7 @@
 
 #include "base/scalar.h"
 
-enum { MAX_INPUTS = 4, MAX_ATTRS = 8 };
+enum { MAX_INPUTS = 16, MAX_ATTRS = 8 };
 
 enum attr_type { ATTR_BOOL, ATTR_INT, ATTR_FLOAT, ATTR_STRING };
 
@@ -31,16 +31,21 @@ struct dtype_row {
     uint8_t output;
 };
 
+struct expression;
+
 struct record {
     const char *op_name;
-    const struct op *op; /* the implementation that `kernel_name` names, or NULL */
+    /* How it runs: by its own expression, over its inputs and then its attributes, or as the
+     * operation that it names. With neither, it cannot. */
+    const struct expression *compute;
+    const struct op *op;
     bool dynamic_shape;
     int n_inputs;
     const char *input_names[MAX_INPUTS];
     const char *output_name;
     int n_attrs;
     struct record_attr attrs[MAX_ATTRS];
-    int n_rows;
+    int n_rows; /* -1 for a lone expression, which has no table */
     struct dtype_row *rows;
 };
 
@@ -51,7 +56,15 @@ extern const char builtin_records[];
 bool op_name_matches(const char *op_name, const char *spelling);
 
 /* The index of the row with these dtypes, or -1 with a message that lists what the record has. */
-int record_admit(const struct record *record, struct dtype_row wanted, struct error *err);
+int record_admit(const struct record *record, const struct dtype_row *wanted, struct error *err);
+/* The same for the first row with these inputs, where DTYPE_NONE, a scalar, fits any. */
+int record_admit_inputs(const struct record *record, const struct dtype_row *wanted,
+                        struct error *err);
+
+static inline bool record_is_runnable(const struct record *record)
+{
+    return record->compute || record->op;
+}
 
 /* Converts a value, which may be the text of one, to the attribute's type. */
 bool attr_convert(const struct record_attr *attr, struct attr_value *value, struct error *err);
@@ -66,5 +79,4 @@ bool record_check_attrs(const struct record *record, const struct attr_value *at
 
 /* NULL where the record has no such attribute or it has no value. */
 const struct attr_value *record_get_attr(const struct record *record,
-                                         const struct attr_value *attrs, const char *name,
-                                         enum attr_type type);
+                                         const struct attr_value *attrs, const char *name);

@@ -1,5 +1,46 @@
 #include "ops/request.h"
 
+#include "ops/token.h"
+
+bool check_names(const char *const *names, size_t n_names, struct error *err)
+{
+    for (size_t i = 0; i < n_names; i++) {
+        if (!names[i] || !token_is_name(names[i]))
+            return fail(err, ERR_ARGUMENT, "'%.64s' cannot be a name in an expression",
+                        names[i] ? names[i] : "");
+        for (size_t other = 0; other < i; other++)
+            if (strcmp(names[i], names[other]) == 0)
+                return fail(err, ERR_ARGUMENT, "the name %s is given twice", names[i]);
+    }
+    return true;
+}
+
+bool lone_expression_init(struct lone_expression *lone, const char *text, const char *const *names,
+                          size_t n_names, struct error *err)
+{
+    if (n_names > MAX_INPUTS)
+        return fail(err, ERR_LIMIT, "expression: it has %zu inputs, and the limit is %d", n_names,
+                    MAX_INPUTS);
+    if (!check_names(names, n_names, err) ||
+        !expression_parse(&lone->expression, text, names, (int)n_names, err)) {
+        error_prefix(err, "expression: ");
+        return false;
+    }
+    lone->text = text;
+    struct record *record = &lone->record;
+    record->op_name = "expression";
+    record->compute = &lone->expression;
+    record->op = NULL;
+    record->dynamic_shape = true;
+    record->n_inputs = (int)n_names;
+    for (size_t i = 0; i < n_names; i++)
+        record->input_names[i] = names[i];
+    record->output_name = "out";
+    record->n_attrs = 0;
+    record->n_rows = -1;
+    return true;
+}
+
 bool request_init(struct request *request, const struct record *record, size_t n_inputs,
                   enum rules rules, struct error *err)
 {
@@ -14,7 +55,7 @@ bool request_init(struct request *request, const struct record *record, size_t n
     request->record = record;
     request->rules = rules;
     request->static_shape = false;
-    request->has_out = false;
+    request->has_out = request->only_counts = request->is_trial = false;
     request->out.dtype = DTYPE_NONE;
     record_default_attrs(record, request->attrs);
     return true;

@@ -2,12 +2,16 @@
  * against each other. It borrows its record and its attributes' text. */
 #pragma once
 
+#include "base/cleanup.h"
 #include "base/view.h"
+#include "ops/expression.h"
 #include "ops/promote.h"
 #include "ops/record.h"
+#include "ops/set.h"
 
 struct input {
-    enum { INPUT_TENSOR, INPUT_SCALAR } kind;
+    enum { INPUT_TENSOR, INPUT_SCALAR, INPUT_SET } kind;
+    struct set *set; /* whose members are the view */
     union {
         struct view view;
         struct scalar scalar;
@@ -24,7 +28,31 @@ struct request {
      */
     bool has_out;
     struct view out;
+    bool only_counts; /* of a result whose length depends on the data: find that, and write nothing
+                       */
+    bool is_trial;    /* of a record's dtypes: the shapes mean nothing */
 };
+
+/* What stands in for a record when a request is an expression of its own. */
+struct lone_expression {
+    struct record record;
+    const char *text;
+    struct expression expression;
+};
+
+/* NULL for a real record. */
+static inline const char *lone_expression_text(const struct record *record)
+{
+    return record->n_rows < 0 ? CONTAINER_OF(record, const struct lone_expression, record)->text
+                              : NULL;
+}
+
+/* Refuses names that an expression could not tell apart, or could not spell. */
+bool check_names(const char *const *names, size_t n_names, struct error *err);
+
+/* Borrows the text and the names. */
+bool lone_expression_init(struct lone_expression *lone, const char *text, const char *const *names,
+                          size_t n_names, struct error *err);
 
 /* Starts a request with the record's default attributes and no output. */
 bool request_init(struct request *request, const struct record *record, size_t n_inputs,

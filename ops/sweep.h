@@ -1,5 +1,5 @@
-/* Calls a kernel over a range of a launch's elements, as boxes of rows and columns, in chunks, on
- * threads. Private to launch.c. */
+/* One run of a launch: calls its kernel over the elements, as boxes of rows and columns, in chunks,
+ * on threads. Private to launch.c and sinks.c. */
 #pragma once
 
 #include "ops/launch.h"
@@ -7,32 +7,51 @@
 struct sweep {
     const struct launch *launch;
     const struct kernel *kernel;
+    const struct addresses *addresses;
     const struct launch_limits *limits;
     const int64_t *strides[MAX_OPERANDS]; /* the launch's, or those of a copy */
-    struct kernel_args args;              /* but for the box, the offsets and the position */
+    struct temporary *temporaries;
+    struct kernel_args args; /* but for the box, the offsets and the position */
 };
+
+void sweep_fini(struct sweep *sweep);
+
+/* Memory that lasts until sweep_fini(), or NULL. */
+void *sweep_allocate(struct sweep *sweep, int64_t size, struct error *err);
+/* A dense copy of the first `n_elems` elements of a view at `data`, likewise. */
+char *sweep_copy(struct sweep *sweep, const struct view *view, char *data, int64_t n_elems,
+                 struct error *err);
+/* Writes the output's first `n_elems` elements from a dense copy. */
+bool sweep_copy_out(const struct sweep *sweep, const char *dense, int64_t n_elems,
+                    struct error *err);
 
 /* Points an operand at its elements. */
 static inline void sweep_bind(struct sweep *sweep, int index, char *data, const int64_t *strides)
 {
-    const struct launch_operand *operand = &sweep->launch->operands[index];
     sweep->strides[index] = strides;
     sweep->args.operands[index] = (struct kernel_operand){
         .data = data,
         .row_stride = sweep->launch->rank > 1 ? strides[1] : 0,
-        .col_stride = operand->dtype == DTYPE_MASK ? operand->packed_stride : strides[0],
+        .col_stride = strides[0],
     };
 }
+
+/* Each element is read before it is written, so an operand that is the output's very view needs no
+ * copy. */
+bool sweep_is_the_output(const struct sweep *sweep, int index);
 
 /* The threads that the launch is large enough to repay. */
 int sweep_threads(const struct sweep *sweep);
 
 int64_t sweep_n_chunks(const struct sweep *sweep);
 
-/* Runs one entry over every element, on this thread. Advances `*position` through the stream. */
-bool sweep_serial(struct sweep *sweep, enum entry entry, int64_t *position, struct error *err);
+/* Runs one entry over every element, or for `any` and `all` until one is selected. `*n_selected` is
+ * how far the kernel advanced.
+ *
+ * Threads can share a stream only by `positions`, where each chunk starts and the last one ends. A
+ * count fills them in, and a run follows them. With NULL, a stream runs on this thread. */
+bool sweep_run(struct sweep *sweep, enum entry entry, int64_t *positions, int64_t *n_selected,
+               struct error *err);
 
-/* The same on `n_threads`. Chunk `i` starts from `positions[i]` and leaves its end there; NULL
- * will do where there is no stream. */
-bool sweep_parallel(const struct sweep *sweep, enum entry entry, int n_threads, int64_t *positions,
-                    struct error *err);
+/* sinks.c: what surrounds the kernel of each sink but a plain store. */
+bool sink_run(struct sweep *sweep, int64_t *n_selected, struct error *err);

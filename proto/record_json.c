@@ -1,12 +1,13 @@
 #include "proto/record_json.h"
 
-#include "ops/op.h"
+#include "ops/plan.h"
 #include "proto/json_read.h"
 
 #include <string.h>
 
 struct parsed_record {
     struct record record;
+    struct expression *compute;
     cJSON *json; /* which the record's strings point into */
     char definition[];
 };
@@ -93,23 +94,52 @@ static bool read_rows(const cJSON *json, struct record *record, struct error *er
     return true;
 }
 
-static bool read_record(const cJSON *json, struct record *record, struct error *err)
+static bool read_compute(struct parsed_record *parsed, const char *text, struct error *err)
 {
-    const char *kernel_name = "";
+    struct record *record = &parsed->record;
+    const char *names[MAX_INPUTS + MAX_ATTRS];
+    int n_names = 0;
+    for (int i = 0; i < record->n_inputs; i++)
+        names[n_names++] = record->input_names[i];
+    for (int i = 0; i < record->n_attrs; i++)
+        names[n_names++] = record->attrs[i].name;
+
+    record->compute = parsed->compute = malloc(sizeof *parsed->compute);
+    if (!parsed->compute)
+        return fail_memory(err);
+    return check_names(names, (size_t)n_names, err) &&
+           expression_parse(parsed->compute, text, names, n_names, err) &&
+           plan_check_record(record, err);
+}
+
+/* Vendors name their kernels as they like, so the operator's own name is tried too. */
+static const struct op *find_op(const struct record *record, const char *kernel_name)
+{
+    const struct op *op = op_find(kernel_name);
+    if (!op)
+        op = op_find(record->op_name);
+    return op && strlen(op->inputs) == (size_t)record->n_inputs ? op : NULL;
+}
+
+static bool read_record(struct parsed_record *parsed, struct error *err)
+{
+    const cJSON *json = parsed->json;
+    struct record *record = &parsed->record;
+    const char *kernel_name = "", *compute = NULL;
     int n_outputs = 0;
     if (!json_get_string(json, "op_name", REQUIRED, &record->op_name, err))
         return false;
     if (!json_get_string(json, "kernel_name", OPTIONAL, &kernel_name, err) ||
+        !json_get_string(json, "compute", OPTIONAL, &compute, err) ||
         !json_get_bool(json, "dynamic_shape", OPTIONAL, &record->dynamic_shape, err) ||
         !read_names(json, "inputs", MAX_INPUTS, record->input_names, &record->n_inputs, err) ||
         !read_names(json, "outputs", 1, &record->output_name, &n_outputs, err) ||
-        !read_attrs(json, record, err) || !read_rows(json, record, err)) {
+        !read_attrs(json, record, err) || !read_rows(json, record, err) ||
+        (compute && !read_compute(parsed, compute, err))) {
         error_prefix(err, "the record of %s: ", record->op_name);
         return false;
     }
-    const struct op *op = op_find(kernel_name);
-    if (op && strlen(op->inputs) == (size_t)record->n_inputs)
-        record->op = op;
+    record->op = compute ? NULL : find_op(record, kernel_name);
     return true;
 }
 
@@ -123,7 +153,7 @@ struct record *record_parse(const char *definition, struct error *err)
     }
     memcpy(parsed->definition, definition, size);
     parsed->json = json_parse_object(definition, err);
-    if (!parsed->json || !read_record(parsed->json, &parsed->record, err)) {
+    if (!parsed->json || !read_record(parsed, err)) {
         record_free(&parsed->record);
         return NULL;
     }
@@ -138,6 +168,7 @@ void record_free(struct record *record)
         return;
     struct parsed_record *parsed = CONTAINER_OF(record, struct parsed_record, record);
     free(record->rows);
+    free(parsed->compute);
     cJSON_Delete(parsed->json);
     free(parsed);
 }

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from libopkiln import DTYPES
-from samples import COMPARISONS, SCALARS, Samples, assert_same, bits_of
+from libopkiln import DTYPES, OpkilnError
+from numpy_steps import NumpySteps
+from samples import COMPARISONS, SCALARS, Samples, assert_same, bits_of, describe
+from steps import Steps, assert_same_values
 
 # PyTorch compares its other unsigned dtypes for equality at most.
 TORCH_DTYPES = [dtype for dtype in DTYPES if dtype.name not in ("uint16", "uint32", "uint64")]
@@ -48,3 +50,91 @@ def test_in_place_comparison_and_scatter(client, dtype):
         assert_same(x, to_numpy(expected), x, mask, source)
         client.run("GreaterEqual", x, 1, out=x, rules="torch")
         assert_same(x, to_numpy(expected.ge_(1)), x)
+
+
+@dtypes
+def test_every_pair_of_dtypes_and_ranks_promotes_as_in_pytorch(client, dtype):
+    samples = Samples(2)
+    x, mask = samples.values(dtype, (40, 1)), samples.values(np.dtype("?"), 41)
+    for other in TORCH_DTYPES:
+        for y in [samples.values(other, 41), *(samples.values(other, ()) for _ in range(12))]:
+            a, b = to_torch(x), to_torch(y)
+            assert_same(client.run("Less", x, y, rules="torch"), (a < b).numpy(), x, y)
+            assert_same(
+                client.run("LogicalXor", y, x, rules="torch"), b.logical_xor(a).numpy(), x, y
+            )
+            expected = to_numpy(torch.where(to_torch(mask), a, b))
+            assert_same_values(
+                client.run("Select", mask, x, y, rules="torch"), expected, describe(x, y)
+            )
+
+
+def outcome(function, *arguments, **options):
+    """Its result, or None if it is refused."""
+    try:
+        return function(*arguments, **options)
+    except (RuntimeError, OpkilnError):
+        return None
+
+
+@dtypes
+def test_scalars_are_assigned_and_refused_as_in_pytorch(client, dtype):
+    x, mask = np.ones(2, dtype), np.array([True, False])
+    tx, tmask = to_torch(x), to_torch(mask)
+    for scalar in SCALARS:
+        if isinstance(scalar, int) and scalar >= 2**63:
+            continue  # what PyTorch makes of these depends on the operator
+        for op, inputs, expected in [
+            ("MaskedFill", (x, mask, scalar), outcome(tx.masked_fill, tmask, scalar)),
+            ("Select", (mask, scalar, x), outcome(torch.where, tmask, scalar, tx)),
+        ]:
+            got = outcome(client.run, op, *inputs, rules="torch")
+            assert (got is None) == (expected is None), (op, scalar)
+            if got is not None:
+                assert_same_values(got, to_numpy(expected), f"{op} with {scalar}")
+
+
+class TorchSteps:
+    """The functions of expressions, for Steps."""
+
+    scalars = tuple(each for each in SCALARS if not (isinstance(each, int) and each >= 2**63))
+    release = staticmethod(to_numpy)
+    where, isnan, isinf, isfinite = torch.where, torch.isnan, torch.isinf, torch.isfinite
+    logical_and, logical_or = torch.logical_and, torch.logical_or
+    logical_xor, logical_not = torch.logical_xor, torch.logical_not
+    count, nonzero, masked_select = torch.count_nonzero, torch.nonzero, torch.masked_select
+    masked_fill, masked_scatter = torch.masked_fill, torch.masked_scatter
+
+    @staticmethod
+    def adopt(value):
+        return to_torch(value) if isinstance(value, np.ndarray) else value
+
+    @staticmethod
+    def isin(x, members):
+        """PyTorch's own refuses bool, and takes NaN for a member of a large set."""
+        return (x.unsqueeze(-1) == members).any(-1)
+
+    @staticmethod
+    def any(x):
+        return x.ne(0).any()
+
+    @staticmethod
+    def all(x):
+        return x.ne(0).all()
+
+    @staticmethod
+    def packbits(mask):
+        return to_torch(NumpySteps.packbits(mask.numpy()))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_expressions_agree_with_their_steps(client, seed):
+    samples = Samples(seed)
+    for _ in range(80):
+        steps = Steps(samples, TorchSteps, TORCH_DTYPES)
+        text, expected = steps.expression(depth=3)
+        if len(steps.inputs) <= 16:
+            got = client.eval(text, rules="torch", **steps.inputs)
+            assert_same_values(
+                got, to_numpy(expected), f"{text} of {describe(*steps.inputs.values())}"
+            )

@@ -63,7 +63,7 @@ static void a_dynamic_plan_takes_new_scalars_and_shapes(void)
         CHECK_OK(opkiln_prepare(client, &ramp.request, &plan));
         long n_compiles = daemon_counter("compiles"), n_runs = daemon_counter("runs");
         for (int i = 0; i < 3; i++) {
-            CHECK_OK(opkiln_plan_run(plan, ramp.inputs, &ramp.y));
+            CHECK_OK(opkiln_plan_run(plan, ramp.inputs, &ramp.y, NULL));
             ramp_check(&ramp);
             ramp.inputs[1] = opkiln_int(7);
             ramp.n -= 30L * i;
@@ -81,10 +81,10 @@ static void a_static_plan_refuses_another_shape(void)
     ramp_init(&ramp, OPKILN_STATIC_SHAPE);
     CHECK_OK(opkiln_prepare(client, &ramp.request, &plan));
     ramp.inputs[1] = opkiln_int(3);
-    CHECK_OK(opkiln_plan_run(plan, ramp.inputs, &ramp.y));
+    CHECK_OK(opkiln_plan_run(plan, ramp.inputs, &ramp.y, NULL));
     ramp_check(&ramp);
     ramp.n = 99;
-    CHECK_REFUSED(opkiln_plan_run(plan, ramp.inputs, &ramp.y), OPKILN_INVALID_SHAPE,
+    CHECK_REFUSED(opkiln_plan_run(plan, ramp.inputs, &ramp.y, NULL), OPKILN_INVALID_SHAPE,
                   "is for float32 [100] with strides [4], not float32 [99]");
     opkiln_plan_free(plan);
 }
@@ -155,7 +155,7 @@ static void a_warm_call_neither_allocates_nor_calls_the_system(void)
         forbid_system_calls();
         before = n_allocations;
         ramp_run(&ramp);
-        CHECK_OK(opkiln_plan_run(plan, ramp.inputs, &ramp.y));
+        CHECK_OK(opkiln_plan_run(plan, ramp.inputs, &ramp.y, NULL));
         ramp_check(&ramp);
         _exit(n_allocations != before);
     }
@@ -227,12 +227,13 @@ static void null_arguments_are_refused(void)
     CHECK_REFUSED(opkiln_run(client, &REQUEST(NULL, &ramp.y, ramp.inputs[0])),
                   OPKILN_INVALID_ARGUMENT, "op is NULL");
     CHECK_REFUSED(opkiln_run(client, &REQUEST("Less", NULL, ramp.inputs[0], ramp.inputs[1])),
-                  OPKILN_INVALID_ARGUMENT, "y: tensor is NULL");
+                  OPKILN_INVALID_ARGUMENT, "out is NULL");
     CHECK_REFUSED(opkiln_prepare(client, &ramp.request, NULL), OPKILN_INVALID_ARGUMENT, "NULL");
-    CHECK_REFUSED(opkiln_plan_run(NULL, ramp.inputs, &ramp.y), OPKILN_INVALID_ARGUMENT, "NULL");
+    CHECK_REFUSED(opkiln_plan_run(NULL, ramp.inputs, &ramp.y, NULL), OPKILN_INVALID_ARGUMENT,
+                  "NULL");
     CHECK_OK(opkiln_prepare(client, &ramp.request, &plan));
-    CHECK_REFUSED(opkiln_plan_run(plan, NULL, &ramp.y), OPKILN_INVALID_ARGUMENT, "NULL");
-    CHECK_REFUSED(opkiln_plan_run(plan, ramp.inputs, NULL), OPKILN_INVALID_ARGUMENT, "NULL");
+    CHECK_REFUSED(opkiln_plan_run(plan, NULL, &ramp.y, NULL), OPKILN_INVALID_ARGUMENT, "NULL");
+    CHECK_REFUSED(opkiln_plan_run(plan, ramp.inputs, NULL, NULL), OPKILN_INVALID_ARGUMENT, "NULL");
     CHECK_REFUSED(opkiln_call(client, NULL, NULL, NULL, NULL), OPKILN_INVALID_ARGUMENT, "NULL");
     opkiln_plan_free(plan);
     opkiln_plan_free(NULL);
@@ -301,7 +302,7 @@ static void *run_many(void *plan)
         ramp.request.flags = i % 4; /* local and served, dynamic and static */
         ramp.n = N - i % 3;
         ramp_run(&ramp);
-        CHECK_OK(opkiln_plan_run(plan, ramp.inputs, &ramp.y));
+        CHECK_OK(opkiln_plan_run(plan, ramp.inputs, &ramp.y, NULL));
         ramp_check(&ramp);
     }
     return NULL;

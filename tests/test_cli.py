@@ -152,7 +152,7 @@ def test_operators_are_listed_and_shown(opkiln):
 
 def test_explain_shows_the_record_plan_ir_and_assembly(opkiln):
     text = opkiln("explain Less 'float16[8,1024]' 0.5")
-    for part in ("float16, float16, bool", "8192", "define i64 @write", "retq"):
+    for part in ("float16, float16, bool", "8192", "define i64 @run", "retq"):
         assert part in text
     reply = json.loads(opkiln("explain Less x.npy 0.1 --static --json"))
     assert reply["plan"]["kernel"] == "out:bool = bool(lt(in1:float32, s0)), 12 elements"

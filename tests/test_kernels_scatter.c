@@ -5,18 +5,6 @@
 #include "tests/support/client.h"
 #include "tests/support/reference.h"
 
-static const opkiln_dtype widths[] = { OPKILN_INT8, OPKILN_BFLOAT16, OPKILN_FLOAT32,
-                                       OPKILN_UINT64 };
-static const int percents[] = { 0, 3, 50, 97, 100 };
-
-static int64_t count_selected(const struct array *mask, struct dims dims)
-{
-    int64_t n = 0;
-    for (int64_t i = 0; i < dims_count(dims); i++)
-        n += array_at(mask, dims, i) != 0;
-    return n;
-}
-
 /* With no spare elements, a guard page follows the last one that the kernel may read. */
 static void run_scatter(struct array *x, struct array *mask, struct array *out, int64_t n_spare,
                         enum arrangement source_arrangement)

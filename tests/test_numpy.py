@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
-from libopkiln import DTYPES, SERVED
-from samples import COMPARISONS, MODES, SCALARS, Samples, assert_same, bits_of
+from libopkiln import DTYPES, SERVED, OpkilnError
+from numpy_steps import NumpySteps
+from samples import COMPARISONS, MODES, SCALARS, Samples, assert_same, describe
+from steps import Steps, assert_same_values
 
 seeds = pytest.mark.parametrize("seed", range(4))
 
@@ -13,13 +15,6 @@ def numpy_compare(function, x, scalar):
     """NumPy refuses a bool beside an integer past int64, which we compare exactly."""
     overflows = x.dtype == bool and isinstance(scalar, int) and scalar >= 2**63
     return function(x.astype("u8") if overflows else x, scalar)
-
-
-def scattered(x, mask, source):
-    x, mask = np.broadcast_arrays(x, mask != 0)
-    result = x.copy()
-    bits_of(result)[mask] = bits_of(source).ravel()[: mask.sum()]
-    return result
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -69,9 +64,65 @@ def test_scatter(client, seed):
         mask = samples.array(samples.choice(["?", "u1"]), samples.part_of(shape))
         n_selected = np.count_nonzero(np.broadcast_arrays(x, mask)[1])
         source = samples.array(x.dtype, samples.choice([(n_selected,), (2, n_selected + 1)]))
-        expected = scattered(x, mask, source)
+        expected = NumpySteps.masked_scatter(x, mask, source)
         got = client.run("MaskedScatter", x, mask, source, out=x if in_place else None, flags=flags)
         assert_same(got, expected, x, mask, source, in_place, flags)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_every_pair_of_dtypes_promotes_as_in_numpy(client, dtype):
+    samples = Samples(2)
+    x, mask = samples.values(dtype, (40, 1)), samples.values(np.dtype("u1"), 41)
+    for other in DTYPES:
+        y = samples.values(other, 41)
+        assert_same(client.run("Less", x, y), x < y, x, y)
+        assert_same(client.run("IsIn", x, y), NumpySteps.isin(x, y), x, y)
+        expected = NumpySteps.where(mask, x, y)
+        assert_same_values(client.run("Select", mask, x, y), expected, f"{dtype} or {other}")
+
+
+def outcome(function, *arguments):
+    """Its result, or None if it is refused."""
+    try:
+        return function(*arguments)
+    except (OverflowError, ValueError, OpkilnError):
+        return None
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_scalars_are_assigned_and_refused_as_in_numpy(client, dtype):
+    x, mask = np.ones(2, dtype), np.array([True, False])
+    for scalar in SCALARS:
+        expected = outcome(NumpySteps.masked_fill, x, mask, scalar)
+        got = outcome(client.run, "MaskedFill", x, mask, scalar)
+        assert (got is None) == (expected is None), scalar
+        if got is not None:
+            assert_same_values(got, expected, f"fill with {scalar}")
+
+        # Before 2.5, NumPy's `where` wraps an integer that it now refuses.
+        expected, got = (
+            outcome(np.where, mask, scalar, x),
+            outcome(client.run, "Select", mask, scalar, x),
+        )
+        if got is None:
+            assert expected is None or expected[0].item() != scalar
+        else:
+            assert_same_values(got, expected, f"where with {scalar}")
+        assert_same(client.run("IsIn", scalar, x), np.isin(x, scalar).any(), scalar)
+        assert_same(client.eval("isin(s, x)", s=scalar, x=x), np.isin(x, scalar).any(), scalar)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_expressions_agree_with_their_steps(client, seed):
+    samples = Samples(seed)
+    for _ in range(60):
+        steps = Steps(samples, NumpySteps, DTYPES)
+        text, expected = steps.expression(depth=3)
+        if len(steps.inputs) <= 16:
+            got = client.eval(text, flags=samples.choice([0, 0, 0]), **steps.inputs)
+            assert_same_values(
+                got, np.asarray(expected), f"{text} of {describe(*steps.inputs.values())}"
+            )
 
 
 @pytest.mark.parametrize("flags", [0, SERVED])
@@ -81,8 +132,15 @@ def test_inputs_that_overlap_the_output_are_read_as_they_were(client, shift, fla
     out, other = memory[100:400], memory[100 + shift : 400 + shift]
     for view in (other, other[::-1], np.broadcast_to(other[:1], 300)):
         memory[...] = Samples(1).values(memory.dtype, 500)
-        expected = scattered(view, other, view)
+        expected = NumpySteps.masked_scatter(view, other, view)
         assert_same(client.run("MaskedScatter", view, other, view, out=out, flags=flags), expected)
+        expected = view[other != 0]
+        assert_same(client.run("MaskedSelect", view, other, out=out, flags=flags), expected)
+        expected = np.isin(view, other[:20]).astype("u1")
+        assert_same(client.run("IsIn", view, other[:20], out=out, flags=flags), expected)
+        expected = np.unpackbits(view[:38], count=300, bitorder="little")
+        assert_same(client.run("UnpackBits", view[:38], count=300, out=out, flags=flags), expected)
+        memory[...] = Samples(2).values(memory.dtype, 500)
         expected = (view >= 2).astype("u1")
         assert_same(client.run("GreaterEqual", view, 2, out=out, flags=flags), expected)
 

@@ -9,19 +9,17 @@
 static const struct kernel_key scatter = {
     .sink = SINK_SCATTER,
     .mask = 2,
-    .n_operands = 3,
     .n_nodes = 3,
-    .operands = { { DTYPE_FLOAT32 }, { DTYPE_FLOAT32 }, { DTYPE_BOOL } },
     .nodes = { { NODE_LOAD, DTYPE_FLOAT32, 1 },
                { NODE_LOAD, DTYPE_BOOL, 2 },
-               { NODE_TRUTH, DTYPE_MASK, 0, { 1 } } },
+               { NODE_TRUTH, DTYPE_MASK, .args = { 1 } } },
 };
 
 static void check_refused(void (*write_body)(struct ir *ir, LLVMValueRef args), const char *words)
 {
     AUTO(ir_fini) struct ir ir;
     ir_init(&ir, ISA_SSE2);
-    write_body(&ir, ir_begin_function(&ir, entry_names[ENTRY_WRITE], "x86-64"));
+    write_body(&ir, ir_begin_function(&ir, entry_names[ENTRY_RUN], "x86-64"));
     ir_return(&ir, ir_index(&ir, 0));
     AUTO_TEXT struct text image = { 0 };
     struct error err = { 0 };
@@ -80,7 +78,7 @@ static void each_instruction_set_scatters_with_its_own_shuffle(void)
     for (int i = 0; i < LENGTH(cases); i++) {
         struct kernel_key key = scatter;
         key.target.isa = cases[i].isa;
-        key.operands[0].dtype = key.operands[1].dtype = key.nodes[0].dtype = cases[i].dtype;
+        key.nodes[0].dtype = cases[i].dtype;
         AUTO_TEXT struct text ir_text = { 0 };
         AUTO_TEXT struct text assembly = { 0 };
         struct error err;
@@ -91,29 +89,50 @@ static void each_instruction_set_scatters_with_its_own_shuffle(void)
     }
 }
 
+static uint8_t random_below(int n)
+{
+    return (uint8_t)(random_bits() % (uint64_t)n);
+}
+
+/* Adds a node and has the sink use it; for N_NODE_OPS, changes a byte anywhere. */
+static void mutate(struct kernel_key *key, enum node_op op)
+{
+    if (op == N_NODE_OPS) {
+        ((uint8_t *)key)[random_below((int)key_size(key))] = random_below(random_below(2) ? 5 : 24);
+        return;
+    }
+    int n = key->n_nodes++;
+    struct key_node *node = &key->nodes[n];
+    *node =
+        (struct key_node){ op, random_below(2) * random_below(N_DTYPES),
+                           random_below(2) * random_below(8), random_below(2) * random_below(4) };
+    for (int i = 0; i < node_n_args(node); i++)
+        node->args[i] = random_below(n);
+    key->sink = random_below(N_SINKS);
+    key->mask = key->sink == SINK_STORE ? 0 : node->dtype == DTYPE_MASK ? n : random_below(n);
+    key->value = key->sink == SINK_BITS || key->sink == SINK_COUNT ? 0
+                 : node->dtype                                     ? n
+                                                                   : random_below(n);
+    key->target.isa = random_below(N_ISAS);
+}
+
 /* Keys come from clients. A random walk among them must meet none that passes and then fails. */
 static void every_key_that_is_accepted_compiles(void)
 {
     struct kernel_key key = scatter;
-    int n_refused = 0;
-    for (int n_accepted = 0; n_accepted < 300;) {
+    for (int n_accepted = 0; n_accepted < 400;) {
         struct kernel_key changed = key, decoded;
-        for (uint64_t n = 1 + random_bits() % 3; n > 0; n--)
-            ((uint8_t *)&changed)[random_bits() % (key_size(&key) + sizeof(struct key_node))] =
-                (uint8_t)(random_bits() % (random_bits() & 64 ? 4 : 24));
         struct error err;
-        if (!key_decode(&decoded, &changed, key_size(&changed), &err)) {
-            n_refused++;
-        } else if (!key_equal(&decoded, &key)) {
-            AUTO_TEXT struct text description = { 0 };
-            AUTO_TEXT struct text image = { 0 };
-            key_describe(&decoded, &description);
-            describe_case("%s, for %s", description.data, isas[decoded.target.isa].name);
-            CHECK_THAT(compile_image(&decoded, &image, &err), "%s", err.message);
-            key = ++n_accepted % 30 ? decoded : scatter;
-        }
+        mutate(&changed, n_accepted % (N_NODE_OPS + 1));
+        if (!key_decode(&decoded, &changed, key_size(&changed), &err) || key_equal(&decoded, &key))
+            continue;
+        AUTO_TEXT struct text description = { 0 };
+        AUTO_TEXT struct text image = { 0 };
+        key_describe(&decoded, &description);
+        describe_case("%s, for %s", description.data, isas[decoded.target.isa].name);
+        CHECK_THAT(compile_image(&decoded, &image, &err), "%s", err.message);
+        key = ++n_accepted % (N_NODE_OPS + 1) ? decoded : scatter;
     }
-    CHECK(n_refused > 0);
 }
 
 int main(int argc, char **argv)

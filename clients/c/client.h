@@ -26,6 +26,9 @@ struct opkiln_client {
     pthread_mutex_t lock;
     LIST_HEAD(, link) links;
     struct shared_heap heap;
+    LIST_HEAD(, opkiln_set) sets;
+    uint64_t last_set_id;
+    uint64_t n_sets_freed;
     struct record_cache records;
     struct kernel_table kernels;
 };

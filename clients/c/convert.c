@@ -1,9 +1,11 @@
 #include "clients/c/convert.h"
 
+#include "clients/c/sets.h"
+
 #include <inttypes.h>
 
-static bool convert_tensor(const opkiln_tensor *tensor, enum needs needs, struct view *view,
-                           struct error *err)
+bool convert_tensor(const opkiln_tensor *tensor, enum needs needs, struct view *view,
+                    struct error *err)
 {
     if (!require(tensor, err) || !check_struct(tensor, opkiln_tensor, err))
         return false;
@@ -43,21 +45,38 @@ static bool convert_scalar(const opkiln_value *value, struct scalar *scalar, str
     }
 }
 
-bool convert_operands(struct request *request, const opkiln_value *inputs, const opkiln_tensor *out,
-                      enum needs needs, struct error *err)
+static bool convert_input(const opkiln_client *client, const opkiln_value *value, enum needs needs,
+                          struct input *input, struct error *err)
+{
+    if (value->kind == OPKILN_VALUE_TENSOR) {
+        input->kind = INPUT_TENSOR;
+        return convert_tensor(value->as.tensor, needs, &input->view, err);
+    }
+    if (value->kind != OPKILN_VALUE_SET) {
+        input->kind = INPUT_SCALAR;
+        return convert_scalar(value, &input->scalar, err);
+    }
+    opkiln_set *set = value->as.set;
+    if (!require(set, err))
+        return false;
+    input->kind = INPUT_SET;
+    input->set = &set->set;
+    input->view = set->set.members;
+    return set->client == client || fail(err, ERR_ARGUMENT, "the set is another client's");
+}
+
+bool convert_operands(const opkiln_client *client, struct request *request,
+                      const opkiln_value *inputs, const opkiln_tensor *out, enum needs needs,
+                      struct error *err)
 {
     const struct record *record = request->record;
-    if (!require(inputs, err))
+    if (record->n_inputs && !require(inputs, err))
         return request_fail(request, NULL, err);
-    for (int i = 0; i < record->n_inputs; i++) {
-        struct input *input = &request->inputs[i];
-        input->kind = inputs[i].kind == OPKILN_VALUE_TENSOR ? INPUT_TENSOR : INPUT_SCALAR;
-        if (input->kind == INPUT_TENSOR
-                ? !convert_tensor(inputs[i].as.tensor, needs, &input->view, err)
-                : !convert_scalar(&inputs[i], &input->scalar, err))
+    for (int i = 0; i < record->n_inputs; i++)
+        if (!convert_input(client, &inputs[i], needs, &request->inputs[i], err))
             return request_fail(request, record->input_names[i], err);
-    }
-    request->has_out = needs == NEEDS_DATA || (needs == NEEDS_DESCRIPTIONS && out);
+    request->has_out = out && needs != NEEDS_INPUTS_ONLY;
+    request->only_counts = !out && needs == NEEDS_DATA;
     if (request->has_out && !convert_tensor(out, needs, &request->out, err))
         return request_fail(request, record->output_name, err);
     return true;
@@ -77,8 +96,12 @@ static bool convert_attr(struct request *request, const opkiln_attr *attr, struc
 static bool check_request(const opkiln_request *request, struct error *err)
 {
     if (!require(request, err) || !check_struct(request, opkiln_request, err) ||
-        !require(request->op, err) || (request->n_attrs && !require(request->attrs, err)))
+        (!request->expression && !require(request->op, err)) ||
+        (request->expression && request->n_inputs && !require(request->names, err)) ||
+        (request->n_attrs && !require(request->attrs, err)))
         return false;
+    if (request->expression && (request->op || request->catalog))
+        return fail(err, ERR_ARGUMENT, "a request with an expression has no op and no catalog");
     if (request->flags & ~(unsigned)(OPKILN_SERVED | OPKILN_STATIC_SHAPE))
         return fail(err, ERR_ARGUMENT, "the request has unknown flags %#x", request->flags);
     if ((unsigned)request->rules >= N_RULES)
@@ -86,23 +109,31 @@ static bool check_request(const opkiln_request *request, struct error *err)
     return true;
 }
 
-const struct cached_record *convert_request(opkiln_client *client, const opkiln_request *given,
-                                            enum needs needs, struct request *request,
-                                            struct error *err)
+static const struct record *find_record(opkiln_client *client, const opkiln_request *given,
+                                        struct checked *checked, struct error *err)
+{
+    checked->entry = given->expression ? NULL : records_get(client, given->op, err);
+    if (!given->expression)
+        return checked->entry ? checked->entry->record : NULL;
+    return lone_expression_init(&checked->lone, given->expression, given->names, given->n_inputs,
+                                err)
+               ? &checked->lone.record
+               : NULL;
+}
+
+bool convert_any(opkiln_client *client, const opkiln_request *given, enum needs needs,
+                 struct checked *checked, struct error *err)
 {
     if (!require(client, err) || !check_request(given, err))
-        return NULL;
-    const struct cached_record *entry = records_get(client, given->op, err);
-    if (!entry ||
-        !request_init(request, entry->record, given->n_inputs, (enum rules)given->rules, err) ||
-        !convert_operands(request, given->inputs, given->out, needs, err))
-        return NULL;
+        return false;
+    struct request *request = &checked->request;
+    const struct record *record = find_record(client, given, checked, err);
+    if (!record || !request_init(request, record, given->n_inputs, (enum rules)given->rules, err) ||
+        !convert_operands(client, request, given->inputs, given->out, needs, err))
+        return false;
     request->static_shape = given->flags & OPKILN_STATIC_SHAPE;
-    for (uint32_t i = 0; i < given->n_attrs; i++) {
-        if (!convert_attr(request, &given->attrs[i], err)) {
-            request_fail(request, NULL, err);
-            return NULL;
-        }
-    }
-    return entry;
+    for (uint32_t i = 0; i < given->n_attrs; i++)
+        if (!convert_attr(request, &given->attrs[i], err))
+            return request_fail(request, NULL, err);
+    return true;
 }

@@ -6,11 +6,31 @@
 
 enum needs { NEEDS_DATA, NEEDS_DESCRIPTIONS, NEEDS_INPUTS_ONLY };
 
-/* Fetches the operator's record if need be, and returns its entry; NULL on failure. */
-const struct cached_record *convert_request(opkiln_client *client, const opkiln_request *given,
-                                            enum needs needs, struct request *request,
-                                            struct error *err);
+/* A request, and where its record is from. It borrows the caller's strings. */
+struct checked {
+    const struct cached_record *entry; /* NULL for an expression */
+    struct request request;
+    struct lone_expression lone;
+};
+
+bool convert_any(opkiln_client *client, const opkiln_request *given, enum needs needs,
+                 struct checked *checked, struct error *err);
 
 /* Replaces the operands of a request that has been started. */
-bool convert_operands(struct request *request, const opkiln_value *inputs, const opkiln_tensor *out,
-                      enum needs needs, struct error *err);
+bool convert_operands(const opkiln_client *client, struct request *request,
+                      const opkiln_value *inputs, const opkiln_tensor *out, enum needs needs,
+                      struct error *err);
+
+bool convert_tensor(const opkiln_tensor *tensor, enum needs needs, struct view *view,
+                    struct error *err);
+
+/* For an operator's request only. */
+static inline bool convert_request(opkiln_client *client, const opkiln_request *given,
+                                   enum needs needs, struct request *request, struct error *err)
+{
+    struct checked checked;
+    if (!convert_any(client, given, needs, &checked, err))
+        return false;
+    *request = checked.request;
+    return checked.entry || fail(err, ERR_ARGUMENT, "this takes an operator, not an expression");
+}

@@ -7,8 +7,10 @@
 #include "proto/json_read.h"
 #include "proto/json_write.h"
 
+/* Something of the client's that the daemon holds for this link. */
 struct registration {
-    uint64_t arena_id;
+    enum held { HELD_ARENA, HELD_SET } kind;
+    uint64_t id;
     int64_t handle;
 };
 
@@ -24,7 +26,7 @@ struct link {
 
     struct registration *registrations;
     int n_registrations;
-    uint64_t n_arenas_dropped; /* the heap's count when the registrations were last pruned */
+    uint64_t n_dropped; /* of arenas and sets, when the registrations were last pruned */
 };
 
 struct reply {

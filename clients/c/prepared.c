@@ -1,18 +1,19 @@
 /* Prepared plans. */
 #include "clients/c/convert.h"
 #include "clients/c/run.h"
+#include "clients/c/sets.h"
 
 /* Never changed after it is prepared, which is what lets threads share it. */
 struct opkiln_plan {
     opkiln_client *client;
-    const struct cached_record *entry;
     uint32_t flags;
     struct kernel *kernel; /* NULL if it runs served, or has no elements */
     opkiln_value scalars[MAX_INPUTS];
     bool is_contiguous[MAX_INPUTS + 1]; /* the inputs, then the output */
-    char *attr_texts[MAX_ATTRS];
-    struct request request;
     struct plan plan;
+    struct checked checked;
+    int n_texts;
+    char *texts[1 + MAX_INPUTS + MAX_ATTRS]; /* our copies of what the request borrowed */
 };
 
 void opkiln_plan_free(opkiln_plan *plan)
@@ -20,40 +21,44 @@ void opkiln_plan_free(opkiln_plan *plan)
     if (!plan)
         return;
     kernel_unref(plan->kernel);
-    for (int i = 0; i < MAX_ATTRS; i++)
-        free(plan->attr_texts[i]);
+    for (int i = 0; i < plan->n_texts; i++)
+        free(plan->texts[i]);
     free(plan);
+}
+
+static bool keep_text(opkiln_plan *plan, const char **text)
+{
+    *text = plan->texts[plan->n_texts++] = strdup(*text);
+    return *text != NULL;
 }
 
 static bool keep_request(opkiln_plan *plan, const opkiln_request *given, struct error *err)
 {
-    struct request *request = &plan->request;
+    struct request *request = &plan->checked.request;
+    struct lone_expression *lone = plan->checked.entry ? NULL : &plan->checked.lone;
+    bool ok = !lone || keep_text(plan, &lone->text);
     if (!request->has_out)
         request->out = plan->plan.result;
     plan->is_contiguous[MAX_INPUTS] = view_is_contiguous(&request->out);
     for (int i = 0; i < request->record->n_inputs; i++) {
-        if (request->inputs[i].kind == INPUT_TENSOR)
-            plan->is_contiguous[i] = view_is_contiguous(&request->inputs[i].view);
-        else
+        if (request->inputs[i].kind == INPUT_SCALAR)
             plan->scalars[i] = given->inputs[i];
+        else
+            plan->is_contiguous[i] = view_is_contiguous(&request->inputs[i].view);
+        ok = ok && (!lone || keep_text(plan, &lone->record.input_names[i]));
     }
-    for (int i = 0; i < request->record->n_attrs; i++) {
-        if (request->attrs[i].kind != VALUE_TEXT)
-            continue;
-        request->attrs[i].text = plan->attr_texts[i] = strdup(request->attrs[i].text);
-        if (!plan->attr_texts[i])
-            return fail_memory(err);
-    }
-    return true;
+    for (int i = 0; i < request->record->n_attrs; i++)
+        ok = ok &&
+             (request->attrs[i].kind != VALUE_TEXT || keep_text(plan, &request->attrs[i].text));
+    return ok || fail_memory(err);
 }
 
 static bool prepare(opkiln_plan *plan, opkiln_client *client, const opkiln_request *request,
                     struct error *err)
 {
     plan->client = client;
-    plan->entry = convert_request(client, request, NEEDS_DESCRIPTIONS, &plan->request, err);
-    if (!plan->entry || !plan_make(&plan->plan, &plan->request, err) ||
-        !keep_request(plan, request, err))
+    if (!convert_any(client, request, NEEDS_DESCRIPTIONS, &plan->checked, err) ||
+        !plan_make(&plan->plan, &plan->checked.request, err) || !keep_request(plan, request, err))
         return false;
     plan->flags = request->flags;
     if (plan->plan.launch.n_elems == 0 || client->must_be_served)
@@ -62,7 +67,7 @@ static bool prepare(opkiln_plan *plan, opkiln_client *client, const opkiln_reque
     /* Fetched even for a served plan, so that its first run does not wait for the compile. */
     AUTO_KERNEL struct kernel *kernel = get_kernel(client, &plan->plan.key, err);
     if (!kernel)
-        return request_fail(&plan->request, NULL, err);
+        return client->must_be_served || request_fail(&plan->checked.request, NULL, err);
     if (!(plan->flags & OPKILN_SERVED))
         plan->kernel = take(kernel);
     return true;
@@ -102,20 +107,33 @@ static inline char *match_tensor(const opkiln_tensor *tensor, const struct view 
     return (char *)tensor->data + tensor->offset;
 }
 
+/* Any set of the same dtype and size is searched by the same kernel. */
+static struct set *match_set(const opkiln_plan *plan, opkiln_set *set, const struct view *members)
+{
+    return set && set->client == plan->client && set->set.members.dtype == members->dtype &&
+                   set->set.members.n_elems == members->n_elems
+               ? &set->set
+               : NULL;
+}
+
 static inline bool match_operands(const opkiln_plan *plan, const opkiln_value *inputs,
                                   const opkiln_tensor *out, struct addresses *addresses)
 {
-    const struct request *request = &plan->request;
+    const struct request *request = &plan->checked.request;
     for (int i = 0; i < request->record->n_inputs; i++) {
-        if (request->inputs[i].kind == INPUT_SCALAR) {
-            if (inputs[i].kind != plan->scalars[i].kind || inputs[i].as.u != plan->scalars[i].as.u)
+        const struct input *prepared = &request->inputs[i];
+        const opkiln_value *given = &inputs[i];
+        if (prepared->kind == INPUT_TENSOR && given->kind == OPKILN_VALUE_TENSOR) {
+            addresses->inputs[i].data =
+                match_tensor(given->as.tensor, &prepared->view, plan->is_contiguous[i]);
+            if (!addresses->inputs[i].data)
                 return false;
-        } else if (inputs[i].kind == OPKILN_VALUE_TENSOR) {
-            addresses->inputs[i] =
-                match_tensor(inputs[i].as.tensor, &request->inputs[i].view, plan->is_contiguous[i]);
-            if (!addresses->inputs[i])
+        } else if (prepared->kind == INPUT_SET && given->kind == OPKILN_VALUE_SET) {
+            addresses->inputs[i].set = match_set(plan, given->as.set, &prepared->view);
+            if (!addresses->inputs[i].set)
                 return false;
-        } else {
+        } else if (prepared->kind != INPUT_SCALAR || given->kind != plan->scalars[i].kind ||
+                   given->as.u != plan->scalars[i].as.u) {
             return false;
         }
     }
@@ -125,10 +143,13 @@ static inline bool match_operands(const opkiln_plan *plan, const opkiln_value *i
 
 static bool check_current(const opkiln_plan *plan, struct error *err)
 {
-    const struct cached_record *current = records_get(plan->client, plan->entry->spelling, err);
-    if (current ? current != plan->entry : err->code == ERR_OPERATOR)
+    const struct cached_record *entry = plan->checked.entry;
+    if (!entry)
+        return true;
+    const struct cached_record *current = records_get(plan->client, entry->spelling, err);
+    if (current ? current != entry : err->code == ERR_OPERATOR)
         return fail(err, ERR_STALE, "the record of %s has changed since the plan was prepared",
-                    plan->request.record->op_name);
+                    entry->record->op_name);
     return current != NULL;
 }
 
@@ -158,40 +179,49 @@ static bool check_static(const struct request *prepared, const struct request *g
             continue;
         return request_fail(given, record->input_names[i], err);
     }
-    return check_same_geometry(&prepared->out, &given->out, err) ||
+    return !given->has_out || check_same_geometry(&prepared->out, &given->out, err) ||
            request_fail(given, record->output_name, err);
 }
 
 static __attribute__((noinline)) bool replan_and_run(const opkiln_plan *plan,
                                                      const opkiln_value *inputs,
-                                                     const opkiln_tensor *out, struct error *err)
+                                                     const opkiln_tensor *out, int64_t *count,
+                                                     struct error *err)
 {
     if (!require(plan, err) || !check_current(plan, err))
         return false;
-    const struct request *prepared = &plan->request;
+    const struct request *prepared = &plan->checked.request;
     struct request request;
     request_init(&request, prepared->record, (size_t)prepared->record->n_inputs, prepared->rules,
                  err);
     request.static_shape = prepared->static_shape;
     memcpy(request.attrs, prepared->attrs,
            (size_t)prepared->record->n_attrs * sizeof *request.attrs);
-    return convert_operands(&request, inputs, out, NEEDS_DATA, err) &&
+    return convert_operands(plan->client, &request, inputs, out, NEEDS_DATA, err) &&
            (!request.static_shape || check_static(prepared, &request, err)) &&
-           run_request(plan->client, &request, plan->flags, err);
+           run_request(plan->client, &request, plan->flags, count, err);
+}
+
+static inline bool is_current(const opkiln_plan *plan)
+{
+    const struct cached_record *entry = plan->checked.entry;
+    return !entry || entry->generation == client_generation(plan->client);
 }
 
 opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
-                              const opkiln_tensor *out)
+                              const opkiln_tensor *out, int64_t *count)
 {
     struct error err;
     struct addresses addresses;
-    if (!plan || !inputs || !plan->kernel ||
-        plan->entry->generation != client_generation(plan->client) ||
-        !match_operands(plan, inputs, out, &addresses))
-        return outcome(replan_and_run(plan, inputs, out, &err), &err);
+    if (!plan || !inputs || !plan->kernel || !is_current(plan) ||
+        (!count && plan_selects(&plan->plan)) || !match_operands(plan, inputs, out, &addresses))
+        return outcome(replan_and_run(plan, inputs, out, count, &err), &err);
 
     struct launch_limits limits = { .n_threads = plan->client->n_threads };
-    return outcome(launch_run(&plan->plan.launch, plan->kernel, &addresses, &limits, &err) ||
-                       request_fail(&plan->request, NULL, &err),
-                   &err);
+    int64_t n_selected;
+    if (!launch_run(&plan->plan.launch, plan->kernel, &addresses, &limits, &n_selected, &err))
+        return outcome(request_fail(&plan->checked.request, NULL, &err), &err);
+    if (count)
+        *count = plan_selects(&plan->plan) ? n_selected : 0;
+    return OPKILN_OK;
 }

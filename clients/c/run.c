@@ -37,31 +37,56 @@ struct kernel *get_kernel(opkiln_client *client, const struct kernel_key *key, s
     return fetch.kernel;
 }
 
-bool run_request(opkiln_client *client, const struct request *request, uint32_t flags,
-                 struct error *err)
+static bool check_destination(const struct request *request, const struct plan *plan,
+                              const int64_t *count, struct error *err)
 {
-    struct plan plan;
-    if (!plan_make(&plan, request, err))
-        return false;
-    if (plan.launch.n_elems == 0)
-        return true;
-    if (runs_served(client, flags))
-        return served_run(client, request, &plan, err);
+    if (plan_selects(plan))
+        return count || fail(err, ERR_ARGUMENT,
+                             "the result's length depends on the data, but count is NULL");
+    return request->has_out || fail(err, ERR_ARGUMENT, "out is NULL");
+}
 
-    AUTO_KERNEL struct kernel *kernel = get_kernel(client, &plan.key, err);
+static bool run_plan(opkiln_client *client, const struct request *request, const struct plan *plan,
+                     uint32_t flags, int64_t *n_selected, struct error *err)
+{
+    AUTO_KERNEL struct kernel *kernel = NULL;
+    if (plan->launch.n_elems > 0) {
+        if (!runs_served(client, flags))
+            kernel = get_kernel(client, &plan->key, err);
+        /* Asked again, since fetching the kernel may have been our first word with the daemon. */
+        if (!kernel)
+            return runs_served(client, flags) ? served_run(client, request, plan, n_selected, err)
+                                              : request_fail(request, NULL, err);
+    }
     struct addresses addresses;
     plan_addresses(request, &addresses);
     struct launch_limits limits = { .n_threads = client->n_threads };
-    return (kernel && launch_run(&plan.launch, kernel, &addresses, &limits, err)) ||
+    return launch_run(&plan->launch, kernel, &addresses, &limits, n_selected, err) ||
            request_fail(request, NULL, err);
+}
+
+bool run_request(opkiln_client *client, const struct request *request, uint32_t flags,
+                 int64_t *count, struct error *err)
+{
+    struct plan plan;
+    int64_t n_selected = 0;
+    if (!plan_make(&plan, request, err))
+        return false;
+    if (!check_destination(request, &plan, count, err))
+        return request_fail(request, NULL, err);
+    if (!run_plan(client, request, &plan, flags, &n_selected, err))
+        return false;
+    if (count)
+        *count = plan_selects(&plan) ? n_selected : 0;
+    return true;
 }
 
 opkiln_status opkiln_run(opkiln_client *client, const opkiln_request *request)
 {
     struct error err;
-    struct request checked;
-    return outcome(convert_request(client, request, NEEDS_DATA, &checked, &err) &&
-                       run_request(client, &checked, request->flags, &err),
+    struct checked checked;
+    return outcome(convert_any(client, request, NEEDS_DATA, &checked, &err) &&
+                       run_request(client, &checked.request, request->flags, request->count, &err),
                    &err);
 }
 
@@ -69,11 +94,11 @@ opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
                            opkiln_dtype *dtype, int64_t *rank, int64_t *shape)
 {
     struct error err;
-    struct request checked;
+    struct checked checked;
     struct plan plan;
     if (!require(dtype, &err) || !require(rank, &err) || !require(shape, &err) ||
-        !convert_request(client, request, NEEDS_INPUTS_ONLY, &checked, &err) ||
-        !plan_make(&plan, &checked, &err))
+        !convert_any(client, request, NEEDS_INPUTS_ONLY, &checked, &err) ||
+        !plan_make(&plan, &checked.request, &err))
         return report(&err);
 
     const struct shape *result = &plan.result.shape;
@@ -85,5 +110,7 @@ opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
     *dtype = (opkiln_dtype)plan.result.dtype;
     *rank = result->rank;
     memcpy(shape, result->extents, (size_t)result->rank * sizeof *shape);
+    if (plan_selects(&plan))
+        shape[0] = -1;
     return OPKILN_OK;
 }

@@ -12,7 +12,7 @@ static inline bool runs_served(const opkiln_client *client, uint32_t flags)
 }
 
 bool run_request(opkiln_client *client, const struct request *request, uint32_t flags,
-                 struct error *err);
+                 int64_t *count, struct error *err);
 
 /* A new reference to the key's kernel, fetched from the daemon on first use. NULL on failure. */
 struct kernel *get_kernel(opkiln_client *client, const struct kernel_key *key, struct error *err);

@@ -1,6 +1,6 @@
 #include "clients/c/served.h"
 
-#include "clients/c/link.h"
+#include "clients/c/handles.h"
 #include "proto/interface.h"
 #include "proto/tensor_json.h"
 
@@ -18,7 +18,8 @@ struct served {
     const struct plan *plan;
     struct route inputs[MAX_INPUTS];
     struct route out;
-    uint64_t n_arenas_dropped;
+    uint64_t n_dropped;
+    int64_t *n_selected;
 };
 
 static bool find_route(const opkiln_client *client, const struct view *view, int64_t inline_bytes,
@@ -38,73 +39,27 @@ static bool find_route(const opkiln_client *client, const struct view *view, int
 static bool find_routes(const opkiln_client *client, struct served *served, struct error *err)
 {
     const struct request *request = served->request;
-    served->n_arenas_dropped = client->heap.n_arenas_dropped;
+    served->n_dropped = count_dropped(client);
     for (int i = 0; i < request->record->n_inputs; i++) {
         const struct view *view = &request->inputs[i].view;
         if (request->inputs[i].kind == INPUT_TENSOR &&
             !find_route(client, view, view_dense_bytes(view), &served->inputs[i], err))
             return request_fail(request, request->record->input_names[i], err);
     }
-    return find_route(client, &request->out, view_dense_bytes(&served->plan->result), &served->out,
-                      err) ||
+    /* How much a selection returns, only the daemon can tell. */
+    int64_t n_bytes = plan_selects(served->plan) ? 0 : view_dense_bytes(&served->plan->result);
+    return !request->has_out || find_route(client, &request->out, n_bytes, &served->out, err) ||
            request_fail(request, request->record->output_name, err);
 }
 
-/* A duplicate of the arena's memfd, or -1. */
-static int share_arena(opkiln_client *client, uint64_t arena_id)
+static bool find_handle(struct link *link, const struct input *input, struct route *route,
+                        struct error *err)
 {
-    pthread_mutex_lock(&client->lock);
-    int fd = fcntl(shared_arena_fd(&client->heap, arena_id), F_DUPFD_CLOEXEC, 0);
-    pthread_mutex_unlock(&client->lock);
-    return fd;
-}
-
-static bool release_dropped_arenas(struct link *link, struct error *err)
-{
-    opkiln_client *client = link->client;
-    AUTO(reply_fini) struct reply reply = NO_REPLY;
-    for (int i = link->n_registrations - 1; i >= 0; i--) {
-        struct registration registration = link->registrations[i];
-        pthread_mutex_lock(&client->lock);
-        bool is_dropped = shared_arena_fd(&client->heap, registration.arena_id) < 0;
-        pthread_mutex_unlock(&client->lock);
-        if (!is_dropped)
-            continue;
-        link->registrations[i] = link->registrations[--link->n_registrations];
-        json_put_int(link_begin(link, "ReleaseBuffer"), "buffer", registration.handle);
-        if (!link_call(link, &reply, err))
-            return false;
-    }
-    return true;
-}
-
-/* Registers the route's arena, the first time that this link meets it. */
-static bool find_handle(struct link *link, struct route *route, struct error *err)
-{
-    uint64_t arena_id = route->place.arena_id;
     route->handle = NO_BUFFER;
-    for (int i = 0; i < link->n_registrations; i++)
-        if (link->registrations[i].arena_id == arena_id)
-            route->handle = link->registrations[i].handle;
-    if (!arena_id || route->handle != NO_BUFFER)
-        return true;
-
-    struct registration *registrations =
-        reallocarray(link->registrations, (size_t)link->n_registrations + 1, sizeof *registrations);
-    if (!registrations)
-        return fail_memory(err);
-    link->registrations = registrations;
-    int fd = share_arena(link->client, arena_id);
-    if (fd < 0)
-        return fail_errno(err, "share a tensor's memory");
-
-    AUTO(reply_fini) struct reply reply = NO_REPLY;
-    link_begin(link, "RegisterBuffer");
-    if (!link_send(link, fd, false, err) || !link_receive(link, &reply, err) ||
-        !json_get_int(reply.parameters, "buffer", REQUIRED, &route->handle, err))
-        return false;
-    registrations[link->n_registrations++] = (struct registration){ arena_id, route->handle };
-    return true;
+    if (input && input->kind == INPUT_SET)
+        return handle_of_set(link, CONTAINER_OF(input->set, opkiln_set, set), &route->handle, err);
+    return !route->place.arena_id ||
+           handle_of_arena(link, route->place.arena_id, &route->handle, err);
 }
 
 /* Without a route, only the description. */
@@ -123,15 +78,25 @@ static void put_request(struct text *call, const struct request *request,
                         const struct route *routes)
 {
     const struct record *record = request->record;
-    json_put_string(call, "op", record->op_name);
+    if (lone_expression_text(record)) {
+        json_put_string(call, "expression", lone_expression_text(record));
+        json_begin(call, "names", '[');
+        for (int i = 0; i < record->n_inputs; i++)
+            json_put_string(call, NULL, record->input_names[i]);
+        json_end(call, ']');
+    } else {
+        json_put_string(call, "op", record->op_name);
+    }
     json_begin(call, "inputs", '[');
     for (int i = 0; i < record->n_inputs; i++) {
         const struct input *input = &request->inputs[i];
         json_begin(call, NULL, '{');
-        if (input->kind == INPUT_TENSOR)
-            put_tensor(call, "tensor", &input->view, routes ? &routes[i] : NULL);
-        else
+        if (input->kind == INPUT_SCALAR)
             json_put_string(call, "scalar", scalar_text(input->scalar).chars);
+        else if (input->kind == INPUT_SET && routes)
+            json_put_int(call, "set", routes[i].handle);
+        else
+            put_tensor(call, "tensor", &input->view, routes ? &routes[i] : NULL);
         json_end(call, '}');
     }
     json_end(call, ']');
@@ -160,9 +125,22 @@ void served_describe(struct text *call, const struct request *request)
         put_tensor(call, "out", &request->out, NULL);
 }
 
+/* Asks for the result inline. Padded rows of bits take their length from the output, so that goes
+ * too. */
+static void put_result_like(struct text *call, const struct plan *plan, const struct view *out)
+{
+    if (plan->key.sink == SINK_BITS)
+        tensor_write(call, "out", &plan->result, NO_BUFFER, 0);
+    else
+        json_put_string(call, "out_dtype", dtypes[out->dtype].name);
+}
+
 static bool copy_result(const struct served *served, const struct reply *reply, struct error *err)
 {
-    const struct view *expected = &served->plan->result;
+    const struct view *out = &served->request->out;
+    struct shape expected = served->plan->result.shape;
+    if (plan_selects(served->plan))
+        expected.extents[0] = *served->n_selected;
     const cJSON *json = NULL;
     struct view result;
     struct placement placement;
@@ -170,12 +148,14 @@ static bool copy_result(const struct served *served, const struct reply *reply, 
     if (!json_get_object(reply->parameters, "out", REQUIRED, &json, err) ||
         !tensor_read(json, &result, &placement, err))
         return false;
-    if (!placement.base64 || result.dtype != expected->dtype ||
-        !shape_equal(&result.shape, &expected->shape) || !view_is_contiguous(&result))
+    if (!placement.base64 || result.dtype != out->dtype || !shape_equal(&result.shape, &expected) ||
+        !view_is_contiguous(&result))
         return fail(err, ERR_PROTOCOL, "the daemon's result is not the one that was planned here");
+    if (plan_selects(served->plan) && !launch_check_room(out, *served->n_selected, err))
+        return request_fail(served->request, NULL, err);
     if (!tensor_load_inline(&result, &placement, &storage, err))
         return false;
-    view_write(&served->request->out, 0, result.n_elems, result.data);
+    view_write(out, 0, result.n_elems, result.data);
     return true;
 }
 
@@ -183,13 +163,13 @@ static bool exchange(struct link *link, void *context, struct error *err)
 {
     struct served *served = context;
     const struct request *request = served->request;
-    if (link->n_arenas_dropped != served->n_arenas_dropped && !release_dropped_arenas(link, err))
+    if (link->n_dropped != served->n_dropped && !handles_release_dropped(link, err))
         return false;
-    link->n_arenas_dropped = served->n_arenas_dropped;
+    link->n_dropped = served->n_dropped;
     for (int i = 0; i < request->record->n_inputs; i++)
-        if (!find_handle(link, &served->inputs[i], err))
+        if (!find_handle(link, &request->inputs[i], &served->inputs[i], err))
             return false;
-    if (!find_handle(link, &served->out, err))
+    if (!find_handle(link, NULL, &served->out, err))
         return false;
 
     bool is_out_shared = served->out.handle != NO_BUFFER;
@@ -197,8 +177,10 @@ static bool exchange(struct link *link, void *context, struct error *err)
     put_request(call, request, served->inputs);
     if (is_out_shared)
         put_tensor(call, "out", &request->out, &served->out);
+    else if (request->has_out)
+        put_result_like(call, served->plan, &request->out);
     else
-        json_put_string(call, "out_dtype", dtypes[request->out.dtype].name);
+        json_put_bool(call, "only_count", true);
     json_put_int(call, "timeout_ms", link->client->timeout_ms);
     if (!link_send(link, -1, false, err))
         return false;
@@ -206,13 +188,16 @@ static bool exchange(struct link *link, void *context, struct error *err)
     /* From here on the daemon may have overwritten an input, so the run is never sent again. */
     link->is_committed = is_out_shared;
     AUTO(reply_fini) struct reply reply = NO_REPLY;
-    return link_receive(link, &reply, err) && (is_out_shared || copy_result(served, &reply, err));
+    return link_receive(link, &reply, err) &&
+           json_get_int(reply.parameters, "count", plan_selects(served->plan) ? REQUIRED : OPTIONAL,
+                        served->n_selected, err) &&
+           (is_out_shared || !request->has_out || copy_result(served, &reply, err));
 }
 
 bool served_run(opkiln_client *client, const struct request *request, const struct plan *plan,
-                struct error *err)
+                int64_t *n_selected, struct error *err)
 {
-    struct served served = { .request = request, .plan = plan };
+    struct served served = { .request = request, .plan = plan, .n_selected = n_selected };
     pthread_mutex_lock(&client->lock);
     bool ok = find_routes(client, &served, err);
     pthread_mutex_unlock(&client->lock);

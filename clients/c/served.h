@@ -6,7 +6,7 @@
 
 /* Runs a request that has been planned here, and has elements. */
 bool served_run(opkiln_client *client, const struct request *request, const struct plan *plan,
-                struct error *err);
+                int64_t *n_selected, struct error *err);
 
 /* Writes the parameters of `Explain`. */
 void served_describe(struct text *call, const struct request *request);

@@ -31,6 +31,17 @@ int64_t dims_count(struct dims dims)
     return n;
 }
 
+const opkiln_dtype widths[4] = { OPKILN_INT8, OPKILN_BFLOAT16, OPKILN_FLOAT32, OPKILN_UINT64 };
+const int percents[5] = { 0, 3, 50, 97, 100 };
+
+int64_t count_selected(const struct array *mask, struct dims dims)
+{
+    int64_t n = 0;
+    for (int64_t i = 0; i < dims_count(dims); i++)
+        n += array_at(mask, dims, i) != 0;
+    return n;
+}
+
 /* Returns the bytes from the first element's to the last's end, and where index 0 is among them. */
 static int64_t arrange(struct array *array, enum arrangement arrangement, int64_t *origin)
 {

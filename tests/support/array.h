@@ -50,3 +50,9 @@ static inline opkiln_value value_from(const struct array *array)
 int edge_dims(const struct dims **dims);
 
 int64_t dims_count(struct dims dims);
+/* The true elements of a mask, once it is broadcast to `dims`. */
+int64_t count_selected(const struct array *mask, struct dims dims);
+
+/* A dtype of each size, and shares of a mask that are true. */
+extern const opkiln_dtype widths[4];
+extern const int percents[5];

@@ -23,5 +23,17 @@ extern opkiln_client *client;
         op, ((opkiln_value[]){ __VA_ARGS__ }),                                                     \
         sizeof((opkiln_value[]){ __VA_ARGS__ }) / sizeof(opkiln_value), out))
 
+/* An expression's, whose inputs are named a, b, c and d. */
+#define EXPRESSION(text, out, ...)                                                                 \
+    ((opkiln_request)OPKILN_EXPRESSION(                                                            \
+        text, ((const char *[]){ "a", "b", "c", "d" }), ((opkiln_value[]){ __VA_ARGS__ }),         \
+        sizeof((opkiln_value[]){ __VA_ARGS__ }) / sizeof(opkiln_value), out))
+
+static inline void run_under(opkiln_rules rules, opkiln_request request)
+{
+    request.rules = rules;
+    CHECK_OK(opkiln_run(client, &request));
+}
+
 /* A counter of `opkiln status`. */
 long daemon_counter(const char *name);

@@ -22,7 +22,13 @@ DTYPES: list[np.dtype[Any]] = [
 SERVED, STATIC_SHAPE = 1, 2
 
 Array = NDArray[Any]
-Argument = Array | bool | int | float | str
+
+
+class Set(c.c_void_p):
+    """A prepared set."""
+
+
+Argument = Array | Set | bool | int | float | str
 
 
 class Options(c.Structure):
@@ -56,6 +62,7 @@ class Payload(c.Union):
         ("u", c.c_uint64),
         ("f", c.c_double),
         ("string", c.c_char_p),
+        ("set", Set),
     )
 
 
@@ -78,6 +85,10 @@ class Request(c.Structure):
         ("attrs", c.POINTER(Attr)),
         ("n_attrs", c.c_uint32),
         ("rules", c.c_int),
+        ("expression", c.c_char_p),
+        ("names", c.POINTER(c.c_char_p)),
+        ("count", c.POINTER(c.c_int64)),
+        ("catalog", c.c_char_p),
     )
 
 
@@ -107,6 +118,8 @@ def to_value(argument: Argument) -> Value:
     match argument:
         case np.ndarray():
             return Value(1, Payload(tensor=c.pointer(to_tensor(argument))))
+        case Set():
+            return Value(7, Payload(set=argument))
         case bool():
             return Value(2, Payload(i=argument))
         case int() if argument < 2**63:
@@ -132,6 +145,7 @@ def to_request(
         attrs=(Attr * len(named))(*named),
         n_attrs=len(named),
         rules=["numpy", "torch"].index(rules),
+        count=c.pointer(c.c_int64()),
     )
 
 
@@ -143,12 +157,15 @@ class Client:
             c.sizeof(Options), 1, bytes(socket), cpu.encode() or None, threads, timeout_ms
         )
         self.handle = c.c_void_p()
+        self.sets: list[Set] = []
         check(lib.opkiln_open(c.byref(options), c.byref(self.handle)))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        for each in self.sets:
+            lib.opkiln_set_free(each)
         lib.opkiln_close(self.handle)
 
     def shared(self, array: Array) -> Array:
@@ -160,12 +177,35 @@ class Client:
         copy[...] = array
         return copy
 
-    def allocate_output(self, request: Request, dtype: DTypeLike | None = None) -> Array:
-        inferred, rank, shape = c.c_int(), c.c_int64(16), (c.c_int64 * 16)()
-        check(
-            lib.opkiln_infer(self.handle, c.byref(request), c.byref(inferred), c.byref(rank), shape)
-        )
-        return np.empty(shape[: rank.value], DTYPES[inferred.value - 1] if dtype is None else dtype)
+    def set(self, members: Array) -> Set:
+        """It lasts as long as the client."""
+        prepared = Set()
+        check(lib.opkiln_set_new(self.handle, c.byref(to_tensor(members)), c.byref(prepared)))
+        self.sets.append(prepared)
+        return prepared
+
+    def bind_request(
+        self, request: Request, kept_alive: object, out: Array | None, out_dtype: DTypeLike | None
+    ) -> Callable[[], Array]:
+        """A function that runs the request, and returns its output or the part that it selected."""
+        pointer, dtype, rank = c.pointer(request), c.c_int(), c.c_int64(16)
+        extents = (c.c_int64 * 16)()
+        check(lib.opkiln_infer(self.handle, pointer, c.byref(dtype), c.byref(rank), extents))
+        shape, count = extents[: rank.value], request.count.contents
+        selects = -1 in shape
+        if selects and out is None:
+            check(lib.opkiln_run(self.handle, pointer))
+            shape[0] = count.value
+        output = out
+        if output is None:
+            output = np.empty(shape, DTYPES[dtype.value - 1] if out_dtype is None else out_dtype)
+        request.out = c.pointer(to_tensor(output))
+
+        def run(_kept_alive: object = kept_alive) -> Array:
+            check(lib.opkiln_run(self.handle, pointer))
+            return output[: count.value] if selects else output
+
+        return run
 
     def bind(
         self,
@@ -175,22 +215,33 @@ class Client:
         out_dtype: DTypeLike | None = None,
         rules: str = "numpy",
         flags: int = 0,
+        catalog: str = "",
         **attrs: Argument,
     ) -> Callable[[], Array]:
-        """A function that runs the request, and returns its output."""
         request = to_request(op, inputs, rules, flags, attrs)
-        output = self.allocate_output(request, out_dtype) if out is None else out
-        request.out = c.pointer(to_tensor(output))
-        pointer = c.pointer(request)
+        request.catalog = catalog.encode() or None
+        return self.bind_request(request, inputs, out, out_dtype)
 
-        def run(_kept_alive: object = inputs) -> Array:
-            check(lib.opkiln_run(self.handle, pointer))
-            return output
-
-        return run
+    def bind_expression(
+        self,
+        expression: str,
+        /,
+        out: Array | None = None,
+        out_dtype: DTypeLike | None = None,
+        rules: str = "numpy",
+        flags: int = 0,
+        **inputs: Argument,
+    ) -> Callable[[], Array]:
+        request = to_request("", list(inputs.values()), rules, flags, {})
+        request.op, request.expression = None, expression.encode()
+        request.names = (c.c_char_p * len(inputs))(*map(str.encode, inputs))
+        return self.bind_request(request, inputs, out, out_dtype)
 
     def run(self, op: str, *inputs: Argument, **options: Any) -> Array:
         return self.bind(op, *inputs, **options)()
+
+    def eval(self, expression: str, /, **inputs: Any) -> Array:
+        return self.bind_expression(expression, **inputs)()
 
     def prepare(self, op: str, *inputs: Argument, out: Array) -> "Plan":
         return Plan(self, to_request(op, inputs, "numpy", 0, {}), out)
@@ -218,4 +269,4 @@ class Plan:
         lib.opkiln_plan_free(self.handle)
 
     def run(self) -> None:
-        check(lib.opkiln_plan_run(self.handle, self.request.inputs, self.request.out))
+        check(lib.opkiln_plan_run(self.handle, self.request.inputs, self.request.out, None))

@@ -149,6 +149,47 @@ bool is_the_member(opkiln_rules rules, opkiln_dtype dtype, uint64_t bits, opkiln
     return compare_with_scalar(&comparisons[0], rules, dtype, bits, member);
 }
 
+/* Whether every value of `from` is one of `to`, judged by its extremes and a fraction. */
+static bool holds(opkiln_dtype to, opkiln_dtype from)
+{
+    uint64_t top = UINT64_C(1) << (8 * opkiln_dtype_size(from) - 1);
+    uint64_t largest = is_float(from) ? bits_of(from, INFINITY) - 1 : top - 1;
+    const uint64_t probes[] = { 1, largest, largest | top, top };
+    for (int i = 0; i < LENGTH(probes); i++)
+        if (convert(to, value_of(from, probes[i])) != value_of(from, probes[i]))
+            return false;
+    return true;
+}
+
+opkiln_dtype promoted(opkiln_rules rules, opkiln_dtype a, opkiln_dtype b)
+{
+    if (rules == OPKILN_RULES_TORCH && is_float(a) != is_float(b))
+        return is_float(a) ? a : b;
+    if (holds(a, b) || holds(b, a))
+        return holds(a, b) ? a : b;
+    FOR_EACH_DTYPE (dtype)
+        if (holds(dtype, a) && holds(dtype, b))
+            return dtype;
+    return OPKILN_FLOAT64;
+}
+
+uint64_t converted(opkiln_dtype from, uint64_t bits, opkiln_dtype to)
+{
+    if (from == OPKILN_BFLOAT16 &&
+        to == OPKILN_FLOAT32) /* a shift, which leaves a NaN signalling */
+        return bits << 16;
+    long double value = value_of(from, bits);
+    bool is_half = is_float(to) && opkiln_dtype_size(to) == 2;
+    return from == to ? bits : bits_of(to, is_half ? convert(OPKILN_FLOAT32, value) : value);
+}
+
+long double value_beside(opkiln_rules rules, opkiln_dtype dtype, uint64_t bits, opkiln_dtype other)
+{
+    opkiln_dtype common =
+        is_float(dtype) || is_float(other) ? promoted(rules, dtype, other) : dtype;
+    return value_of(common, converted(dtype, bits, common));
+}
+
 #define INT(value)                                                                                 \
     {                                                                                              \
         OPKILN_VALUE_INT,                                                                          \

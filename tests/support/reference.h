@@ -27,6 +27,12 @@ bool compare_with_scalar(const struct comparison *comparison, opkiln_rules rules
                          opkiln_dtype dtype, uint64_t bits, opkiln_value scalar);
 bool is_the_member(opkiln_rules rules, opkiln_dtype dtype, uint64_t bits, opkiln_value member);
 
+/* The dtype that two tensors of rank 1 or more meet in. */
+opkiln_dtype promoted(opkiln_rules rules, opkiln_dtype a, opkiln_dtype b);
+/* An element converted as a tensor's is, and its value when it is compared with one of `other`. */
+uint64_t converted(opkiln_dtype from, uint64_t bits, opkiln_dtype to);
+long double value_beside(opkiln_rules rules, opkiln_dtype dtype, uint64_t bits, opkiln_dtype other);
+
 /* Values at and around which comparisons go wrong, as scalars and, converted, as elements. */
 int edge_scalars(const opkiln_value **scalars);
 /* One of those or a neighbour of it, or any bits at all. */

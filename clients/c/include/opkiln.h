@@ -11,7 +11,8 @@
  *     if (opkiln_run(client, &request) != OPKILN_OK)
  *         fprintf(stderr, "%s\n", opkiln_last_error());
  *
- * Threads. Any thread may use a client or a plan, and many at once. Both work on in a forked child.
+ * Threads. Any thread may use a client, a plan or a set, and many at once. All work on in a forked
+ * child.
  *
  * Errors. A function that fails returns a status, and leaves its message in opkiln_last_error(). It
  * has written nothing, unless a served run ended in OPKILN_TIMED_OUT or OPKILN_UNAVAILABLE: the
@@ -107,7 +108,7 @@ typedef struct opkiln_options {
  * there is none. One client is enough for a process. */
 OPKILN_API opkiln_status opkiln_open(const opkiln_options *options, opkiln_client **client);
 
-/* Frees its shared memory too. Free its plans first. */
+/* Frees its shared memory too. Free its plans and sets first. */
 OPKILN_API void opkiln_close(opkiln_client *client);
 
 /* Memory that the daemon can map, for served runs without a copy. It is aligned to 64 bytes and not
@@ -138,8 +139,18 @@ typedef enum opkiln_value_kind {
     OPKILN_VALUE_INT = 3,
     OPKILN_VALUE_UINT = 4,
     OPKILN_VALUE_FLOAT = 5,
-    OPKILN_VALUE_STRING = 6 /* attributes only, where it may spell a value of any type */
+    OPKILN_VALUE_STRING = 6, /* attributes only, where it may spell a value of any type */
+    OPKILN_VALUE_SET = 7     /* the members that IsIn or isin() searches */
 } opkiln_value_kind;
+
+typedef struct opkiln_set opkiln_set;
+
+/* Copies a tensor's elements into a set. A run that is given a plain tensor of members builds a
+ * table of them each time; a set builds one for each dtype that is looked up in it, and keeps it.
+ */
+OPKILN_API opkiln_status opkiln_set_new(opkiln_client *client, const opkiln_tensor *members,
+                                        opkiln_set **set);
+OPKILN_API void opkiln_set_free(opkiln_set *set);
 
 /* An input or an attribute's value. A scalar acts as a Python one does: it has a kind, but no
  * width. */
@@ -151,6 +162,7 @@ typedef struct opkiln_value {
         uint64_t u;
         double f;
         const char *string;
+        opkiln_set *set;
     } as;
 } opkiln_value;
 
@@ -168,6 +180,7 @@ OPKILN_CONSTRUCTOR(opkiln_int, int64_t, OPKILN_VALUE_INT, i)
 OPKILN_CONSTRUCTOR(opkiln_uint, uint64_t, OPKILN_VALUE_UINT, u)
 OPKILN_CONSTRUCTOR(opkiln_float, double, OPKILN_VALUE_FLOAT, f)
 OPKILN_CONSTRUCTOR(opkiln_string, const char *, OPKILN_VALUE_STRING, string)
+OPKILN_CONSTRUCTOR(opkiln_set_value, opkiln_set *, OPKILN_VALUE_SET, set)
 #undef OPKILN_CONSTRUCTOR
 
 /* Reads "7", "-0.5", "1e-3", "inf", "nan", "true" and the like, whatever the locale. */
@@ -196,17 +209,40 @@ typedef struct opkiln_request {
     const opkiln_attr *attrs;
     uint32_t n_attrs;
     opkiln_rules rules;
+    /* In place of `op`: an expression (docs/expressions.md), and a name for each input. */
+    const char *expression;
+    const char *const *names;
+    /* MaskedSelect and NonZero set this to how many elements they selected. The first extent of
+     * `out` is then the room for them, and the rest of it is left alone. With a NULL `out`, they
+     * only count. Other operators set it to 0, and may leave it NULL. */
+    int64_t *count;
+    const char *catalog; /* whose record admits the request; default: builtin, then user */
 } opkiln_request;
 
 #define OPKILN_REQUEST(op, inputs, n_inputs, out)                                                  \
-    { sizeof(opkiln_request), 0, (op), (inputs), (n_inputs), (out), NULL, 0, OPKILN_RULES_NUMPY }
+    { sizeof(opkiln_request), 0,    (op), (inputs), (n_inputs), (out), NULL, 0,                    \
+      OPKILN_RULES_NUMPY,     NULL, NULL, NULL,     NULL }
+#define OPKILN_EXPRESSION(expression, names, inputs, n_inputs, out)                                \
+    { sizeof(opkiln_request),                                                                      \
+      0,                                                                                           \
+      NULL,                                                                                        \
+      (inputs),                                                                                    \
+      (n_inputs),                                                                                  \
+      (out),                                                                                       \
+      NULL,                                                                                        \
+      0,                                                                                           \
+      OPKILN_RULES_NUMPY,                                                                          \
+      (expression),                                                                                \
+      (names),                                                                                     \
+      NULL,                                                                                        \
+      NULL }
 
 /* Runs a request. After a kernel's first use, a small local run allocates nothing and makes no
  * system call. */
 OPKILN_API opkiln_status opkiln_run(opkiln_client *client, const opkiln_request *request);
 
 /* The dtype and shape of a request's result; its `out` is ignored and its tensors need no data. On
- * entry, `*rank` is the room in `shape`. */
+ * entry, `*rank` is the room in `shape`. The first extent is -1 where it depends on the data. */
 OPKILN_API opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
                                       opkiln_dtype *dtype, int64_t *rank, int64_t *shape);
 
@@ -219,12 +255,12 @@ typedef struct opkiln_plan opkiln_plan;
 OPKILN_API opkiln_status opkiln_prepare(opkiln_client *client, const opkiln_request *request,
                                         opkiln_plan **plan);
 
-/* Runs the prepared operator, with its attributes and rules, on as many inputs as it had. That is
- * fastest when only addresses differ from the prepared ones. New scalars, and unless the plan is
- * static new shapes and strides, are planned again at the cost of opkiln_run(). */
+/* Runs the prepared operator, with its attributes and rules, on as many inputs as it had; `count`
+ * is as in a request. That is fastest when only addresses differ from the prepared ones. New
+ * scalars, and unless the plan is static new shapes and strides, are planned again at the cost of
+ * opkiln_run(). */
 OPKILN_API opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
-                                         const opkiln_tensor *out);
-
+                                         const opkiln_tensor *out, int64_t *count);
 OPKILN_API void opkiln_plan_free(opkiln_plan *plan);
 
 /* Queries ************************************************************************************** */

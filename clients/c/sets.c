@@ -1,0 +1,56 @@
+#include "clients/c/sets.h"
+
+#include "clients/c/convert.h"
+
+#include <inttypes.h>
+
+static bool make_set(opkiln_client *client, const opkiln_tensor *members, opkiln_set **result,
+                     struct error *err)
+{
+    struct view given;
+    if (!convert_tensor(members, NEEDS_DATA, &given, err))
+        return false;
+    view_drop_repeats(&given);
+    opkiln_set *set = malloc(sizeof *set + (size_t)view_dense_bytes(&given));
+    if (!set)
+        return fail(err, ERR_MEMORY, "out of memory for a set of %" PRId64 " members",
+                    given.n_elems);
+    set_init(&set->set, &given, set->members);
+    view_read(&given, 0, given.n_elems, set->members);
+    set->client = client;
+
+    pthread_mutex_lock(&client->lock);
+    set->id = ++client->last_set_id;
+    LIST_INSERT_HEAD(&client->sets, set, sibling);
+    pthread_mutex_unlock(&client->lock);
+    *result = set;
+    return true;
+}
+
+opkiln_status opkiln_set_new(opkiln_client *client, const opkiln_tensor *members, opkiln_set **set)
+{
+    struct error err;
+    return outcome(
+        require(client, &err) && require(set, &err) && make_set(client, members, set, &err), &err);
+}
+
+void opkiln_set_free(opkiln_set *set)
+{
+    if (!set)
+        return;
+    pthread_mutex_lock(&set->client->lock);
+    LIST_REMOVE(set, sibling);
+    set->client->n_sets_freed++;
+    pthread_mutex_unlock(&set->client->lock);
+    set_fini(&set->set);
+    free(set);
+}
+
+bool sets_contain(const opkiln_client *client, uint64_t id)
+{
+    const opkiln_set *set;
+    LIST_FOREACH(set, &client->sets, sibling)
+    if (set->id == id)
+        return true;
+    return false;
+}

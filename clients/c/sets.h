@@ -1,0 +1,16 @@
+/* Prepared sets. Private to libopkiln. */
+#pragma once
+
+#include "clients/c/client.h"
+#include "ops/set.h"
+
+struct opkiln_set {
+    opkiln_client *client;
+    LIST_ENTRY(opkiln_set) sibling;
+    uint64_t id; /* never used again, so that a link can tell which of its sets are gone */
+    struct set set;
+    _Alignas(16) char members[];
+};
+
+/* With the client's lock held. */
+bool sets_contain(const opkiln_client *client, uint64_t id);

@@ -1,0 +1,159 @@
+/* Whether elements are in a set (`struct set_table` in ops/abi.h). */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "codegen/block.h"
+#include "codegen/shuffle.h"
+
+/* The table's fields, loaded once for the whole entry. */
+struct set_args {
+    enum set_method method;
+    struct ir_value has_members;
+    struct ir_value listed[MAX_LISTED_MEMBERS];
+    struct ir_value base, span;
+    struct ir_array filter;
+    struct ir_value low_factor, high_factor, filter_shift;
+    struct ir_value halves[2]; /* of the filter of a set of bytes */
+    struct ir_array slots;
+    struct ir_value has_slots, slot_factor, slot_mask;
+};
+
+#define FIELD(name, dtype) ir_field(ir, table, offsetof(struct set_table, name), dtype)
+#define POINTER(name) ir_pointer_field(ir, table, offsetof(struct set_table, name))
+
+struct set_args *load_set(const struct frame *frame, const struct key_node *node)
+{
+    struct ir *ir = frame->ir;
+    enum dtype dtype = dtype_integer(dtype_size(frame->key->nodes[node->args[0]].dtype), false);
+    LLVMValueRef table = ir_pointer_field(
+        ir, frame->args, offsetof(struct kernel_args, sets) + node->detail * sizeof(void *));
+    struct set_args *set = calloc(1, sizeof *set);
+    assert(set); /* LLVM too ends the worker when memory runs out */
+    set->method = node->form;
+    set->has_members = ir_compare_with(ir, REL_GT, FIELD(has_members, DTYPE_UINT64), 0);
+    for (int i = 0; i < MAX_LISTED_MEMBERS; i++)
+        set->listed[i] =
+            ir_field(ir, table, offsetof(struct set_table, listed) + i * sizeof(uint64_t), dtype);
+    set->base = FIELD(base, dtype);
+    set->span = FIELD(span, dtype);
+    set->filter = (struct ir_array){ POINTER(filter), DTYPE_UINT32 };
+    set->low_factor = FIELD(low_factor, DTYPE_UINT32);
+    set->high_factor = FIELD(high_factor, DTYPE_UINT32);
+    set->filter_shift = FIELD(filter_shift, DTYPE_UINT32);
+    set->slots = (struct ir_array){ POINTER(slots), DTYPE_UINT64 };
+    set->has_slots = ir_compare_with(ir, REL_GT, FIELD(slots, DTYPE_UINT64), 0);
+    set->slot_factor = FIELD(slot_factor, DTYPE_UINT64);
+    set->slot_mask = FIELD(slot_mask, DTYPE_UINT64);
+    for (int i = 0; i < 2 && dtype == DTYPE_UINT8 && set->method == SET_TABLE; i++)
+        set->halves[i] = ir_load(ir, (struct ir_array){ set->filter.base, DTYPE_UINT8 },
+                                 ir_index(ir, 16L * i), 16);
+    return set;
+}
+
+static struct ir_value with_number(struct ir *ir, LLVMOpcode opcode, struct ir_value a,
+                                   struct ir_value number)
+{
+    return ir_binary(ir, opcode, a, ir_splat(ir, number, a.lanes));
+}
+
+static struct ir_value in_list(struct ir *ir, const struct set_args *set, struct ir_value x)
+{
+    struct ir_value found = ir_constant(ir, DTYPE_MASK, x.lanes, 0);
+    for (int i = 0; i < set_method_length(set->method); i++)
+        found = ir_binary(ir, LLVMOr, found,
+                          ir_compare(ir, REL_EQ, x, ir_splat(ir, set->listed[i], x.lanes)));
+    return with_number(ir, LLVMAnd, found, set->has_members);
+}
+
+/* The 256 bits fit in two registers, so three shuffles find each byte's bit. */
+static struct ir_value in_bytes(struct ir *ir, const struct set_args *set, struct ir_value x)
+{
+    static const uint8_t powers[16] = { 1, 2, 4, 8, 16, 32, 64, 128 };
+    struct ir_value which_byte = ir_with(ir, LLVMAnd, ir_with(ir, LLVMLShr, x, 3), 15);
+    struct ir_value is_low = ir_compare_with(ir, REL_LT, x, 128);
+    struct ir_value byte = ir_select(ir, is_low, shuffle_look_up(ir, set->halves[0], which_byte),
+                                     shuffle_look_up(ir, set->halves[1], which_byte));
+    struct ir_value bits =
+        ir_load(ir, ir_table(ir, "powers", powers, sizeof powers), ir_index(ir, 0), 16);
+    struct ir_value bit = shuffle_look_up(ir, bits, ir_with(ir, LLVMAnd, x, 7));
+    return ir_compare(ir, REL_EQ, ir_binary(ir, LLVMAnd, byte, bit), bit);
+}
+
+static struct ir_value in_filter(struct ir *ir, const struct set_args *set, struct ir_value index)
+{
+    struct ir_value words = ir_gather(ir, set->filter, ir_with(ir, LLVMLShr, index, 5));
+    /* Moved to the sign, which is all that a blend or a movemask looks at. */
+    struct ir_value moved =
+        ir_binary(ir, LLVMShl, words, ir_with(ir, LLVMAnd, ir_not(ir, index), 31));
+    moved.dtype = DTYPE_INT32;
+    return ir_compare_with(ir, REL_LT, moved, 0);
+}
+
+/* set_slot(), then the first slot from there that is empty or holds `d`. */
+static struct ir_value probe(struct ir *ir, const struct set_args *set, struct ir_value d)
+{
+    struct ir_value mixed = ir_binary(ir, LLVMMul, d, set->slot_factor);
+    mixed = ir_binary(ir, LLVMXor, mixed, ir_with(ir, LLVMLShr, mixed, 32));
+    struct ir_variable slot =
+        ir_variable(ir, "slot", ir_swap_bytes(ir, ir_binary(ir, LLVMMul, mixed, set->slot_factor)));
+    struct ir_loop loop = ir_loop(ir, "probe");
+    struct ir_value at = ir_binary(ir, LLVMAnd, ir_get(ir, slot), set->slot_mask);
+    struct ir_value held = ir_load(ir, set->slots, at, 0);
+    ir_set(ir, slot, ir_with(ir, LLVMAdd, at, 1));
+    ir_while(ir, &loop, ir_compare(ir, REL_LT | REL_GT, held, d));
+    ir_while(ir, &loop, ir_compare_with(ir, REL_GT, held, 0));
+    ir_end_loop(ir, &loop);
+    return ir_compare(ir, REL_EQ, held, d);
+}
+
+/* Clears the lanes that passed the filter by chance. */
+static struct ir_value confirm(struct ir *ir, const struct set_args *set, struct ir_value d,
+                               struct ir_value candidates)
+{
+    struct ir_variable found = ir_variable(ir, "found", ir_mask_to_bits(ir, candidates));
+    struct ir_variable pending = ir_variable(ir, "pending", ir_get(ir, found));
+    struct ir_branch inexact = ir_if(ir, set->has_slots);
+    struct ir_loop loop = ir_loop(ir, "candidates");
+    struct ir_value bits = ir_get(ir, pending);
+    ir_while(ir, &loop, ir_compare_with(ir, REL_LT | REL_GT, bits, 0));
+    struct ir_value lane = ir_lowest_one(ir, bits);
+    struct ir_value is_absent =
+        ir_not(ir, probe(ir, set, ir_resize(ir, ir_lane(ir, d, lane), DTYPE_UINT64)));
+    struct ir_value cleared = ir_binary(ir, LLVMShl, ir_resize(ir, is_absent, DTYPE_INT64), lane);
+    ir_set(ir, found, ir_binary(ir, LLVMXor, ir_get(ir, found), cleared));
+    ir_set(ir, pending, ir_binary(ir, LLVMAnd, bits, ir_with(ir, LLVMSub, bits, 1)));
+    ir_end_loop(ir, &loop);
+    ir_end_if(ir, &inexact);
+    return ir_bits_to_mask(ir, ir_get(ir, found), d.lanes);
+}
+
+static struct ir_value in_table(struct ir *ir, const struct set_args *set, struct ir_value x)
+{
+    if (x.dtype == DTYPE_UINT8 && shuffle_can_look_up(ir->isa))
+        return in_bytes(ir, set, x);
+    if (dtype_size(x.dtype) <= 2)
+        return in_filter(ir, set, ir_resize(ir, x, DTYPE_UINT32));
+
+    struct ir_value d = with_number(ir, LLVMSub, x, set->base);
+    struct ir_value in_span = ir_compare(ir, REL_LT | REL_EQ, d, ir_splat(ir, set->span, x.lanes));
+    struct ir_value hash =
+        with_number(ir, LLVMMul, ir_resize(ir, d, DTYPE_UINT32), set->low_factor);
+    if (x.dtype == DTYPE_UINT64) {
+        struct ir_value high = ir_resize(ir, ir_with(ir, LLVMLShr, d, 32), DTYPE_UINT32);
+        hash = ir_binary(ir, LLVMAdd, hash, with_number(ir, LLVMMul, high, set->high_factor));
+    }
+    struct ir_value index =
+        ir_select(ir, in_span, with_number(ir, LLVMLShr, hash, set->filter_shift),
+                  ir_constant(ir, DTYPE_UINT32, x.lanes, 0));
+    return confirm(ir, set, d, ir_binary(ir, LLVMAnd, in_span, in_filter(ir, set, index)));
+}
+
+struct ir_value test_member(struct ir *ir, const struct set_args *set, struct ir_value x)
+{
+    enum dtype dtype = x.dtype;
+    x.dtype = dtype_integer(dtype_size(dtype), false);
+    if (dtype_is_float(dtype)) /* with -0 made +0, equal floats have equal bits */
+        x = ir_select(ir, ir_compare_with(ir, REL_EQ, x, (int64_t)float_sign_bit(dtype)),
+                      ir_constant(ir, x.dtype, x.lanes, 0), x);
+    return set->method == SET_TABLE ? in_table(ir, set, x) : in_list(ir, set, x);
+}

@@ -1,0 +1,160 @@
+/* The sinks that move selected elements in order: a scatter takes them from the stream, and a
+ * compress puts them there. Both begin by counting them. */
+#include "codegen/block.h"
+#include "codegen/shuffle.h"
+
+static bool is_scatter(const struct frame *frame)
+{
+    return frame->key->sink == SINK_SCATTER;
+}
+
+static void advance(const struct frame *frame, struct ir_value n)
+{
+    struct ir *ir = frame->ir;
+    ir_set(ir, frame->position, ir_binary(ir, LLVMAdd, ir_get(ir, frame->position), n));
+}
+
+static struct ir_value has_room(const struct frame *frame, struct ir_value n)
+{
+    struct ir *ir = frame->ir;
+    return ir_compare(ir, REL_LT | REL_EQ, ir_binary(ir, LLVMAdd, ir_get(ir, frame->position), n),
+                      frame->limit);
+}
+
+static struct ir_value is_non_zero(struct ir *ir, struct ir_value bits)
+{
+    return ir_compare_with(ir, REL_LT | REL_GT, bits, 0);
+}
+
+static void keep_block(struct block *block)
+{
+    const struct frame *frame = block->frame;
+    ir_store(frame->ir, frame->out.array, block->col, block_value(block, frame->key->value));
+}
+
+/* A register at a time. Each reads or writes a full register of the stream, however few lanes it
+ * selects; what a compress writes too much, later lanes overwrite. */
+static void shuffle_groups(const struct block *block, struct ir_value bits, int lanes)
+{
+    const struct frame *frame = block->frame;
+    struct ir *ir = frame->ir;
+    struct ir_value start = ir_get(ir, frame->position);
+    for (int first = 0; first < block->lanes; first += lanes) {
+        struct block group = block_part(block, first, lanes);
+        /* Counted from the block's start, so that no group waits for the one before. */
+        struct ir_value before = ir_with(ir, LLVMAnd, bits, (int64_t)((UINT64_C(1) << first) - 1));
+        struct ir_value at = ir_binary(ir, LLVMAdd, start, ir_count_ones(ir, before));
+        struct ir_value own = ir_with(ir, LLVMLShr, bits, first);
+        struct ir_value value = block_value(&group, frame->key->value);
+        if (is_scatter(frame))
+            ir_store(ir, frame->out.array, group.col,
+                     shuffle_expand(ir, own, ir_load(ir, frame->stream, at, lanes), value));
+        else
+            ir_store(ir, frame->stream, at, shuffle_compress(ir, own, value));
+    }
+    advance(frame, ir_count_ones(ir, bits));
+}
+
+/* A selected element at a time, which touches no more of the stream than it uses. */
+static void move_selected(struct block block, struct ir_value bits)
+{
+    const struct frame *frame = block.frame;
+    struct ir *ir = frame->ir;
+    if (is_scatter(frame)) {
+        struct ir_branch elsewhere = ir_if(ir, ir_compare_with(ir, REL_EQ, frame->in_place, 0));
+        keep_block(&block);
+        ir_end_if(ir, &elsewhere);
+    }
+
+    struct ir_variable pending = ir_variable(ir, "pending", bits);
+    struct ir_loop loop = ir_loop(ir, "selected");
+    bits = ir_get(ir, pending);
+    ir_while(ir, &loop, is_non_zero(ir, bits));
+    ir_while(ir, &loop, has_room(frame, ir_index(ir, 1)));
+    struct ir_value at = ir_get(ir, frame->position);
+    struct block one = { frame, ir_binary(ir, LLVMAdd, block.col, ir_lowest_one(ir, bits)), 1 };
+    if (is_scatter(frame))
+        ir_store(ir, frame->out.array, one.col, ir_load(ir, frame->stream, at, 1));
+    else
+        ir_store(ir, frame->stream, at, block_value(&one, frame->key->value));
+    advance(frame, ir_index(ir, 1));
+    ir_set(ir, pending, ir_binary(ir, LLVMAnd, bits, ir_with(ir, LLVMSub, bits, 1)));
+    ir_end_loop(ir, &loop);
+}
+
+static void stream_block(struct block *block)
+{
+    const struct frame *frame = block->frame;
+    const struct kernel_key *key = frame->key;
+    struct ir *ir = frame->ir;
+    struct ir_value bits =
+        key->keeps_mask ? read_bits(block, frame->scratch) : block_bits(block, key->mask);
+    int lanes = shuffle_lanes(ir->isa, frame->stream.dtype);
+    if (lanes == 0 || lanes > block->lanes) {
+        move_selected(*block, bits);
+        return;
+    }
+    struct ir_branch vector =
+        ir_if(ir, ir_binary(ir, LLVMAnd, has_room(frame, ir_index(ir, block->lanes)),
+                            is_non_zero(ir, bits)));
+    shuffle_groups(block, bits, lanes);
+    ir_else(ir, &vector);
+    move_selected(*block, bits);
+    ir_end_if(ir, &vector);
+}
+
+static void copy_block(struct block *block)
+{
+    const struct frame *frame = block->frame;
+    struct ir *ir = frame->ir;
+    struct ir_value at = ir_binary(ir, LLVMAdd, ir_get(ir, frame->position), block->col);
+    if (is_scatter(frame))
+        ir_store(ir, frame->out.array, block->col, ir_load(ir, frame->stream, at, block->lanes));
+    else
+        ir_store(ir, frame->stream, at, block_value(block, frame->key->value));
+}
+
+/* Of a mask that is the same all along the row. */
+static struct ir_value selects_row(const struct frame *frame)
+{
+    struct block first = { frame, ir_index(frame->ir, 0), 1 };
+    return is_non_zero(frame->ir, block_bits(&first, frame->key->mask));
+}
+
+void stream_row(const struct frame *frame)
+{
+    struct ir *ir = frame->ir;
+    if (!key_is_uniform(frame->key, frame->key->mask)) {
+        sweep_row(frame, stream_block);
+        return;
+    }
+    struct ir_branch selected =
+        ir_if(ir, ir_binary(ir, LLVMAnd, selects_row(frame), has_room(frame, frame->n_cols)));
+    sweep_row(frame, copy_block);
+    advance(frame, frame->n_cols);
+    if (is_scatter(frame)) {
+        ir_else(ir, &selected);
+        struct ir_branch elsewhere = ir_if(ir, ir_compare_with(ir, REL_EQ, frame->in_place, 0));
+        sweep_row(frame, keep_block);
+        ir_end_if(ir, &elsewhere);
+    }
+    ir_end_if(ir, &selected);
+}
+
+static void count_block(struct block *block)
+{
+    const struct frame *frame = block->frame;
+    struct ir_value bits = block_bits(block, frame->key->mask);
+    if (frame->key->keeps_mask)
+        write_bits(block, frame->scratch, LAYOUT_CONTIGUOUS, bits);
+    advance(frame, ir_count_ones(frame->ir, bits));
+}
+
+void count_row(const struct frame *frame)
+{
+    struct ir *ir = frame->ir;
+    if (key_is_uniform(frame->key, frame->key->mask))
+        advance(frame, ir_select(ir, selects_row(frame), frame->n_cols, ir_index(ir, 0)));
+    else
+        sweep_row(frame, count_block);
+}

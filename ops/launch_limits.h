@@ -1,0 +1,22 @@
+/* What a run may use, and when it must give up. Any thread. */
+#pragma once
+
+#include "base/system.h"
+
+#include <stdatomic.h>
+
+struct launch_limits {
+    int n_threads;
+    int64_t deadline_ns;          /* 0 for none */
+    const atomic_bool *cancelled; /* or NULL */
+};
+
+/* False, with ERR_TIMEOUT, once cancelled or past the deadline. */
+static inline bool launch_may_continue(const struct launch_limits *limits, struct error *err)
+{
+    if (limits->cancelled && atomic_load_explicit(limits->cancelled, memory_order_relaxed))
+        return fail(err, ERR_TIMEOUT, "the run was cancelled; the output is unspecified");
+    if (limits->deadline_ns && now_ns() > limits->deadline_ns)
+        return fail(err, ERR_TIMEOUT, "the run passed its deadline; the output is unspecified");
+    return true;
+}

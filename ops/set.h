@@ -1,0 +1,48 @@
+/* The sets that `isin` searches: from a tensor of members to the table that a kernel reads. Any
+ * thread, in the default floating-point mode. */
+#pragma once
+
+#include "base/view.h"
+#include "ops/key.h"
+#include "ops/launch_limits.h"
+
+/* Members are promoted to `common`, and those that `dtype` then holds exactly go into the table. */
+struct set_recipe {
+    enum dtype common;
+    enum dtype dtype;
+    enum set_method method;
+};
+
+/* Where the tables of one run are. Small ones take no allocation. */
+struct set_space {
+    struct set_block *blocks;
+    size_t n_used;
+    _Alignas(16) char bytes[16 << 10];
+};
+
+static inline void set_space_init(struct set_space *space)
+{
+    space->blocks = NULL;
+    space->n_used = 0;
+}
+
+void set_space_fini(struct set_space *space);
+
+/* Reads each member once. NULL on failure. */
+const struct set_table *set_table_build(const struct view *members, struct set_recipe recipe,
+                                        struct set_space *space, const struct launch_limits *limits,
+                                        struct error *err);
+
+/* A prepared set. It makes a table for each recipe on first need, and keeps it. */
+struct set {
+    struct view members; /* dense, of rank 1, and its owner's */
+    _Atomic(struct kept_table *) tables;
+};
+
+/* The caller copies the members to `dense`, which must outlast the set. */
+void set_init(struct set *set, const struct view *members, char *dense);
+void set_fini(struct set *set);
+
+/* NULL on failure. */
+const struct set_table *set_table_of(struct set *set, struct set_recipe recipe,
+                                     const struct launch_limits *limits, struct error *err);

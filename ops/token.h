@@ -1,0 +1,17 @@
+/* The words of the expression language. Private to its parser. */
+#pragma once
+
+#include "base/scalar.h"
+
+struct token {
+    enum { TOKEN_END, TOKEN_NAME, TOKEN_LITERAL, TOKEN_SYMBOL } kind;
+    int column;    /* from 1 */
+    char text[64]; /* "" at the end */
+    struct scalar literal;
+};
+
+/* Reads the token at `text + *at`, and moves `*at` past it. Sets its column even on failure. */
+bool token_read(const char *text, int *at, struct token *token, struct error *err);
+
+/* Whether a text would be read as one name. */
+bool token_is_name(const char *text);

@@ -1,0 +1,161 @@
+/* MaskedSelect, NonZero and the reductions, against the reference. Run for each instruction set. */
+#include <stdio.h>
+
+#include "tests/support/array.h"
+#include "tests/support/client.h"
+#include "tests/support/reference.h"
+
+static void run_counted(opkiln_request request, int64_t expected)
+{
+    int64_t count = -1;
+    request.count = &count;
+    CHECK_OK(opkiln_run(client, &request));
+    CHECK_THAT(count == expected, "the count is %lld, not %lld", (long long)count,
+               (long long)expected);
+}
+
+/* With no spare room, a guard page follows the last element that the kernel may write. */
+static struct array *expect_selection(const struct array *x, const struct array *mask,
+                                      int64_t n_spare, enum arrangement arrangement)
+{
+    struct array *out =
+        array_new(x->tensor.dtype, DIMS(count_selected(mask, x->dims) + n_spare), arrangement);
+    for (int64_t i = 0, next = 0; i < x->n_elems; i++)
+        if (array_at(mask, x->dims, i))
+            array_expect(out, next++, array_at(x, x->dims, i));
+    return out;
+}
+
+static void run_select(const struct array *x, const struct array *mask, int64_t n_spare,
+                       enum arrangement arrangement)
+{
+    CHECKED struct array *out = expect_selection(x, mask, n_spare, arrangement);
+    run_counted(REQUEST("MaskedSelect", &out->tensor, value_from(x), value_from(mask)),
+                out->n_elems - n_spare);
+}
+
+static void run_nonzero(const struct array *x, enum arrangement arrangement)
+{
+    int64_t n = 0, rank = x->dims.rank;
+    for (int64_t i = 0; i < x->n_elems; i++)
+        n += value_of(x->tensor.dtype, array_at(x, x->dims, i)) != 0;
+    CHECKED struct array *out = array_new(OPKILN_INT64, DIMS(n + arrangement, rank), arrangement);
+    for (int64_t i = 0, next = 0; i < x->n_elems; i++) {
+        if (value_of(x->tensor.dtype, array_at(x, x->dims, i)) == 0)
+            continue;
+        for (int64_t axis = rank - 1, rest = i; axis >= 0; rest /= x->dims.extents[axis--])
+            array_expect(out, next * rank + axis, (uint64_t)(rest % x->dims.extents[axis]));
+        next++;
+    }
+    run_counted(REQUEST("NonZero", &out->tensor, value_from(x)), n);
+    run_counted(REQUEST("NonZero", NULL, value_from(x)), n);
+
+    const struct {
+        const char *op;
+        opkiln_dtype dtype;
+        int64_t answer;
+    } reductions[] = { { "Count", OPKILN_INT64, n },
+                       { "Any", OPKILN_BOOL, n > 0 },
+                       { "All", OPKILN_FLOAT16, n == x->n_elems } };
+    for (int k = 0; k < LENGTH(reductions); k++) {
+        CHECKED struct array *one = array_new(reductions[k].dtype, (struct dims){ 0 }, arrangement);
+        array_expect(one, 0, bits_of(reductions[k].dtype, reductions[k].answer));
+        run_counted(REQUEST(reductions[k].op, &one->tensor, value_from(x)), 0);
+    }
+}
+
+static void every_dtype_and_density(void)
+{
+    FOR_EACH_DTYPE (dtype) {
+        CHECKED struct array *x = array_new(dtype, DIMS(715), DENSE);
+        run_nonzero(x, DENSE);
+        for (int i = 0; i < 2 * LENGTH(percents); i++) {
+            describe_case("%s, %d%% true", opkiln_dtype_name(dtype), percents[i / 2]);
+            CHECKED struct array *mask = mask_new(OPKILN_BOOL, x->dims, DENSE, percents[i / 2]);
+            run_select(x, mask, i % 2 * 100L, DENSE);
+            run_nonzero(mask, DENSE);
+        }
+    }
+}
+
+static void every_layout(void)
+{
+    const struct dims *dims;
+    int n_dims = edge_dims(&dims);
+    for (int i = 0; i < LENGTH(widths) * n_dims * N_ARRANGEMENTS; i++) {
+        int shape = i / LENGTH(widths) % n_dims, arrangement = i / LENGTH(widths) / n_dims;
+        describe_case("width %d, shape %d, arrangement %d", i % LENGTH(widths), shape, arrangement);
+        CHECKED struct array *x = array_new(widths[i % LENGTH(widths)], dims[shape], arrangement);
+        CHECKED struct array *mask = mask_new(OPKILN_UINT8, x->dims, arrangement, 50);
+        run_select(x, mask, 0, i % N_ARRANGEMENTS);
+        run_nonzero(mask, i % N_ARRANGEMENTS);
+    }
+}
+
+static void masks_that_broadcast(void)
+{
+    const struct dims parts[] = { { 0 }, DIMS(77), DIMS(5, 1), DIMS(3, 5, 1) };
+    for (int i = 0; i < LENGTH(widths) * LENGTH(parts); i++) {
+        describe_case("case %d", i);
+        CHECKED struct array *x = array_new(widths[i % LENGTH(widths)], DIMS(3, 5, 77), DENSE);
+        CHECKED struct array *mask = mask_new(OPKILN_BOOL, parts[i / LENGTH(widths)], DENSE, 60);
+        run_select(x, mask, 0, DENSE);
+    }
+}
+
+static void a_short_output_is_left_alone(void)
+{
+    CHECKED struct array *x = array_new(OPKILN_INT32, DIMS(1000), DENSE);
+    CHECKED struct array *mask = mask_new(OPKILN_BOOL, x->dims, DENSE, 50);
+    int n = (int)count_selected(mask, x->dims);
+    CHECKED struct array *out = array_new(OPKILN_INT32, DIMS(n - 1), DENSE);
+    opkiln_request request = REQUEST("MaskedSelect", &out->tensor, value_from(x), value_from(mask));
+    CHECK_REFUSED(opkiln_run(client, &request), OPKILN_INVALID_ARGUMENT, "count is NULL");
+    char words[80];
+    snprintf(words, sizeof words, "selects %d elements, but the output has room for %d", n, n - 1);
+    request.count = &(int64_t){ 0 };
+    CHECK_REFUSED(opkiln_run(client, &request), OPKILN_INVALID_SHAPE, words);
+}
+
+/* Large enough for two threads, and for a computed mask to be kept as bits between the passes. */
+static void large_tensors(void)
+{
+    const struct dims dims[] = { DIMS(500009), DIMS(7, 70008), DIMS(7, 70001), DIMS(3, 4001, 40) };
+    for (int shape = 0; shape < LENGTH(dims); shape++) {
+        describe_case("shape %d", shape);
+        CHECKED struct array *x = array_new(OPKILN_FLOAT64, dims[shape], PADDED_ROWS);
+        CHECKED struct array *mask = mask_new(OPKILN_UINT8, x->dims, DENSE, shape == 1 ? 1 : 50);
+        CHECKED struct array *out = expect_selection(x, mask, 0, DENSE);
+        run_counted(
+            EXPRESSION("masked_select(a, b > 0)", &out->tensor, value_from(x), value_from(mask)),
+            out->n_elems);
+        /* Putting them back changes nothing. */
+        run_counted(EXPRESSION("masked_scatter(a, b > 0, c)", &x->tensor, value_from(x),
+                               value_from(mask), value_from(out)),
+                    0);
+        if (shape == 2)
+            run_nonzero(x, DENSE);
+    }
+}
+
+/* Each would take years to sweep whole. */
+static void any_and_all_stop_early(void)
+{
+    bool values[] = { true, false }, answer = false;
+    opkiln_tensor x = OPKILN_TENSOR(OPKILN_BOOL, values, 2, ((int64_t[]){ INT64_C(1) << 58, 2 }));
+    opkiln_tensor out = OPKILN_TENSOR(OPKILN_BOOL, &answer, 0, NULL);
+    x.strides = (int64_t[]){ 0, 1 };
+    run_counted(REQUEST("Any", &out, opkiln_tensor_value(&x)), 0);
+    CHECK(answer);
+    run_counted(REQUEST("All", &out, opkiln_tensor_value(&x)), 0);
+    CHECK(!answer);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct test tests[] = {
+        TEST(every_dtype_and_density),      TEST(every_layout),  TEST(masks_that_broadcast),
+        TEST(a_short_output_is_left_alone), TEST(large_tensors), TEST(any_and_all_stop_early),
+    };
+    return run_client_tests(tests, LENGTH(tests), argc, argv);
+}
