@@ -85,7 +85,7 @@ uint64_t float_infinity(enum dtype dtype)
     return float_sign_bit(dtype) - (UINT64_C(1) << dtypes[dtype].fraction_bits);
 }
 
-uint64_t float_encode(enum dtype dtype, double value)
+NOT_INLINED uint64_t float_encode(enum dtype dtype, double value)
 {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);

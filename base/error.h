@@ -32,14 +32,19 @@ struct error {
     char message[1024];
 };
 
+/* A small call's path crosses a dozen files. HOT_PATH inlines all of it but what is COLD or
+ * NOT_INLINED, which keeps small structs in registers: copied through memory, they stall on the
+ * stores that built them. */
+#define HOT_PATH __attribute__((flatten))
+#define NOT_INLINED __attribute__((noinline))
+#define COLD __attribute__((cold, noinline))
+
 #define PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
 
-void error_set(struct error *err, enum status code, const char *format, ...) PRINTF_LIKE(3)
-    __attribute__((cold));
+void error_set(struct error *err, enum status code, const char *format, ...) PRINTF_LIKE(3) COLD;
 
 /* Sets "cannot <action>: <errno's text>". */
-void error_set_errno(struct error *err, const char *action, ...) PRINTF_LIKE(2)
-    __attribute__((cold));
+void error_set_errno(struct error *err, const char *action, ...) PRINTF_LIKE(2) COLD;
 
 void error_append(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 

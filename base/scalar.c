@@ -81,7 +81,7 @@ static void format_real(double value, struct scalar_text *text)
         memcpy(strchr(text->chars, '\0'), ".0", sizeof ".0");
 }
 
-struct scalar_text scalar_text(struct scalar scalar)
+NOT_INLINED struct scalar_text scalar_text(struct scalar scalar)
 {
     struct scalar_text text;
     if (scalar.kind == KIND_FLOAT)

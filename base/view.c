@@ -27,6 +27,13 @@ bool shape_count(const struct shape *shape, int64_t *n_elems, struct error *err)
     return true;
 }
 
+static COLD bool refuse_span(const struct view *view, const int64_t *strides, struct error *err)
+{
+    return fail(err, ERR_SHAPE, "shape %s%s%s overflows: it spans 2^61 bytes or more",
+                shape_text(&view->shape).chars, strides ? " with strides " : "",
+                strides ? list_text(view->shape.rank, strides).chars : "");
+}
+
 bool view_init(struct view *view, int dtype, int rank, const int64_t *extents,
                const int64_t *strides, struct error *err)
 {
@@ -43,7 +50,7 @@ bool view_init(struct view *view, int dtype, int rank, const int64_t *extents,
         return false;
 
     int64_t dense_stride = dtype_size(dtype);
-    struct span span = { 0, view->n_elems ? dense_stride : 0 };
+    int64_t low = 0, high = view->n_elems ? dense_stride : 0;
     for (int axis = rank - 1; axis >= 0; axis--) {
         int64_t stride = strides ? strides[axis] : dense_stride;
         if (extents[axis] == 1 || view->n_elems == 0)
@@ -52,16 +59,16 @@ bool view_init(struct view *view, int dtype, int rank, const int64_t *extents,
         dense_stride *= extents[axis];
 
         int64_t reach;
-        bool overflow = __builtin_mul_overflow(stride, extents[axis] - 1, &reach) ||
-                        reach > MAX_SPAN_BYTES || reach < -MAX_SPAN_BYTES;
-        if (!overflow)
-            *(reach < 0 ? &span.low : &span.high) += reach;
-        if (overflow || span.high - span.low > MAX_SPAN_BYTES)
-            return fail(err, ERR_SHAPE, "shape %s%s%s overflows: it spans 2^61 bytes or more",
-                        shape_text(&view->shape).chars, strides ? " with strides " : "",
-                        strides ? list_text(rank, strides).chars : "");
+        if (__builtin_mul_overflow(stride, extents[axis] - 1, &reach) || reach < -MAX_SPAN_BYTES ||
+            reach > MAX_SPAN_BYTES)
+            return refuse_span(view, strides, err);
+        low += min_i64(reach, 0);
+        high += max_i64(reach, 0);
+        if (high - low > MAX_SPAN_BYTES)
+            return refuse_span(view, strides, err);
     }
-    view->span = span;
+    view->span.low = low;
+    view->span.high = high;
     return true;
 }
 
@@ -216,7 +223,7 @@ bool shape_broadcast(struct shape *shape, const struct shape *other)
     return true;
 }
 
-struct list_text list_text(int n, const int64_t *items)
+COLD struct list_text list_text(int n, const int64_t *items)
 {
     struct list_text text = { "[" };
     size_t at = 1;

@@ -9,7 +9,10 @@ Work = Callable[[], object]
 def best_us(rivals: Mapping[str, Work], rounds: int = 15) -> dict[str, float]:
     """Each rival's best time. They take turns, so that a noisy moment falls on all alike."""
     best = dict.fromkeys(rivals, float("inf"))
+    give_up = time.monotonic() + 10
     for _ in range(rounds):
+        if time.monotonic() > give_up:
+            break
         for name, work in rivals.items():
             turn_ends, n_runs = time.perf_counter_ns() + 10_000_000, 0
             while n_runs < 2 or time.perf_counter_ns() < turn_ends:

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import DTypeLike
 
 from libopkiln import Array, Client
-from race import Race, report_races, to_torch
+from race import Race, report_races, restorer, to_torch
 
 N = 1 << 20
 rng = np.random.default_rng(0)
@@ -51,25 +51,92 @@ def compare_scalar(client: Client) -> Race:
     )
 
 
-def masked_scatter(client: Client, dtype: DTypeLike, wanted: float | None = None) -> Race:
+def masked_scatter(
+    client: Client, dtype: DTypeLike, wanted: float | None = None, by_indices: bool = False
+) -> Race:
+    """NumPy is quicker when the mask is first turned into indices, so that has a row of its own."""
     x, mask = values(dtype), rng.random(N) < 0.5
     source = values(dtype)[: mask.sum()]
     tx, tmask, tsource = to_torch(x), to_torch(mask), to_torch(source)
 
-    def by_mask() -> Array:
-        x[mask] = source
-        return x
-
-    def by_indices() -> Array:
-        x[np.flatnonzero(mask)] = source
+    def assign() -> Array:
+        x[np.flatnonzero(mask) if by_indices else mask] = source
         return x
 
     return Race(
-        f"MaskedScatter, {x.dtype}",
+        f"MaskedScatter, {x.dtype}{', NumPy by flatnonzero' if by_indices else ''}",
         client.bind("MaskedScatter", x, mask, source, out=x),
-        [by_mask, by_indices],
+        [assign],
         [lambda: tx.masked_scatter_(tmask, tsource)],
         wanted,
+        restorer(x),
+    )
+
+
+def less(client: Client, first: DTypeLike, second: DTypeLike) -> Race:
+    x, y, out = values(first), values(second), np.empty(N, bool)
+    tx, ty, tout = to_torch(x), to_torch(y), to_torch(out)
+    return Race(
+        f"Less, {x.dtype} and {y.dtype}",
+        client.bind("Less", x, y, out=out),
+        [lambda: np.less(x, y, out=out)],
+        [lambda: torch.lt(tx, ty, out=tout)],
+    )
+
+
+def isin_set(client: Client, dtype: DTypeLike, n_members: int, span: int) -> Race:
+    """A tenth of the elements are members."""
+    members = rng.integers(0, span, n_members).astype(dtype)
+    x = np.where(
+        rng.random(N) < 0.1, rng.choice(members, N), rng.integers(0, span, N).astype(dtype)
+    )
+    tx, tmembers = to_torch(x), to_torch(members)
+    return Race(
+        f"IsIn, {x.dtype}, {n_members:,} members below 2^{span.bit_length() - 1}",
+        client.bind("IsIn", x, members),
+        [lambda: np.isin(x, members)],
+        [lambda: torch.isin(tx, tmembers)] if n_members < 100 else [],
+    )
+
+
+def consumers(client: Client) -> Iterator[Race]:
+    x, y, out, mask = values("f4"), values("f4"), values("f4"), rng.random(N) < 0.5
+    tx, ty, tout, tmask = map(to_torch, (x, y, out, mask))
+
+    def put() -> Array:
+        np.putmask(out, mask, 0)
+        return out
+
+    yield Race(
+        "MaskedFill, float32",
+        client.bind("MaskedFill", out, mask, 0, out=out),
+        [put],
+        [lambda: tout.masked_fill_(tmask, 0)],
+        reset=restorer(out),
+    )
+    yield Race(
+        "Select, float32",
+        client.bind("Select", mask, x, y, out=out),
+        [lambda: np.where(mask, x, y)],
+        [lambda: torch.where(tmask, tx, ty, out=tout)],
+    )
+    yield Race(
+        "MaskedSelect, float32",
+        client.bind("MaskedSelect", x, mask),
+        [lambda: x[mask], lambda: np.compress(mask, x)],
+        [lambda: torch.masked_select(tx, tmask)],
+    )
+    yield Race(
+        "NonZero, bool",
+        client.bind("NonZero", mask),
+        [lambda: np.flatnonzero(mask)],
+        [lambda: torch.nonzero(tmask)],
+    )
+    yield Race(
+        "Count, bool",
+        client.bind("Count", mask),
+        [lambda: np.count_nonzero(mask)],
+        [lambda: torch.count_nonzero(tmask)],
     )
 
 
@@ -82,9 +149,19 @@ def races(client: Client) -> Iterator[Race]:
     yield isin(client)
     yield compare_scalar(client)
     yield masked_scatter(client, "f4", 15)
+    yield masked_scatter(client, "f4", 15, by_indices=True)
     yield masked_scatter(client, "i1")
     yield masked_scatter(client, "f2")
     yield masked_scatter(client, "i8")
+    yield less(client, "f4", "f4")
+    yield less(client, "f2", "f4")
+    yield isin_set(client, "u1", 17, 1 << 8)
+    yield isin_set(client, "i2", 17, 1 << 15)
+    yield isin_set(client, "i4", 8, 1 << 16)
+    yield isin_set(client, "i4", 17, 1 << 16)
+    yield isin_set(client, "i8", 1000, 1 << 60)
+    yield isin_set(client, "i8", 1_000_000, 1 << 60)
+    yield from consumers(client)
 
 
 def report(client: Client) -> None:

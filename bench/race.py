@@ -20,6 +20,8 @@ class Race:
     numpy: list[Callable[[], Any]]
     torch: list[Callable[[], Any]]
     speedup_wanted: float | None = None
+    # Undoes what a rival wrote in place, so that the next one's answer is its own.
+    reset: Callable[[], object] = lambda: None
 
 
 def to_torch(array: Array) -> Any:
@@ -34,11 +36,18 @@ def to_bytes(result: Any) -> bytes:
     return np.asarray(result).tobytes()
 
 
+def restorer(array: Array) -> Callable[[], object]:
+    original = array.copy()
+    return lambda: np.copyto(array, original)
+
+
 def run_race(race: Race) -> list[str]:
     peers = {f"numpy {i}": work for i, work in enumerate(race.numpy)}
     peers |= {f"torch {i}": work for i, work in enumerate(race.torch)}
+    race.reset()
     expected = to_bytes(race.ours())
     for name, work in peers.items():
+        race.reset()
         if to_bytes(work()) != expected:
             raise SystemExit(f"{race.name}: opkiln and {name} disagree")
 

@@ -11,11 +11,13 @@ import torch
 
 import latency
 import operators
+import workloads
 from daemon import Daemon
 from libopkiln import Client
 
 SECTIONS: dict[str, Callable[[Client], None]] = {
     "operators": operators.report,
+    "workloads": workloads.report,
     "latency": lambda _: latency.report(),
 }
 

@@ -36,7 +36,11 @@ int builder_add(struct builder *b, struct key_node node)
         b->is_full = true;
         return 0;
     }
-    key->nodes[key->n_nodes] = node;
+    /* As one word, which is how it is hashed. */
+    uint64_t word = node.op | node.dtype << 8 | node.detail << 16 | (uint64_t)node.form << 24 |
+                    (uint64_t)node.args[0] << 32 | (uint64_t)node.args[1] << 40 |
+                    (uint64_t)node.args[2] << 48;
+    memcpy(&key->nodes[key->n_nodes], &word, sizeof word);
     return key->n_nodes++;
 }
 
@@ -118,7 +122,7 @@ bool builder_load(struct builder *b, struct term *term, struct error *err)
 {
     if (term->kind == TERM_SCALAR) {
         struct promotion own = promote_alone(b->request->rules, term->scalar);
-        *term = node_term(builder_scalar(b, own.dtype, promotion_bits(&own)), own.dtype, true);
+        term_set_node(term, builder_scalar(b, own.dtype, promotion_bits(&own)), own.dtype, true);
     } else if (term->kind == TERM_INPUT) {
         int *load = &b->loads[term->index];
         if (!*load && !builder_broadcast(b, term->index, &builder_view(b, term)->shape, err))

@@ -48,10 +48,12 @@ static inline const struct view *builder_view(const struct builder *b, const str
     return &b->request->inputs[input->index].view;
 }
 
-static inline struct term node_term(int node, enum dtype dtype, bool is_rank_0)
+static inline void term_set_node(struct term *term, int node, enum dtype dtype, bool is_rank_0)
 {
-    return (
-        struct term){ .kind = TERM_NODE, .dtype = dtype, .index = node, .is_rank_0 = is_rank_0 };
+    term->kind = TERM_NODE;
+    term->dtype = dtype;
+    term->index = node;
+    term->is_rank_0 = is_rank_0;
 }
 
 static inline bool term_is_true(const struct term *attr)

@@ -35,7 +35,7 @@ static wide_int clamp(wide_int value, wide_int min, wide_int max)
 
 /* The first integer of the cut that, converted to `other->dtype`, reaches the scalar or passes it.
  */
-static wide_int bisect(const struct cut *cut, const struct promotion *other, bool strictly)
+static COLD wide_int bisect(const struct cut *cut, const struct promotion *other, bool strictly)
 {
     wide_int low = cut->min, high = cut->max + 1;
     while (low < high) {

@@ -46,8 +46,7 @@ static bool copy_packed(struct sweep *sweep, int index, struct error *err)
     return copy != NULL;
 }
 
-static __attribute__((noinline)) bool copy_if_needed(struct sweep *sweep, int index,
-                                                     struct error *err)
+static NOT_INLINED bool copy_if_needed(struct sweep *sweep, int index, struct error *err)
 {
     if (sweep->launch->operands[index].dtype == DTYPE_MASK)
         return copy_packed(sweep, index, err);
@@ -73,8 +72,7 @@ static bool bind_operands(struct sweep *sweep, struct error *err)
     return true;
 }
 
-static __attribute__((noinline)) bool run_with_sets(struct sweep *sweep, int64_t *n_selected,
-                                                    struct error *err)
+static NOT_INLINED bool run_with_sets(struct sweep *sweep, int64_t *n_selected, struct error *err)
 {
     const struct launch *launch = sweep->launch;
     AUTO(set_space_fini) struct set_space space;

@@ -24,26 +24,29 @@ static bool choose(struct builder *b, struct term *condition, struct term *chose
         return false;
     int node = builder_add(
         b, (struct key_node){ .op = NODE_SELECT, .dtype = dtype, .args = { first, second, mask } });
-    *result = node_term(node, dtype, condition->is_rank_0 && chosen->is_rank_0 && other->is_rank_0);
+    term_set_node(result, node, dtype,
+                  condition->is_rank_0 && chosen->is_rank_0 && other->is_rank_0);
     return true;
 }
 
 static enum dtype where_dtype(const struct builder *b, const struct term *x, const struct term *y)
 {
     enum rules rules = b->request->rules;
-    if (y->kind != TERM_SCALAR)
-        return x->kind == TERM_SCALAR ? where_dtype(b, y, x) : common_dtype(b, x, y);
-    /* Two scalars meet in the dtype of the higher kind, which for an integer is int64 even if it
-     * overflows. */
-    if (x->kind == TERM_SCALAR) {
-        struct scalar zero = { .kind = x->scalar->kind > y->scalar->kind ? x->scalar->kind
-                                                                         : y->scalar->kind };
-        return promote_alone(rules, &zero).dtype;
-    }
-    /* ml_dtypes has no rule for this, so NumPy falls back on the scalar's own dtype. */
-    if (rules == RULES_NUMPY && x->dtype == DTYPE_BFLOAT16 && y->scalar->kind == KIND_FLOAT)
-        return DTYPE_FLOAT64;
-    return promote_scalar(rules, x->dtype, &(struct scalar){ .kind = y->scalar->kind }).dtype;
+    if (x->kind != TERM_SCALAR && y->kind != TERM_SCALAR)
+        return common_dtype(b, x, y);
+    /* Only here, and only with the float first, does NumPy widen ml_dtypes' bfloat16. */
+    if (rules == RULES_NUMPY && y->dtype == DTYPE_BFLOAT16 && x->kind == TERM_SCALAR &&
+        x->scalar->kind == KIND_FLOAT)
+        return DTYPE_FLOAT32;
+    /* A scalar's kind alone counts: an integer that is too large is refused, and widens nothing. */
+    enum dtype dtype = x->kind != TERM_SCALAR   ? x->dtype
+                       : y->kind != TERM_SCALAR ? y->dtype
+                                                : DTYPE_BOOL;
+    if (x->kind == TERM_SCALAR)
+        dtype = promote_scalar(rules, dtype, &(struct scalar){ .kind = x->scalar->kind }).dtype;
+    if (y->kind == TERM_SCALAR)
+        dtype = promote_scalar(rules, dtype, &(struct scalar){ .kind = y->scalar->kind }).dtype;
+    return dtype;
 }
 
 static enum dtype mask_dtype(const struct term *mask)
@@ -56,6 +59,14 @@ bool lower_where(struct builder *b, const struct op *op, struct term *args, stru
 {
     (void)op;
     enum dtype dtype = where_dtype(b, &args[1], &args[2]);
+    /* PyTorch lets a scalar overflow a half here, though not in masked_fill. */
+    bool is_half = dtype_is_float(dtype) && dtype_size(dtype) == 2;
+    for (struct term *side = &args[1]; is_half && side <= &args[2]; side++) {
+        if (side->kind == TERM_SCALAR) {
+            struct promotion rounded = promote_scalar(b->request->rules, dtype, side->scalar);
+            term_set_node(side, builder_scalar(b, dtype, promotion_bits(&rounded)), dtype, true);
+        }
+    }
     return builder_admit(b, mask_dtype(&args[0]), dtype, dtype, dtype, err) &&
            choose(b, &args[0], &args[1], &args[2], dtype, result, err);
 }

@@ -32,8 +32,8 @@ static int comparable(struct builder *b, const struct term *x, enum dtype dtype)
     return is_half ? builder_unary(b, NODE_CAST, DTYPE_FLOAT32, node) : node;
 }
 
-static bool compare_tensors(struct builder *b, struct term *x, int relation, struct term *y,
-                            int *mask, struct error *err)
+static NOT_INLINED bool compare_tensors(struct builder *b, struct term *x, int relation,
+                                        struct term *y, int *mask, struct error *err)
 {
     enum dtype dtype = common_dtype(b, x, y);
     bool is_mixed = dtype == DTYPE_FLOAT64 && mixes_signs_at_64_bits(x->dtype, y->dtype);
@@ -64,17 +64,16 @@ static bool compare_scalar(struct builder *b, struct term *x, int relation,
     return builder_admit(b, other.dtype, other.dtype, DTYPE_NONE, output, err);
 }
 
-bool lower_comparison(struct builder *b, const struct op *op, struct term *args,
-                      struct term *result, struct error *err)
+HOT_PATH bool lower_comparison(struct builder *b, const struct op *op, struct term *args,
+                               struct term *result, struct error *err)
 {
     struct term *x = &args[0], *y = &args[1];
-    *result = node_term(0, DTYPE_BOOL, x->is_rank_0 && y->is_rank_0);
-    if (y->kind == TERM_SCALAR)
-        return compare_scalar(b, x, op->variant, y->scalar, DTYPE_BOOL, &result->index, err);
-    if (x->kind == TERM_SCALAR)
-        return compare_scalar(b, y, relation_mirrored(op->variant), x->scalar, DTYPE_BOOL,
-                              &result->index, err);
-    return compare_tensors(b, x, op->variant, y, &result->index, err);
+    term_set_node(result, 0, DTYPE_BOOL, x->is_rank_0 && y->is_rank_0);
+    if (x->kind != TERM_SCALAR && y->kind != TERM_SCALAR)
+        return compare_tensors(b, x, op->variant, y, &result->index, err);
+    bool mirror = y->kind != TERM_SCALAR;
+    return compare_scalar(b, &args[mirror], mirror ? relation_mirrored(op->variant) : op->variant,
+                          args[!mirror].scalar, DTYPE_BOOL, &result->index, err);
 }
 
 bool lower_compare_scalar(struct builder *b, const struct op *op, struct term *args,

@@ -15,9 +15,10 @@ static bool check_is_bool(const struct op *op, const struct term *x, struct erro
 /* PyTorch narrows a tensor of rank 0 to the other's dtype first, which can make it 0. */
 static int truth_in(struct builder *b, const struct term *x, enum dtype dtype)
 {
-    if (dtype_size(dtype) >= dtype_size(x->dtype) || dtypes[dtype].kind != dtypes[x->dtype].kind)
+    if (!x->is_rank_0 || dtype == x->dtype || dtypes[dtype].kind != dtypes[x->dtype].kind)
         return builder_mask(b, x);
-    struct term narrowed = node_term(builder_cast(b, x, dtype), dtype, true);
+    struct term narrowed;
+    term_set_node(&narrowed, builder_cast(b, x, dtype), dtype, true);
     return builder_mask(b, &narrowed);
 }
 
@@ -27,8 +28,8 @@ bool lower_logic(struct builder *b, const struct op *op, struct term *args, stru
     struct term *x = &args[0], *y = &args[op->variant != NODE_NOT];
     for (struct term *each = x; each <= y; each++) {
         if (each->kind == TERM_SCALAR && !op->symbol) /* only its truth matters */
-            *each =
-                node_term(builder_constant_mask(b, scalar_is_true(each->scalar)), DTYPE_BOOL, true);
+            term_set_node(each, builder_constant_mask(b, scalar_is_true(each->scalar)), DTYPE_BOOL,
+                          true);
         if (!builder_load(b, each, err) || !check_is_bool(op, each, err))
             return false;
     }
@@ -36,7 +37,7 @@ bool lower_logic(struct builder *b, const struct op *op, struct term *args, stru
     int mask = truth_in(b, x, dtype);
     mask = x == y ? builder_not_if(b, true, mask)
                   : builder_binary(b, op->variant, mask, truth_in(b, y, dtype));
-    *result = node_term(mask, DTYPE_BOOL, x->is_rank_0 && y->is_rank_0);
+    term_set_node(result, mask, DTYPE_BOOL, x->is_rank_0 && y->is_rank_0);
     return builder_admit(b, dtype, dtype, DTYPE_NONE, DTYPE_BOOL, err);
 }
 
@@ -60,6 +61,6 @@ bool lower_class(struct builder *b, const struct op *op, struct term *args, stru
         return false;
     int mask = dtype_is_float(x->dtype) ? test_class(b, x, op->variant)
                                         : builder_constant_mask(b, op->variant == CLASS_FINITE);
-    *result = node_term(mask, DTYPE_BOOL, x->is_rank_0);
+    term_set_node(result, mask, DTYPE_BOOL, x->is_rank_0);
     return builder_admit(b, x->dtype, DTYPE_NONE, DTYPE_NONE, DTYPE_BOOL, err);
 }

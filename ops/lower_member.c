@@ -73,7 +73,7 @@ static void load_sought(struct builder *b, struct term *x, enum dtype members)
     if (!dtype_is_float(sought.dtype) &&
         sought.integer != integer_wrap(sought.dtype, sought.integer))
         sought = promote_alone(b->request->rules, x->scalar);
-    *x = node_term(builder_scalar(b, sought.dtype, promotion_bits(&sought)), sought.dtype, true);
+    term_set_node(x, builder_scalar(b, sought.dtype, promotion_bits(&sought)), sought.dtype, true);
 }
 
 bool lower_isin(struct builder *b, const struct op *op, struct term *args, struct term *result,
@@ -98,6 +98,6 @@ bool lower_isin(struct builder *b, const struct op *op, struct term *args, struc
             ? !equal_to_member(b, x, members->scalar, &mask, err)
             : !builder_load(b, x, err) || !search_set(b, x, members, &mask, err))
         return false;
-    *result = node_term(builder_not_if(b, invert, mask), DTYPE_BOOL, x->is_rank_0);
+    term_set_node(result, builder_not_if(b, invert, mask), DTYPE_BOOL, x->is_rank_0);
     return true;
 }

@@ -109,6 +109,6 @@ bool lower_unpackbits(struct builder *b, const struct op *op, struct term *args,
     int mask = builder_operand(b, args[0].index, DTYPE_MASK);
     b->row_bits[b->plan->launch.n_operands - 1] = count ? (int64_t)count->integer : -1;
     b->has_packed_input = true;
-    *result = node_term(builder_not_if(b, term_is_true(&args[2]), mask), DTYPE_BOOL, false);
+    term_set_node(result, builder_not_if(b, term_is_true(&args[2]), mask), DTYPE_BOOL, false);
     return true;
 }

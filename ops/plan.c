@@ -130,8 +130,7 @@ static bool admit_inputs(struct builder *b, struct error *err)
     return b->plan->row >= 0;
 }
 
-static __attribute__((noinline)) bool lower_expression(struct builder *b, struct term *result,
-                                                       struct error *err)
+static NOT_INLINED bool lower_expression(struct builder *b, struct term *result, struct error *err)
 {
     const struct expression *expression = b->request->record->compute;
     struct term terms[MAX_STEPS];
@@ -149,8 +148,8 @@ static __attribute__((noinline)) bool lower_expression(struct builder *b, struct
     return true;
 }
 
-static __attribute__((noinline)) bool build(struct plan *plan, const struct request *request,
-                                            struct error *err)
+static HOT_PATH NOT_INLINED bool build(struct plan *plan, const struct request *request,
+                                       struct error *err)
 {
     const struct record *record = request->record;
     if (!record_is_runnable(record))

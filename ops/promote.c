@@ -35,7 +35,7 @@ static double round_integer(wide_int value, enum dtype dtype)
     return round_to(value < 0 ? -(double)magnitude : (double)magnitude, dtype);
 }
 
-double integer_to_float(wide_int value, enum dtype dtype)
+NOT_INLINED double integer_to_float(wide_int value, enum dtype dtype)
 {
     return round_to(round_integer(value, dtype_size(dtype) == 2 ? DTYPE_FLOAT32 : dtype), dtype);
 }

@@ -46,8 +46,8 @@ static unsigned dtypes_offered(const struct record *record, const struct dtype_r
 }
 
 /* Names the first operand that no row can follow, and what it could have been. */
-static __attribute__((cold)) int explain_refusal(const struct record *record,
-                                                 const struct dtype_row *wanted, struct error *err)
+static COLD int explain_refusal(const struct record *record, const struct dtype_row *wanted,
+                                struct error *err)
 {
     int cell = 0;
     while (
@@ -159,8 +159,8 @@ static int attr_index(const struct record *record, const char *name)
     return -1;
 }
 
-bool record_set_attr(const struct record *record, struct attr_value *attrs, const char *name,
-                     struct attr_value value, struct error *err)
+NOT_INLINED bool record_set_attr(const struct record *record, struct attr_value *attrs,
+                                 const char *name, struct attr_value value, struct error *err)
 {
     int index = attr_index(record, name);
     if (index < 0) {

@@ -15,8 +15,8 @@ bool check_names(const char *const *names, size_t n_names, struct error *err)
     return true;
 }
 
-bool lone_expression_init(struct lone_expression *lone, const char *text, const char *const *names,
-                          size_t n_names, struct error *err)
+NOT_INLINED bool lone_expression_init(struct lone_expression *lone, const char *text,
+                                      const char *const *names, size_t n_names, struct error *err)
 {
     if (n_names > MAX_INPUTS)
         return fail(err, ERR_LIMIT, "expression: it has %zu inputs, and the limit is %d", n_names,
@@ -61,7 +61,7 @@ bool request_init(struct request *request, const struct record *record, size_t n
     return true;
 }
 
-bool request_fail(const struct request *request, const char *operand, struct error *err)
+COLD bool request_fail(const struct request *request, const char *operand, struct error *err)
 {
     if (operand)
         error_prefix(err, "%s: ", operand);

@@ -220,9 +220,8 @@ static bool sweep_parallel(struct sweep *sweep, enum entry entry, int n_threads,
     return true;
 }
 
-static __attribute__((noinline)) bool sweep_any(struct sweep *sweep, enum entry entry,
-                                                int64_t *positions, int64_t *n_selected,
-                                                struct error *err)
+static NOT_INLINED bool sweep_any(struct sweep *sweep, enum entry entry, int64_t *positions,
+                                  int64_t *n_selected, struct error *err)
 {
     int n_threads = sweep_threads(sweep);
     *n_selected = 0;

@@ -42,3 +42,9 @@ def test_kernels(command, cpu, warm_daemon):
     if LEVELS[cpu] not in FLAGS:
         pytest.skip(f"this machine cannot run {cpu}")
     assert_passes(command, warm_daemon.env | {"OPKILN_CPU": cpu})
+
+
+@pytest.mark.parametrize("name", ["demo", "workloads"])
+def test_example(name, warm_daemon):
+    """Each checks its own answers."""
+    assert_passes([BUILD / "examples" / name], warm_daemon.env)

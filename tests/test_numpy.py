@@ -108,6 +108,9 @@ def test_scalars_are_assigned_and_refused_as_in_numpy(client, dtype):
             assert expected is None or expected[0].item() != scalar
         else:
             assert_same_values(got, expected, f"where with {scalar}")
+            assert_same_values(
+                client.run("Select", ~mask, x, scalar), np.where(~mask, x, scalar), scalar
+            )
         assert_same(client.run("IsIn", scalar, x), np.isin(x, scalar).any(), scalar)
         assert_same(client.eval("isin(s, x)", s=scalar, x=x), np.isin(x, scalar).any(), scalar)
 

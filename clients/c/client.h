@@ -39,7 +39,7 @@ static inline uint64_t client_generation(const opkiln_client *client)
 }
 
 /* Keeps the message for opkiln_last_error(), and returns the code. */
-opkiln_status report(const struct error *err) __attribute__((cold));
+opkiln_status report(const struct error *err) COLD;
 
 static inline opkiln_status outcome(bool ok, const struct error *err)
 {

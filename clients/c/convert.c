@@ -29,16 +29,17 @@ static bool convert_scalar(const opkiln_value *value, struct scalar *scalar, str
 {
     switch (value->kind) {
     case OPKILN_VALUE_BOOL:
-        *scalar = scalar_bool(value->as.i != 0);
+        scalar->kind = KIND_BOOL;
+        scalar->integer = value->as.i != 0;
         return true;
     case OPKILN_VALUE_INT:
-        *scalar = scalar_integer(value->as.i);
-        return true;
     case OPKILN_VALUE_UINT:
-        *scalar = scalar_integer(value->as.u);
+        scalar->kind = KIND_INTEGER;
+        scalar->integer = value->kind == OPKILN_VALUE_INT ? (wide_int)value->as.i : value->as.u;
         return true;
     case OPKILN_VALUE_FLOAT:
-        *scalar = scalar_real(value->as.f);
+        scalar->kind = KIND_FLOAT;
+        scalar->real = value->as.f;
         return true;
     default:
         return fail(err, ERR_ARGUMENT, "a value of kind %d cannot go here", (int)value->kind);
@@ -121,8 +122,8 @@ static const struct record *find_record(opkiln_client *client, const opkiln_requ
                : NULL;
 }
 
-bool convert_any(opkiln_client *client, const opkiln_request *given, enum needs needs,
-                 struct checked *checked, struct error *err)
+HOT_PATH bool convert_any(opkiln_client *client, const opkiln_request *given, enum needs needs,
+                          struct checked *checked, struct error *err)
 {
     if (!require(client, err) || !check_request(given, err))
         return false;

@@ -183,10 +183,8 @@ static bool check_static(const struct request *prepared, const struct request *g
            request_fail(given, record->output_name, err);
 }
 
-static __attribute__((noinline)) bool replan_and_run(const opkiln_plan *plan,
-                                                     const opkiln_value *inputs,
-                                                     const opkiln_tensor *out, int64_t *count,
-                                                     struct error *err)
+static NOT_INLINED bool replan_and_run(const opkiln_plan *plan, const opkiln_value *inputs,
+                                       const opkiln_tensor *out, int64_t *count, struct error *err)
 {
     if (!require(plan, err) || !check_current(plan, err))
         return false;

@@ -60,9 +60,9 @@ static struct cached_record *publish(_Atomic(struct cached_record *) *bucket, st
     return entry;
 }
 
-static __attribute__((cold, noinline)) const struct cached_record *
-refresh(opkiln_client *client, _Atomic(struct cached_record *) *bucket, const char *name,
-        struct error *err)
+static COLD const struct cached_record *refresh(opkiln_client *client,
+                                                _Atomic(struct cached_record *) *bucket,
+                                                const char *name, struct error *err)
 {
     struct fetch fetch = { .name = name };
     if (!with_link(client, MAY_START_DAEMON, fetch_record, &fetch, err))

@@ -19,7 +19,7 @@ class NumpySteps:
 
     @staticmethod
     def isin(x, members):
-        """NumPy's own rounds 64-bit integers of mixed signs once the set is large enough to sort."""
+        """NumPy's own rounds 64-bit integers of mixed signs when the set is large."""
         return (x[..., None] == members).any(-1)
 
     @staticmethod

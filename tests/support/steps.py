@@ -11,7 +11,7 @@ LOGIC = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 
 
 class Steps:
-    """Each method returns a text and its value. `framework` has the functions, as NumPy names them."""
+    """Each method returns a text and its value. `framework` has the functions."""
 
     def __init__(self, samples, framework, dtypes):
         self.samples, self.framework, self.dtypes = samples, framework, dtypes
