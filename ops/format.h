@@ -1,0 +1,79 @@
+/* Tensor formats: how a logical shape is padded, and the shape that it has in memory.
+ * Any thread; nothing here allocates.
+ *
+ * A logical shape is in N,C,H,W order (N,C,D,H,W for the 5-D formats), whatever the format. */
+#pragma once
+
+#include "base/view.h"
+
+/* These numbers are public: append only. */
+enum format {
+    FORMAT_ND,
+    FORMAT_NCHW,
+    FORMAT_NHWC,
+    FORMAT_HWCN,
+    FORMAT_NC1HWC0,
+    FORMAT_FRACTAL_NZ,
+    FORMAT_FRACTAL_Z,
+    FORMAT_C1HWNCOC0,
+    FORMAT_NDC1HWC0,
+    FORMAT_NCDHW,
+    FORMAT_NDHWC,
+    FORMAT_DHWCN,
+    FORMAT_FRACTAL_Z_3D,
+    FORMAT_FRACTAL_ZN_LSTM,
+    FORMAT_FRACTAL_ZN_RNN,
+    FORMAT_ND_RNN_BIAS,
+    N_FORMATS
+};
+
+/* An extent that comes at launch, and the one extent of a shape whose rank does too. */
+enum { UNKNOWN_EXTENT = -1, UNKNOWN_RANK = -2 };
+
+/* The rows of a fractal, and the block that MindSpore's rules test for whatever the dtype. */
+enum { CUBE = 16 };
+
+struct format_info {
+    const char *name; /* as records spell it */
+    const char *alias;
+    /* The logical axes that a short shape is padded to; NULL if it never is. */
+    const char *logical_axes;
+    /* The device axes, outermost first, where each is a logical one, `1` (C1) or `0` (C0). */
+    const char *device_axes;
+    bool is_opaque; /* we know its name, and not its layout */
+};
+
+extern const struct format_info formats[N_FORMATS];
+
+/* By name or alias, in any letter case; "" is FORMAT_ND. -1 if there is none. */
+int format_find(const char *name);
+
+/* The same, with a message that lists the names. */
+bool format_parse(const char *name, enum format *format, struct error *err);
+
+/* Row-major at any rank. Selection takes these for one format. */
+static inline bool format_is_plain(int format)
+{
+    return format == FORMAT_ND || format == FORMAT_NCHW;
+}
+
+/* The extent of a channel block. */
+static inline int format_c0(enum dtype dtype)
+{
+    return dtype == DTYPE_INT8 || dtype == DTYPE_UINT8 ? 32 : 16;
+}
+
+static inline bool shape_has_unknown_rank(const struct shape *shape)
+{
+    return shape->rank == 1 && shape->extents[0] == UNKNOWN_RANK;
+}
+
+/* Pads a short shape with ones. A `reshape_type` with a letter for each extent names their axes;
+ * any other, or NULL, fills from C onwards. `padded` may be `shape`. An unknown rank stays so. */
+bool format_pad(enum format format, const struct shape *shape, const char *reshape_type,
+                struct shape *padded, struct error *err);
+
+/* The shape in memory of what format_pad() gave. An extent that comes from -1 is -1. `device` may
+ * be `padded`. */
+bool format_device_shape(enum format format, int c0, const struct shape *padded,
+                         struct shape *device, struct error *err);
