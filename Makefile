@@ -60,7 +60,8 @@ $(BUILD)/obj/tests/%.o: INCLUDES = -I. $(PUBLIC_INCLUDES) $(LLVM_INCLUDES)
 # These embed files (base/embed.h), which link-time optimisation would lose track of.
 $(BUILD)/obj/ops/builtin.o: ops/builtin.jsonl
 $(BUILD)/obj/proto/interface.o: $(wildcard proto/*.varlink)
-$(BUILD)/obj/ops/builtin.o $(BUILD)/obj/proto/interface.o: MODE += -fno-lto
+$(BUILD)/obj/registry/schema.o: registry/schema.sql
+$(addprefix $(BUILD)/obj/,ops/builtin.o proto/interface.o registry/schema.o): MODE += -fno-lto
 
 # Cached kernels are used only by a generator built from the same source with the same LLVM.
 GENERATOR_SOURCE := $(sort $(wildcard codegen/*.[ch])) ops/abi.h ops/key.h $(wildcard ops/target.[ch] base/dtype.[ch])

@@ -37,6 +37,7 @@ static void end(struct call *call)
     struct connection *connection = call->connection;
     cJSON_Delete(call->message);
     close_fd(&call->fd);
+    held_record_unref(call->record);
     *call = (struct call){ .connection = connection, .fd = -1 };
     connection_advance(connection);
 }

@@ -14,6 +14,8 @@ struct call {
     const cJSON *parameters; /* NULL when there are none */
     bool is_oneway;
     bool wants_more;
+    /* Of the operator that a Run or an Explain names; released when the call ends. */
+    struct held_record *record;
     int fd;          /* sent with the call, or -1; closed when it ends */
     size_t reply_at; /* in the channel's output */
 };

@@ -21,7 +21,7 @@ static void *serve(void *argument)
             continue;
         }
         pthread_mutex_unlock(&disk->lock);
-        task->run(task, disk->cache);
+        task->run(task, disk->store);
         pthread_mutex_lock(&disk->lock);
         STAILQ_INSERT_TAIL(&disk->finished, task, link);
         pthread_mutex_unlock(&disk->lock);
@@ -47,17 +47,14 @@ static void on_wakeup(uv_async_t *wakeup)
     }
 }
 
-bool disk_init(struct disk *disk, uv_loop_t *loop, const char *path, const char *toolchain,
-               struct error *err)
+bool disk_init(struct disk *disk, uv_loop_t *loop, const char *name, void *store, struct error *err)
 {
     *disk = (struct disk){ .lock = PTHREAD_MUTEX_INITIALIZER, .posted = PTHREAD_COND_INITIALIZER };
     STAILQ_INIT(&disk->waiting);
     STAILQ_INIT(&disk->finished);
-    disk->cache = cache_open(path, toolchain, err);
-    if (!disk->cache || !thread_start(&disk->thread, "opkiln-disk", serve, disk, err)) {
-        cache_close(take(disk->cache));
+    if (!thread_start(&disk->thread, name, serve, disk, err))
         return false;
-    }
+    disk->store = store;
     uv_async_init(loop, &disk->wakeup, on_wakeup);
     uv_unref((uv_handle_t *)&disk->wakeup);
     disk->wakeup.data = disk;
@@ -71,7 +68,6 @@ void disk_close(struct disk *disk)
     pthread_cond_signal(&disk->posted);
     pthread_mutex_unlock(&disk->lock);
     pthread_join(disk->thread, NULL);
-    cache_close(disk->cache);
     uv_close((uv_handle_t *)&disk->wakeup, NULL);
 }
 

@@ -1,20 +1,21 @@
-/* The thread that owns the kernel cache, so that the loop never waits for the disk. Tasks run in
- * the order given: a lookup sees every store before it. Call these on the loop thread. */
+/* A thread that owns one connection to the kernel cache or the registry, so that the loop never
+ * waits for the disk. Tasks run in the order given: a lookup sees every store before it. Call these
+ * on the loop thread. */
 #pragma once
 
-#include "registry/cache.h"
+#include "base/error.h"
 
 #include <sys/queue.h>
 #include <uv.h>
 
 struct disk_task {
-    void (*run)(struct disk_task *task, struct cache *cache); /* on the disk thread */
-    void (*done)(struct disk_task *task);                     /* then on the loop */
+    void (*run)(struct disk_task *task, void *store); /* on the disk thread */
+    void (*done)(struct disk_task *task);             /* then on the loop */
     STAILQ_ENTRY(disk_task) link;
 };
 
 struct disk {
-    struct cache *cache;
+    void *store; /* NULL until the thread has started */
     pthread_t thread;
     uv_async_t wakeup;
     int n_unfinished;
@@ -24,7 +25,8 @@ struct disk {
     bool is_closing;
 };
 
-bool disk_init(struct disk *disk, uv_loop_t *loop, const char *path, const char *toolchain,
+/* The caller closes `store`, after disk_close() or a failure here. */
+bool disk_init(struct disk *disk, uv_loop_t *loop, const char *name, void *store,
                struct error *err);
 
 /* Tasks keep the loop running, so none is left once it has stopped. Run it again afterwards. */

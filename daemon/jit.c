@@ -50,7 +50,7 @@ static void land_image(struct flight *flight)
     land(flight, kernel, kernel ? NULL : &err);
 }
 
-static void store(struct disk_task *task, struct cache *cache)
+static void store(struct disk_task *task, void *cache)
 {
     struct flight *flight = CONTAINER_OF(task, struct flight, disk_task);
     struct error err;
@@ -110,7 +110,7 @@ static bool is_past_the_cap(const struct flight *flight)
     return flight->key.n_cols && n_variants >= MAX_VARIANTS;
 }
 
-static void look_up(struct disk_task *task, struct cache *cache)
+static void look_up(struct disk_task *task, void *cache)
 {
     struct flight *flight = CONTAINER_OF(task, struct flight, disk_task);
     struct error err;
@@ -185,11 +185,16 @@ bool jit_init(struct jit *jit, uv_loop_t *loop, const struct config *config, con
     snprintf(toolchain, sizeof toolchain, "%s, cpuid %x", generator_id, host_signature());
     LIST_INIT(&jit->flights);
     workers_init(&jit->workers, loop, config);
-    return disk_init(&jit->disk, loop, cache_path, toolchain, err);
+    struct cache *cache = cache_open(cache_path, toolchain, err);
+    if (cache && disk_init(&jit->disk, loop, "opkiln-cache", cache, err))
+        return true;
+    cache_close(cache);
+    return false;
 }
 
 void jit_close(struct jit *jit)
 {
     disk_close(&jit->disk);
+    cache_close(jit->disk.store);
     kernel_table_clear(&jit->memory);
 }

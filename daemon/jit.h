@@ -5,6 +5,7 @@
 #include "daemon/disk.h"
 #include "daemon/workers.h"
 #include "ops/kernel_table.h"
+#include "registry/cache.h"
 
 /* Past this many extents baked into one kernel, the one for any extent serves the rest. */
 enum { MAX_VARIANTS = 32 };

@@ -106,7 +106,7 @@ static void put_entry(void *context, const struct cache_entry *entry)
     pending->n_entries++;
 }
 
-static void read_page(struct disk_task *task, struct cache *cache)
+static void read_page(struct disk_task *task, void *cache)
 {
     struct cache_call *pending = CONTAINER_OF(task, struct cache_call, task);
     pending->n_entries = 0;
@@ -139,7 +139,7 @@ bool method_list_cache(struct call *call, struct error *err)
     return submit(call, (struct disk_task){ .run = read_page, .done = on_page }, err);
 }
 
-static void clear(struct disk_task *task, struct cache *cache)
+static void clear(struct disk_task *task, void *cache)
 {
     struct cache_call *pending = CONTAINER_OF(task, struct cache_call, task);
     pending->ok = cache_clear(cache, &pending->n_entries, &pending->err);

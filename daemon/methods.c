@@ -4,8 +4,6 @@
 #include "base/system.h"
 #include "base/version.h"
 #include "proto/interface.h"
-#include "proto/record_json.h"
-#include "registry/registry.h"
 
 #include <inttypes.h>
 
@@ -119,50 +117,6 @@ static bool release_buffer(struct call *call, struct error *err)
     return true;
 }
 
-static const struct catalog *named_catalog(const struct call *call, struct error *err)
-{
-    const char *name = BUILTIN_CATALOG;
-    if (!json_get_string(call->parameters, "catalog", OPTIONAL, &name, err))
-        return NULL;
-    if (strcmp(name, BUILTIN_CATALOG) == 0)
-        return &call->connection->server->catalog;
-    error_set(err, ERR_ARGUMENT, "unknown catalogue '%.64s'; there is only " BUILTIN_CATALOG, name);
-    return NULL;
-}
-
-static bool list_ops(struct call *call, struct error *err)
-{
-    const struct catalog *catalog = named_catalog(call, err);
-    if (!catalog)
-        return false;
-    for (int next = 0;; call_continue(call)) {
-        int64_t end = min_i64(catalog->n_records, call->wants_more ? next + PAGE_ITEMS : INT_MAX);
-        struct text *reply = call_reply(call);
-        json_begin(reply, "records", '[');
-        for (; next < end; next++)
-            json_put_raw(reply, NULL, record_definition(catalog->records[next]));
-        json_end(reply, ']');
-        if (next == catalog->n_records)
-            break;
-    }
-    call_finish(call);
-    return true;
-}
-
-static bool get_op(struct call *call, struct error *err)
-{
-    const struct catalog *catalog = named_catalog(call, err);
-    const char *name = "";
-    if (!catalog || !json_get_string(call->parameters, "op", REQUIRED, &name, err))
-        return false;
-    const struct record *record = catalog_find(catalog, name, err);
-    if (!record)
-        return false;
-    json_put_raw(call_reply(call), "record", record_definition(record));
-    call_finish(call);
-    return true;
-}
-
 static bool get_status(struct call *call, struct error *err)
 {
     (void)err;
@@ -200,19 +154,64 @@ static bool stop(struct call *call, struct error *err)
     return true;
 }
 
+/* A call that waits for its operator's record. */
+struct record_call {
+    struct call *call;
+    method_fn *handle;
+    struct catalog_waiter waiter;
+};
+
+static void on_record(struct catalog_waiter *waiter, struct held_record *record,
+                      const struct error *err)
+{
+    AUTO_FREE struct record_call *pending = CONTAINER_OF(waiter, struct record_call, waiter);
+    struct error failure;
+    if (record)
+        pending->call->record = held_record_ref(record);
+    if (!record || !pending->handle(pending->call, &failure))
+        call_fail(pending->call, record ? &failure : err);
+}
+
+/* Calls `handle` once `call->record` is that of the parameters `op` and `catalog`; at once, and
+ * with none, if there is no `op`. */
+static bool with_record(struct call *call, method_fn *handle, struct error *err)
+{
+    const char *op = NULL, *catalog = NULL;
+    if (!json_get_string(call->parameters, "op", OPTIONAL, &op, err) ||
+        !json_get_string(call->parameters, "catalog", OPTIONAL, &catalog, err))
+        return false;
+    if (!op)
+        return handle(call, err);
+    struct record_call *pending = malloc(sizeof *pending);
+    if (!pending)
+        return fail_memory(err);
+    *pending = (struct record_call){ call, handle, { on_record } };
+    catalog_get(&call->connection->server->catalog, catalog, op, false, &pending->waiter);
+    return true;
+}
+
 #define REQUEST_PARAMETERS "op inputs attrs rules out out_dtype static_shape"
+#define FILTER_PARAMETERS "name dtype format pattern backend dynamic_shape runnable"
 
 static const struct method {
     const char *name;
     const char *parameters;
-    bool (*handle)(struct call *call, struct error *err);
+    method_fn *handle;
+    bool needs_record;
 } methods[] = {
-    { OPKILN_INTERFACE ".Run", REQUEST_PARAMETERS " timeout_ms", method_run },
-    { OPKILN_INTERFACE ".Explain", REQUEST_PARAMETERS, method_explain },
+    { OPKILN_INTERFACE ".Run", REQUEST_PARAMETERS " timeout_ms", method_run, true },
+    { OPKILN_INTERFACE ".Explain", REQUEST_PARAMETERS, method_explain, true },
     { OPKILN_INTERFACE ".RegisterBuffer", "", register_buffer },
     { OPKILN_INTERFACE ".ReleaseBuffer", "buffer", release_buffer },
-    { OPKILN_INTERFACE ".ListOps", "catalog", list_ops },
-    { OPKILN_INTERFACE ".GetOp", "op catalog", get_op },
+    { OPKILN_INTERFACE ".ListCatalogs", "", method_list_catalogs },
+    { OPKILN_INTERFACE ".ListOps", "catalog " FILTER_PARAMETERS " brief", method_list_ops },
+    { OPKILN_INTERFACE ".GetOp", "op catalog dynamic backend all", method_get_op },
+    { OPKILN_INTERFACE ".SelectOp", "op inputs catalog backend out_dtypes attrs prefer",
+      method_select_op },
+    { OPKILN_INTERFACE ".DiffOps", "old new name backend", method_diff_ops },
+    { OPKILN_INTERFACE ".ImportOps", "files catalog skip_invalid", method_import_ops },
+    { OPKILN_INTERFACE ".ExportOps", "catalog " FILTER_PARAMETERS, method_export_ops },
+    { OPKILN_INTERFACE ".RemoveOps", "ops catalog all", method_remove_ops },
     { OPKILN_INTERFACE ".ListCache", "", method_list_cache },
     { OPKILN_INTERFACE ".ClearCache", "", method_clear_cache },
     { OPKILN_INTERFACE ".GetStatus", "", get_status },
@@ -230,7 +229,8 @@ bool methods_dispatch(struct call *call, const char *method, struct error *err)
             continue;
         const char *unknown = json_unknown_key(call->parameters, methods[i].parameters);
         if (!unknown)
-            return methods[i].handle(call, err);
+            return methods[i].needs_record ? with_record(call, methods[i].handle, err)
+                                           : methods[i].handle(call, err);
         call_fail_service(call, "InvalidParameter", "parameter", unknown);
         return true;
     }

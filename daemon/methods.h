@@ -6,6 +6,8 @@
 /* Items in one reply of a listing that the caller `wants_more` of. */
 enum { PAGE_ITEMS = 256 };
 
+typedef bool method_fn(struct call *call, struct error *err);
+
 bool methods_dispatch(struct call *call, const char *method, struct error *err);
 
 /* The fields `cpu` and `isa`. */
@@ -21,3 +23,17 @@ bool method_explain(struct call *call, struct error *err);
 bool method_get_image(struct call *call, struct error *err);
 bool method_list_cache(struct call *call, struct error *err);
 bool method_clear_cache(struct call *call, struct error *err);
+
+/* method_query.c */
+bool method_list_catalogs(struct call *call, struct error *err);
+bool method_list_ops(struct call *call, struct error *err);
+bool method_export_ops(struct call *call, struct error *err);
+bool method_get_op(struct call *call, struct error *err);
+bool method_diff_ops(struct call *call, struct error *err);
+
+/* method_select.c */
+bool method_select_op(struct call *call, struct error *err);
+
+/* method_change.c */
+bool method_import_ops(struct call *call, struct error *err);
+bool method_remove_ops(struct call *call, struct error *err);

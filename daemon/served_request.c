@@ -92,9 +92,9 @@ bool served_request_init(struct served_request *served, const struct call *call,
     enum rules rules;
     if (!json_get_string(parameters, "op", REQUIRED, &op, err))
         return false;
-    const struct record *record = catalog_find(&call->connection->server->catalog, op, err);
+    const struct record *record = call->record->record;
     struct request *request = &served->request;
-    if (!record || !json_get_array(parameters, "inputs", REQUIRED, &inputs, err) ||
+    if (!json_get_array(parameters, "inputs", REQUIRED, &inputs, err) ||
         !json_get_string(parameters, "rules", OPTIONAL, &rules_name, err) ||
         !rules_parse(rules_name, &rules, err) ||
         !request_init(request, record, (size_t)cJSON_GetArraySize(inputs), rules, err) ||

@@ -111,12 +111,12 @@ static void close_any(uv_handle_t *handle, void *unused)
 
 static void server_free(struct server *server)
 {
-    if (server->jit.disk.cache)
+    if (server->jit.disk.store)
         jit_close(&server->jit);
+    catalog_close(&server->catalog);
     uv_walk(&server->loop, close_any, NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
-    catalog_fini(&server->catalog);
     free(server);
 }
 
@@ -134,7 +134,7 @@ struct server *server_new(const struct config *config, struct home *home, struct
     start_handles(server);
 
     /* The registry may have changed while no daemon ran, as it does in an upgrade. */
-    if (!catalog_load(&server->catalog, home_path(home, "registry.db").chars, err) ||
+    if (!catalog_init(&server->catalog, &server->loop, home, err) ||
         !home_raise_generation(home, err) ||
         !jit_init(&server->jit, &server->loop, config, home_path(home, "cache.db").chars, err) ||
         !home_listen(home, err)) {

@@ -14,4 +14,6 @@ enum {
     MAX_CALL_DEPTH = 32,
     MAX_INLINE_BYTES = 1 << 20, /* of one tensor */
     MAX_REPLY_BYTES = 256 << 20,
+    MAX_IMPORT_BYTES = 256 << 20, /* of all its files */
+    MAX_IMPORT_FILES = 1000,
 };

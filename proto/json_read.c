@@ -145,20 +145,41 @@ bool json_get_int(const cJSON *object, const char *key, enum presence presence, 
            (!field || to_int(field, key, value, err));
 }
 
+static bool get_list(const cJSON *object, const char *key, enum presence presence, int capacity,
+                     const cJSON **array, struct error *err)
+{
+    return json_get_array(object, key, presence, array, err) &&
+           (cJSON_GetArraySize(*array) <= capacity ||
+            fail(err, ERR_LIMIT, "field '%s' has %d items, and the limit is %d", key,
+                 cJSON_GetArraySize(*array), capacity));
+}
+
 bool json_get_ints(const cJSON *object, const char *key, enum presence presence, int capacity,
                    int64_t *values, int *n, struct error *err)
 {
     const cJSON *array = NULL, *item;
-    if (!json_get_array(object, key, presence, &array, err))
+    if (!get_list(object, key, presence, capacity, &array, err))
         return false;
-    if (!array)
-        return true;
-    if (cJSON_GetArraySize(array) > capacity)
-        return fail(err, ERR_LIMIT, "field '%s' has %d items, and the limit is %d", key,
-                    cJSON_GetArraySize(array), capacity);
-    *n = 0;
+    if (array)
+        *n = 0;
     cJSON_ArrayForEach (item, array)
         if (!to_int(item, key, &values[(*n)++], err))
             return false;
+    return true;
+}
+
+bool json_get_strings(const cJSON *object, const char *key, enum presence presence, int capacity,
+                      const char **values, int *n, struct error *err)
+{
+    const cJSON *array = NULL, *item;
+    if (!get_list(object, key, presence, capacity, &array, err))
+        return false;
+    if (array)
+        *n = 0;
+    cJSON_ArrayForEach (item, array) {
+        if (!cJSON_IsString(item))
+            return fail(err, ERR_ARGUMENT, "field '%s' must hold strings", key);
+        values[(*n)++] = item->valuestring;
+    }
     return true;
 }

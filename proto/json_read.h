@@ -40,3 +40,5 @@ bool json_get_object(const cJSON *object, const char *key, enum presence presenc
                      const cJSON **value, struct error *err);
 bool json_get_ints(const cJSON *object, const char *key, enum presence presence, int capacity,
                    int64_t *values, int *n, struct error *err);
+bool json_get_strings(const cJSON *object, const char *key, enum presence presence, int capacity,
+                      const char **values, int *n, struct error *err);

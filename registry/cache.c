@@ -40,7 +40,7 @@ static const char schema[] =
 static bool open_file(struct cache *cache, struct error *err)
 {
     int64_t format = 0;
-    if (!db_open(cache->path, &cache->db, err) ||
+    if (!db_open(cache->path, DB_WRITE, &cache->db, err) ||
         !db_exec(cache->db,
                  "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;"
                  "PRAGMA cache_size = -512",

@@ -11,9 +11,11 @@ bool db_fail(sqlite3 *db, struct error *err)
                 path && *path ? path : "SQLite", sqlite3_errmsg(db));
 }
 
-bool db_open(const char *path, sqlite3 **db, struct error *err)
+bool db_open(const char *path, enum db_access access, sqlite3 **db, struct error *err)
 {
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    int flags =
+        SQLITE_OPEN_NOMUTEX |
+        (access == DB_WRITE ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY);
     if (sqlite3_open_v2(path, db, flags, NULL) != SQLITE_OK)
         return fail(err, ERR_SYSTEM, "%s: %s", path, sqlite3_errmsg(*db));
     sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS);
@@ -25,12 +27,9 @@ bool db_exec(sqlite3 *db, const char *sql, struct error *err)
     return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || db_fail(db, err);
 }
 
-sqlite3_stmt *db_prepare(sqlite3 *db, struct error *err, const char *sql, const char *types, ...)
+static int bind_all(sqlite3_stmt *statement, const char *types, va_list args)
 {
-    sqlite3_stmt *statement = NULL;
-    int result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
-    va_list args;
-    va_start(args, types);
+    int result = SQLITE_OK;
     for (int i = 0; types[i] && result == SQLITE_OK; i++) {
         if (types[i] == 'i') {
             result = sqlite3_bind_int64(statement, i + 1, va_arg(args, int64_t));
@@ -41,6 +40,17 @@ sqlite3_stmt *db_prepare(sqlite3 *db, struct error *err, const char *sql, const 
             result = sqlite3_bind_blob64(statement, i + 1, bytes, va_arg(args, size_t), NULL);
         }
     }
+    return result;
+}
+
+sqlite3_stmt *db_prepare(sqlite3 *db, struct error *err, const char *sql, const char *types, ...)
+{
+    sqlite3_stmt *statement = NULL;
+    int result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+    va_list args;
+    va_start(args, types);
+    if (result == SQLITE_OK)
+        result = bind_all(statement, types, args);
     va_end(args);
     if (result == SQLITE_OK)
         return statement;
@@ -65,6 +75,21 @@ bool db_finish(sqlite3_stmt *statement, int64_t *value, struct error *err)
     if (ok && value)
         *value = has_row ? sqlite3_column_int64(statement, 0) : 0;
     sqlite3_finalize(statement);
+    return ok;
+}
+
+bool db_rerun(sqlite3_stmt *statement, int64_t *value, struct error *err, const char *types, ...)
+{
+    va_list args;
+    va_start(args, types);
+    int result = bind_all(statement, types, args);
+    va_end(args);
+    bool has_row = false;
+    bool ok = result == SQLITE_OK ? db_step(statement, &has_row, err)
+                                  : db_fail(sqlite3_db_handle(statement), err);
+    if (ok && value)
+        *value = has_row ? sqlite3_column_int64(statement, 0) : 0;
+    sqlite3_reset(statement);
     return ok;
 }
 

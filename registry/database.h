@@ -6,9 +6,11 @@
 
 #include <sqlite3.h>
 
-/* Opens or creates a database that one thread at a time will use. `*db` needs closing either way.
- */
-bool db_open(const char *path, sqlite3 **db, struct error *err);
+enum db_access { DB_READ, DB_WRITE };
+
+/* Opens a database, or to write creates it, for one thread at a time. `*db` needs closing either
+ * way. */
+bool db_open(const char *path, enum db_access access, sqlite3 **db, struct error *err);
 
 /* Sets `err` from the database's last error. False. */
 bool db_fail(sqlite3 *db, struct error *err);
@@ -19,6 +21,9 @@ bool db_exec(sqlite3 *db, const char *sql, struct error *err);
  * `b` a pointer and a size_t. They are borrowed until the statement is finalised. NULL on failure.
  */
 sqlite3_stmt *db_prepare(sqlite3 *db, struct error *err, const char *sql, const char *types, ...);
+
+/* Runs a statement that is kept for reuse, binding likewise. `value` is as for db_finish(). */
+bool db_rerun(sqlite3_stmt *statement, int64_t *value, struct error *err, const char *types, ...);
 
 static inline void db_finalize(sqlite3_stmt **statement)
 {

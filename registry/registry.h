@@ -1,19 +1,32 @@
 /* Operator records, in `registry.db`. This is users' data: it is written synchronously, migrated
- * and never discarded. One thread at a time; every call may wait for the disk. */
+ * and never discarded.
+ *
+ * A `struct registry` is one connection, for one thread at a time; every call may wait for the
+ * disk. One connection writes (change.h), and any number read meanwhile (query.h). */
 #pragma once
 
 #include "base/error.h"
 
 #define BUILTIN_CATALOG "builtin"
+#define USER_CATALOG "user"
 
 struct registry;
 
-/* Creates or migrates the file, and brings the built-in catalogue up to this build's. Refuses, and
- * leaves alone, a file that is damaged or from a newer release. NULL on failure. */
-struct registry *registry_open(const char *path, struct error *err);
+/* Reads a canonical record as a run would. Fails if it cannot, and otherwise says whether there is
+ * a kernel for it. Called on the writing connection's thread. */
+typedef bool record_check_fn(const char *definition, bool *is_runnable, struct error *err);
+
+/* The writing connection. Creates or migrates the file, and brings the built-in catalogue up to
+ * this build's. Refuses, and leaves alone, a file that is damaged or from a newer release. NULL on
+ * failure. */
+struct registry *registry_open(const char *path, record_check_fn *check, struct error *err);
+
+/* A reading connection, to a file that registry_open() has open. NULL on failure. */
+struct registry *registry_open_reader(const char *path, struct error *err);
+
+/* Close the writer last: it folds the log into the file. */
 void registry_close(struct registry *registry);
 
-/* Passes each record's JSON to `visit`, in order of registration, until one fails. */
-bool registry_each(struct registry *registry, const char *catalog,
-                   bool (*visit)(void *context, const char *definition, struct error *err),
-                   void *context, struct error *err);
+/* Between these two, a reader sees one state of the registry. */
+bool registry_begin_reading(struct registry *registry, struct error *err);
+void registry_end_reading(struct registry *registry);

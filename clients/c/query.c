@@ -1,9 +1,12 @@
 /* The public functions that pass the daemon's answers on as JSON, and stopping it. */
+#include "clients/c/query.h"
+
 #include "clients/c/convert.h"
 #include "clients/c/link.h"
 #include "clients/c/served.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/syscall.h>
 
@@ -13,6 +16,7 @@ struct query {
     const struct request *request; /* or this, for Explain */
     opkiln_reply_fn *on_reply;
     void *context;
+    const int *fd; /* to send with the call, or NULL */
 };
 
 static bool ask(struct link *link, void *context, struct error *err)
@@ -23,7 +27,10 @@ static bool ask(struct link *link, void *context, struct error *err)
         served_describe(call, query->request);
     else
         text_add(call, query->members);
-    if (!link_send(link, -1, true, err))
+    int fd = query->fd ? fcntl(*query->fd, F_DUPFD_CLOEXEC, 0) : -1; /* we may be called again */
+    if (query->fd && fd < 0)
+        return fail_errno(err, "send an fd");
+    if (!link_send(link, fd, true, err))
         return false;
 
     AUTO(reply_fini) struct reply reply = NO_REPLY;
@@ -40,6 +47,15 @@ static bool ask(struct link *link, void *context, struct error *err)
             query->on_reply(query->context, json ? json : "{}");
     } while (reply.continues);
     return true;
+}
+
+bool query_daemon(opkiln_client *client, const char *method, const struct text *members, int fd,
+                  opkiln_reply_fn *on_reply, void *context, struct error *err)
+{
+    struct query query = { method,  text_string(members), NULL, on_reply,
+                           context, fd < 0 ? NULL : &fd };
+    return require(client, err) && (!members->failed || fail_memory(err)) &&
+           with_link(client, MAY_START_DAEMON, ask, &query, err);
 }
 
 static bool call_method(opkiln_client *client, struct query *query, const char *parameters,

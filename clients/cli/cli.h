@@ -3,6 +3,7 @@
 
 #include <cjson/cJSON.h>
 #include <opkiln.h>
+#include <opkiln_registry.h>
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
@@ -17,6 +18,18 @@ enum option {
     OPT_SERVED,
     OPT_STATIC,
     OPT_CATALOG,
+    OPT_NAME,
+    OPT_DTYPE,
+    OPT_FORMAT,
+    OPT_PATTERN,
+    OPT_BACKEND,
+    OPT_DYNAMIC,
+    OPT_NO_DYNAMIC,
+    OPT_RUNNABLE,
+    OPT_NO_RUNNABLE,
+    OPT_PREFER,
+    OPT_SKIP_INVALID,
+    OPT_ALL,
     OPT_JSON,
     N_OPTIONS
 };
@@ -59,9 +72,19 @@ enum exit_status wrong_usage(const struct command *command, const char *format, 
 enum exit_status command_run(opkiln_client *client, const struct arguments *args);
 enum exit_status command_explain(opkiln_client *client, const struct arguments *args);
 
-/* ops.c */
+/* ops_list.c */
 enum exit_status command_ops_list(opkiln_client *client, const struct arguments *args);
+enum exit_status command_ops_catalogs(opkiln_client *client, const struct arguments *args);
+enum exit_status command_ops_export(opkiln_client *client, const struct arguments *args);
+enum exit_status command_ops_diff(opkiln_client *client, const struct arguments *args);
+
+/* ops_show.c and ops_select.c */
 enum exit_status command_ops_show(opkiln_client *client, const struct arguments *args);
+enum exit_status command_ops_select(opkiln_client *client, const struct arguments *args);
+
+/* ops_change.c */
+enum exit_status command_ops_import(opkiln_client *client, const struct arguments *args);
+enum exit_status command_ops_remove(opkiln_client *client, const struct arguments *args);
 
 /* service.c */
 enum exit_status command_cache_list(opkiln_client *client, const struct arguments *args);

@@ -10,6 +10,11 @@
     (1 << OPT_IN_PLACE | 1 << OPT_OUT_DTYPE | 1 << OPT_ATTR | 1 << OPT_RULES | 1 << OPT_STATIC |   \
      1 << OPT_OUTPUT | 1 << OPT_SERVED)
 
+#define FILTER_OPTIONS                                                                             \
+    (1 << OPT_CATALOG | 1 << OPT_NAME | 1 << OPT_DTYPE | 1 << OPT_FORMAT | 1 << OPT_PATTERN |      \
+     1 << OPT_BACKEND | 1 << OPT_DYNAMIC | 1 << OPT_NO_DYNAMIC | 1 << OPT_RUNNABLE |               \
+     1 << OPT_NO_RUNNABLE)
+
 static const struct command commands[] = {
     { .name = "run",
       .words = "OPERATOR INPUT...",
@@ -37,18 +42,78 @@ static const struct command commands[] = {
       .options = REQUEST_OPTIONS | 1 << OPT_JSON,
       .run = command_explain },
     { .name = "ops list",
-      .summary = "List the operators",
-      .examples = "  opkiln ops list\n  opkiln ops list --json | jq -r '.[].op_name'\n",
-      .options = 1 << OPT_CATALOG | 1 << OPT_JSON,
+      .summary = "List the operators' records",
+      .details = "Without --catalog, those of builtin and user.\n",
+      .examples = "  opkiln ops list\n"
+                  "  opkiln ops list --catalog ms --name 'Conv*' --dtype int8 --format NC1HWC0\n"
+                  "  opkiln ops list --json | jq -r '.[].op_name'\n",
+      .options = FILTER_OPTIONS | 1 << OPT_JSON,
       .run = command_ops_list },
     { .name = "ops show",
       .words = "OPERATOR",
-      .summary = "Show an operator's record",
-      .examples = "  opkiln ops show MaskedScatter\n  opkiln ops show greater_equal --json\n",
+      .summary = "Show an operator's records",
+      .details = "With --json it prints the one that a static call gets, or with --all an array of "
+                 "them all.\n",
+      .examples = "  opkiln ops show MaskedScatter\n  opkiln ops show Equal --catalog ms --dynamic "
+                  "--json\n",
       .min_words = 1,
       .max_words = 1,
-      .options = 1 << OPT_CATALOG | 1 << OPT_JSON,
+      .options =
+          1 << OPT_CATALOG | 1 << OPT_BACKEND | 1 << OPT_DYNAMIC | 1 << OPT_ALL | 1 << OPT_JSON,
       .run = command_ops_show },
+    { .name = "ops select",
+      .words = "OPERATOR INPUT...",
+      .summary = "Show the record and row that a call gets, and why the others lost",
+      .details =
+          "An input is DTYPE, then /FORMAT and [SHAPE] if wanted. An unknown extent is -1, and an\n"
+          "unknown rank [-2]. The exit status is 1 if no row has the inputs' dtypes.\n",
+      .examples =
+          "  opkiln ops select Equal 'float16/NC1HWC0[2,32,3,5]' 'float16[]' --catalog ms\n"
+          "  opkiln ops select ReduceSum 'float32[-1,8,4,4]' --attr axis=2,3 --catalog ms\n",
+      .min_words = 1,
+      .max_words = INT_MAX,
+      .options = 1 << OPT_CATALOG | 1 << OPT_BACKEND | 1 << OPT_ATTR | 1 << OPT_OUT_DTYPE |
+                 1 << OPT_PREFER | 1 << OPT_JSON,
+      .run = command_ops_select },
+    { .name = "ops diff",
+      .words = "OLD NEW",
+      .summary = "Compare two catalogues by operator, dtype and format",
+      .examples = "  opkiln ops diff ascend310 ascend910\n  opkiln ops diff ms builtin --name "
+                  "'Masked*' --json\n",
+      .min_words = 2,
+      .max_words = 2,
+      .options = 1 << OPT_NAME | 1 << OPT_BACKEND | 1 << OPT_JSON,
+      .run = command_ops_diff },
+    { .name = "ops import",
+      .words = "FILE...",
+      .summary = "Add records to a catalogue, by default user",
+      .details = "A file (- is standard input) has TBERegOp records as JSON Lines, an object or an "
+                 "array,\n"
+                 "or is ops-info JSON or INI. All the files are stored, or nothing is.\n",
+      .examples = "  opkiln ops import op_info.config --catalog ms\n  opkiln ops import "
+                  "ascend310/*.ini --catalog ascend310\n",
+      .min_words = 1,
+      .max_words = INT_MAX,
+      .options = 1 << OPT_CATALOG | 1 << OPT_SKIP_INVALID | 1 << OPT_JSON,
+      .run = command_ops_import },
+    { .name = "ops export",
+      .summary = "Print records as they were imported, as JSON Lines",
+      .examples = "  opkiln ops export --catalog ms > ms.jsonl\n",
+      .options = FILTER_OPTIONS | 1 << OPT_JSON,
+      .run = command_ops_export },
+    { .name = "ops remove",
+      .words = "[OPERATOR]...",
+      .summary = "Remove operators from a catalogue, by default user",
+      .details = "With --all and --catalog, it removes the catalogue.\n",
+      .examples = "  opkiln ops remove ClipOutliers\n  opkiln ops remove --all --catalog ms\n",
+      .max_words = INT_MAX,
+      .options = 1 << OPT_CATALOG | 1 << OPT_ALL | 1 << OPT_JSON,
+      .run = command_ops_remove },
+    { .name = "ops catalogs",
+      .summary = "List the catalogues",
+      .examples = "  opkiln ops catalogs\n",
+      .options = 1 << OPT_JSON,
+      .run = command_ops_catalogs },
     { .name = "cache list",
       .summary = "List the compiled kernels",
       .examples = "  opkiln cache list\n",

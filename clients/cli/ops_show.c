@@ -1,41 +1,10 @@
-/* opkiln ops list, and opkiln ops show */
+/* opkiln ops show */
 #include "output.h"
 #include "query.h"
 
 #include <string.h>
 
-static cJSON *catalog_parameters(const struct arguments *args)
-{
-    cJSON *parameters = must(cJSON_CreateObject());
-    if (args->options[OPT_CATALOG])
-        must(cJSON_AddStringToObject(parameters, "catalog", args->options[OPT_CATALOG]));
-    return parameters;
-}
-
-static void print_records(const cJSON *records)
-{
-    static const char *const headings[] = { "OPERATOR", "INPUTS", "ATTRIBUTES", "ROWS", "RESULT" };
-    struct table table = { .n_columns = COUNT_OF(headings) };
-    for (int i = 0; i < COUNT_OF(headings); i++)
-        table_add(&table, "%s", headings[i]);
-    const cJSON *record;
-    cJSON_ArrayForEach (record, records) {
-        table_add_json(&table, field(record, "op_name"));
-        table_add_each(&table, field(record, "inputs"), "name");
-        table_add_each(&table, field(record, "attr"), "name");
-        table_add(&table, "%d", cJSON_GetArraySize(field(record, "dtype_format")));
-        table_add_json(&table, field(record, "summary"));
-    }
-    table_print(&table, "");
-}
-
-enum exit_status command_ops_list(opkiln_client *client, const struct arguments *args)
-{
-    return present(args, query(client, "ListOps", catalog_parameters(args)), "records",
-                   print_records);
-}
-
-static void print_fields(const cJSON *record)
+static void print_fields(const cJSON *record, const cJSON *runnable)
 {
     struct table table = { .n_columns = 2 };
     const cJSON *value;
@@ -43,8 +12,11 @@ static void print_fields(const cJSON *record)
         if (strcmp(value->string, "attr") == 0 || strcmp(value->string, "dtype_format") == 0)
             continue;
         table_add(&table, "%s", value->string);
-        table_add_each(&table, value, cJSON_IsObject(value->child) ? "name" : NULL);
+        table_add_each(&table, value,
+                       cJSON_IsArray(value) && field(value->child, "name") ? "name" : NULL);
     }
+    table_add(&table, "runnable");
+    table_add_json(&table, runnable);
     table_print(&table, "");
 }
 
@@ -66,17 +38,31 @@ static void print_attrs(const cJSON *attrs)
     table_print(&table, "");
 }
 
+static void add_operand(struct table *table, const char *arrow, const cJSON *operand)
+{
+    const char *need = text_of(field(operand, "param_type"));
+    const char *axes = text_of(field(operand, "reshape_type"));
+    table_add(table, "%s%s%s%s%s", arrow, text_of(field(operand, "name")),
+              strcmp(need, "optional") == 0  ? "?"
+              : strcmp(need, "dynamic") == 0 ? "..."
+                                             : "",
+              *axes ? " as " : "", axes);
+}
+
 static void print_rows(const cJSON *record)
 {
     struct table table = { 0 };
     const cJSON *operand, *row, *cell;
+    table_add(&table, "ROW");
     cJSON_ArrayForEach (operand, field(record, "inputs"))
-        table_add_json(&table, field(operand, "name"));
+        add_operand(&table, "", operand);
     cJSON_ArrayForEach (operand, field(record, "outputs"))
-        table_add(&table, "-> %s", text_of(field(operand, "name")));
+        add_operand(&table, "-> ", operand);
     table.n_columns = table.n_cells;
 
+    int i = 0;
     cJSON_ArrayForEach (row, field(record, "dtype_format")) {
+        table_add(&table, "%d", i++);
         cJSON_ArrayForEach (cell, row) {
             const char *format = text_of(cJSON_GetArrayItem(cell, 1));
             bool is_plain = !*format || strcmp(format, "DefaultFormat") == 0;
@@ -88,17 +74,43 @@ static void print_rows(const cJSON *record)
     table_print(&table, "");
 }
 
-static void print_record(const cJSON *record)
+static void print_records(const cJSON *reply, bool is_dynamic)
 {
-    print_fields(record);
-    if (cJSON_GetArraySize(field(record, "attr")))
-        print_attrs(field(record, "attr"));
-    print_rows(record);
+    const cJSON *records = field(reply, "records"), *record;
+    const cJSON *runnable = cJSON_GetArrayItem(field(reply, "runnable"), 0);
+    int n_records = cJSON_GetArraySize(records), number = 1;
+    cJSON_ArrayForEach (record, records) {
+        if (n_records > 1) {
+            printf("%sRecord %d of %d", number > 1 ? "\n" : "", number, n_records);
+            if (cJSON_Compare(record, field(reply, "record"), true))
+                printf(", which a %s call gets", is_dynamic ? "dynamic" : "static");
+            puts("\n");
+        }
+        print_fields(record, runnable);
+        if (cJSON_GetArraySize(field(record, "attr")))
+            print_attrs(field(record, "attr"));
+        print_rows(record);
+        runnable = runnable ? runnable->next : NULL;
+        number++;
+    }
 }
 
 enum exit_status command_ops_show(opkiln_client *client, const struct arguments *args)
 {
-    cJSON *parameters = catalog_parameters(args);
-    must(cJSON_AddStringToObject(parameters, "op", args->words[0]));
-    return present(args, query(client, "GetOp", parameters), "record", print_record);
+    const char *const *options = args->options;
+    bool wants_all = options[OPT_ALL] || !options[OPT_JSON];
+    opkiln_lookup lookup = OPKILN_LOOKUP(args->words[0]);
+    lookup.flags =
+        (options[OPT_DYNAMIC] ? OPKILN_DYNAMIC_CALL : 0) | (wants_all ? OPKILN_ALL_RECORDS : 0);
+    lookup.catalog = options[OPT_CATALOG];
+    lookup.backend = options[OPT_BACKEND];
+    cJSON *reply = NULL;
+    if (!collected(opkiln_ops_show(client, &lookup, collect_reply, &reply), &reply))
+        return EXIT_REFUSED;
+    if (options[OPT_JSON])
+        print_json(field(reply, wants_all ? "records" : "record"));
+    else
+        print_records(reply, options[OPT_DYNAMIC]);
+    cJSON_Delete(reply);
+    return EXIT_DONE;
 }

@@ -29,6 +29,9 @@ struct table {
     int capacity;
 };
 
+/* The first row of an empty table, as "ONE|TWO", which also sets its number of columns. */
+void table_add_headings(struct table *table, const char *headings);
+
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* A string as it is, a number or a truth value spelt out, and an array's items after one another.
@@ -40,3 +43,4 @@ void table_add_each(struct table *table, const cJSON *objects, const char *key);
 
 /* Prints and empties it. */
 void table_print(struct table *table, const char *indent);
+void table_clear(struct table *table);

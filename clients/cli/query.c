@@ -17,14 +17,19 @@ void collect_reply(void *context, const char *json)
     cJSON_Delete(page);
 }
 
+cJSON *collected(opkiln_status status, cJSON **reply)
+{
+    if (check(status) == EXIT_DONE)
+        return *reply;
+    cJSON_Delete(*reply);
+    return NULL;
+}
+
 cJSON *query(opkiln_client *client, const char *method, cJSON *parameters)
 {
     char *text = parameters ? must(cJSON_PrintUnformatted(parameters)) : NULL;
     cJSON *reply = NULL;
-    if (check(opkiln_call(client, method, text, collect_reply, &reply)) != EXIT_DONE) {
-        cJSON_Delete(reply);
-        reply = NULL;
-    }
+    reply = collected(opkiln_call(client, method, text, collect_reply, &reply), &reply);
     free(text);
     cJSON_Delete(parameters);
     return reply;

@@ -7,6 +7,10 @@
  */
 void collect_reply(void *context, const char *json);
 
+/* Hands on what collect_reply() gathered for a call with this status; or NULL, after complaining.
+ */
+cJSON *collected(opkiln_status status, cJSON **reply);
+
 /* The method's whole reply, or NULL after complaining. Consumes `parameters`, which may be NULL. */
 cJSON *query(opkiln_client *client, const char *method, cJSON *parameters);
 

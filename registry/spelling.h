@@ -1,0 +1,25 @@
+/* Names as people write them. Any thread. */
+#pragma once
+
+#include <stdbool.h>
+
+enum { MAX_NAME_BYTES = 255 };
+
+struct name {
+    char chars[2 * MAX_NAME_BYTES + 1];
+};
+
+/* In lower case and without underscores: what all spellings of an operator's name share. */
+struct name name_key(const char *name);
+
+/* "AddDsl" as "add_dsl". */
+struct name name_in_snake_case(const char *name);
+
+/* Whether two keys differ only in letter case, blanks, hyphens and underscores. */
+bool same_key(const char *a, const char *b);
+
+/* The insertions, deletions, changes and swaps of neighbours between two names' keys. */
+int name_distance(const char *a, const char *b);
+
+/* Cuts blanks from both ends, in place. */
+char *trim(char *text);
