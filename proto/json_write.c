@@ -30,7 +30,7 @@ static void add_quoted(struct text *text, const char *string)
         if (n > 0)
             text_add_bytes(text, s, n);
         else if (*s == '"' || *s == '\\' || *s == '\n' || *s == '\t')
-            text_printf(text, "\\%c", *s == '\n' ? 'n' : *s == '\t' ? 't' : *s);
+            text_add_bytes(text, (char[]){ '\\', *s == '\n' ? 'n' : *s == '\t' ? 't' : *s }, 2);
         else
             text_printf(text, "\\u%04x", *s < ' ' ? *s : 0xfffd);
         s += n ? n : 1;

@@ -18,6 +18,11 @@ static const char definitions_sql[] =
     "SELECT canonical FROM record CROSS JOIN definition ON record_id = id"
     " WHERE catalog_id = ? AND op_name = ? AND imply_type = ?";
 
+/* Of an operator that only one side has, every row and field would be news. Its dtypes and formats
+ * stand for them, and need no parsing. */
+static const char cells_sql[] = "SELECT dtype, format FROM record CROSS JOIN cell ON record_id = id"
+                                " WHERE catalog_id = ? AND op_name = ? AND imply_type = ?";
+
 enum kind_of_fact { FACT_DTYPE, FACT_FORMAT, FACT_ROW, FACT_TRAIT, N_KINDS_OF_FACT };
 
 static const char *const fact_keys[N_KINDS_OF_FACT] = { "dtypes", "formats", "rows", "traits" };
@@ -43,21 +48,42 @@ static struct text *begin_fact(struct facts *facts, enum kind_of_fact kind)
 }
 
 /* Static records leave blank, and ops-info calls NCHW, what others call DefaultFormat. */
+static const char *usual_format(const char *format)
+{
+    return !*format || strcmp(format, formats[FORMAT_NCHW].name) == 0 ? formats[FORMAT_ND].name
+                                                                      : format;
+}
+
 static const char *format_of(const cJSON *cell)
 {
-    const char *format = tree_text(cJSON_GetArrayItem(cell, 1));
-    return format_is_plain(format_find(format)) ? formats[FORMAT_ND].name : format;
+    return usual_format(tree_text(cJSON_GetArrayItem(cell, 1)));
+}
+
+/* Cells repeat themselves, and a look at the last few facts keeps most repeats from the sort. */
+static void add_word(struct facts *facts, enum kind_of_fact kind, const char *word)
+{
+    const char *end = text_string(&facts->all) + facts->all.size;
+    for (size_t i = 0; i < facts->n && i < 16 && !facts->all.failed; i++) {
+        end = memrchr(facts->all.data, '\0', (size_t)(end - facts->all.data));
+        if (end[1] == (char)('0' + kind) && strcmp(end + 2, word) == 0)
+            return;
+    }
+    if (*word)
+        text_add(begin_fact(facts, kind), word);
+}
+
+static void add_cell(struct facts *facts, const char *dtype, const char *format)
+{
+    add_word(facts, FACT_DTYPE, dtype);
+    add_word(facts, FACT_FORMAT, usual_format(format));
 }
 
 static void add_rows(struct facts *facts, const cJSON *rows)
 {
     const cJSON *row, *cell;
     cJSON_ArrayForEach (row, rows) {
-        cJSON_ArrayForEach (cell, row) {
-            if (*tree_text(cell->child))
-                text_add(begin_fact(facts, FACT_DTYPE), tree_text(cell->child));
-            text_add(begin_fact(facts, FACT_FORMAT), format_of(cell));
-        }
+        cJSON_ArrayForEach (cell, row)
+            add_cell(facts, tree_text(cell->child), format_of(cell));
         struct text *fact = begin_fact(facts, FACT_ROW);
         cJSON_ArrayForEach (cell, row) {
             text_add(fact, cell == row->child ? "" : " ");
@@ -122,26 +148,27 @@ static bool facts_sort(struct facts *facts, struct error *err)
     return true;
 }
 
-/* Of the operator in the current row of `differing`. */
-static bool facts_read(struct facts *facts, sqlite3_stmt *definitions, int64_t catalog_id,
+/* Of the operator in the current row of `differing`, from its definitions or its cells. */
+static bool facts_read(struct facts *facts, sqlite3_stmt *source, int64_t catalog_id,
                        sqlite3_stmt *differing, struct error *err)
 {
-    sqlite3_reset(definitions);
-    sqlite3_bind_int64(definitions, 1, catalog_id);
-    sqlite3_bind_text(definitions, 2, db_text(differing, 0), -1, NULL);
-    sqlite3_bind_text(definitions, 3, db_text(differing, 1), -1, NULL);
+    sqlite3_reset(source);
+    sqlite3_bind_int64(source, 1, catalog_id);
+    sqlite3_bind_text(source, 2, db_text(differing, 0), -1, NULL);
+    sqlite3_bind_text(source, 3, db_text(differing, 1), -1, NULL);
     bool has_row;
-    while (db_step(definitions, &has_row, err)) {
+    while (db_step(source, &has_row, err)) {
         if (!has_row)
             return facts_sort(facts, err);
-        if (!add_record(facts, db_text(definitions, 0), err))
+        if (sqlite3_column_count(source) == 2)
+            add_cell(facts, db_text(source, 0), db_text(source, 1));
+        else if (!add_record(facts, db_text(source, 0), err))
             break;
     }
     return false;
 }
 
-/* Adds the protocol's `Facts`: those of `ours` that are not `theirs`. Of an operator that only one
- * side has, every row and trait would be news, so its dtypes and formats stand for them. */
+/* Adds the protocol's `Facts`: those of `ours` that are not `theirs`. */
 static bool add_difference(cJSON *change, const char *key, const struct facts *ours,
                            const struct facts *theirs, size_t *n_added, struct error *err)
 {
@@ -154,7 +181,7 @@ static bool add_difference(cJSON *change, const char *key, const struct facts *o
     for (size_t i = 0; i < ours->n; i++) {
         const char *fact = ours->sorted[i];
         int kind = *fact - '0';
-        if ((i > 0 && strcmp(fact, ours->sorted[i - 1]) == 0) || (!theirs->n && kind >= FACT_ROW) ||
+        if ((i > 0 && strcmp(fact, ours->sorted[i - 1]) == 0) ||
             bsearch(&fact, theirs->sorted, theirs->n, sizeof fact, compare_facts))
             continue;
         if (!tree_add(lists[kind], NULL, cJSON_CreateString(fact + 1), err))
@@ -168,6 +195,7 @@ struct diff {
     struct scope old;
     struct scope new;
     sqlite3_stmt *definitions;
+    sqlite3_stmt *cells;
     void (*visit)(void *context, const char *json);
     void *context;
 };
@@ -178,9 +206,10 @@ static bool compare_operator(const struct diff *diff, sqlite3_stmt *row, struct 
     AUTO(facts_fini) struct facts old = { 0 };
     AUTO(facts_fini) struct facts new = { 0 };
     AUTO(tree_free) cJSON *change = cJSON_CreateObject();
+    sqlite3_stmt *source = was && is ? diff->definitions : diff->cells;
     size_t n_facts = 0;
-    if (!facts_read(&old, diff->definitions, diff->old.first, row, err) ||
-        !facts_read(&new, diff->definitions, diff->new.first, row, err) ||
+    if (!facts_read(&old, source, diff->old.first, row, err) ||
+        !facts_read(&new, source, diff->new.first, row, err) ||
         !tree_add(change, "op_name", cJSON_CreateString(db_text(row, 0)), err) ||
         !tree_add(change, "imply_type", cJSON_CreateString(db_text(row, 1)), err) ||
         !tree_add(change, "change",
@@ -212,9 +241,11 @@ bool registry_diff(struct registry *registry, const char *old, const char *new,
                    filter->name ? name.chars : NULL, filter->backend);
     AUTO(db_finalize) sqlite3_stmt *definitions =
         db_prepare(registry->db, err, definitions_sql, "");
+    AUTO(db_finalize) sqlite3_stmt *cells = db_prepare(registry->db, err, cells_sql, "");
     diff.definitions = definitions;
+    diff.cells = cells;
     bool has_row;
-    while (definitions && db_step(rows, &has_row, err)) {
+    while (definitions && cells && db_step(rows, &has_row, err)) {
         if (!has_row)
             return true;
         if (!compare_operator(&diff, rows, err))

@@ -56,7 +56,7 @@ const struct field attr_fields[] = {
     { "type", FIELD_TEXT, "value_type",
       WORDS("int", "float", "bool", "str", "type", "listInt", "listFloat", "listStr", "listBool",
             "listListInt", "listUInt64") },
-    { "param_type", FIELD_TEXT, WORDS("required", "optional") },
+    { "param_type", FIELD_TEXT, WORDS("required", "optional"), .is_closed = true },
     { "value", FIELD_TEXT, WORDS("all") },
     { "default_value", FIELD_TEXT },
     { 0 },

@@ -220,7 +220,9 @@ static bool read_files(struct import *import, struct error *err)
         return true;
     *err = import->first_flaw;
     if (n_invalid > 1)
-        error_append(err, " (the first of %" PRId64 " bad records)", n_invalid);
+        error_append(err,
+                     " (the first of %" PRId64 " bad records, which --skip-invalid leaves out)",
+                     n_invalid);
     return false;
 }
 

@@ -19,7 +19,8 @@ struct entry {
 static char *strip_comment(char *line)
 {
     for (char *at = line; *at; at++) {
-        bool opens = *at == '#' || *at == ';' || (at[0] == '/' && at[1] == '/');
+        bool opens =
+            *at == '#' || *at == ';' || strncmp(at, "//", 2) == 0 || strncmp(at, "```", 3) == 0;
         if (opens && (at == line || isspace((unsigned char)at[-1]))) {
             *at = '\0';
             break;

@@ -110,7 +110,8 @@ const char *skip_blanks(const char *at)
             at++;
         } else if (at[0] == '\xc2' && at[1] == '\xa0') {
             at += 2;
-        } else if (*at == '#' || *at == ';' || (at[0] == '/' && at[1] == '/')) {
+        } else if (*at == '#' || *at == ';' || (at[0] == '/' && at[1] == '/') ||
+                   (*at == '`' && strncmp(at, "```", 3) == 0)) {
             at = strchrnul(at, '\n');
         } else if (at[0] == '/' && at[1] == '*') {
             const char *end = strstr(at + 2, "*/");

@@ -30,7 +30,7 @@ bool read_ini(struct reader *reader, char *text, struct error *err);
 bool read_ops_info(struct reader *reader, int line, const char *op_name, cJSON *sections,
                    struct error *err);
 
-/* Past blanks and comments of any of the usual kinds. */
+/* Past blanks and comments of any of the usual kinds, and the fences of pasted Markdown. */
 const char *skip_blanks(const char *at);
 
 #define fail_at(err, line, format, ...)                                                            \

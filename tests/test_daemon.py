@@ -176,8 +176,9 @@ def test_requests_are_admitted_by_the_record_in_the_registry(daemon):
 
 def keep_only(registry, op, dtypes):
     rows = json.dumps([[[dtype, ""], [dtype, ""], ["bool", ""]] for dtype in dtypes])
-    change = f"json_set(definition, '$.dtype_format', json('{rows}'))"
-    execute(registry, f"UPDATE record SET definition = {change} WHERE op_name = '{op}'")
+    change = f"json_set(canonical, '$.dtype_format', json('{rows}'))"
+    named = f"(SELECT id FROM record WHERE op_name = '{op}')"
+    execute(registry, f"UPDATE definition SET canonical = {change} WHERE record_id = {named}")
 
 
 @pytest.mark.parametrize(

@@ -71,14 +71,21 @@ bool link_send(struct link *link, int fd, bool wants_more, struct error *err)
     return transfer(link, channel_flush, err);
 }
 
-static bool read_reply(struct link *link, struct reply *reply, struct error *err)
+bool link_next_message(struct link *link, const char **message, struct error *err)
 {
-    const char *message = NULL;
-    while (!message)
-        if (!channel_next(&link->channel, &message, err) ||
-            (!message && !transfer(link, channel_receive, err)))
+    for (*message = NULL; !*message;) {
+        if (!channel_next(&link->channel, message, err) ||
+            (!*message && !transfer(link, channel_receive, err))) {
+            link->is_broken = true;
             return false;
+        }
+    }
+    return true;
+}
 
+static bool read_reply(struct link *link, const char *message, struct reply *reply,
+                       struct error *err)
+{
     reply->message = json_parse_object(message, err);
     int64_t n_fds = 0;
     if (!reply->message ||
@@ -95,8 +102,15 @@ static bool read_reply(struct link *link, struct reply *reply, struct error *err
 
 bool link_receive(struct link *link, struct reply *reply, struct error *err)
 {
+    const char *message;
+    return link_next_message(link, &message, err) && link_parse_reply(link, message, reply, err);
+}
+
+bool link_parse_reply(struct link *link, const char *message, struct reply *reply,
+                      struct error *err)
+{
     reply_fini(reply);
-    if (!read_reply(link, reply, err)) {
+    if (!read_reply(link, message, reply, err)) {
         link->is_broken = true;
         return false;
     }

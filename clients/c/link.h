@@ -55,6 +55,11 @@ bool link_send(struct link *link, int fd, bool wants_more, struct error *err);
 /* Replaces what `reply` held. An error that the daemon replies with becomes `err`. */
 bool link_receive(struct link *link, struct reply *reply, struct error *err);
 
+/* Its two halves. The message lasts until the next is asked for. */
+bool link_next_message(struct link *link, const char **message, struct error *err);
+bool link_parse_reply(struct link *link, const char *message, struct reply *reply,
+                      struct error *err);
+
 static inline bool link_call(struct link *link, struct reply *reply, struct error *err)
 {
     return link_send(link, -1, false, err) && link_receive(link, reply, err);

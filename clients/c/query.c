@@ -19,6 +19,39 @@ struct query {
     const int *fd; /* to send with the call, or NULL */
 };
 
+/* The length of the parameters in a message that is laid out as our daemon's plain replies are, or
+ * 0. To parse a listing and print it again would take most of its time, and round its numbers. */
+static size_t measure_parameters(const char *message, size_t *start, bool *continues)
+{
+    static const char opening[] = "{\"parameters\":", more[] = ",\"continues\":true}";
+    size_t length = strlen(message), n_more = sizeof more - 1;
+    *start = sizeof opening - 1;
+    if (strncmp(message, opening, *start) != 0)
+        return 0;
+    *continues = length > *start + n_more && strcmp(message + length - n_more, more) == 0;
+    size_t end = length - (*continues ? n_more : 1);
+    return end > *start && message[end - 1] == '}' ? end - *start : 0;
+}
+
+static bool receive_parameters(struct link *link, char **json, bool *continues, struct error *err)
+{
+    const char *message;
+    if (!link_next_message(link, &message, err))
+        return false;
+    size_t start, length = measure_parameters(message, &start, continues);
+    if (length) {
+        *json = strndup(message + start, length);
+    } else {
+        AUTO(reply_fini) struct reply reply = NO_REPLY;
+        if (!link_parse_reply(link, message, &reply, err))
+            return false;
+        *continues = reply.continues;
+        *json = reply.parameters ? cJSON_PrintUnformatted(reply.parameters) : strdup("{}");
+    }
+    link->is_broken |= !*json; /* more replies may be on their way */
+    return *json || fail_memory(err);
+}
+
 static bool ask(struct link *link, void *context, struct error *err)
 {
     const struct query *query = context;
@@ -33,19 +66,14 @@ static bool ask(struct link *link, void *context, struct error *err)
     if (!link_send(link, fd, true, err))
         return false;
 
-    AUTO(reply_fini) struct reply reply = NO_REPLY;
-    do {
-        if (!link_receive(link, &reply, err))
+    for (bool continues = true; continues;) {
+        AUTO_FREE char *json = NULL;
+        if (!receive_parameters(link, &json, &continues, err))
             return false;
         link->is_committed = true;
-        AUTO_FREE char *json = reply.parameters ? cJSON_PrintUnformatted(reply.parameters) : NULL;
-        if (reply.parameters && !json) {
-            link->is_broken = true; /* more replies may be on their way */
-            return fail_memory(err);
-        }
         if (query->on_reply)
-            query->on_reply(query->context, json ? json : "{}");
-    } while (reply.continues);
+            query->on_reply(query->context, json);
+    }
     return true;
 }
 

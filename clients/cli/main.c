@@ -67,9 +67,8 @@ static const struct command commands[] = {
       .details =
           "An input is DTYPE, then /FORMAT and [SHAPE] if wanted. An unknown extent is -1, and an\n"
           "unknown rank [-2]. The exit status is 1 if no row has the inputs' dtypes.\n",
-      .examples =
-          "  opkiln ops select Equal 'float16/NC1HWC0[2,32,3,5]' 'float16[]' --catalog ms\n"
-          "  opkiln ops select ReduceSum 'float32[-1,8,4,4]' --attr axis=2,3 --catalog ms\n",
+      .examples = "  opkiln ops select Equal 'float16/NC1HWC0[2,32,3,5]' 'float16[]' --catalog ms\n"
+                  "  opkiln ops select ReduceSum 'float32[2,8,4,4]' --attr axis=2,3 --catalog ms\n",
       .min_words = 1,
       .max_words = INT_MAX,
       .options = 1 << OPT_CATALOG | 1 << OPT_BACKEND | 1 << OPT_ATTR | 1 << OPT_OUT_DTYPE |

@@ -95,11 +95,7 @@ static enum exit_status import_files(opkiln_client *client, const struct argumen
     /* The error itself names the first bad record. */
     if (reply && (status == OPKILN_OK || count_of(reply, "invalid") > 1))
         print_problems(reply);
-    bool has_bad_records = status != OPKILN_OK && reply && !skips;
-    enum exit_status exit_status = present(args, collected(status, &reply), NULL, print_report);
-    if (has_bad_records)
-        fputs("With --skip-invalid, the other records would be stored.\n", stderr);
-    return exit_status;
+    return present(args, collected(status, &reply), NULL, print_report);
 }
 
 enum exit_status command_ops_import(opkiln_client *client, const struct arguments *args)
