@@ -48,7 +48,7 @@ static void close_up_list(cJSON *value)
     for (char *rest = first; rest;) {
         const char *item = trim(strsep(&rest, ","));
         size_t length = strlen(item);
-        memmove(to, item, length);
+        memmove(to, item, length + 1);
         to += length;
         *to++ = rest ? ',' : '\0';
     }
@@ -113,7 +113,7 @@ static bool take_list(cJSON *operand, const char *key, cJSON **list, struct flaw
     if (given && !cJSON_IsString(given) && !cJSON_IsNull(given))
         return fail_field(flaw, key, "it must be a list of names");
     *list = cJSON_CreateArray();
-    char *rest = *tree_text(given) ? given->valuestring : NULL;
+    char *rest = cJSON_GetStringValue(given);
     while (rest) {
         const char *name = trim(strsep(&rest, ","));
         if ((rest || *name) && !tree_add(*list, NULL, cJSON_CreateString(name), &flaw->err))

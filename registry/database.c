@@ -4,6 +4,12 @@
 
 enum { BUSY_TIMEOUT_MS = 2000 }; /* someone may be looking, with the sqlite3 shell */
 
+/* Counting memory takes one lock for every allocation, which an import would share with lookups. */
+__attribute__((constructor)) static void configure_sqlite(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 bool db_fail(sqlite3 *db, struct error *err)
 {
     const char *path = db ? sqlite3_db_filename(db, "main") : NULL;
@@ -20,6 +26,25 @@ bool db_open(const char *path, enum db_access access, sqlite3 **db, struct error
         return fail(err, ERR_SYSTEM, "%s: %s", path, sqlite3_errmsg(*db));
     sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS);
     return true;
+}
+
+/* In pages, as SQLite's own default. */
+enum { LONG_LOG = 1000 };
+
+static int on_commit(void *unused, sqlite3 *db, const char *name, int n_pages)
+{
+    (void)unused;
+    if (n_pages >= LONG_LOG) {
+        sqlite3_busy_timeout(db, 0); /* a reader in the way only puts it off to the next commit */
+        sqlite3_wal_checkpoint_v2(db, name, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+        sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
+    }
+    return SQLITE_OK;
+}
+
+void db_keep_log_short(sqlite3 *db)
+{
+    sqlite3_wal_hook(db, on_commit, NULL);
 }
 
 bool db_exec(sqlite3 *db, const char *sql, struct error *err)

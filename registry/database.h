@@ -15,6 +15,9 @@ bool db_open(const char *path, enum db_access access, sqlite3 **db, struct error
 /* Sets `err` from the database's last error. False. */
 bool db_fail(sqlite3 *db, struct error *err);
 
+/* Empties the write-ahead log after a large transaction; SQLite would leave it at that size. */
+void db_keep_log_short(sqlite3 *db);
+
 bool db_exec(sqlite3 *db, const char *sql, struct error *err);
 
 /* Prepares `sql` and binds an argument for each letter of `types`: `i` an int64_t, `t` a string,

@@ -101,7 +101,7 @@ static void add_fields(struct facts *facts, const char *owner, const struct fiel
     for (const struct field *field = fields; field->key; field++) {
         const cJSON *value = tree_get(object, field->key);
         bool is_set = cJSON_IsTrue(value) || *tree_text(value) || (value && value->child) ||
-                      (cJSON_IsNumber(value) && value->valueint != field->fallback);
+                      (value && cJSON_IsNumber(value) && value->valueint != field->fallback);
         if (!is_set || field->type == FIELD_TABLE)
             continue;
         AUTO_FREE char *printed = cJSON_IsString(value) ? NULL : cJSON_PrintUnformatted(value);
@@ -148,10 +148,12 @@ static bool facts_sort(struct facts *facts, struct error *err)
     return true;
 }
 
-/* Of the operator in the current row of `differing`, from its definitions or its cells. */
+/* Of the operator in the current row of `differing`, from its definitions or its cells; or NULL. */
 static bool facts_read(struct facts *facts, sqlite3_stmt *source, int64_t catalog_id,
                        sqlite3_stmt *differing, struct error *err)
 {
+    if (!source)
+        return facts_sort(facts, err);
     sqlite3_reset(source);
     sqlite3_bind_int64(source, 1, catalog_id);
     sqlite3_bind_text(source, 2, db_text(differing, 0), -1, NULL);
@@ -208,8 +210,8 @@ static bool compare_operator(const struct diff *diff, sqlite3_stmt *row, struct 
     AUTO(tree_free) cJSON *change = cJSON_CreateObject();
     sqlite3_stmt *source = was && is ? diff->definitions : diff->cells;
     size_t n_facts = 0;
-    if (!facts_read(&old, source, diff->old.first, row, err) ||
-        !facts_read(&new, source, diff->new.first, row, err) ||
+    if (!facts_read(&old, was ? source : NULL, diff->old.first, row, err) ||
+        !facts_read(&new, is ? source : NULL, diff->new.first, row, err) ||
         !tree_add(change, "op_name", cJSON_CreateString(db_text(row, 0)), err) ||
         !tree_add(change, "imply_type", cJSON_CreateString(db_text(row, 1)), err) ||
         !tree_add(change, "change",

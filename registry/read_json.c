@@ -15,7 +15,8 @@ struct scanner {
     const char *at;
     const char *counted; /* `line` is the line of this place */
     int line;
-    struct text value; /* the last one scanned, without blanks */
+    int64_t n_rereadable; /* bytes that may yet be scanned again, after broken records */
+    struct text value;    /* the last one scanned, without blanks */
 };
 
 static int line_of(struct scanner *s, const char *at)
@@ -168,7 +169,10 @@ static bool skip_broken(struct scanner *s, const char *start, bool is_in_array,
 {
     const char *next = find_next_record(s, start);
     int line = line_of(s, s->at < next ? s->at : start);
-    if (is_in_array && !*next)
+    s->n_rereadable -= max_i64(0, s->at - next);
+    if (strncmp(s->at, "/*", 2) == 0)
+        return fail_at(err, line_of(s, s->at), "a comment is not closed");
+    if ((is_in_array && !*next) || s->n_rereadable < 0)
         return fail_at(err, line, "%s", flaw->err.message);
     s->at = next;
     return s->reader->on_flaw(s->reader, line, flaw, err);
@@ -269,6 +273,7 @@ static bool read_top_level(struct scanner *s, struct error *err)
 bool read_json(struct reader *reader, const char *text, struct error *err)
 {
     struct scanner s = { reader, text, skip_blanks(text), .counted = text, .line = 1 };
+    s.n_rereadable = MAX_RECORD_DEPTH * (int64_t)strlen(text);
     bool ok = true;
     while (ok && *s.at) {
         ok = read_top_level(&s, err);

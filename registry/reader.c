@@ -14,16 +14,9 @@ static const char *detect_encoding(const struct text *contents)
         const char *start; /* `.` is any byte but zero, and `0` is zero */
         const char *encoding;
     } signs[] = {
-        { "\xff\xfe"
-          "00",
-          "UTF-32LE" },
-        { "00\xfe\xff", "UTF-32BE" },
-        { "\xff\xfe", "UTF-16LE" },
-        { "\xfe\xff", "UTF-16BE" },
-        { ".000", "UTF-32LE" },
-        { "000.", "UTF-32BE" },
-        { ".0", "UTF-16LE" },
-        { "0.", "UTF-16BE" },
+        { "\377\37600", "UTF-32LE" }, { "00\xfe\xff", "UTF-32BE" }, { "\xff\xfe", "UTF-16LE" },
+        { "\xfe\xff", "UTF-16BE" },   { ".000", "UTF-32LE" },       { "000.", "UTF-32BE" },
+        { ".0", "UTF-16LE" },         { "0.", "UTF-16BE" },
     };
     for (int i = 0; i < COUNT_OF(signs); i++) {
         const char *sign = signs[i].start;
@@ -115,7 +108,9 @@ const char *skip_blanks(const char *at)
             at = strchrnul(at, '\n');
         } else if (at[0] == '/' && at[1] == '*') {
             const char *end = strstr(at + 2, "*/");
-            at = end ? end + 2 : strchr(at, '\0');
+            if (!end)
+                return at;
+            at = end + 2;
         } else {
             return at;
         }
@@ -130,10 +125,8 @@ static bool is_ini(const char *first)
 
 bool read_records(struct reader *reader, struct text *contents, struct error *err)
 {
-    static const char *const archives[] = { "\x1f\x8b", "PK\x03\x04",
-                                            "\xfd"
-                                            "7zXZ",
-                                            "BZh", "\x28\xb5\x2f\xfd" };
+    static const char *const archives[] = { "\x1f\x8b", "PK\x03\x04", "\3757zXZ", "BZh",
+                                            "\x28\xb5\x2f\xfd" };
     if (!text_reserve(contents, 0))
         return fail_memory(err);
     for (int i = 0; i < COUNT_OF(archives); i++)

@@ -116,6 +116,7 @@ struct registry *registry_open(const char *path, record_check_fn *check, struct 
     if (!registry)
         return NULL;
     registry->check = check;
+    db_keep_log_short(registry->db);
     /* The log lets readers go on during an import. Turning it on writes, so the version is first.
      * Closing the database rolls the transaction back. */
     int64_t version = 0;
@@ -123,7 +124,7 @@ struct registry *registry_open(const char *path, record_check_fn *check, struct 
         !add_function(registry, "can_run", 1, sql_can_run, err) ||
         !db_exec(registry->db,
                  "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-                 "PRAGMA journal_size_limit = 4194304; PRAGMA temp_store = MEMORY; BEGIN",
+                 "PRAGMA journal_size_limit = 4194304; BEGIN",
                  err) ||
         !migrate(registry->db, version, err) || !update_builtins(registry, err) ||
         !registry_end_change(registry, true, err)) {

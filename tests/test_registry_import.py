@@ -239,6 +239,7 @@ def test_a_bad_record_is_placed_and_stops_the_import_unless_skipped(ops, line, w
         (LINES.encode() + b'{"op_name": "caf\xe9"}', ":3: byte 0xe9 is not UTF-8"),
         (gzip.compress(LINES.encode()), "the file is compressed"),
         ("name,dtype\n", ":1: expected JSON, or an [Operator] line"),
+        (LINES + "/* so far\n" + LINES, ":3: a comment is not closed"),
         ("# nothing\n", "holds no records"),
     ],
     ids=lambda value: str(value)[-30:],

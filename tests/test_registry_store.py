@@ -1,6 +1,7 @@
 """The registry as a store: its tables, its transactions, and what running clients see of it."""
 
 import contextlib
+import ctypes
 import json
 import os
 import signal
@@ -12,7 +13,7 @@ import pytest
 import varlink
 
 from daemon import wait_for
-from libopkiln import SERVED, OpkilnError
+from libopkiln import SERVED, OpkilnError, check, lib
 from records import Ops, json_lines, operands, record
 from wire import Wire, assert_refused, encode, memfd
 
@@ -216,3 +217,24 @@ def test_an_import_takes_only_a_sealed_memfd_that_holds_its_files(daemon):
         assert_refused(reply, "InvalidArgument", "either a 'text' or a 'size'")
     os.close(read_end)
     os.close(write_end)
+
+
+def test_the_c_functions_refuse_arguments_that_they_cannot_use(client):
+    def versioned(size, flags=0):
+        return (ctypes.c_uint32 * 32)(size, flags)
+
+    one, done = ctypes.c_size_t(1), (None, None)
+    for function, arguments, words in [
+        (lib.opkiln_ops_list, [versioned(8)], "struct_size"),
+        (lib.opkiln_ops_list, [versioned(56, 1 << 20)], "the flags 0x100000 have no meaning"),
+        (lib.opkiln_ops_export, [versioned(56, 3)], "dynamic_shape both true and false"),
+        (lib.opkiln_ops_show, [None], "lookup is NULL"),
+        (lib.opkiln_ops_select, [versioned(88)], "lookup->op is NULL"),
+        (lib.opkiln_ops_diff, [b"user", None, None], "new_catalog is NULL"),
+        (lib.opkiln_ops_import, [None, None, one, 0], "files is NULL"),
+        (lib.opkiln_ops_remove, [None, None, one], r"ops\[0\] is NULL"),
+        (lib.opkiln_catalog_remove, [None], "catalog is NULL"),
+    ]:
+        with pytest.raises(OpkilnError, match=words):
+            check(function(client.handle, *arguments, *done))
+    check(lib.opkiln_ops_list(client.handle, None, *done))

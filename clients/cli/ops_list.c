@@ -62,7 +62,7 @@ static void print_page_items(void *context, const char *json)
 
 enum exit_status command_ops_list(opkiln_client *client, const struct arguments *args)
 {
-    opkiln_filter filter;
+    opkiln_filter filter = OPKILN_FILTER;
     if (read_filter(args, &filter) != EXIT_DONE)
         return EXIT_USAGE;
     if (args->options[OPT_JSON]) {
@@ -98,31 +98,27 @@ static void print_lines(void *unused, const char *json)
 
 enum exit_status command_ops_export(opkiln_client *client, const struct arguments *args)
 {
-    opkiln_filter filter;
+    opkiln_filter filter = OPKILN_FILTER;
     if (read_filter(args, &filter) != EXIT_DONE)
         return EXIT_USAGE;
     return check(opkiln_ops_export(client, &filter, print_lines, NULL));
 }
 
 /* Each fact of that kind, as "-old +new". */
-static void write_facts(FILE *stream, const cJSON *change, const char *kind)
-{
-    static const char *const sides[][2] = { { "removed", "-" }, { "added", "+" } };
-    const cJSON *fact;
-    for (int i = 0; i < COUNT_OF(sides); i++)
-        cJSON_ArrayForEach (fact, field(field(change, sides[i][0]), kind))
-            fprintf(stream, "%s%s%s", ftell(stream) ? " " : "", sides[i][1], text_of(fact));
-}
-
 static void add_facts(struct table *table, const cJSON *change, const char *kind)
 {
-    char *text = NULL;
-    size_t size;
-    FILE *stream = must(open_memstream(&text, &size));
-    write_facts(stream, change, kind);
-    fclose(stream);
-    table_add(table, "%s", size ? (char *)must(text) : "-");
-    free(text);
+    static const char *const sides[][2] = { { "removed", " -" }, { "added", " +" } };
+    const cJSON *fact;
+    bool is_first = true;
+    table_add(table, "%s", "");
+    for (int i = 0; i < COUNT_OF(sides); i++) {
+        cJSON_ArrayForEach (fact, field(field(change, sides[i][0]), kind)) {
+            table_extend(table, sides[i][1] + is_first);
+            table_extend(table, text_of(fact));
+            is_first = false;
+        }
+    }
+    table_extend(table, is_first ? "-" : "");
 }
 
 static void print_changes(const cJSON *changes)
@@ -153,7 +149,7 @@ static void print_changes(const cJSON *changes)
 
 enum exit_status command_ops_diff(opkiln_client *client, const struct arguments *args)
 {
-    opkiln_filter filter;
+    opkiln_filter filter = OPKILN_FILTER;
     if (read_filter(args, &filter) != EXIT_DONE)
         return EXIT_USAGE;
     cJSON *reply = NULL;

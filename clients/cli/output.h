@@ -11,6 +11,8 @@
 void *must(void *allocation);
 
 void print_escaped(FILE *stream, const char *text);
+void write_escaped(const char *text, void (*write)(void *to, const char *bytes, size_t n),
+                   void *to);
 
 /* One line on standard error. Returns EXIT_REFUSED. */
 enum exit_status complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -21,18 +23,22 @@ enum exit_status check(opkiln_status status);
 
 void print_json(const cJSON *json);
 
-/* Aligned columns. Zero-initialise it, then fill it row by row. */
+/* Aligned columns (table.c). Zero-initialise it, then fill it row by row. */
 struct table {
     int n_columns;
-    char **cells;
     int n_cells;
-    int capacity;
+    char *text; /* the cells, each after a NUL */
+    size_t size;
+    size_t capacity;
 };
 
 /* The first row of an empty table, as "ONE|TWO", which also sets its number of columns. */
 void table_add_headings(struct table *table, const char *headings);
 
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Adds to the last cell. */
+void table_extend(struct table *table, const char *text);
 
 /* A string as it is, a number or a truth value spelt out, and an array's items after one another.
  */
