@@ -4,6 +4,12 @@
 
 enum { BUSY_TIMEOUT_MS = 2000 }; /* someone may be looking, with the sqlite3 shell */
 
+/* Counting memory takes one lock for every allocation, which an import would share with lookups. */
+__attribute__((constructor)) static void configure_sqlite(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 bool db_fail(sqlite3 *db, struct error *err)
 {
     const char *path = db ? sqlite3_db_filename(db, "main") : NULL;
@@ -11,13 +17,34 @@ bool db_fail(sqlite3 *db, struct error *err)
                 path && *path ? path : "SQLite", sqlite3_errmsg(db));
 }
 
-bool db_open(const char *path, sqlite3 **db, struct error *err)
+bool db_open(const char *path, enum db_access access, sqlite3 **db, struct error *err)
 {
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    int flags =
+        SQLITE_OPEN_NOMUTEX |
+        (access == DB_WRITE ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY);
     if (sqlite3_open_v2(path, db, flags, NULL) != SQLITE_OK)
         return fail(err, ERR_SYSTEM, "%s: %s", path, sqlite3_errmsg(*db));
     sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS);
     return true;
+}
+
+/* In pages, as SQLite's own default. */
+enum { LONG_LOG = 1000 };
+
+static int on_commit(void *unused, sqlite3 *db, const char *name, int n_pages)
+{
+    (void)unused;
+    if (n_pages >= LONG_LOG) {
+        sqlite3_busy_timeout(db, 0); /* a reader in the way only puts it off to the next commit */
+        sqlite3_wal_checkpoint_v2(db, name, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+        sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
+    }
+    return SQLITE_OK;
+}
+
+void db_keep_log_short(sqlite3 *db)
+{
+    sqlite3_wal_hook(db, on_commit, NULL);
 }
 
 bool db_exec(sqlite3 *db, const char *sql, struct error *err)
@@ -25,12 +52,9 @@ bool db_exec(sqlite3 *db, const char *sql, struct error *err)
     return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || db_fail(db, err);
 }
 
-sqlite3_stmt *db_prepare(sqlite3 *db, struct error *err, const char *sql, const char *types, ...)
+static int bind_all(sqlite3_stmt *statement, const char *types, va_list args)
 {
-    sqlite3_stmt *statement = NULL;
-    int result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
-    va_list args;
-    va_start(args, types);
+    int result = SQLITE_OK;
     for (int i = 0; types[i] && result == SQLITE_OK; i++) {
         if (types[i] == 'i') {
             result = sqlite3_bind_int64(statement, i + 1, va_arg(args, int64_t));
@@ -41,6 +65,17 @@ sqlite3_stmt *db_prepare(sqlite3 *db, struct error *err, const char *sql, const 
             result = sqlite3_bind_blob64(statement, i + 1, bytes, va_arg(args, size_t), NULL);
         }
     }
+    return result;
+}
+
+sqlite3_stmt *db_prepare(sqlite3 *db, struct error *err, const char *sql, const char *types, ...)
+{
+    sqlite3_stmt *statement = NULL;
+    int result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+    va_list args;
+    va_start(args, types);
+    if (result == SQLITE_OK)
+        result = bind_all(statement, types, args);
     va_end(args);
     if (result == SQLITE_OK)
         return statement;
@@ -65,6 +100,21 @@ bool db_finish(sqlite3_stmt *statement, int64_t *value, struct error *err)
     if (ok && value)
         *value = has_row ? sqlite3_column_int64(statement, 0) : 0;
     sqlite3_finalize(statement);
+    return ok;
+}
+
+bool db_rerun(sqlite3_stmt *statement, int64_t *value, struct error *err, const char *types, ...)
+{
+    va_list args;
+    va_start(args, types);
+    int result = bind_all(statement, types, args);
+    va_end(args);
+    bool has_row = false;
+    bool ok = result == SQLITE_OK ? db_step(statement, &has_row, err)
+                                  : db_fail(sqlite3_db_handle(statement), err);
+    if (ok && value)
+        *value = has_row ? sqlite3_column_int64(statement, 0) : 0;
+    sqlite3_reset(statement);
     return ok;
 }
 
