@@ -27,6 +27,11 @@ static inline struct scalar scalar_bool(bool value)
     return (struct scalar){ .kind = KIND_BOOL, .integer = value };
 }
 
+static inline double scalar_as_double(const struct scalar *scalar)
+{
+    return scalar->kind == KIND_FLOAT ? scalar->real : (double)scalar->integer;
+}
+
 static inline bool scalar_is_true(const struct scalar *scalar)
 {
     return scalar->kind == KIND_FLOAT ? scalar->real != 0 : scalar->integer != 0;

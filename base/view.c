@@ -43,6 +43,8 @@ bool view_init(struct view *view, int dtype, int rank, const int64_t *extents,
         return fail(err, ERR_LIMIT, "rank %d is outside 0 to %d", rank, MAX_RANK);
     view->data = NULL;
     view->dtype = dtype;
+    view->format = view->block = 0;
+    view->reshape_type[0] = '\0';
     view->shape.rank = rank;
     for (int axis = 0; axis < rank; axis++)
         view->shape.extents[axis] = extents[axis];
@@ -93,14 +95,14 @@ bool view_is_contiguous(const struct view *view)
             return view->n_elems == 0;
         dense_stride *= view->shape.extents[axis];
     }
-    return true;
+    return !view->block;
 }
 
 /* Each axis must step over all that the finer axes cover together. */
 bool view_check_distinct(const struct view *view, struct error *err)
 {
     const struct shape *shape = &view->shape;
-    for (int axis = 0; axis < shape->rank && view->n_elems; axis++) {
+    for (int axis = 0; axis < shape->rank && view->n_elems && !view->block; axis++) {
         if (shape->extents[axis] == 1)
             continue;
         int64_t step = llabs(view->strides[axis]);
@@ -154,7 +156,7 @@ char *view_row(const struct view *view, int64_t row)
 {
     char *start = view->data;
     for (int axis = view->shape.rank - 2; axis >= 0 && row; axis--) {
-        start += row % view->shape.extents[axis] * view->strides[axis];
+        start += view_offset(view, axis, row % view->shape.extents[axis]);
         row /= view->shape.extents[axis];
     }
     return start;
@@ -171,7 +173,10 @@ static void copy_range(const struct view *view, int64_t begin, int64_t end, char
     while (begin < end) {
         int64_t col = begin % n_cols;
         int64_t n = min_i64(n_cols - col, end - begin);
-        char *row = view_row(view, begin / n_cols) + col * stride;
+        if (view->block && view->blocked_axis == inner)
+            n = min_i64(n, view->block - col % view->block);
+        char *row = view_row(view, begin / n_cols) +
+                    (contiguous ? col * size : view_offset(view, inner, col));
         if (read)
             copy_row(dense, size, row, stride, n, size);
         else

@@ -25,7 +25,23 @@ struct view {
     int64_t strides[MAX_RANK]; /* in bytes; 0 along an axis of extent 1 */
     int64_t n_elems;
     struct span span;
+
+    /* The rest is zero but in a tensor that has a format (ops/format_view.h). */
+    int format;
+    char reshape_type[8];
+    /* If `block` is not 0, one axis is strided only within blocks of so many elements. */
+    int block;
+    int blocked_axis;
+    int64_t block_stride;
 };
+
+/* The bytes from index 0 to index `i` along an axis. */
+static inline int64_t view_offset(const struct view *view, int axis, int64_t i)
+{
+    if (view->block && axis == view->blocked_axis)
+        return i / view->block * view->block_stride + i % view->block * view->strides[axis];
+    return i * view->strides[axis];
+}
 
 /* Describes a view, leaving `data` NULL. NULL `strides` mean row-major. Refuses a bad dtype, rank
  * or extent, and any size that overflows, so later arithmetic on the view needs no checks. */

@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+import formats
 import latency
 import operators
+import registry
 import workloads
 from daemon import Daemon
 from libopkiln import Client
@@ -18,6 +20,8 @@ from libopkiln import Client
 SECTIONS: dict[str, Callable[[Client], None]] = {
     "operators": operators.report,
     "workloads": workloads.report,
+    "formats": formats.report,
+    "registry": lambda _: registry.report(),
     "latency": lambda _: latency.report(),
 }
 

@@ -116,8 +116,10 @@ void sweep_row(const struct frame *frame, void (*visit)(struct block *block))
 {
     struct ir *ir = frame->ir;
     struct ir_value begin = ir_index(ir, 0);
-    for (int lanes = widest_lanes(frame); lanes;
-         lanes = lanes > NARROW_LANES ? NARROW_LANES : lanes / 8) {
+    int lanes = widest_lanes(frame);
+    while (lanes > NARROW_LANES && frame->key->n_cols && (uint32_t)lanes > frame->key->n_cols)
+        lanes /= 2;
+    for (; lanes; lanes = lanes > NARROW_LANES ? NARROW_LANES : lanes / 8) {
         struct ir_value end = ir_with(ir, LLVMAnd, frame->n_cols, -lanes);
         if (end.ref == begin.ref) /* baked, and nothing is left for this width */
             continue;

@@ -49,7 +49,7 @@ static bool check_record(const char *definition, bool *is_runnable, struct error
     struct record *record = record_parse(definition, err);
     if (!record)
         return false;
-    *is_runnable = record->op != NULL;
+    *is_runnable = record_is_runnable(record);
     record_free(record);
     return true;
 }

@@ -12,6 +12,7 @@ static void free_if_unused(struct connection *connection)
     if (!connection->is_handle_closed || connection->call.is_active)
         return;
     buffers_fini(&connection->buffers, &connection->server->loop);
+    sets_fini(&connection->sets);
     channel_fini(&connection->channel);
     free(connection);
 }

@@ -7,6 +7,7 @@
 #include "daemon/buffers.h"
 #include "daemon/call.h"
 #include "daemon/server.h"
+#include "daemon/sets.h"
 #include "proto/channel.h"
 
 struct connection {
@@ -18,6 +19,7 @@ struct connection {
     struct call call;
 
     struct buffers buffers;
+    struct sets sets;
     struct target target;
     int n_threads;
 

@@ -61,6 +61,12 @@ static void put_scalars(struct text *reply, const struct plan *plan)
     json_end(reply, ']');
 }
 
+/* A scalar can stand in a cell whose dtype we do not know. */
+static const char *dtype_name(int dtype)
+{
+    return dtype_is_valid(dtype) ? dtypes[dtype].name : "other";
+}
+
 static void put_plan(struct text *reply, const struct record *record, const struct plan *plan)
 {
     const struct dtype_row *row = plan->row < 0 ? NULL : &record->rows[plan->row];
@@ -68,13 +74,14 @@ static void put_plan(struct text *reply, const struct record *record, const stru
     json_begin(reply, "row", '[');
     for (int i = 0; row && i <= record->n_inputs; i++)
         json_put_string(reply, NULL,
-                        dtypes[i < record->n_inputs ? row->inputs[i] : row->output].name);
+                        dtype_name(i < record->n_inputs ? row->inputs[i] : row->output));
     json_end(reply, ']');
     json_put_string(reply, "dtype", dtypes[plan->result.dtype].name);
     struct shape shape = plan->result.shape;
     if (plan_selects(plan))
         shape.extents[0] = -1;
     json_put_ints(reply, "shape", shape.rank, shape.extents);
+    json_put_string(reply, "format", formats[plan->result.format].name);
     json_put_int(reply, "elements", plan->launch.n_elems);
 
     bool has_kernel = plan->launch.n_elems > 0;

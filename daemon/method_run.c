@@ -136,7 +136,7 @@ static bool allocate_output(struct run *run, struct error *err)
         shape.extents[0] = MAX_INLINE_BYTES / (view_dense_bytes(result) / shape.extents[0]);
         view_init(result, result->dtype, shape.rank, shape.extents, NULL, err);
     }
-    int64_t size = view_dense_bytes(run->served.plan.launch.out);
+    int64_t size = view_stored_bytes(run->served.plan.launch.out);
     if (size > MAX_INLINE_BYTES)
         return fail(err, ERR_LIMIT,
                     "%s: the result has %" PRId64 " bytes, and at most %d come back inline; "

@@ -177,7 +177,9 @@ static void on_record(struct catalog_waiter *waiter, struct held_record *record,
 static bool with_record(struct call *call, method_fn *handle, struct error *err)
 {
     const char *op = NULL, *catalog = NULL;
+    bool is_dynamic = false;
     if (!json_get_string(call->parameters, "op", OPTIONAL, &op, err) ||
+        !json_get_bool(call->parameters, "dynamic", OPTIONAL, &is_dynamic, err) ||
         !json_get_string(call->parameters, "catalog", OPTIONAL, &catalog, err))
         return false;
     if (!op)
@@ -186,11 +188,12 @@ static bool with_record(struct call *call, method_fn *handle, struct error *err)
     if (!pending)
         return fail_memory(err);
     *pending = (struct record_call){ call, handle, { on_record } };
-    catalog_get(&call->connection->server->catalog, catalog, op, false, &pending->waiter);
+    catalog_get(&call->connection->server->catalog, catalog, op, is_dynamic, &pending->waiter);
     return true;
 }
 
-#define REQUEST_PARAMETERS "op inputs attrs rules out out_dtype static_shape"
+#define REQUEST_PARAMETERS                                                                         \
+    "op catalog dynamic expression names inputs attrs rules out out_dtype only_count static_shape"
 #define FILTER_PARAMETERS "name dtype format pattern backend dynamic_shape runnable"
 
 static const struct method {
@@ -203,6 +206,8 @@ static const struct method {
     { OPKILN_INTERFACE ".Explain", REQUEST_PARAMETERS, method_explain, true },
     { OPKILN_INTERFACE ".RegisterBuffer", "", register_buffer },
     { OPKILN_INTERFACE ".ReleaseBuffer", "buffer", release_buffer },
+    { OPKILN_INTERFACE ".PrepareSet", "members", method_prepare_set },
+    { OPKILN_INTERFACE ".ReleaseSet", "set", method_release_set },
     { OPKILN_INTERFACE ".ListCatalogs", "", method_list_catalogs },
     { OPKILN_INTERFACE ".ListOps", "catalog " FILTER_PARAMETERS " brief", method_list_ops },
     { OPKILN_INTERFACE ".GetOp", "op catalog dynamic backend all", method_get_op },

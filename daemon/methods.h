@@ -16,6 +16,10 @@ void put_target(struct text *reply, struct target target);
 /* method_run.c */
 bool method_run(struct call *call, struct error *err);
 
+/* sets.c */
+bool method_prepare_set(struct call *call, struct error *err);
+bool method_release_set(struct call *call, struct error *err);
+
 /* method_explain.c */
 bool method_explain(struct call *call, struct error *err);
 

@@ -9,7 +9,7 @@ struct served_request {
     struct request request;
     struct plan plan; /* with the connection's target */
     bool has_inline_out;
-    struct text inline_inputs[MAX_INPUTS];
+    struct text inline_inputs[MAX_INPUTS + MAX_ATTRS];
     struct lone_expression lone;
 };
 
@@ -19,3 +19,7 @@ enum contents { WITH_CONTENTS, DESCRIPTIONS_ONLY };
 bool served_request_init(struct served_request *served, const struct call *call,
                          enum contents contents, struct error *err);
 void served_request_fini(struct served_request *served);
+
+/* An input tensor on its own. The empty `storage` takes its data if that is inline. */
+bool served_read_tensor(const struct connection *connection, const cJSON *json, struct view *view,
+                        struct text *storage, struct error *err);

@@ -6,7 +6,8 @@ void builder_init(struct builder *b, const struct request *request, struct plan 
     b->plan = plan;
     b->shape.rank = 0;
     b->n_scalars = 0;
-    b->is_full = b->has_packed_input = false;
+    b->is_full = b->has_packed_input = b->has_stated_format = false;
+    plan->row = -1;
     b->n_wanted = -1;
     memset(b->loads, 0, sizeof b->loads);
     memset(&plan->key, 0, offsetof(struct kernel_key, nodes));
@@ -22,10 +23,13 @@ bool builder_admit(struct builder *b, enum dtype first, enum dtype second, enum 
                    enum dtype output, struct error *err)
 {
     const struct record *record = b->request->record;
-    if (record->compute)
+    b->promoted.inputs[0] = first;
+    b->promoted.inputs[1] = second;
+    b->promoted.inputs[2] = third;
+    b->promoted.output = output;
+    if (!record->promotes)
         return true;
-    struct dtype_row row = { { first, record->n_inputs > 1 ? second : 0, third }, output };
-    b->plan->row = record_admit(record, &row, err);
+    b->plan->row = record_admit(record, &b->promoted, err);
     return b->plan->row >= 0;
 }
 
@@ -112,6 +116,13 @@ int builder_operand(struct builder *b, int input, enum dtype dtype)
 
 bool builder_broadcast(struct builder *b, int input, const struct shape *shape, struct error *err)
 {
+    if (b->request->record->pattern != PATTERN_BROADCAST && !shape_is_scalar(shape) &&
+        !shape_is_scalar(&b->shape) && !shape_equal(shape, &b->shape))
+        return fail(
+            err, ERR_SHAPE,
+            "%s has shape %s, not %s, and only the op_pattern 'broadcast' lets shapes differ",
+            b->request->record->input_names[input], shape_text(shape).chars,
+            shape_text(&b->shape).chars);
     return shape_broadcast(&b->shape, shape) ||
            fail(err, ERR_SHAPE, "%s has shape %s, which does not broadcast with %s",
                 b->request->record->input_names[input], shape_text(shape).chars,

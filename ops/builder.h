@@ -38,6 +38,9 @@ struct builder {
     /* Of each operand that is packed: the bits in its rows, or -1 until the other operands tell. */
     int64_t row_bits[MAX_OPERANDS];
     bool has_packed_input;
+    struct dtype_row promoted; /* of a single operation: the dtypes that it computes in */
+    bool has_stated_format;    /* TransData's, for a result with no output */
+    int stated_format;
     struct scalar *spare; /* where the current step may keep a scalar that it makes */
 };
 
@@ -61,7 +64,8 @@ static inline bool term_is_true(const struct term *attr)
     return attr->kind == TERM_SCALAR && scalar_is_true(attr->scalar);
 }
 
-/* Looks the dtypes up in the record of a single operation. A step of an expression passes. */
+/* Notes the dtypes that a single operation computes in, and looks them up if its record `promotes`.
+ */
 bool builder_admit(struct builder *b, enum dtype first, enum dtype second, enum dtype third,
                    enum dtype output, struct error *err);
 

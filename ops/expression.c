@@ -100,9 +100,7 @@ static void store_items(const struct scalar *items, struct step *step, uint64_t 
         if (!has_float)
             bits[i] = (uint64_t)items[i].integer;
         else
-            bits[i] =
-                float_encode(DTYPE_FLOAT64, items[i].kind == KIND_FLOAT ? items[i].real
-                                                                        : (double)items[i].integer);
+            bits[i] = float_encode(DTYPE_FLOAT64, scalar_as_double(&items[i]));
     }
 }
 

@@ -57,6 +57,11 @@ static inline bool format_is_plain(int format)
     return format == FORMAT_ND || format == FORMAT_NCHW;
 }
 
+static inline bool format_is_same(int a, int b)
+{
+    return a == b || (format_is_plain(a) && format_is_plain(b));
+}
+
 /* The extent of a channel block. */
 static inline int format_c0(enum dtype dtype)
 {

@@ -2,6 +2,7 @@
 #include "ops/launch.h"
 
 #include "base/fpu.h"
+#include "ops/format_view.h"
 #include "ops/sweep.h"
 
 /* Broadcast axes stay broadcast, so the copy suits the layout that the kernel was compiled for. */
@@ -27,9 +28,9 @@ static bool copy_operand(struct sweep *sweep, int index, struct error *err)
     return data != NULL;
 }
 
-/* The strides of packed bits are fixed by the plan: dense if it is staged, and else the view's own.
- */
-static bool copy_packed(struct sweep *sweep, int index, struct error *err)
+/* The strides of packed bits and of blocks are fixed by the plan: dense if the operand is staged,
+ * and else the view's own. */
+static bool copy_as_planned(struct sweep *sweep, int index, struct error *err)
 {
     const struct launch_operand *operand = &sweep->launch->operands[index];
     char **data = &sweep->args.operands[index].data;
@@ -48,9 +49,11 @@ static bool copy_packed(struct sweep *sweep, int index, struct error *err)
 
 static NOT_INLINED bool copy_if_needed(struct sweep *sweep, int index, struct error *err)
 {
-    if (sweep->launch->operands[index].dtype == DTYPE_MASK)
-        return copy_packed(sweep, index, err);
-    return sweep_is_the_output(sweep, index) || copy_operand(sweep, index, err);
+    const struct launch_operand *operand = &sweep->launch->operands[index];
+    if (sweep_is_the_output(sweep, index))
+        return true;
+    return operand->dtype == DTYPE_MASK || operand->view->block ? copy_as_planned(sweep, index, err)
+                                                                : copy_operand(sweep, index, err);
 }
 
 /* A sink that is not elementwise has an operand 0 of no bytes, and looks after its own output. */
@@ -108,8 +111,10 @@ bool launch_run(const struct launch *launch, const struct kernel *kernel,
         return sink_run(&sweep, n_selected, err);
     if (!bind_operands(&sweep, err))
         return false;
-    if (launch->n_sets)
-        return run_with_sets(&sweep, n_selected, err);
-    return launch->sink == SINK_STORE ? sweep_run(&sweep, ENTRY_RUN, NULL, n_selected, err)
-                                      : sink_run(&sweep, n_selected, err);
+    bool ok = launch->n_sets               ? run_with_sets(&sweep, n_selected, err)
+              : launch->sink == SINK_STORE ? sweep_run(&sweep, ENTRY_RUN, NULL, n_selected, err)
+                                           : sink_run(&sweep, n_selected, err);
+    if (ok && view_is_formatted(launch->out))
+        view_clear_padding(launch->out, addresses->out);
+    return ok;
 }

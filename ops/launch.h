@@ -14,11 +14,15 @@ enum { CHUNK_ELEMS = MAX_BAKED_COLS };
 
 enum { NO_INPUT = -1 };
 
+/* Every block of a format is this many elements, or twice as many. */
+enum { MIN_BLOCK = 16 };
+
 struct launch_operand {
     int input;        /* of the request; NO_INPUT for the output */
     int node;         /* that loads it */
     enum dtype dtype; /* DTYPE_MASK for packed bits, whose strides count bits */
     bool is_staged;   /* packed bits whose bytes are not in line pass through a dense copy */
+    int blocked_axis; /* of the launch, along which the view has its blocks; or -1 */
     const struct view *view;
     struct span span;
     int64_t strides[MAX_RANK];
@@ -45,6 +49,10 @@ struct launch {
     const struct view *out;
     const struct view *result;
     bool keeps_mask;
+    bool keeps_order; /* the elements go in row-major order */
+    bool has_baked_rows;
+    bool has_blocks;
+    bool is_blocked[MAX_RANK]; /* with blocks: whether some operand has its own along the axis */
 
     /* SINK_BITS: they run on across rows; or else each row takes so many bytes, and padding
      * follows. */
@@ -67,6 +75,31 @@ struct launch {
     uint64_t scalars[MAX_SCALARS];
     struct launch_set sets[MAX_SETS];
 };
+
+/* The operand whose memory a launch follows when it may go in any order. */
+static inline int launch_leader(const struct launch *launch)
+{
+    return launch->sink == SINK_COUNT && launch->n_operands > 1;
+}
+
+static inline bool launch_stops_at_first(const struct launch *launch)
+{
+    return launch->sink == SINK_COUNT && launch->reduction != REDUCE_COUNT;
+}
+
+/* Adds the axis whose strides have been put at `launch->rank`. If it only carries on where the one
+ * inside it stops, in every operand, and `may_merge`, that one grows instead. */
+static inline void launch_add_axis(struct launch *launch, int64_t extent, bool may_merge)
+{
+    int inner = launch->rank - 1;
+    for (int i = 0; i < launch->n_operands && may_merge; i++)
+        may_merge = launch->operands[i].strides[inner + 1] ==
+                    launch->operands[i].strides[inner] * launch->extents[inner];
+    if (may_merge)
+        launch->extents[inner] *= extent;
+    else
+        launch->extents[launch->rank++] = extent;
+}
 
 /* Where each tensor's first element is. */
 struct addresses {

@@ -45,20 +45,15 @@ static int64_t packed_stride(const struct builder *b, int index, int n)
 /* Lists the axes that matter, innermost first, each counted from the last. */
 static int order_axes(const struct builder *b, int *order)
 {
-    /* Packed bits and streams follow row-major order. A store may go in any, and the output's own
-     * is the fastest. So may a count, which has only inputs to follow. */
     const struct launch *launch = &b->plan->launch;
-    const struct view *leader =
-        launch->operands[launch->sink == SINK_COUNT && launch->n_operands > 1].view;
-    bool may_reorder =
-        (launch->sink == SINK_STORE || launch->sink == SINK_COUNT) && !b->has_packed_input;
+    const struct view *leader = launch->operands[launch_leader(launch)].view;
     int n_axes = 0;
     for (int n = 0; n < b->shape.rank; n++) {
         if (extent_from_end(b, n) == 1 && !(n == 0 && has_rows_of_bits(b)))
             continue;
         int at = n_axes++;
         uint64_t step = (uint64_t)llabs(stride_from_end(leader, n)) - 1; /* so 0 goes outermost */
-        for (; may_reorder && at > 0 &&
+        for (; !launch->keeps_order && at > 0 &&
                (uint64_t)llabs(stride_from_end(leader, order[at - 1])) - 1 > step;
              at--)
             order[at] = order[at - 1];
@@ -67,16 +62,19 @@ static int order_axes(const struct builder *b, int *order)
     return n_axes;
 }
 
-/* Whether axis `launch->rank` only carries on where the one inside it stops, in every operand. */
-static bool continues_inner_axis(const struct launch *launch)
+/* Notes which operands have their blocks along the axis that is being added, `n` from the last. */
+static bool mark_blocks(struct launch *launch, int n)
 {
-    int inner = launch->rank - 1;
+    bool *is_blocked = &launch->is_blocked[launch->rank];
+    *is_blocked = false;
     for (int i = 0; i < launch->n_operands; i++) {
-        const int64_t *strides = launch->operands[i].strides;
-        if (strides[inner + 1] != strides[inner] * launch->extents[inner])
-            return false;
+        const struct view *view = launch->operands[i].view;
+        if (view->block && view->shape.rank - 1 - view->blocked_axis == n) {
+            launch->operands[i].blocked_axis = launch->rank;
+            *is_blocked = true;
+        }
     }
-    return true;
+    return *is_blocked;
 }
 
 static void merge_axes(const struct builder *b)
@@ -92,10 +90,9 @@ static void merge_axes(const struct builder *b)
                                                  ? packed_stride(b, i, order[k])
                                                  : stride_from_end(operand->view, order[k]);
         }
-        if (launch->rank > 0 && continues_inner_axis(launch))
-            launch->extents[launch->rank - 1] *= extent_from_end(b, order[k]);
-        else
-            launch->extents[launch->rank++] = extent_from_end(b, order[k]);
+        bool stays_apart = launch->has_blocks && (mark_blocks(launch, order[k]) ||
+                                                  (k > 0 && launch->is_blocked[launch->rank - 1]));
+        launch_add_axis(launch, extent_from_end(b, order[k]), k > 0 && !stays_apart);
     }
     if (launch->rank == 0)
         launch->extents[launch->rank++] = 1;
@@ -124,8 +121,10 @@ static enum layout classify(const struct launch_operand *operand)
 static bool should_bake(const struct request *request, const struct launch *launch)
 {
     int64_t n_cols = launch->extents[0];
-    bool wanted = request->static_shape || !request->record->dynamic_shape ||
-                  (launch->rank > 1 && n_cols <= SHORT_ROW);
+    const struct record *record = request->record;
+    bool is_generic =
+        (!request->static_shape && record->dynamic_shape) || record->dynamic_compile_static;
+    bool wanted = !is_generic || (launch->rank > 1 && n_cols <= SHORT_ROW);
     return wanted && n_cols <= MAX_BAKED_COLS && launch->n_elems % n_cols == 0;
 }
 
@@ -161,21 +160,72 @@ static void describe_operands(const struct builder *b)
         if (i > 0)
             operand->view = &b->request->inputs[operand->input].view;
         operand->span = operand->view->span;
+        operand->blocked_axis = -1;
+        launch->has_blocks |= operand->view->block != 0;
         operand->is_staged = operand->dtype == DTYPE_MASK &&
                              !(i == 0 && writes_flat_bits(b) ? view_is_contiguous(operand->view)
                                                              : view_has_dense_rows(operand->view));
     }
 }
 
-void layout_plan(const struct builder *b)
+/* Whether the operands that move along a blocked axis all have there the output's own blocks. */
+static bool share_blocks(const struct launch *launch, int axis, bool *are_all_blocked)
+{
+    bool same = true;
+    *are_all_blocked = true;
+    for (int i = 0; i < launch->n_operands; i++) {
+        const struct launch_operand *operand = &launch->operands[i];
+        if (operand->strides[axis] == 0)
+            continue;
+        *are_all_blocked &= operand->blocked_axis == axis;
+        same &= operand->view->block == launch->operands[0].view->block;
+    }
+    return same && *are_all_blocked;
+}
+
+/* A ragged block runs as short rows, which is slow. So where every operand has padding there, that
+ * is computed too, and cleared afterwards. Blocks of two sizes make every row short, and that is
+ * baked. */
+static NOT_INLINED bool plan_blocks(struct plan *plan, struct error *err)
+{
+    struct launch *launch = &plan->launch;
+    int n_axes = launch->rank;
+    for (int axis = 0; axis < launch->rank && !launch->keeps_order; axis++)
+        n_axes += launch->is_blocked[axis] ? 2 : 0;
+    if (n_axes > MAX_RANK)
+        return fail(err, ERR_LIMIT,
+                    "with their blocks the tensors have %d axes, and the limit is %d", n_axes,
+                    MAX_RANK);
+
+    bool are_all_blocked = false;
+    int block = launch->operands[0].view->block;
+    plan->key.has_rows = 1;
+    plan->key.n_cols = 0;
+    if (launch->keeps_order || launch->operands[0].blocked_axis != 0)
+        return true;
+    if (share_blocks(launch, 0, &are_all_blocked)) {
+        launch->extents[0] = div_ceil(launch->extents[0], block) * block;
+    } else if (are_all_blocked) {
+        launch->extents[0] = div_ceil(launch->extents[0], MIN_BLOCK) * MIN_BLOCK;
+        plan->key.n_cols = MIN_BLOCK;
+    }
+    launch->has_baked_rows = plan->key.n_cols != 0;
+    return true;
+}
+
+bool layout_plan(const struct builder *b, struct error *err)
 {
     struct kernel_key *key = &b->plan->key;
     struct launch *launch = &b->plan->launch;
     launch->sink = key->sink;
     launch->has_flat_bits = writes_flat_bits(b);
+    /* Packed bits and streams follow row-major order. A store or a count may go in any. */
+    launch->keeps_order =
+        (key->sink != SINK_STORE && key->sink != SINK_COUNT) || b->has_packed_input;
+    launch->has_blocks = launch->has_baked_rows = false;
     describe_operands(b);
     if (launch->n_elems == 0)
-        return;
+        return true;
     merge_axes(b);
     if (launch->has_flat_bits)
         trim_axes(launch);
@@ -190,4 +240,5 @@ void layout_plan(const struct builder *b)
     key->has_rows = launch->rank > 1;
     key->n_cols = should_bake(b->request, launch) ? (uint32_t)launch->extents[0] : 0;
     key->keeps_mask = launch->keeps_mask = should_keep_mask(b->plan);
+    return !launch->has_blocks || plan_blocks(b->plan, err);
 }

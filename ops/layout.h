@@ -5,4 +5,4 @@
 #include "ops/builder.h"
 
 /* Completes the launch and the key. */
-void layout_plan(const struct builder *b);
+bool layout_plan(const struct builder *b, struct error *err);

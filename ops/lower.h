@@ -17,6 +17,8 @@ lower_fn lower_logic, lower_class;
 lower_fn lower_isin;
 /* lower_choose.c */
 lower_fn lower_where, lower_masked_fill;
+/* lower_format.c */
+lower_fn lower_trans_data;
 /* lower_sinks.c: the variant of a reduction is an `enum reduction`. */
 lower_fn lower_masked_scatter, lower_masked_select, lower_nonzero, lower_reduction, lower_packbits,
     lower_unpackbits;

@@ -40,6 +40,7 @@ static const struct op ops[] = {
     { "PackBits",      "packbits",   "t",  { "mask" },                    lower_packbits },
     { "UnpackBits",    "unpackbits", "n",  { "bits", "count", "invert" }, lower_unpackbits },
     { "CompareScalar", NULL,         "ts", { "src", "scalar", "count" },  lower_compare_scalar },
+    { "TransData",     NULL,         "t",  { "src" },                     lower_trans_data },
 };
 /* clang-format on */
 

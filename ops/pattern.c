@@ -43,11 +43,6 @@ bool pattern_may_offer(enum pattern pattern, enum format format)
            (pattern == PATTERN_REDUCE ? rules[format].unreduced : rules[format].beside_scalar);
 }
 
-static bool is_scalar(const struct shape *shape)
-{
-    return shape->rank == 0 || (shape->rank == 1 && shape->extents[0] == 1);
-}
-
 static const char *axes_text(int axes)
 {
     static const char *const names[] = { [AXIS_N] = "N", [AXIS_C] = "C", "N and C" };
@@ -76,7 +71,7 @@ static bool broadcast_offers(enum format format, const struct pattern_call *call
     int n_scalars = 0;
     bool are_equal = true;
     for (int i = 0; i < call->n_inputs; i++) {
-        n_scalars += is_scalar(&call->shapes[i]);
+        n_scalars += shape_is_scalar(&call->shapes[i]);
         are_equal &= shape_equal(&call->shapes[i], &call->shapes[0]);
     }
     if (n_scalars == call->n_inputs)
@@ -89,7 +84,7 @@ static bool broadcast_offers(enum format format, const struct pattern_call *call
         return fail(err, ERR_SHAPE, "%s is not offered to tensors of different shapes", name);
     for (int i = 0; i < call->n_inputs; i++) {
         const struct shape *shape = &call->shapes[i];
-        if (is_scalar(shape))
+        if (shape_is_scalar(shape))
             continue;
         if (!check_rank(format, 2, shape, err))
             return false;
@@ -138,7 +133,7 @@ bool pattern_offers(enum pattern pattern, enum format format, const struct patte
 enum format pattern_operand_format(enum pattern pattern, enum format format,
                                    const struct shape *shape)
 {
-    if (pattern != PATTERN_BROADCAST || !is_scalar(shape))
+    if (pattern != PATTERN_BROADCAST || !shape_is_scalar(shape))
         return format;
     return format == FORMAT_NDC1HWC0 ? FORMAT_NCDHW : FORMAT_ND;
 }

@@ -17,6 +17,12 @@ extern const char *const pattern_names[N_PATTERNS];
 /* In any letter case. One that we do not know is PATTERN_NONE: its rows count as written. */
 enum pattern pattern_find(const char *name);
 
+/* As patterns see it. */
+static inline bool shape_is_scalar(const struct shape *shape)
+{
+    return shape->rank == 0 || (shape->rank == 1 && shape->extents[0] == 1);
+}
+
 /* What a pattern's offer depends on. */
 struct pattern_call {
     int n_inputs;

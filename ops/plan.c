@@ -1,6 +1,7 @@
 #include "ops/plan.h"
 
 #include "base/fpu.h"
+#include "ops/admit.h"
 #include "ops/layout.h"
 #include "ops/result.h"
 
@@ -115,28 +116,11 @@ static bool lower_step(struct builder *b, int index, struct term *terms, struct 
                                MAX_OPERANDS - 1, MAX_NODES);
 }
 
-/* A user's record admits the tensors as they come, with no promotion. */
-static bool admit_inputs(struct builder *b, struct error *err)
-{
-    const struct request *request = b->request;
-    b->plan->row = -1;
-    if (request->record->n_rows < 0)
-        return true;
-    struct dtype_row wanted = { 0 };
-    for (int i = 0; i < request->record->n_inputs; i++)
-        wanted.inputs[i] =
-            request->inputs[i].kind == INPUT_SCALAR ? DTYPE_NONE : request->inputs[i].view.dtype;
-    b->plan->row = record_admit_inputs(request->record, &wanted, err);
-    return b->plan->row >= 0;
-}
-
 static NOT_INLINED bool lower_expression(struct builder *b, struct term *result, struct error *err)
 {
     const struct expression *expression = b->request->record->compute;
     struct term terms[MAX_STEPS];
     struct scalar spares[MAX_STEPS];
-    if (!admit_inputs(b, err))
-        return false;
     for (int i = 0; i < expression->n_steps; i++) {
         b->spare = &spares[i];
         if (!lower_step(b, i, terms, err)) {
@@ -158,12 +142,12 @@ static HOT_PATH NOT_INLINED bool build(struct plan *plan, const struct request *
     struct term result = { TERM_ABSENT };
     builder_init(&b, request, plan);
     if (!record_check_attrs(record, request->attrs, err) ||
+        ((record->compute || record->constant_inputs) && !admit_inputs(&b, err)) ||
         !(record->compute ? lower_expression(&b, &result, err)
                           : lower_operator(&b, &result, err)) ||
         !result_plan(&b, &result, err))
         return false;
-    layout_plan(&b);
-    return true;
+    return layout_plan(&b, err);
 }
 
 bool plan_make(struct plan *plan, const struct request *request, struct error *err)
@@ -190,7 +174,7 @@ static bool try_row(const struct record *record, const struct dtype_row *row, en
 {
     struct request request;
     struct plan plan;
-    request_init(&request, record, (size_t)record->n_inputs, rules, err);
+    request_init(&request, record, (size_t)record->n_slots, rules, err);
     request.is_trial = true;
     for (int i = 0; i < record->n_inputs; i++) {
         request.inputs[i].kind = INPUT_TENSOR;
@@ -220,12 +204,12 @@ bool plan_check_record(const struct record *record, struct error *err)
         one_row.rows += i;
         one_row.n_rows = 1;
         struct error unused;
-        if (!row->output || memchr(row->inputs, DTYPE_NONE, (size_t)record->n_inputs))
+        if (row->output == N_DTYPES || memchr(row->inputs, N_DTYPES, (size_t)record->n_inputs))
             error_set(err, ERR_DTYPE, "a dtype is not one of the 13 that kernels have");
         else if (try_row(&one_row, row, RULES_NUMPY, err) ||
                  try_row(&one_row, row, RULES_TORCH, &unused))
             continue;
-        error_prefix(err, "with row %d of dtype_format: ", i + 1);
+        error_prefix(err, "with row %d of dtype_format: ", i);
         return false;
     }
     return true;

@@ -11,9 +11,9 @@
 struct plan {
     struct kernel_key key; /* with a zero target */
     struct launch launch;  /* with no elements, it needs no kernel */
-    int row; /* the record's row that admitted the request; -1 for a lone expression */
-    /* A dense view of what is written, without data. Of flat packed bits, the output may be longer.
-     * Of a selection, the first extent is the most that it could be. */
+    int row; /* the record's row that admitted the request; -1 where there is no table */
+    /* A dense or formatted view of what is written, without data. Of flat packed bits, the output
+     * may be longer. Of a selection, the first extent is the most that it could be. */
     struct view result;
 };
 

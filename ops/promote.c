@@ -122,11 +122,6 @@ enum dtype promote_rank_0(enum rules rules, enum dtype a, enum dtype b)
                                                                     : promote_dtypes(rules, a, b);
 }
 
-static double as_double(const struct scalar *scalar)
-{
-    return scalar->kind == KIND_FLOAT ? scalar->real : (double)scalar->integer;
-}
-
 /* Both truncate a float. PyTorch checks it first and NumPy after, and PyTorch lets a negative
  * integer wrap into an unsigned dtype. */
 static bool fits_integer(enum rules rules, enum dtype dtype, const struct scalar *scalar,
@@ -151,7 +146,7 @@ bool assign_scalar(enum rules rules, enum dtype dtype, const struct scalar *scal
     if (dtype == DTYPE_BOOL) {
         *bits = scalar_is_true(scalar);
     } else if (dtype_is_float(dtype)) {
-        double size = fabs(as_double(scalar));
+        double size = fabs(scalar_as_double(scalar));
         fits = rules == RULES_NUMPY || !isfinite(size) ||
                size <= float_decode(dtype, float_infinity(dtype) - 1);
         *bits = float_encode(dtype, scalar_to_float(rules, scalar, dtype));

@@ -1,5 +1,6 @@
 #include "ops/record.h"
 
+#include <stdio.h>
 #include <string.h>
 
 bool op_name_matches(const char *op_name, const char *spelling)
@@ -73,37 +74,52 @@ static COLD int explain_refusal(const struct record *record, const struct dtype_
     return -1;
 }
 
+bool row_has_dtypes(const struct record *record, const struct dtype_row *row,
+                    const struct dtype_row *wanted)
+{
+    return agree_before(row, wanted, record->n_inputs) &&
+           (!wanted->output || wanted->output == row->output);
+}
+
 int record_admit(const struct record *record, const struct dtype_row *wanted, struct error *err)
 {
-    for (int i = 0; i < record->n_rows; i++) {
-        const struct dtype_row *row = &record->rows[i];
-        if (row->inputs[0] == wanted->inputs[0] && row->output == wanted->output &&
-            agree_before(row, wanted, record->n_inputs))
-            return i;
-    }
-    return explain_refusal(record, wanted, err);
-}
-
-int record_admit_inputs(const struct record *record, const struct dtype_row *wanted,
-                        struct error *err)
-{
+    int first = wanted->inputs[0];
     for (int i = 0; i < record->n_rows; i++)
-        if (agree_before(&record->rows[i], wanted, record->n_inputs))
+        if ((record->rows[i].inputs[0] == first || !first) &&
+            row_has_dtypes(record, &record->rows[i], wanted))
             return i;
     return explain_refusal(record, wanted, err);
 }
 
-static bool list_contains(const char *list, const char *item)
+static bool is_same_number(const char *item, size_t length, const char *value)
 {
-    size_t length = strlen(item);
-    for (;;) {
-        size_t n = strcspn(list, ",");
-        if (n == length && memcmp(list, item, n) == 0)
-            return true;
-        if (list[n] == '\0')
-            return false;
-        list += n + 1;
+    char text[64];
+    struct scalar a, b;
+    struct error not_a_number;
+    snprintf(text, sizeof text, "%.*s", (int)length, item);
+    if (length >= sizeof text || !scalar_parse(text, &a, &not_a_number) ||
+        !scalar_parse(value, &b, &not_a_number))
+        return false;
+    return a.kind != KIND_FLOAT && b.kind != KIND_FLOAT
+               ? a.integer == b.integer
+               : scalar_as_double(&a) == scalar_as_double(&b);
+}
+
+/* Items are first compared as text, which is quick and all that a name needs. */
+bool attr_is_allowed(const char *allowed, const char *value)
+{
+    for (int as_numbers = 0; as_numbers < 2; as_numbers++) {
+        for (const char *item = allowed; *item; item += strcspn(item, ",")) {
+            item += strspn(item, ", ");
+            size_t length = strcspn(item, ",");
+            while (length && item[length - 1] == ' ')
+                length--;
+            if (as_numbers ? is_same_number(item, length, value)
+                           : strncmp(item, value, length) == 0 && !value[length] && length)
+                return true;
+        }
     }
+    return strcmp(allowed, value) == 0;
 }
 
 static bool convert_scalar(enum attr_type type, struct scalar *scalar)
@@ -137,9 +153,9 @@ bool attr_convert(const struct record_attr *attr, struct attr_value *value, stru
         return fail(err, ERR_ARGUMENT, "attribute %s must be %s, not '%.64s'", attr->name,
                     expected[attr->type], is_text ? given.text : scalar_text(given.scalar).chars);
 
-    if (attr->allowed &&
-        !list_contains(attr->allowed,
-                       value->kind == VALUE_TEXT ? value->text : scalar_text(value->scalar).chars))
+    if (attr->allowed && !attr_is_allowed(attr->allowed, value->kind == VALUE_TEXT
+                                                             ? value->text
+                                                             : scalar_text(value->scalar).chars))
         return fail(err, ERR_ARGUMENT, "attribute %s must be one of %s, not '%.64s'", attr->name,
                     attr->allowed, is_text ? given.text : scalar_text(given.scalar).chars);
     return true;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/scalar.h"
+#include "ops/pattern.h"
 
 enum { MAX_INPUTS = 16, MAX_ATTRS = 8 };
 
@@ -25,26 +26,42 @@ struct record_attr {
     struct attr_value fallback;
 };
 
-/* One row of `dtype_format`. Cells past the last input, and dtypes not ours, are DTYPE_NONE. */
+/* One row of `dtype_format`. What we do not know is N_DTYPES or N_FORMATS. In a row that is looked
+ * for, DTYPE_NONE fits any dtype. */
 struct dtype_row {
     uint8_t inputs[MAX_INPUTS];
     uint8_t output;
+    uint8_t formats[MAX_INPUTS + 1]; /* the inputs', then at once the output's */
 };
 
 struct expression;
 
+/* docs/registry.md says what each field does. */
 struct record {
     const char *op_name;
     /* How it runs: by its own expression, over its inputs and then its attributes, or as the
      * operation that it names. With neither, it cannot. */
     const struct expression *compute;
     const struct op *op;
+    bool promotes; /* rows are matched after promotion, and a mask may be written as any dtype */
+    enum pattern pattern;
     bool dynamic_shape;
+    bool dynamic_compile_static;
+    bool dynamic_rank_support;
+    bool is_dynamic_format;
+    bool need_check_supported;
+
     int n_inputs;
     const char *input_names[MAX_INPUTS];
     const char *output_name;
+    const char *reshape_types[MAX_INPUTS + 1]; /* placed as a row's formats are; NULL for none */
+    unsigned constant_inputs;                  /* a bit for each that has `value_depend` */
     int n_attrs;
     struct record_attr attrs[MAX_ATTRS];
+    /* What each input of a call becomes: an input of the record, or attribute number `~slot`. */
+    int n_slots;
+    int8_t slots[MAX_INPUTS + MAX_ATTRS];
+
     int n_rows; /* -1 for a lone expression, which has no table */
     struct dtype_row *rows;
 };
@@ -55,16 +72,19 @@ extern const char builtin_records[];
 /* Whether `spelling` is the operator's name, as written or in snake case. */
 bool op_name_matches(const char *op_name, const char *spelling);
 
-/* The index of the row with these dtypes, or -1 with a message that lists what the record has. */
+/* The index of the first row with these dtypes, or -1 with a message that lists what the record
+ * has. */
 int record_admit(const struct record *record, const struct dtype_row *wanted, struct error *err);
-/* The same for the first row with these inputs, where DTYPE_NONE, a scalar, fits any. */
-int record_admit_inputs(const struct record *record, const struct dtype_row *wanted,
-                        struct error *err);
+bool row_has_dtypes(const struct record *record, const struct dtype_row *row,
+                    const struct dtype_row *wanted);
 
 static inline bool record_is_runnable(const struct record *record)
 {
     return record->compute || record->op;
 }
+
+/* Whether an attribute's comma-separated `value` has this one. Numbers match by value. */
+bool attr_is_allowed(const char *allowed, const char *value);
 
 /* Converts a value, which may be the text of one, to the attribute's type. */
 bool attr_convert(const struct record_attr *attr, struct attr_value *value, struct error *err);

@@ -28,37 +28,53 @@ NOT_INLINED bool lone_expression_init(struct lone_expression *lone, const char *
     }
     lone->text = text;
     struct record *record = &lone->record;
-    record->op_name = "expression";
-    record->compute = &lone->expression;
-    record->op = NULL;
-    record->dynamic_shape = true;
-    record->n_inputs = (int)n_names;
-    for (size_t i = 0; i < n_names; i++)
+    *record = (struct record){ .op_name = "expression",
+                               .compute = &lone->expression,
+                               .pattern = PATTERN_BROADCAST,
+                               .dynamic_shape = true,
+                               .dynamic_rank_support = true,
+                               .is_dynamic_format = true,
+                               .n_inputs = (int)n_names,
+                               .output_name = "out",
+                               .n_slots = (int)n_names,
+                               .n_rows = -1 };
+    for (size_t i = 0; i < n_names; i++) {
         record->input_names[i] = names[i];
-    record->output_name = "out";
-    record->n_attrs = 0;
-    record->n_rows = -1;
+        record->slots[i] = (int8_t)i;
+    }
     return true;
 }
 
 bool request_init(struct request *request, const struct record *record, size_t n_inputs,
                   enum rules rules, struct error *err)
 {
-    if (n_inputs != (size_t)record->n_inputs) {
-        error_set(err, ERR_ARGUMENT, "%s takes %d input%s (", record->op_name, record->n_inputs,
-                  record->n_inputs == 1 ? "" : "s");
-        for (int i = 0; i < record->n_inputs; i++)
-            error_append_item(err, i, record->input_names[i]);
+    request->record = record;
+    if (n_inputs != (size_t)record->n_slots) {
+        error_set(err, ERR_ARGUMENT, "%s takes %d input%s (", record->op_name, record->n_slots,
+                  record->n_slots == 1 ? "" : "s");
+        for (int i = 0; i < record->n_slots; i++)
+            error_append_item(err, i, request_input_name(request, i));
         error_append(err, "), not %zu", n_inputs);
         return false;
     }
-    request->record = record;
+    request->catalog = NULL;
+    request->is_dynamic = false;
     request->rules = rules;
     request->static_shape = false;
     request->has_out = request->only_counts = request->is_trial = false;
     request->out.dtype = DTYPE_NONE;
     record_default_attrs(record, request->attrs);
     return true;
+}
+
+NOT_INLINED bool request_input_to_attr(struct request *request, int index,
+                                       const struct input *input, struct error *err)
+{
+    if (input->kind != INPUT_SCALAR)
+        return fail(err, ERR_ARGUMENT, "it becomes an attribute, so it must be a scalar");
+    struct attr_value value = { .kind = VALUE_SCALAR, .scalar = input->scalar };
+    return record_set_attr(request->record, request->attrs, request_input_name(request, index),
+                           value, err);
 }
 
 COLD bool request_fail(const struct request *request, const char *operand, struct error *err)

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/view.h"
 #include "ops/expression.h"
+#include "ops/format_view.h"
 #include "ops/promote.h"
 #include "ops/record.h"
 #include "ops/set.h"
@@ -20,8 +21,10 @@ struct input {
 
 struct request {
     const struct record *record;
+    const char *catalog; /* these two are how the record was looked up */
+    bool is_dynamic;
     enum rules rules;
-    bool static_shape; /* bake the extents even where the record does not ask for it */
+    bool static_shape; /* the caller promises these extents */
     struct input inputs[MAX_INPUTS];
     struct attr_value attrs[MAX_ATTRS];
     /* Without an output, the plan is for a new row-major one, of dtype `out.dtype` if that is set.
@@ -57,6 +60,30 @@ bool lone_expression_init(struct lone_expression *lone, const char *text, const 
 /* Starts a request with the record's default attributes and no output. */
 bool request_init(struct request *request, const struct record *record, size_t n_inputs,
                   enum rules rules, struct error *err);
+
+/* Where a call's input number `index` is to be read into: one of the request's, or else `spare`.
+ * That one then goes to request_input_to_attr(). */
+static inline struct input *request_input(struct request *request, int index, struct input *spare)
+{
+    int slot = request->record->slots[index];
+    return slot >= 0 ? &request->inputs[slot] : spare;
+}
+
+static inline const char *request_reshape_type(const struct request *request, int index)
+{
+    int slot = request->record->slots[index];
+    return slot >= 0 ? request->record->reshape_types[slot] : NULL;
+}
+
+static inline const char *request_input_name(const struct request *request, int index)
+{
+    int slot = request->record->slots[index];
+    return slot >= 0 ? request->record->input_names[slot] : request->record->attrs[~slot].name;
+}
+
+/* Makes an input the attribute that `input_to_attr_index` says it is. */
+bool request_input_to_attr(struct request *request, int index, const struct input *input,
+                           struct error *err);
 
 /* Puts the operator's name in front of a message, and an operand's if it is not NULL. False. */
 bool request_fail(const struct request *request, const char *operand, struct error *err);

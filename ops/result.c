@@ -1,5 +1,7 @@
 #include "ops/result.h"
 
+#include "ops/admit.h"
+
 #include <inttypes.h>
 
 /* Strides that count bits must not overflow. */
@@ -8,6 +10,9 @@
 static bool check_packed(const struct view *view, const char *name, int64_t n_bits,
                          struct error *err)
 {
+    if (view_is_formatted(view))
+        return fail(err, ERR_ARGUMENT, "%s is %s, but packed bits have no format", name,
+                    formats[view->format].name);
     if (view->shape.rank == 0)
         return fail(err, ERR_SHAPE, "%s has rank 0, but packed bits run along a last axis", name);
     if (view->span.high - view->span.low > MAX_PACKED_SPAN_BYTES ||
@@ -160,6 +165,48 @@ static bool end_in_sink(struct builder *b, const struct term *result, enum dtype
     }
 }
 
+/* The output if there is one, or else the first input of the result's shape that has a format. */
+static const struct view *format_model(const struct builder *b)
+{
+    const struct launch *launch = &b->plan->launch;
+    if (b->request->has_out)
+        return &b->request->out;
+    for (int i = 1; i < launch->n_operands; i++) {
+        const struct view *view = &b->request->inputs[launch->operands[i].input].view;
+        if (view_is_formatted(view) && shape_equal(&view->shape, &b->shape))
+            return view;
+    }
+    return NULL;
+}
+
+static bool choose_format(struct builder *b, enum dtype dtype, struct error *err)
+{
+    const struct request *request = b->request;
+    const struct record *record = request->record;
+    enum sink sink = b->plan->key.sink;
+    bool may_have_one = sink == SINK_STORE || sink == SINK_SCATTER;
+    const struct view *model = may_have_one || request->has_out ? format_model(b) : NULL;
+    int format = b->has_stated_format && !request->has_out ? b->stated_format
+                 : model                                   ? model->format
+                                                           : FORMAT_ND;
+
+    bool is_admitted = record->n_rows < 0 || (record->promotes && record->is_dynamic_format &&
+                                              !record->need_check_supported);
+    if (!is_admitted && !admit_operands(b, dtype, &format, err))
+        return false;
+    if (format_is_plain(format))
+        return true;
+    if (!may_have_one)
+        return fail(err, ERR_ARGUMENT, "this result is plain, so the output cannot be %s",
+                    formats[format].name);
+    const char *recorded = record->reshape_types[record->n_inputs];
+    return view_set_format(&b->plan->result, format,
+                           recorded && *recorded ? recorded
+                           : model               ? model->reshape_type
+                                                 : NULL,
+                           err);
+}
+
 bool result_plan(struct builder *b, const struct term *result, struct error *err)
 {
     const struct request *request = b->request;
@@ -168,7 +215,7 @@ bool result_plan(struct builder *b, const struct term *result, struct error *err
     if (b->has_packed_input && !(broadcast_packed(b, true, err) && broadcast_packed(b, false, err)))
         return false;
     if (!shape_count(&b->shape, &launch->n_elems, err) || !choose_dtype(b, result, &dtype, err) ||
-        !end_in_sink(b, result, dtype, err))
+        !end_in_sink(b, result, dtype, err) || !choose_format(b, dtype, err))
         return false;
     if (request->has_out && !view_check_distinct(&request->out, err)) {
         error_prefix(err, "the output's ");

@@ -72,7 +72,12 @@ bool sweep_is_the_output(const struct sweep *sweep, int index)
         size != dtype_size(launch->operands[0].dtype))
         return false;
     for (int axis = 0; axis < launch->rank; axis++)
-        if (sweep->strides[index][axis] != sweep->strides[0][axis])
+        if (sweep->strides[index][axis] != sweep->strides[0][axis] ||
+            (launch->has_blocks && launch->is_blocked[axis] &&
+             (sweep_offset(sweep, index, axis, MIN_BLOCK) !=
+                  sweep_offset(sweep, 0, axis, MIN_BLOCK) ||
+              sweep_offset(sweep, index, axis, 2L * MIN_BLOCK) !=
+                  sweep_offset(sweep, 0, axis, 2L * MIN_BLOCK))))
             return false;
     return true;
 }
@@ -112,6 +117,14 @@ int64_t sweep_n_chunks(const struct sweep *sweep)
     return div_ceil(launch->n_elems, chunk_start(launch, 1));
 }
 
+/* How far a box may go along an axis from index `i`: to its end, or to the end of a block. */
+static int64_t reach(const struct launch *launch, int axis, int64_t i)
+{
+    int64_t n = launch->extents[axis] - i;
+    return launch->has_blocks && launch->is_blocked[axis] ? min_i64(n, MIN_BLOCK - i % MIN_BLOCK)
+                                                          : n;
+}
+
 /* Aims `args` at the largest box that starts at element `begin` and stops by `end`. */
 static void aim(const struct sweep *sweep, struct kernel_args *args, int64_t begin, int64_t end)
 {
@@ -124,13 +137,13 @@ static void aim(const struct sweep *sweep, struct kernel_args *args, int64_t beg
     for (int i = 0; i < launch->n_operands; i++) {
         args->operands[i].offset = 0;
         for (int axis = 0; axis < n_moved; axis++)
-            args->operands[i].offset += index[axis] * sweep->strides[i][axis];
+            args->operands[i].offset += sweep_offset(sweep, i, axis, index[axis]);
     }
     args->first_index = begin;
-    args->n_cols = min_i64(launch->extents[0] - index[0], end - begin);
+    args->n_cols = min_i64(reach(launch, 0, index[0]), end - begin);
     args->n_rows = 1;
     if (launch->rank > 1 && args->n_cols == launch->extents[0])
-        args->n_rows = min_i64(launch->extents[1] - index[1], (end - begin) / args->n_cols);
+        args->n_rows = min_i64(reach(launch, 1, index[1]), (end - begin) / args->n_cols);
 }
 
 static int64_t run_range(const struct sweep *sweep, struct kernel_args *args, enum entry entry,
@@ -145,21 +158,17 @@ static int64_t run_range(const struct sweep *sweep, struct kernel_args *args, en
     return position;
 }
 
-static bool stops_at_first(const struct launch *launch)
-{
-    return launch->sink == SINK_COUNT && launch->reduction != REDUCE_COUNT;
-}
-
 static bool sweep_serial(struct sweep *sweep, enum entry entry, int64_t *position,
                          struct error *err)
 {
     const struct launch *launch = sweep->launch;
-    if (!sweep->limits->cancelled && !sweep->limits->deadline_ns && !stops_at_first(launch)) {
+    if (!sweep->limits->cancelled && !sweep->limits->deadline_ns &&
+        !launch_stops_at_first(launch)) {
         *position = run_range(sweep, &sweep->args, entry, 0, launch->n_elems, 0);
         return true;
     }
     for (int64_t i = 0, begin = 0;
-         begin < launch->n_elems && !(*position && stops_at_first(launch));) {
+         begin < launch->n_elems && !(*position && launch_stops_at_first(launch));) {
         if (!launch_may_continue(sweep->limits, err))
             return false;
         int64_t end = chunk_start(launch, ++i);
@@ -201,7 +210,7 @@ static void take_chunks(void *context)
         if (shared->positions && shared->entry == ENTRY_COUNT)
             shared->positions[i + 1] = n;
         atomic_fetch_add_explicit(&shared->n_selected, n, memory_order_relaxed);
-        if (n && stops_at_first(launch))
+        if (n && launch_stops_at_first(launch))
             shared->next_chunk = shared->n_chunks;
     }
 }
@@ -225,6 +234,8 @@ static NOT_INLINED bool sweep_any(struct sweep *sweep, enum entry entry, int64_t
 {
     int n_threads = sweep_threads(sweep);
     *n_selected = 0;
+    if (sweep->launch->n_elems && sweep->launch->has_blocks && !sweep->launch->keeps_order)
+        return sweep_in_parts(sweep, n_selected, err);
     if (positions || (n_threads > 1 && !sink_has_stream(sweep->launch->sink)))
         return sweep_parallel(sweep, entry, n_threads, positions, n_selected, err);
     return sweep->launch->n_elems == 0 || sweep_serial(sweep, entry, n_selected, err);
@@ -234,7 +245,8 @@ bool sweep_run(struct sweep *sweep, enum entry entry, int64_t *positions, int64_
                struct error *err)
 {
     const struct launch *launch = sweep->launch;
-    if (launch->n_elems == 0 || launch->n_elems > CHUNK_ELEMS || launch->rank > 1)
+    if (launch->n_elems == 0 || launch->n_elems > CHUNK_ELEMS || launch->rank > 1 ||
+        launch->has_blocks)
         return sweep_any(sweep, entry, positions, n_selected, err);
     /* One short row, where the general path's divisions would cost more than the kernel. */
     sweep->args.n_rows = 1;

@@ -1,5 +1,5 @@
 /* One run of a launch: calls its kernel over the elements, as boxes of rows and columns, in chunks,
- * on threads. Private to launch.c and sinks.c. */
+ * on threads. Private to launch.c, sinks.c and parts.c. */
 #pragma once
 
 #include "ops/launch.h"
@@ -36,6 +36,15 @@ static inline void sweep_bind(struct sweep *sweep, int index, char *data, const 
     };
 }
 
+/* The bytes, or bits, from index 0 to index `i` of an operand along an axis of the launch. */
+static inline int64_t sweep_offset(const struct sweep *sweep, int index, int axis, int64_t i)
+{
+    const struct launch_operand *operand = &sweep->launch->operands[index];
+    if (operand->blocked_axis == axis)
+        return view_offset(operand->view, operand->view->blocked_axis, i);
+    return i * sweep->strides[index][axis];
+}
+
 /* Each element is read before it is written, so an operand that is the output's very view needs no
  * copy. */
 bool sweep_is_the_output(const struct sweep *sweep, int index);
@@ -52,6 +61,9 @@ int64_t sweep_n_chunks(const struct sweep *sweep);
  * count fills them in, and a run follows them. With NULL, a stream runs on this thread. */
 bool sweep_run(struct sweep *sweep, enum entry entry, int64_t *positions, int64_t *n_selected,
                struct error *err);
+
+/* parts.c: the same as sweep_run(), for a launch that has blocks and keeps no order. */
+bool sweep_in_parts(const struct sweep *whole, int64_t *n_selected, struct error *err);
 
 /* sinks.c: what surrounds the kernel of each sink but a plain store. */
 bool sink_run(struct sweep *sweep, int64_t *n_selected, struct error *err);

@@ -12,19 +12,35 @@ struct parsed_record {
     char definition[];
 };
 
-static bool read_names(const cJSON *json, const char *key, int capacity, const char **names, int *n,
-                       struct error *err)
+/* Reads the inputs, or after them the output. */
+static bool read_operands(const cJSON *json, const char *key, struct record *record,
+                          struct error *err)
 {
+    bool is_output = record->n_inputs > 0;
+    const char *usual_reshape_type = NULL;
     const cJSON *operands = NULL, *operand;
-    if (!json_get_array(json, key, REQUIRED, &operands, err))
+    if (!json_get_array(json, key, REQUIRED, &operands, err) ||
+        !json_get_string(json, "reshape_type", OPTIONAL, &usual_reshape_type, err))
         return false;
+    int n = cJSON_GetArraySize(operands), most = is_output ? 1 : MAX_INPUTS, i = record->n_inputs;
+    if (n < 1 || n > most)
+        return fail(err, ERR_LIMIT, "it has %d %s, and a kernel has from 1 to %d", n, key, most);
+
     cJSON_ArrayForEach (operand, operands) {
-        if (*n == capacity)
-            return fail(err, ERR_LIMIT, "it has more than %d %s", capacity, key);
-        if (!json_get_string(operand, "name", REQUIRED, &names[(*n)++], err))
+        const char *reshape_type = "", *value_depend = "";
+        if (!json_get_string(operand, "name", REQUIRED,
+                             is_output ? &record->output_name : &record->input_names[i], err) ||
+            !json_get_string(operand, "reshape_type", OPTIONAL, &reshape_type, err) ||
+            !json_get_string(operand, "value_depend", OPTIONAL, &value_depend, err))
             return false;
+        record->reshape_types[i] = *reshape_type ? reshape_type : usual_reshape_type;
+        if (!is_output && *value_depend && strcasecmp(value_depend, "ignored") != 0)
+            record->constant_inputs |= 1U << i;
+        i++;
     }
-    return *n > 0 || fail(err, ERR_ARGUMENT, "it has no %s", key);
+    if (!is_output)
+        record->n_inputs = n;
+    return true;
 }
 
 static bool read_attr(const cJSON *json, struct record_attr *attr, struct error *err)
@@ -45,8 +61,8 @@ static bool read_attr(const cJSON *json, struct record_attr *attr, struct error 
         if (strcmp(type, types[i]) == 0)
             attr->type = i;
     attr->is_required = strcmp(param_type, "required") == 0;
-    attr->allowed = strcmp(allowed, "all") == 0 ? NULL : allowed;
-    if (!*fallback)
+    attr->allowed = !*allowed || strcmp(allowed, "all") == 0 ? NULL : allowed;
+    if (!*fallback || strcmp(fallback, "None") == 0)
         return true;
     attr->fallback = (struct attr_value){ .kind = VALUE_TEXT, .text = fallback };
     return attr_convert(attr, &attr->fallback, err);
@@ -66,31 +82,102 @@ static bool read_attrs(const cJSON *json, struct record *record, struct error *e
     return true;
 }
 
+static bool read_row(const cJSON *cells, const struct record *record, struct dtype_row *row,
+                     bool *names_a_dtype, struct error *err)
+{
+    if (cJSON_GetArraySize(cells) != record->n_inputs + 1)
+        return fail(err, ERR_ARGUMENT, "it has %d cells for %d operands", cJSON_GetArraySize(cells),
+                    record->n_inputs + 1);
+    const cJSON *cell;
+    int i = 0;
+    cJSON_ArrayForEach (cell, cells) {
+        const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(cell, 0));
+        const char *format_name = cJSON_GetStringValue(cJSON_GetArrayItem(cell, 1));
+        if (!name || !format_name)
+            return fail(err, ERR_ARGUMENT, "a cell is not [dtype, format]");
+        int dtype = dtype_find(name), format = format_find(format_name);
+        *(i < record->n_inputs ? &row->inputs[i] : &row->output) = dtype ? dtype : N_DTYPES;
+        row->formats[i++] = format < 0 ? N_FORMATS : format;
+        *names_a_dtype |= *name != '\0';
+    }
+    return true;
+}
+
 static bool read_rows(const cJSON *json, struct record *record, struct error *err)
 {
-    const cJSON *rows = NULL, *cells, *cell;
+    const cJSON *rows = NULL, *cells;
     if (!json_get_array(json, "dtype_format", REQUIRED, &rows, err))
         return false;
     record->rows = calloc((size_t)cJSON_GetArraySize(rows) + 1, sizeof *record->rows);
     if (!record->rows)
         return fail_memory(err);
-
     cJSON_ArrayForEach (cells, rows) {
-        struct dtype_row *row = &record->rows[record->n_rows++];
-        if (cJSON_GetArraySize(cells) != record->n_inputs + 1)
-            return fail(err, ERR_ARGUMENT, "row %d of dtype_format has %d cells for %d operands",
-                        record->n_rows, cJSON_GetArraySize(cells), record->n_inputs + 1);
-        int i = 0;
-        cJSON_ArrayForEach (cell, cells) {
-            const char *name = cJSON_GetStringValue(cell->child);
-            if (!name)
-                return fail(err, ERR_ARGUMENT,
-                            "row %d of dtype_format has a cell that is not [dtype, format]",
-                            record->n_rows);
-            *(i < record->n_inputs ? &row->inputs[i] : &row->output) = dtype_find(name);
-            i++;
+        bool names_a_dtype = false;
+        if (!read_row(cells, record, &record->rows[record->n_rows], &names_a_dtype, err)) {
+            error_prefix(err, "row %d of dtype_format: ", record->n_rows);
+            return false;
         }
+        record->n_rows +=
+            names_a_dtype || !record->is_dynamic_format; /* else it only holds a place */
     }
+    return true;
+}
+
+/* A call's inputs first lose those that become attributes, and are then put in the kernel's order.
+ */
+static bool read_slots(const cJSON *json, struct record *record, struct error *err)
+{
+    int64_t to_attr[MAX_ATTRS], order[MAX_INPUTS];
+    int n_to_attr = 0, n_ordered = 0;
+    if (!json_get_ints(json, "input_to_attr_index", OPTIONAL, record->n_attrs, to_attr, &n_to_attr,
+                       err) ||
+        !json_get_ints(json, "real_input_index", OPTIONAL, MAX_INPUTS, order, &n_ordered, err))
+        return false;
+    record->n_slots = record->n_inputs + n_to_attr;
+    for (int k = 0; k < n_to_attr; k++) {
+        if (to_attr[k] < 0 || to_attr[k] >= record->n_slots || record->slots[to_attr[k]])
+            return fail(err, ERR_ARGUMENT,
+                        "input_to_attr_index must name different inputs, from 0 to %d",
+                        record->n_slots - 1);
+        record->slots[to_attr[k]] = (int8_t)~k;
+    }
+    for (int slot = 0, remaining = 0; slot < record->n_slots; slot++) {
+        if (record->slots[slot] < 0)
+            continue;
+        int input = n_ordered ? 0 : remaining;
+        while (input < n_ordered && order[input] != remaining)
+            input++;
+        if (n_ordered && (input == n_ordered || n_ordered != record->n_inputs))
+            return fail(err, ERR_ARGUMENT,
+                        "real_input_index must list each input from 0 to %d once",
+                        record->n_inputs - 1);
+        record->slots[slot] = (int8_t)input;
+        remaining++;
+    }
+    return true;
+}
+
+static bool read_flags(const cJSON *json, struct record *record, struct error *err)
+{
+    const struct {
+        const char *key;
+        bool *value;
+    } flags[] = {
+        { "promotes", &record->promotes },
+        { "dynamic_shape", &record->dynamic_shape },
+        { "dynamic_compile_static", &record->dynamic_compile_static },
+        { "dynamic_rank_support", &record->dynamic_rank_support },
+        { "is_dynamic_format", &record->is_dynamic_format },
+        { "need_check_supported", &record->need_check_supported },
+    };
+    const char *pattern = "";
+    for (int i = 0; i < COUNT_OF(flags); i++)
+        if (!json_get_bool(json, flags[i].key, OPTIONAL, flags[i].value, err))
+            return false;
+    if (!json_get_string(json, "op_pattern", OPTIONAL, &pattern, err))
+        return false;
+    record->pattern = pattern_find(pattern);
+    record->promotes &= !json_field(json, "compute");
     return true;
 }
 
@@ -126,15 +213,13 @@ static bool read_record(struct parsed_record *parsed, struct error *err)
     const cJSON *json = parsed->json;
     struct record *record = &parsed->record;
     const char *kernel_name = "", *compute = NULL;
-    int n_outputs = 0;
     if (!json_get_string(json, "op_name", REQUIRED, &record->op_name, err))
         return false;
     if (!json_get_string(json, "kernel_name", OPTIONAL, &kernel_name, err) ||
         !json_get_string(json, "compute", OPTIONAL, &compute, err) ||
-        !json_get_bool(json, "dynamic_shape", OPTIONAL, &record->dynamic_shape, err) ||
-        !read_names(json, "inputs", MAX_INPUTS, record->input_names, &record->n_inputs, err) ||
-        !read_names(json, "outputs", 1, &record->output_name, &n_outputs, err) ||
-        !read_attrs(json, record, err) || !read_rows(json, record, err) ||
+        !read_flags(json, record, err) || !read_operands(json, "inputs", record, err) ||
+        !read_operands(json, "outputs", record, err) || !read_attrs(json, record, err) ||
+        !read_slots(json, record, err) || !read_rows(json, record, err) ||
         (compute && !read_compute(parsed, compute, err))) {
         error_prefix(err, "the record of %s: ", record->op_name);
         return false;

@@ -4,10 +4,11 @@
 #include "proto/interface.h"
 #include "proto/json_write.h"
 
-bool tensor_read(const cJSON *json, struct view *view, struct placement *placement,
-                 struct error *err)
+bool tensor_read(const cJSON *json, const char *reshape_type, struct view *view,
+                 struct placement *placement, struct error *err)
 {
-    const char *unknown = json_unknown_key(json, "dtype shape strides offset buffer data");
+    const char *unknown =
+        json_unknown_key(json, "dtype shape strides offset buffer data format reshape_type");
     if (unknown)
         return fail(err, ERR_ARGUMENT, "a tensor has no field '%.64s'", unknown);
 
@@ -29,7 +30,15 @@ bool tensor_read(const cJSON *json, struct view *view, struct placement *placeme
                     n_strides);
     if (placement->base64 && placement->buffer != NO_BUFFER)
         return fail(err, ERR_ARGUMENT, "a tensor has 'buffer' or 'data', not both");
-    return view_init(view, dtype, rank, extents, n_strides < 0 ? NULL : strides, err);
+
+    const char *format_name = NULL, *own_reshape_type = NULL;
+    enum format format = FORMAT_ND;
+    return view_init(view, dtype, rank, extents, n_strides < 0 ? NULL : strides, err) &&
+           json_get_string(json, "format", OPTIONAL, &format_name, err) &&
+           json_get_string(json, "reshape_type", OPTIONAL, &own_reshape_type, err) &&
+           (!format_name || (format_parse(format_name, &format, err) &&
+                             view_state_format(view, (int)format, n_strides >= 0, own_reshape_type,
+                                               reshape_type, err)));
 }
 
 bool tensor_load_inline(struct view *view, const struct placement *placement, struct text *storage,
@@ -51,13 +60,17 @@ static void begin_tensor(struct text *text, const char *key, const struct view *
     json_begin(text, key, '{');
     json_put_string(text, "dtype", dtypes[view->dtype].name);
     json_put_ints(text, "shape", view->shape.rank, view->shape.extents);
+    if (view_is_formatted(view))
+        json_put_string(text, "format", formats[view->format].name);
+    if (*view->reshape_type)
+        json_put_string(text, "reshape_type", view->reshape_type);
 }
 
 void tensor_write(struct text *text, const char *key, const struct view *view, int64_t buffer,
                   int64_t offset)
 {
     begin_tensor(text, key, view);
-    if (!view_is_contiguous(view))
+    if (!view_is_formatted(view) && !view_is_contiguous(view))
         json_put_ints(text, "strides", view->shape.rank, view->strides);
     if (buffer != NO_BUFFER) {
         json_put_int(text, "buffer", buffer);
@@ -68,9 +81,9 @@ void tensor_write(struct text *text, const char *key, const struct view *view, i
 
 void tensor_write_inline(struct text *text, const char *key, const struct view *view)
 {
-    size_t size = (size_t)view_dense_bytes(view);
+    size_t size = (size_t)view_stored_bytes(view);
     AUTO_FREE char *dense = NULL;
-    if (!view_is_contiguous(view)) {
+    if (!view_is_formatted(view) && !view_is_contiguous(view)) {
         dense = malloc(size);
         if (!dense) {
             text->failed = true;

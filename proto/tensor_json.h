@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "base/view.h"
+#include "ops/format_view.h"
 #include "proto/json_read.h"
 
 enum { NO_BUFFER = 0 };
@@ -14,9 +14,9 @@ struct placement {
     int64_t offset;
 };
 
-/* Leaves the view without data. */
-bool tensor_read(const cJSON *json, struct view *view, struct placement *placement,
-                 struct error *err);
+/* Leaves the view without data. `reshape_type` is its operand's in the record, or NULL. */
+bool tensor_read(const cJSON *json, const char *reshape_type, struct view *view,
+                 struct placement *placement, struct error *err);
 
 /* Decodes an inline tensor into the empty `storage`, and points the view there. */
 bool tensor_load_inline(struct view *view, const struct placement *placement, struct text *storage,
@@ -26,5 +26,5 @@ bool tensor_load_inline(struct view *view, const struct placement *placement, st
 void tensor_write(struct text *text, const char *key, const struct view *view, int64_t buffer,
                   int64_t offset);
 
-/* With its contents, in row-major order. */
+/* With its contents: in row-major order, or if it has a format, as they lie. */
 void tensor_write_inline(struct text *text, const char *key, const struct view *view);

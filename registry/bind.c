@@ -1,6 +1,6 @@
 #include "registry/bind.h"
 
-#include "base/scalar.h"
+#include "ops/record.h"
 #include "registry/canonical.h"
 
 #include <stdarg.h>
@@ -154,30 +154,11 @@ static const cJSON *find_attr(const struct selection *selection, const char *nam
     return attr;
 }
 
-static bool is_same_value(const char *item, const char *value)
-{
-    struct scalar a, b;
-    struct error not_a_number;
-    if (!scalar_parse(item, &a, &not_a_number) || !scalar_parse(value, &b, &not_a_number))
-        return strcmp(item, value) == 0;
-    if (a.kind != KIND_FLOAT && b.kind != KIND_FLOAT)
-        return a.integer == b.integer;
-    return (a.kind == KIND_FLOAT ? a.real : (double)a.integer) ==
-           (b.kind == KIND_FLOAT ? b.real : (double)b.integer);
-}
-
 static bool check_attr_value(const cJSON *attr, const char *value, struct error *err)
 {
     const char *allowed = tree_string(attr, "value");
-    if (!*allowed || strcmp(allowed, "all") == 0 || strcmp(allowed, value) == 0)
-        return true;
-    AUTO_FREE char *items = strdup(allowed);
-    if (!items)
-        return fail_memory(err);
-    for (char *rest = items; rest;)
-        if (is_same_value(strsep(&rest, ","), value))
-            return true;
-    return fail(err, ERR_ARGUMENT, "attribute %s must be one of %s, not '%.64s'",
+    return !*allowed || strcmp(allowed, "all") == 0 || attr_is_allowed(allowed, value) ||
+           fail(err, ERR_ARGUMENT, "attribute %s must be one of %s, not '%.64s'",
                 tree_string(attr, "name"), allowed, value);
 }
 
@@ -216,8 +197,8 @@ static bool read_reduction(const struct selection *selection, struct pattern_cal
 {
     static const char separators[] = "[](), ";
     const char *keep_dims = attr_text(selection, "keep_dims");
-    call->keep_dims = is_same_value("true", keep_dims);
-    if (*keep_dims && !call->keep_dims && !is_same_value("false", keep_dims))
+    call->keep_dims = attr_is_allowed("true", keep_dims);
+    if (*keep_dims && !call->keep_dims && !attr_is_allowed("false", keep_dims))
         return fail(err, ERR_ARGUMENT, "attribute keep_dims must be true or false, not '%.64s'",
                     keep_dims);
     if (call->n_inputs == 0 || shape_has_unknown_rank(call->shapes))

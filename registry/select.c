@@ -1,11 +1,15 @@
 #include "registry/select.h"
 
+#include "ops/format_view.h"
 #include "registry/bind.h"
 #include "registry/canonical.h"
 
 /* The plain format first, as MindSpore offers them: an earlier candidate wins a tie. */
 static const enum format offers[] = { FORMAT_ND,        FORMAT_NC1HWC0,    FORMAT_FRACTAL_Z,
                                       FORMAT_C1HWNCOC0, FORMAT_FRACTAL_NZ, FORMAT_NDC1HWC0 };
+
+/* The offer of a built-in operator: each operand as it is, if kernels run on that. */
+static const char as_given[] = "as given";
 
 /* How a candidate's dtypes can be reached, best first. */
 enum reach { REACH_EXACT, REACH_RAISED, REACH_LOWERED, REACH_NONE };
@@ -57,6 +61,12 @@ const char *candidate_dtype(const struct candidate *candidate, const struct boun
 const char *candidate_format(const struct selection *selection, const struct candidate *candidate,
                              const struct bound *bound)
 {
+    if (candidate->offer == as_given) {
+        const char *own =
+            selection->bound[bound->is_output ? 0 : bound - selection->bound].given.format;
+        bool keeps_it = !bound->is_output || selection->pattern != PATTERN_NONE;
+        return keeps_it && format_is_runnable(format_find(own)) ? own : formats[FORMAT_ND].name;
+    }
     const char *format = candidate->offer ? candidate->offer : cell_item(candidate, bound, 1);
     int known = format_find(format);
     if (known >= 0 && candidate->offer && bound->given.has_shape)
@@ -187,6 +197,12 @@ void candidate_explain(const struct selection *selection, const struct candidate
                   merit_names[merit], best.merits[merit]);
 }
 
+/* Built-in and user-defined operators have their functions here, and not with a vendor. */
+static bool is_ours(const struct selection *selection)
+{
+    return tree_flag(selection->record, "promotes") || *tree_string(selection->record, "compute");
+}
+
 static void add_rows(struct selection *selection, const char *offer)
 {
     const cJSON *cells;
@@ -217,7 +233,9 @@ static bool list_candidates(struct selection *selection, const struct pattern_ca
     selection->candidates = calloc(n_rows * COUNT_OF(offers) + 1, sizeof *selection->candidates);
     if (!selection->candidates)
         return fail_memory(err);
-    if (selection->pattern == PATTERN_NONE) {
+    if (tree_flag(selection->record, "is_dynamic_format")) {
+        add_rows(selection, as_given);
+    } else if (selection->pattern == PATTERN_NONE) {
         add_rows(selection, NULL);
     } else if (selection->pattern == PATTERN_FORMAT_AGNOSTIC) {
         if (call->n_inputs != 1)
@@ -272,7 +290,7 @@ static void choose(struct selection *selection)
         error_set(verdict, STATUS_OK,
                   "row %d is reached only by a dtype conversion, which a run refuses: %s", row,
                   reason.message);
-    } else if (tree_flag(selection->record, "need_check_supported")) {
+    } else if (tree_flag(selection->record, "need_check_supported") && !is_ours(selection)) {
         selection->outcome = OUTCOME_VENDOR;
         error_set(verdict, STATUS_OK,
                   "row %d fits, but the record has need_check_supported: only the vendor's own "
@@ -296,7 +314,7 @@ static bool select_row(struct selection *selection, struct error *err)
     struct pattern_call pattern_call = { .n_inputs = call->n_inputs, .shapes = shapes };
     if (!bind_call(selection, &pattern_call, err))
         return false;
-    if (tree_flag(selection->record, "is_dynamic_format")) {
+    if (tree_flag(selection->record, "is_dynamic_format") && !is_ours(selection)) {
         selection->outcome = OUTCOME_VENDOR;
         error_set(&selection->verdict, STATUS_OK,
                   "the record has is_dynamic_format: its rows are placeholders, and only the "
@@ -306,6 +324,8 @@ static bool select_row(struct selection *selection, struct error *err)
     if (!list_candidates(selection, &pattern_call, err))
         return false;
     choose(selection);
+    if (tree_flag(selection->record, "promotes") && selection->outcome != OUTCOME_EXACT)
+        selection_note(selection, "a run promotes its inputs first, and may then find a row");
     return true;
 }
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from device import to_memory
 from libopkiln import DTYPES
 from samples import Samples, assert_same
 
@@ -83,6 +84,45 @@ def test_standard_input_and_output(opkiln):
     assert_same(np.load(io.BytesIO(saved)), X < 2)
 
 
+@pytest.mark.parametrize("where", ["", "--served"])
+def test_eval(opkiln, where):
+    opkiln(f"eval 'masked_fill(x, (x < lo) | (x > hi), 0)' x=x.npy lo=2 hi=5.5 -o out.npy {where}")
+    assert_same(np.load("out.npy"), np.where((X < 2) | (X > 5.5), 0, X))
+    opkiln(f"eval 'nonzero(x > 9)' x=x.npy -o out.npy {where}")
+    assert_same(np.load("out.npy"), np.argwhere(X > 9))
+    opkiln(f"eval 'masked_select(x, x < 0)' x=x.npy -o out.npy {where}")
+    assert_same(np.load("out.npy"), X[X < 0])
+    opkiln(f"eval 'packbits(x > 4)' x=x.npy --out-dtype int32 -o bits.npy {where}")
+    assert_same(np.load("bits.npy"), np.int32([[0], [14], [15]]))
+    opkiln(f"eval 'where(unpackbits(b), x, -1)' x=x.npy b=bits.npy --in-place {where}")
+    assert opkiln(f"eval 'count(x == -1)' x=x.npy {where}") == "5\n"
+    assert opkiln(f"run All x.npy {where}") == "true\n"
+
+
+def test_eval_points_at_the_column(opkiln):
+    assert opkiln("eval '(x < 1) & y' x=x.npy -o out.npy", status=1).splitlines() == [
+        "opkiln: expression: column 11: unknown name 'y'; the names are x",
+        "  (x < 1) & y",
+        "            ^",
+    ]
+
+
+@pytest.mark.parametrize("where", ["", "--served"])
+def test_files_in_device_formats(opkiln, where):
+    x = Samples(0).values(np.dtype("f2"), (2, 20, 3, 5))
+    np.save("x.npy", x)
+    opkiln(f"run TransData x.npy --out-format 5hd -o x5.npy {where}")
+    assert_same(np.load("x5.npy"), to_memory(x, "NC1HWC0"))
+    np.save("x5.npy", np.asfortranarray(np.load("x5.npy")))
+    opkiln(f"run Less 'x5.npy:NC1HWC0[2,20,3,5]' 1 -o y.npy {where}")
+    assert_same(np.load("y.npy"), to_memory(x < 1, "NC1HWC0"))
+    opkiln(f"run TransData x.npy:NHWC -o y.npy {where}")
+    assert_same(np.load("y.npy"), x.transpose(0, 3, 1, 2))
+    np.save("short.npy", to_memory(X, "NC1HWC0", "NC"))
+    opkiln(f"eval x 'x=short.npy:NC1HWC0[3,4]:NC' --out-format ND -o y.npy {where}")
+    assert_same(np.load("y.npy"), X)
+
+
 def test_the_rules_decide_promotion(opkiln):
     np.save("x.npy", np.int8([44, 100]))
     for rules, expected in [("numpy", False), ("torch", True)]:
@@ -129,6 +169,16 @@ def test_a_bad_file_names_its_cause_and_nothing_is_written(opkiln, contents, wor
         ("run Less x.npy 1 -o nowhere/y.npy", 1, "cannot write nowhere/y.npy"),
         ("run Less x.npy 1 -o /dev/full", 1, "No space left"),
         ("run MaskedScatter x.npy x.npy x.npy -o y.npy", 1, "it takes bool, uint8"),
+        ("run Any x.npy:NC1HWC0", 1, "give its logical shape"),
+        (
+            "run Any 'x.npy:NC1HWC0[1,3,2,2]'",
+            1,
+            "[3, 4], but NC1HWC0 [1, 3, 2, 2] lies in memory as [1, 1, 2, 2, 16]",
+        ),
+        ("run Any 'x.npy:NC1HWC0[3,4]'", 1, "its buffer has 48 bytes"),
+        ("run Any 'x.npy:FRACTAL_Z[3,4]'", 1, "no kernel runs on FRACTAL_Z"),
+        ("eval 'x > 1' x.npy -o y.npy", 2, "NAME=FILE or NAME=SCALAR"),
+        ("eval 'masked_select(x, x > 1)' x=x.npy --in-place", 2, "cannot be --in-place"),
         ("run Less x.npy 1", 2, "needs -o FILE or --in-place"),
         ("run Less x.npy 1 -o y.npy --rules jax", 2, "numpy or torch, not 'jax'"),
         ("run Less x.npy 1 -o y.npy --fast", 2, "no option --fast"),
@@ -154,6 +204,8 @@ def test_explain_shows_the_record_plan_ir_and_assembly(opkiln):
     text = opkiln("explain Less 'float16[8,1024]' 0.5")
     for part in ("float16, float16, bool", "8192", "define i64 @run", "retq"):
         assert part in text
+    assert "count(and(" in opkiln("explain 'count(0 < x < y)' x=x.npy 'y=int8[1]'")
+    assert "NC1HWC0" in opkiln("explain Less 'float16/NC1HWC0[2,20,3,5]' 0.5")
     reply = json.loads(opkiln("explain Less x.npy 0.1 --static --json"))
     assert reply["plan"]["kernel"] == "out:bool = bool(lt(in1:float32, s0)), 12 elements"
     assert reply["plan"]["scalars"] == [repr(float(np.float32(0.1)))]

@@ -122,7 +122,7 @@ def test_random_expressions_agree_with_their_steps(client, seed):
         steps = Steps(samples, NumpySteps, DTYPES)
         text, expected = steps.expression(depth=3)
         if len(steps.inputs) <= 16:
-            got = client.eval(text, flags=samples.choice([0, 0, 0]), **steps.inputs)
+            got = client.eval(text, flags=samples.choice([0, 0, SERVED]), **steps.inputs)
             assert_same_values(
                 got, np.asarray(expected), f"{text} of {describe(*steps.inputs.values())}"
             )

@@ -1,6 +1,6 @@
 /* The public functions that need no client. */
 #include "base/version.h"
-#include "clients/c/client.h"
+#include "clients/c/convert.h"
 #include "ops/promote.h"
 
 #define SAME(public, private) _Static_assert((int)(public) == (int)(private), #public)
@@ -27,6 +27,10 @@ SAME(OPKILN_FLOAT16, DTYPE_FLOAT16);
 SAME(OPKILN_BFLOAT16, DTYPE_BFLOAT16);
 SAME(OPKILN_FLOAT64, N_DTYPES - 1);
 SAME(OPKILN_RULES_TORCH, RULES_TORCH);
+SAME(OPKILN_NHWC, FORMAT_NHWC);
+SAME(OPKILN_NC1HWC0, FORMAT_NC1HWC0);
+SAME(OPKILN_FRACTAL_NZ, FORMAT_FRACTAL_NZ);
+SAME(OPKILN_MAX_RANK, MAX_RANK);
 
 static _Thread_local struct error last_error;
 
@@ -64,6 +68,39 @@ size_t opkiln_dtype_size(opkiln_dtype dtype)
 opkiln_dtype opkiln_dtype_from_name(const char *name)
 {
     return name ? (opkiln_dtype)dtype_find(name) : OPKILN_NO_DTYPE;
+}
+
+const char *opkiln_format_name(opkiln_format format)
+{
+    return format == OPKILN_ND               ? "ND"
+           : format_is_runnable((int)format) ? formats[format].name
+                                             : NULL;
+}
+
+opkiln_status opkiln_parse_format(const char *name, opkiln_format *format)
+{
+    struct error err;
+    enum format found;
+    if (!require(name, &err) || !require(format, &err) || !format_parse(name, &found, &err) ||
+        !format_check_runnable((int)found, &err))
+        return report(&err);
+    *format = (opkiln_format)found;
+    return OPKILN_OK;
+}
+
+opkiln_status opkiln_device_shape(const opkiln_tensor *tensor, int64_t *rank,
+                                  int64_t shape[OPKILN_MAX_RANK])
+{
+    struct error err;
+    struct view view;
+    struct shape device;
+    if (!require(rank, &err) || !require(shape, &err) ||
+        !convert_tensor(tensor, NULL, NEEDS_DESCRIPTIONS, &view, &err))
+        return report(&err);
+    view_device_shape(&view, &device);
+    *rank = device.rank;
+    memcpy(shape, device.extents, (size_t)device.rank * sizeof *shape);
+    return OPKILN_OK;
 }
 
 opkiln_status opkiln_parse_scalar(const char *text, opkiln_value *value)

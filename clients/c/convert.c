@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-bool convert_tensor(const opkiln_tensor *tensor, enum needs needs, struct view *view,
-                    struct error *err)
+bool convert_tensor(const opkiln_tensor *tensor, const char *reshape_type, enum needs needs,
+                    struct view *view, struct error *err)
 {
     if (!require(tensor, err) || !check_struct(tensor, opkiln_tensor, err))
         return false;
@@ -15,6 +15,11 @@ bool convert_tensor(const opkiln_tensor *tensor, enum needs needs, struct view *
         return fail(err, ERR_ARGUMENT, "the shape is NULL");
     if (!view_init(view, (int)tensor->dtype, (int)tensor->rank, tensor->shape, tensor->strides,
                    err))
+        return false;
+    if (tensor->format && !memchr(tensor->reshape_type, '\0', sizeof tensor->reshape_type))
+        return fail(err, ERR_ARGUMENT, "the reshape_type has no NUL");
+    if (tensor->format && !view_state_format(view, (int)tensor->format, tensor->strides,
+                                             tensor->reshape_type, reshape_type, err))
         return false;
     if (tensor->capacity && !view_check_bounds(view, tensor->offset, tensor->capacity, err))
         return false;
@@ -46,12 +51,13 @@ static bool convert_scalar(const opkiln_value *value, struct scalar *scalar, str
     }
 }
 
-static bool convert_input(const opkiln_client *client, const opkiln_value *value, enum needs needs,
-                          struct input *input, struct error *err)
+static bool convert_input(const opkiln_client *client, const opkiln_value *value,
+                          const char *reshape_type, enum needs needs, struct input *input,
+                          struct error *err)
 {
     if (value->kind == OPKILN_VALUE_TENSOR) {
         input->kind = INPUT_TENSOR;
-        return convert_tensor(value->as.tensor, needs, &input->view, err);
+        return convert_tensor(value->as.tensor, reshape_type, needs, &input->view, err);
     }
     if (value->kind != OPKILN_VALUE_SET) {
         input->kind = INPUT_SCALAR;
@@ -73,12 +79,17 @@ bool convert_operands(const opkiln_client *client, struct request *request,
     const struct record *record = request->record;
     if (record->n_inputs && !require(inputs, err))
         return request_fail(request, NULL, err);
-    for (int i = 0; i < record->n_inputs; i++)
-        if (!convert_input(client, &inputs[i], needs, &request->inputs[i], err))
-            return request_fail(request, record->input_names[i], err);
+    for (int i = 0; i < record->n_slots; i++) {
+        struct input spare, *input = request_input(request, i, &spare);
+        if (!convert_input(client, &inputs[i], request_reshape_type(request, i), needs, input,
+                           err) ||
+            (input == &spare && !request_input_to_attr(request, i, input, err)))
+            return request_fail(request, request_input_name(request, i), err);
+    }
     request->has_out = out && needs != NEEDS_INPUTS_ONLY;
     request->only_counts = !out && needs == NEEDS_DATA;
-    if (request->has_out && !convert_tensor(out, needs, &request->out, err))
+    if (request->has_out &&
+        !convert_tensor(out, record->reshape_types[record->n_inputs], needs, &request->out, err))
         return request_fail(request, record->output_name, err);
     return true;
 }
@@ -111,9 +122,12 @@ static bool check_request(const opkiln_request *request, struct error *err)
 }
 
 static const struct record *find_record(opkiln_client *client, const opkiln_request *given,
-                                        struct checked *checked, struct error *err)
+                                        enum needs needs, struct checked *checked,
+                                        struct error *err)
 {
-    checked->entry = given->expression ? NULL : records_get(client, given->op, err);
+    struct record_name name = { given->op, given->catalog,
+                                needs == NEEDS_PLAN && !(given->flags & OPKILN_STATIC_SHAPE) };
+    checked->entry = given->expression ? NULL : records_get(client, &name, err);
     if (!given->expression)
         return checked->entry ? checked->entry->record : NULL;
     return lone_expression_init(&checked->lone, given->expression, given->names, given->n_inputs,
@@ -122,16 +136,20 @@ static const struct record *find_record(opkiln_client *client, const opkiln_requ
                : NULL;
 }
 
-HOT_PATH bool convert_any(opkiln_client *client, const opkiln_request *given, enum needs needs,
-                          struct checked *checked, struct error *err)
+HOT_PATH bool convert_request(opkiln_client *client, const opkiln_request *given, enum needs needs,
+                              struct checked *checked, struct error *err)
 {
     if (!require(client, err) || !check_request(given, err))
         return false;
     struct request *request = &checked->request;
-    const struct record *record = find_record(client, given, checked, err);
+    const struct record *record = find_record(client, given, needs, checked, err);
     if (!record || !request_init(request, record, given->n_inputs, (enum rules)given->rules, err) ||
         !convert_operands(client, request, given->inputs, given->out, needs, err))
         return false;
+    if (checked->entry) {
+        request->catalog = checked->entry->name.catalog;
+        request->is_dynamic = checked->entry->name.is_dynamic;
+    }
     request->static_shape = given->flags & OPKILN_STATIC_SHAPE;
     for (uint32_t i = 0; i < given->n_attrs; i++)
         if (!convert_attr(request, &given->attrs[i], err))

@@ -4,7 +4,9 @@
 #include "clients/c/client.h"
 #include "ops/request.h"
 
-enum needs { NEEDS_DATA, NEEDS_DESCRIPTIONS, NEEDS_INPUTS_ONLY };
+/* NEEDS_PLAN takes descriptions too, and unless the request is static, the record for dynamic
+ * calls. */
+enum needs { NEEDS_DATA, NEEDS_DESCRIPTIONS, NEEDS_PLAN, NEEDS_INPUTS_ONLY };
 
 /* A request, and where its record is from. It borrows the caller's strings. */
 struct checked {
@@ -13,24 +15,14 @@ struct checked {
     struct lone_expression lone;
 };
 
-bool convert_any(opkiln_client *client, const opkiln_request *given, enum needs needs,
-                 struct checked *checked, struct error *err);
+bool convert_request(opkiln_client *client, const opkiln_request *given, enum needs needs,
+                     struct checked *checked, struct error *err);
 
 /* Replaces the operands of a request that has been started. */
 bool convert_operands(const opkiln_client *client, struct request *request,
                       const opkiln_value *inputs, const opkiln_tensor *out, enum needs needs,
                       struct error *err);
 
-bool convert_tensor(const opkiln_tensor *tensor, enum needs needs, struct view *view,
-                    struct error *err);
-
-/* For an operator's request only. */
-static inline bool convert_request(opkiln_client *client, const opkiln_request *given,
-                                   enum needs needs, struct request *request, struct error *err)
-{
-    struct checked checked;
-    if (!convert_any(client, given, needs, &checked, err))
-        return false;
-    *request = checked.request;
-    return checked.entry || fail(err, ERR_ARGUMENT, "this takes an operator, not an expression");
-}
+/* `reshape_type` is its operand's in the record, or NULL. */
+bool convert_tensor(const opkiln_tensor *tensor, const char *reshape_type, enum needs needs,
+                    struct view *view, struct error *err);

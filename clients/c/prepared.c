@@ -7,9 +7,10 @@
 struct opkiln_plan {
     opkiln_client *client;
     uint32_t flags;
-    struct kernel *kernel; /* NULL if it runs served, or has no elements */
+    struct kernel *kernel; /* NULL if every run is planned again */
     opkiln_value scalars[MAX_INPUTS];
-    bool is_contiguous[MAX_INPUTS + 1]; /* the inputs, then the output */
+    uint64_t set_ids[MAX_INPUTS];
+    bool needs_no_strides[MAX_INPUTS + 1]; /* the inputs, then the output */
     struct plan plan;
     struct checked checked;
     int n_texts;
@@ -32,6 +33,16 @@ static bool keep_text(opkiln_plan *plan, const char **text)
     return *text != NULL;
 }
 
+static bool needs_no_strides(const struct view *view)
+{
+    return view_is_formatted(view) || view_is_contiguous(view);
+}
+
+static uint64_t set_id(const struct input *input)
+{
+    return CONTAINER_OF(input->set, opkiln_set, set)->id;
+}
+
 static bool keep_request(opkiln_plan *plan, const opkiln_request *given, struct error *err)
 {
     struct request *request = &plan->checked.request;
@@ -39,12 +50,12 @@ static bool keep_request(opkiln_plan *plan, const opkiln_request *given, struct 
     bool ok = !lone || keep_text(plan, &lone->text);
     if (!request->has_out)
         request->out = plan->plan.result;
-    plan->is_contiguous[MAX_INPUTS] = view_is_contiguous(&request->out);
+    plan->needs_no_strides[MAX_INPUTS] = needs_no_strides(&request->out);
     for (int i = 0; i < request->record->n_inputs; i++) {
-        if (request->inputs[i].kind == INPUT_SCALAR)
-            plan->scalars[i] = given->inputs[i];
-        else
-            plan->is_contiguous[i] = view_is_contiguous(&request->inputs[i].view);
+        const struct input *input = &request->inputs[i];
+        plan->scalars[i] = given->inputs[i];
+        plan->set_ids[i] = input->kind == INPUT_SET ? set_id(input) : 0;
+        plan->needs_no_strides[i] = input->kind == INPUT_TENSOR && needs_no_strides(&input->view);
         ok = ok && (!lone || keep_text(plan, &lone->record.input_names[i]));
     }
     for (int i = 0; i < request->record->n_attrs; i++)
@@ -53,11 +64,29 @@ static bool keep_request(opkiln_plan *plan, const opkiln_request *given, struct 
     return ok || fail_memory(err);
 }
 
+static bool check_preparable(const struct request *request, struct error *err)
+{
+    return request->static_shape || request->record->dynamic_shape ||
+           fail(err, ERR_SHAPE,
+                "%s: its record lacks dynamic_shape, so only a static plan can be prepared",
+                request->record->op_name);
+}
+
+/* The quick path takes a call's inputs as the record's own, and any set for one of its size. */
+static bool may_skip_planning(const struct record *record)
+{
+    for (int i = 0; i < record->n_slots; i++)
+        if (record->slots[i] != i)
+            return false;
+    return !record->constant_inputs;
+}
+
 static bool prepare(opkiln_plan *plan, opkiln_client *client, const opkiln_request *request,
                     struct error *err)
 {
     plan->client = client;
-    if (!convert_any(client, request, NEEDS_DESCRIPTIONS, &plan->checked, err) ||
+    if (!convert_request(client, request, NEEDS_PLAN, &plan->checked, err) ||
+        !check_preparable(&plan->checked.request, err) ||
         !plan_make(&plan->plan, &plan->checked.request, err) || !keep_request(plan, request, err))
         return false;
     plan->flags = request->flags;
@@ -68,7 +97,7 @@ static bool prepare(opkiln_plan *plan, opkiln_client *client, const opkiln_reque
     AUTO_KERNEL struct kernel *kernel = get_kernel(client, &plan->plan.key, err);
     if (!kernel)
         return client->must_be_served || request_fail(&plan->checked.request, NULL, err);
-    if (!(plan->flags & OPKILN_SERVED))
+    if (!(plan->flags & OPKILN_SERVED) && may_skip_planning(plan->checked.request.record))
         plan->kernel = take(kernel);
     return true;
 }
@@ -90,11 +119,16 @@ opkiln_status opkiln_prepare(opkiln_client *client, const opkiln_request *reques
 /* The tensor's first element if it has the prepared geometry and is plainly valid. Otherwise NULL,
  * and the full checks take over. */
 static inline char *match_tensor(const opkiln_tensor *tensor, const struct view *view,
-                                 bool is_contiguous)
+                                 bool is_default)
 {
     if (!tensor || tensor->struct_size != sizeof *tensor || !tensor->data ||
         (int)tensor->dtype != (int)view->dtype || tensor->rank != view->shape.rank ||
-        (tensor->rank && !tensor->shape) || (!tensor->strides && !is_contiguous))
+        (tensor->rank && !tensor->shape) || (!tensor->strides && !is_default) ||
+        (int)tensor->format != view->format)
+        return NULL;
+    if (view_is_formatted(view) &&
+        (tensor->strides ||
+         strncmp(tensor->reshape_type, view->reshape_type, sizeof tensor->reshape_type) != 0))
         return NULL;
     for (int axis = 0; axis < view->shape.rank; axis++) {
         int64_t extent = view->shape.extents[axis];
@@ -125,7 +159,7 @@ static inline bool match_operands(const opkiln_plan *plan, const opkiln_value *i
         const opkiln_value *given = &inputs[i];
         if (prepared->kind == INPUT_TENSOR && given->kind == OPKILN_VALUE_TENSOR) {
             addresses->inputs[i].data =
-                match_tensor(given->as.tensor, &prepared->view, plan->is_contiguous[i]);
+                match_tensor(given->as.tensor, &prepared->view, plan->needs_no_strides[i]);
             if (!addresses->inputs[i].data)
                 return false;
         } else if (prepared->kind == INPUT_SET && given->kind == OPKILN_VALUE_SET) {
@@ -137,7 +171,7 @@ static inline bool match_operands(const opkiln_plan *plan, const opkiln_value *i
             return false;
         }
     }
-    addresses->out = match_tensor(out, &request->out, plan->is_contiguous[MAX_INPUTS]);
+    addresses->out = match_tensor(out, &request->out, plan->needs_no_strides[MAX_INPUTS]);
     return addresses->out != NULL;
 }
 
@@ -146,7 +180,7 @@ static bool check_current(const opkiln_plan *plan, struct error *err)
     const struct cached_record *entry = plan->checked.entry;
     if (!entry)
         return true;
-    const struct cached_record *current = records_get(plan->client, entry->spelling, err);
+    const struct cached_record *current = records_get(plan->client, &entry->name, err);
     if (current ? current != entry : err->code == ERR_OPERATOR)
         return fail(err, ERR_STALE, "the record of %s has changed since the plan was prepared",
                     entry->record->op_name);
@@ -157,6 +191,9 @@ static bool check_same_geometry(const struct view *prepared, const struct view *
                                 struct error *err)
 {
     int rank = prepared->shape.rank;
+    if (!format_is_same(prepared->format, given->format))
+        return fail(err, ERR_SHAPE, "the static plan is for %s, not %s",
+                    formats[prepared->format].name, formats[given->format].name);
     if (prepared->dtype == given->dtype && shape_equal(&prepared->shape, &given->shape) &&
         memcmp(prepared->strides, given->strides, (size_t)rank * sizeof *given->strides) == 0)
         return true;
@@ -167,19 +204,45 @@ static bool check_same_geometry(const struct view *prepared, const struct view *
                 list_text(given->shape.rank, given->strides).chars);
 }
 
-static bool check_static(const struct request *prepared, const struct request *given,
-                         struct error *err)
+static bool is_same_constant(const opkiln_plan *plan, int index, const struct input *is)
 {
-    const struct record *record = prepared->record;
-    for (int i = 0; i < record->n_inputs; i++) {
-        const struct input *was = &prepared->inputs[i], *is = &given->inputs[i];
-        if (was->kind != is->kind)
-            error_set(err, ERR_ARGUMENT, "the static plan has another kind of value here");
-        else if (is->kind != INPUT_TENSOR || check_same_geometry(&was->view, &is->view, err))
-            continue;
-        return request_fail(given, record->input_names[i], err);
-    }
-    return !given->has_out || check_same_geometry(&prepared->out, &given->out, err) ||
+    const struct input *was = &plan->checked.request.inputs[index];
+    if (was->kind != is->kind)
+        return false;
+    if (is->kind == INPUT_SET)
+        return set_id(is) == plan->set_ids[index];
+    return strcmp(scalar_text(was->scalar).chars, scalar_text(is->scalar).chars) == 0;
+}
+
+static bool check_input(const opkiln_plan *plan, int index, const struct input *is,
+                        struct error *err)
+{
+    const struct request *prepared = &plan->checked.request;
+    const struct input *was = &prepared->inputs[index];
+    bool are_tensors = was->kind == INPUT_TENSOR && is->kind == INPUT_TENSOR;
+    if (prepared->record->constant_inputs >> index & 1)
+        return is_same_constant(plan, index, is) ||
+               fail(err, ERR_ARGUMENT, "it has value_depend, so the plan is for one value of it");
+    if (prepared->static_shape && was->kind != is->kind)
+        return fail(err, ERR_ARGUMENT, "the static plan has another kind of value here");
+    if (are_tensors && prepared->static_shape)
+        return check_same_geometry(&was->view, &is->view, err);
+    return !are_tensors || prepared->record->dynamic_rank_support ||
+           was->view.shape.rank == is->view.shape.rank ||
+           fail(err, ERR_SHAPE,
+                "the record lacks dynamic_rank_support, so the plan is for rank %d, not %d",
+                was->view.shape.rank, is->view.shape.rank);
+}
+
+/* Refuses what has changed though the plan or its record says that it may not. */
+static bool check_promises(const opkiln_plan *plan, const struct request *given, struct error *err)
+{
+    const struct record *record = given->record;
+    for (int i = 0; i < record->n_inputs; i++)
+        if (!check_input(plan, i, &given->inputs[i], err))
+            return request_fail(given, record->input_names[i], err);
+    return !given->static_shape || !given->has_out ||
+           check_same_geometry(&plan->checked.request.out, &given->out, err) ||
            request_fail(given, record->output_name, err);
 }
 
@@ -190,13 +253,15 @@ static NOT_INLINED bool replan_and_run(const opkiln_plan *plan, const opkiln_val
         return false;
     const struct request *prepared = &plan->checked.request;
     struct request request;
-    request_init(&request, prepared->record, (size_t)prepared->record->n_inputs, prepared->rules,
+    request_init(&request, prepared->record, (size_t)prepared->record->n_slots, prepared->rules,
                  err);
+    request.catalog = prepared->catalog;
+    request.is_dynamic = prepared->is_dynamic;
     request.static_shape = prepared->static_shape;
     memcpy(request.attrs, prepared->attrs,
            (size_t)prepared->record->n_attrs * sizeof *request.attrs);
     return convert_operands(plan->client, &request, inputs, out, NEEDS_DATA, err) &&
-           (!request.static_shape || check_static(prepared, &request, err)) &&
+           check_promises(plan, &request, err) &&
            run_request(plan->client, &request, plan->flags, count, err);
 }
 

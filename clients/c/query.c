@@ -118,8 +118,8 @@ opkiln_status opkiln_explain(opkiln_client *client, const opkiln_request *reques
                              opkiln_reply_fn *on_reply, void *context)
 {
     struct error err;
-    struct request checked;
-    struct query query = { "Explain", NULL, &checked, on_reply, context };
+    struct checked checked;
+    struct query query = { "Explain", NULL, &checked.request, on_reply, context };
     return outcome(convert_request(client, request, NEEDS_DESCRIPTIONS, &checked, &err) &&
                        with_link(client, MAY_START_DAEMON, ask, &query, &err),
                    &err);

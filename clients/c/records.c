@@ -9,7 +9,7 @@
 enum { MAX_NAME_BYTES = 255 };
 
 struct fetch {
-    const char *name;
+    const struct record_name *name;
     uint64_t generation;
     struct record *record;
 };
@@ -19,7 +19,11 @@ static bool fetch_record(struct link *link, void *context, struct error *err)
     struct fetch *fetch = context;
     /* Read first, so that a change while we ask leaves the answer marked as old. */
     fetch->generation = client_generation(link->client);
-    json_put_string(link_begin(link, "GetOp"), "op", fetch->name);
+    struct text *call = link_begin(link, "GetOp");
+    json_put_string(call, "op", fetch->name->op);
+    if (fetch->name->catalog)
+        json_put_string(call, "catalog", fetch->name->catalog);
+    json_put_bool(call, "dynamic", fetch->name->is_dynamic);
     AUTO(reply_fini) struct reply reply = NO_REPLY;
     const cJSON *record = NULL;
     if (!link_call(link, &reply, err) ||
@@ -32,10 +36,18 @@ static bool fetch_record(struct link *link, void *context, struct error *err)
     return fetch->record != NULL;
 }
 
-static struct cached_record *find(_Atomic(struct cached_record *) *bucket, const char *name)
+static bool is_same_name(const struct record_name *a, const struct record_name *b)
+{
+    return a->is_dynamic == b->is_dynamic && strcmp(a->op, b->op) == 0 &&
+           (a->catalog && b->catalog ? strcmp(a->catalog, b->catalog) == 0
+                                     : a->catalog == b->catalog);
+}
+
+static struct cached_record *find(_Atomic(struct cached_record *) *bucket,
+                                  const struct record_name *name)
 {
     struct cached_record *entry = atomic_load_explicit(bucket, memory_order_acquire);
-    while (entry && strcmp(entry->spelling, name) != 0)
+    while (entry && !is_same_name(&entry->name, name))
         entry = entry->next;
     return entry;
 }
@@ -48,13 +60,19 @@ static struct cached_record *publish(_Atomic(struct cached_record *) *bucket, st
         entry->generation = fetch->generation;
         return entry;
     }
-    size_t size = strlen(fetch->name) + 1;
-    entry = malloc(sizeof *entry + size);
+    const struct record_name *name = fetch->name;
+    size_t op_size = strlen(name->op) + 1,
+           catalog_size = name->catalog ? strlen(name->catalog) + 1 : 0;
+    entry = malloc(sizeof *entry + op_size + catalog_size);
     if (entry) {
         entry->next = *bucket;
         atomic_init(&entry->generation, fetch->generation);
         entry->record = take(fetch->record);
-        memcpy(entry->spelling, fetch->name, size);
+        entry->name = (struct record_name){
+            memcpy(entry->texts, name->op, op_size),
+            name->catalog ? memcpy(entry->texts + op_size, name->catalog, catalog_size) : NULL,
+            name->is_dynamic
+        };
         *bucket = entry;
     }
     return entry;
@@ -62,7 +80,7 @@ static struct cached_record *publish(_Atomic(struct cached_record *) *bucket, st
 
 static COLD const struct cached_record *refresh(opkiln_client *client,
                                                 _Atomic(struct cached_record *) *bucket,
-                                                const char *name, struct error *err)
+                                                const struct record_name *name, struct error *err)
 {
     struct fetch fetch = { .name = name };
     if (!with_link(client, MAY_START_DAEMON, fetch_record, &fetch, err))
@@ -76,9 +94,10 @@ static COLD const struct cached_record *refresh(opkiln_client *client,
     return entry;
 }
 
-const struct cached_record *records_get(opkiln_client *client, const char *name, struct error *err)
+const struct cached_record *records_get(opkiln_client *client, const struct record_name *name,
+                                        struct error *err)
 {
-    size_t length = strlen(name);
+    size_t length = strlen(name->op);
     if (length > MAX_NAME_BYTES) {
         error_set(err, ERR_OPERATOR, "an operator's name has at most %d bytes, not %zu",
                   MAX_NAME_BYTES, length);
@@ -86,7 +105,7 @@ const struct cached_record *records_get(opkiln_client *client, const char *name,
     }
     struct record_cache *cache = &client->records;
     _Atomic(struct cached_record *) *bucket =
-        &cache->buckets[XXH3_64bits(name, length) % COUNT_OF(cache->buckets)];
+        &cache->buckets[XXH3_64bits(name->op, length) % COUNT_OF(cache->buckets)];
     const struct cached_record *entry = find(bucket, name);
     if (entry && entry->generation == client_generation(client))
         return entry;

@@ -1,5 +1,4 @@
 /* The public functions of the registry: each writes one method's parameters. */
-#include "clients/c/include/opkiln_registry.h"
 
 #include "base/system.h"
 #include "base/view.h"

@@ -4,7 +4,7 @@
 #include "clients/c/link.h"
 #include "clients/c/served.h"
 
-#include <inttypes.h>
+#include <stdio.h>
 
 struct fetch {
     const struct kernel_key *key;
@@ -85,32 +85,36 @@ opkiln_status opkiln_run(opkiln_client *client, const opkiln_request *request)
 {
     struct error err;
     struct checked checked;
-    return outcome(convert_any(client, request, NEEDS_DATA, &checked, &err) &&
+    return outcome(convert_request(client, request, NEEDS_DATA, &checked, &err) &&
                        run_request(client, &checked.request, request->flags, request->count, &err),
                    &err);
 }
 
 opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
-                           opkiln_dtype *dtype, int64_t *rank, int64_t *shape)
+                           opkiln_tensor *result, int64_t shape[OPKILN_MAX_RANK])
 {
     struct error err;
     struct checked checked;
     struct plan plan;
-    if (!require(dtype, &err) || !require(rank, &err) || !require(shape, &err) ||
-        !convert_any(client, request, NEEDS_INPUTS_ONLY, &checked, &err) ||
-        !plan_make(&plan, &checked.request, &err))
+    if (!require(result, &err) || !check_struct(result, opkiln_tensor, &err) ||
+        !require(shape, &err) ||
+        !convert_request(client, request, NEEDS_INPUTS_ONLY, &checked, &err))
+        return report(&err);
+    if (result->dtype && !dtype_is_valid((int)result->dtype))
+        return outcome(fail(&err, ERR_DTYPE, "%d is not a dtype", (int)result->dtype), &err);
+    checked.request.out.dtype = (enum dtype)result->dtype;
+    if (!plan_make(&plan, &checked.request, &err))
         return report(&err);
 
-    const struct shape *result = &plan.result.shape;
-    if (result->rank > *rank) {
-        error_set(&err, ERR_ARGUMENT, "the result has rank %d, but there is room for %" PRId64,
-                  result->rank, *rank);
-        return report(&err);
-    }
-    *dtype = (opkiln_dtype)plan.result.dtype;
-    *rank = result->rank;
-    memcpy(shape, result->extents, (size_t)result->rank * sizeof *shape);
+    const struct view *view = &plan.result;
+    memcpy(shape, view->shape.extents, (size_t)view->shape.rank * sizeof *shape);
     if (plan_selects(&plan))
         shape[0] = -1;
+    result->dtype = (opkiln_dtype)view->dtype;
+    result->rank = view->shape.rank;
+    result->shape = shape;
+    result->strides = NULL;
+    result->format = (opkiln_format)view->format;
+    snprintf(result->reshape_type, sizeof result->reshape_type, "%s", view->reshape_type);
     return OPKILN_OK;
 }

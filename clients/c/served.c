@@ -43,11 +43,11 @@ static bool find_routes(const opkiln_client *client, struct served *served, stru
     for (int i = 0; i < request->record->n_inputs; i++) {
         const struct view *view = &request->inputs[i].view;
         if (request->inputs[i].kind == INPUT_TENSOR &&
-            !find_route(client, view, view_dense_bytes(view), &served->inputs[i], err))
+            !find_route(client, view, view_stored_bytes(view), &served->inputs[i], err))
             return request_fail(request, request->record->input_names[i], err);
     }
     /* How much a selection returns, only the daemon can tell. */
-    int64_t n_bytes = plan_selects(served->plan) ? 0 : view_dense_bytes(&served->plan->result);
+    int64_t n_bytes = plan_selects(served->plan) ? 0 : view_stored_bytes(&served->plan->result);
     return !request->has_out || find_route(client, &request->out, n_bytes, &served->out, err) ||
            request_fail(request, request->record->output_name, err);
 }
@@ -87,11 +87,18 @@ static void put_request(struct text *call, const struct request *request,
     } else {
         json_put_string(call, "op", record->op_name);
     }
+    if (request->catalog)
+        json_put_string(call, "catalog", request->catalog);
+    if (request->is_dynamic)
+        json_put_bool(call, "dynamic", true);
     json_begin(call, "inputs", '[');
-    for (int i = 0; i < record->n_inputs; i++) {
-        const struct input *input = &request->inputs[i];
+    for (int slot = 0; slot < record->n_slots; slot++) {
+        int i = record->slots[slot];
+        const struct input *input = &request->inputs[i < 0 ? 0 : i];
         json_begin(call, NULL, '{');
-        if (input->kind == INPUT_SCALAR)
+        if (i < 0)
+            json_put_string(call, "scalar", scalar_text(request->attrs[~i].scalar).chars);
+        else if (input->kind == INPUT_SCALAR)
             json_put_string(call, "scalar", scalar_text(input->scalar).chars);
         else if (input->kind == INPUT_SET && routes)
             json_put_int(call, "set", routes[i].handle);
@@ -125,11 +132,11 @@ void served_describe(struct text *call, const struct request *request)
         put_tensor(call, "out", &request->out, NULL);
 }
 
-/* Asks for the result inline. Padded rows of bits take their length from the output, so that goes
- * too. */
+/* Asks for the result inline. A format, or the length of padded rows of bits, is the output's to
+ * say. */
 static void put_result_like(struct text *call, const struct plan *plan, const struct view *out)
 {
-    if (plan->key.sink == SINK_BITS)
+    if (!plan_selects(plan))
         tensor_write(call, "out", &plan->result, NO_BUFFER, 0);
     else
         json_put_string(call, "out_dtype", dtypes[out->dtype].name);
@@ -146,16 +153,20 @@ static bool copy_result(const struct served *served, const struct reply *reply, 
     struct placement placement;
     AUTO_TEXT struct text storage = { 0 };
     if (!json_get_object(reply->parameters, "out", REQUIRED, &json, err) ||
-        !tensor_read(json, &result, &placement, err))
+        !tensor_read(json, NULL, &result, &placement, err))
         return false;
     if (!placement.base64 || result.dtype != out->dtype || !shape_equal(&result.shape, &expected) ||
-        !view_is_contiguous(&result))
+        !format_is_same(result.format, out->format) ||
+        result.span.high != (view_is_formatted(out) ? out->span.high : view_dense_bytes(&result)))
         return fail(err, ERR_PROTOCOL, "the daemon's result is not the one that was planned here");
     if (plan_selects(served->plan) && !launch_check_room(out, *served->n_selected, err))
         return request_fail(served->request, NULL, err);
     if (!tensor_load_inline(&result, &placement, &storage, err))
         return false;
-    view_write(out, 0, result.n_elems, result.data);
+    if (view_is_formatted(out))
+        memcpy(out->data, result.data, (size_t)out->span.high);
+    else
+        view_write(out, 0, result.n_elems, result.data);
     return true;
 }
 

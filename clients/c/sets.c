@@ -8,7 +8,7 @@ static bool make_set(opkiln_client *client, const opkiln_tensor *members, opkiln
                      struct error *err)
 {
     struct view given;
-    if (!convert_tensor(members, NEEDS_DATA, &given, err))
+    if (!convert_tensor(members, NULL, NEEDS_DATA, &given, err))
         return false;
     view_drop_repeats(&given);
     opkiln_set *set = malloc(sizeof *set + (size_t)view_dense_bytes(&given));

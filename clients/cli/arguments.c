@@ -13,6 +13,7 @@ static const struct option_info {
     [OPT_OUTPUT] = { "output", 'o', "FILE", "write the result here; - is standard output" },
     [OPT_IN_PLACE] = { "in-place", 0, NULL, "into the first input; without -o, replace its file" },
     [OPT_OUT_DTYPE] = { "out-dtype", 0, "DTYPE", "the result's dtype; a mask becomes 0 and 1" },
+    [OPT_OUT_FORMAT] = { "out-format", 0, "FORMAT", "the result's format, if not its inputs'" },
     [OPT_ATTR] = { "attr", 0, "NAME=VALUE", "set an attribute; may be repeated" },
     [OPT_RULES] = { "rules", 0, "RULES", "promote as numpy (the default) or torch does" },
     [OPT_SERVED] = { "served", 0, NULL, "run the kernel in the daemon, not in this process" },

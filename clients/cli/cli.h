@@ -3,7 +3,6 @@
 
 #include <cjson/cJSON.h>
 #include <opkiln.h>
-#include <opkiln_registry.h>
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
@@ -13,6 +12,7 @@ enum option {
     OPT_OUTPUT,
     OPT_IN_PLACE,
     OPT_OUT_DTYPE,
+    OPT_OUT_FORMAT,
     OPT_ATTR,
     OPT_RULES,
     OPT_SERVED,
@@ -70,6 +70,7 @@ enum exit_status wrong_usage(const struct command *command, const char *format, 
 
 /* run.c and explain.c */
 enum exit_status command_run(opkiln_client *client, const struct arguments *args);
+enum exit_status command_eval(opkiln_client *client, const struct arguments *args);
 enum exit_status command_explain(opkiln_client *client, const struct arguments *args);
 
 /* ops_list.c */

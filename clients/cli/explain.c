@@ -3,6 +3,9 @@
 #include "output.h"
 #include "query.h"
 
+#include <string.h>
+#include <unistd.h>
+
 static void add_line(struct table *table, const char *label, const cJSON *value)
 {
     table_add(table, "%s", label);
@@ -13,16 +16,19 @@ static void print_explanation(const cJSON *reply)
 {
     const cJSON *record = field(reply, "record"), *plan = field(reply, "plan"), *operand;
     struct table table = { .n_columns = 2 };
-    puts("Record");
-    add_line(&table, "operator", field(record, "op_name"));
-    table_add(&table, "inputs");
-    table_add_each(&table, field(record, "inputs"), "name");
-    add_line(&table, "row", field(plan, "row"));
-    table_print(&table, "  ");
-
-    puts("\nPlan");
+    if (record) {
+        puts("Record");
+        add_line(&table, "operator", field(record, "op_name"));
+        table_add(&table, "inputs");
+        table_add_each(&table, field(record, "inputs"), "name");
+        add_line(&table, "row", field(plan, "row"));
+        table_print(&table, "  ");
+        putchar('\n');
+    }
+    puts("Plan");
     add_line(&table, "result dtype", field(plan, "dtype"));
     add_line(&table, "result shape", field(plan, "shape"));
+    add_line(&table, "result format", field(plan, "format"));
     add_line(&table, "elements", field(plan, "elements"));
     add_line(&table, "merged extents", field(plan, "extents"));
     cJSON_ArrayForEach (operand, field(plan, "operands")) {
@@ -46,11 +52,15 @@ static void print_explanation(const cJSON *reply)
 
 enum exit_status command_explain(opkiln_client *client, const struct arguments *args)
 {
+    /* An operator's name has none of these, and an expression without any has named inputs. */
+    bool is_expression =
+        strpbrk(args->words[0], "(<>=!&|^~") ||
+        (args->n_words > 1 && strchr(args->words[1], '=') && access(args->words[1], F_OK) != 0);
     struct job job;
     cJSON *reply = NULL;
-    enum exit_status status = job_init(&job, client, args, false);
+    enum exit_status status = job_init(&job, client, args, is_expression, false);
     if (status == EXIT_DONE)
-        status = check(opkiln_explain(client, &job.request, collect_reply, &reply));
+        status = job_check(&job, opkiln_explain(client, &job.request, collect_reply, &reply));
     if (status == EXIT_DONE)
         status = present(args, reply, NULL, print_explanation);
     job_fini(&job);

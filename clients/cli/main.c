@@ -6,9 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define REQUEST_OPTIONS                                                                            \
-    (1 << OPT_IN_PLACE | 1 << OPT_OUT_DTYPE | 1 << OPT_ATTR | 1 << OPT_RULES | 1 << OPT_STATIC |   \
-     1 << OPT_OUTPUT | 1 << OPT_SERVED)
+#define EVAL_OPTIONS                                                                               \
+    (1 << OPT_OUTPUT | 1 << OPT_IN_PLACE | 1 << OPT_OUT_DTYPE | 1 << OPT_OUT_FORMAT |              \
+     1 << OPT_RULES | 1 << OPT_STATIC | 1 << OPT_SERVED)
+#define REQUEST_OPTIONS (EVAL_OPTIONS | 1 << OPT_ATTR | 1 << OPT_CATALOG)
 
 #define FILTER_OPTIONS                                                                             \
     (1 << OPT_CATALOG | 1 << OPT_NAME | 1 << OPT_DTYPE | 1 << OPT_FORMAT | 1 << OPT_PATTERN |      \
@@ -19,23 +20,47 @@ static const struct command commands[] = {
     { .name = "run",
       .words = "OPERATOR INPUT...",
       .summary = "Run an operator on .npy files",
-      .details = "An input is a file (- is standard input) or a scalar: 7, -0.5, inf, nan, true.\n"
-                 "As in Python, 7 and 7.0 are of different kinds. The output appears whole or not "
-                 "at all.\n",
+      .details =
+          "An input is a file (- is standard input) or a scalar: 7, -0.5, inf, nan, true.\n"
+          "As in Python, 7 and 7.0 are of different kinds. The output appears whole or not "
+          "at all.\n"
+          "A file in a device format is FILE:FORMAT[LOGICAL SHAPE], then :RESHAPE_TYPE if wanted.\n"
+          "Without -o, a count or a truth value is printed.\n",
       .examples = "  opkiln run GreaterEqual x.npy 0.5 -o mask.npy\n"
                   "  opkiln run IsIn x.npy 7 --attr invert=true -o mask.npy --rules torch\n"
                   "  opkiln run CompareScalar x.npy 0.5 --attr cmp_mode=GE -o bits.npy\n"
-                  "  opkiln run MaskedScatter x.npy mask.npy source.npy --in-place --served\n",
+                  "  opkiln run MaskedScatter x.npy mask.npy source.npy --in-place --served\n"
+                  "  opkiln run TransData x.npy --out-format NC1HWC0 -o x5.npy\n"
+                  "  opkiln run Equal 'x5.npy:NC1HWC0[2,32,3,5]' 0 --catalog ms -o y5.npy\n",
       .min_words = 1,
       .max_words = INT_MAX,
       .options = REQUEST_OPTIONS,
       .run = command_run },
+    { .name = "eval",
+      .words = "EXPRESSION NAME=INPUT...",
+      .summary = "Run an expression as one kernel",
+      .details =
+          "An expression has names, numbers, comparisons, & | ^ ~, and the functions isin, isnan,\n"
+          "isinf, isfinite, logical_and (or, xor, not), where, masked_fill and unpackbits. "
+          "Outermost,\n"
+          "it may have masked_scatter, masked_select, nonzero, count, any, all or packbits.\n"
+          "Inputs are as in 'run'.\n",
+      .examples =
+          "  opkiln eval 'masked_fill(x, (x < lo) | (x > hi), 0)' x=x.npy lo=-1 hi=1 -o out.npy\n"
+          "  opkiln eval 'count(isnan(x))' x=x.npy\n"
+          "  opkiln eval 'packbits(isin(ids, [3, 8]))' ids=ids.npy --out-dtype int32 -o bits.npy\n",
+      .min_words = 1,
+      .max_words = INT_MAX,
+      .options = EVAL_OPTIONS,
+      .run = command_eval },
     { .name = "explain",
       .words = "OPERATOR INPUT...",
       .summary = "Show the record, plan, IR and assembly of a request",
-      .details = "It takes what 'run' takes, and neither runs nor writes anything. In place of a "
-                 "file, an\ninput may be a dtype and a shape.\n",
+      .details = "It takes what 'run' or 'eval' takes, and neither runs nor writes anything. In "
+                 "place of a\n"
+                 "file, an input may be DTYPE[SHAPE] or DTYPE/FORMAT[SHAPE].\n",
       .examples = "  opkiln explain GreaterEqual x.npy 0.5\n"
+                  "  opkiln explain 'count(0 < x < y)' x=x.npy 'y=int8[1]'\n"
                   "  OPKILN_CPU=x86-64-v3 opkiln explain Less 'float16[8,1024]' 0.5\n",
       .min_words = 1,
       .max_words = INT_MAX,

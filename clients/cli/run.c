@@ -1,8 +1,9 @@
-/* opkiln run */
+/* opkiln run, and opkiln eval */
 #include "job.h"
 #include "output.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -64,29 +65,55 @@ static enum exit_status save(const char *path, struct npy *array)
     return ok ? EXIT_DONE : complain("cannot write %s: %s", path, strerror(errno));
 }
 
+/* A count, or the truth of `any` or `all`. */
+static bool is_printable(const struct npy *array)
+{
+    return array->rank == 0 && (array->dtype == OPKILN_BOOL || array->dtype == OPKILN_INT64);
+}
+
+static enum exit_status print_result(const struct npy *array)
+{
+    if (array->dtype == OPKILN_BOOL)
+        puts(*(char *)array->data ? "true" : "false");
+    else
+        printf("%" PRId64 "\n", *(int64_t *)array->data);
+    return EXIT_DONE;
+}
+
 static enum exit_status run_job(struct job *job, const struct arguments *args)
 {
     const char *path = args->options[OPT_OUTPUT];
-    if (!path && job->out->has_more)
+    if (!path && args->options[OPT_IN_PLACE] && job->out->has_more)
         return complain("replacing %s would lose the bytes after its array; use -o",
                         job->out->path);
-    if (!path)
+    if (!path && args->options[OPT_IN_PLACE])
         path = job->out->path;
-    if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
+    if (!path && !is_printable(&job->out->array))
+        return wrong_usage(args->command, "%s needs -o FILE or --in-place", args->command->name);
+    if (path && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         return wrong_usage(args->command, "a .npy file is not for a terminal; redirect the output");
-    if (check(opkiln_run(job->client, &job->request)) != EXIT_DONE)
+    if (job_check(job, opkiln_run(job->loader.client, &job->request)) != EXIT_DONE)
         return EXIT_REFUSED;
-    return save(path, &job->out->array);
+    return path ? save(path, &job->out->array) : print_result(&job->out->array);
 }
 
-enum exit_status command_run(opkiln_client *client, const struct arguments *args)
+static enum exit_status run_request(opkiln_client *client, const struct arguments *args,
+                                    bool is_expression)
 {
-    if (!args->options[OPT_OUTPUT] && !args->options[OPT_IN_PLACE])
-        return wrong_usage(args->command, "run needs -o FILE or --in-place");
     struct job job;
-    enum exit_status status = job_init(&job, client, args, true);
+    enum exit_status status = job_init(&job, client, args, is_expression, true);
     if (status == EXIT_DONE)
         status = run_job(&job, args);
     job_fini(&job);
     return status;
+}
+
+enum exit_status command_run(opkiln_client *client, const struct arguments *args)
+{
+    return run_request(client, args, false);
+}
+
+enum exit_status command_eval(opkiln_client *client, const struct arguments *args)
+{
+    return run_request(client, args, true);
 }

@@ -4,6 +4,7 @@ import ctypes as c
 import json
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ DTYPES: list[np.dtype[Any]] = [
     np.dtype(ml_dtypes.bfloat16),
     *map(np.dtype, ["f4", "f8"]),
 ]
+FORMATS = ["ND", "NCHW", "NHWC", "HWCN", "NC1HWC0", "FRACTAL_NZ"]
 SERVED, STATIC_SHAPE = 1, 2
 
 Array = NDArray[Any]
@@ -28,7 +30,17 @@ class Set(c.c_void_p):
     """A prepared set."""
 
 
-Argument = Array | Set | bool | int | float | str
+@dataclass
+class Formatted:
+    """A tensor in a device format: its memory, and its logical shape."""
+
+    memory: Array
+    format: str
+    shape: tuple[int, ...]
+    reshape_type: str = ""
+
+
+Argument = Array | Formatted | Set | bool | int | float | str
 
 
 class Options(c.Structure):
@@ -52,6 +64,8 @@ class Tensor(c.Structure):
         ("strides", c.POINTER(c.c_int64)),
         ("offset", c.c_int64),
         ("capacity", c.c_int64),
+        ("format", c.c_int),
+        ("reshape_type", c.c_char * 12),
     )
 
 
@@ -108,7 +122,16 @@ def check(status: int) -> None:
         raise OpkilnError(f"{lib.opkiln_status_name(status).decode()}: {message}")
 
 
-def to_tensor(array: Array) -> Tensor:
+def to_tensor(array: Array | Formatted) -> Tensor:
+    if isinstance(array, Formatted):
+        tensor = to_tensor(array.memory)
+        tensor.rank, tensor.shape = len(array.shape), (c.c_int64 * len(array.shape))(*array.shape)
+        tensor.strides, tensor.capacity = None, array.memory.nbytes
+        tensor.format, tensor.reshape_type = (
+            FORMATS.index(array.format),
+            array.reshape_type.encode(),
+        )
+        return tensor
     shape, strides = ((c.c_int64 * array.ndim)(*each) for each in (array.shape, array.strides))
     dtype = DTYPES.index(array.dtype) + 1
     return Tensor(c.sizeof(Tensor), dtype, array.ctypes.data, array.ndim, shape, strides)
@@ -116,7 +139,7 @@ def to_tensor(array: Array) -> Tensor:
 
 def to_value(argument: Argument) -> Value:
     match argument:
-        case np.ndarray():
+        case np.ndarray() | Formatted():
             return Value(1, Payload(tensor=c.pointer(to_tensor(argument))))
         case Set():
             return Value(7, Payload(set=argument))
@@ -184,26 +207,38 @@ class Client:
         self.sets.append(prepared)
         return prepared
 
+    def allocate_output(self, request: Request, dtype: DTypeLike | None) -> Array | Formatted:
+        result, extents, rank = Tensor(c.sizeof(Tensor)), (c.c_int64 * 16)(), c.c_int64()
+        result.dtype = 0 if dtype is None else DTYPES.index(np.dtype(dtype)) + 1
+        check(lib.opkiln_infer(self.handle, c.byref(request), c.byref(result), extents))
+        if extents[0] == -1:
+            check(lib.opkiln_run(self.handle, c.byref(request)))
+            extents[0] = request.count[0]
+        shape = tuple(extents[: result.rank])
+        check(lib.opkiln_device_shape(c.byref(result), c.byref(rank), extents))
+        memory = np.empty(extents[: rank.value], DTYPES[result.dtype - 1])
+        return (
+            Formatted(memory, FORMATS[result.format], shape, result.reshape_type.decode())
+            if result.format
+            else memory
+        )
+
     def bind_request(
-        self, request: Request, kept_alive: object, out: Array | None, out_dtype: DTypeLike | None
+        self,
+        request: Request,
+        kept_alive: object,
+        out: Array | Formatted | None,
+        out_dtype: DTypeLike | None,
     ) -> Callable[[], Array]:
-        """A function that runs the request, and returns its output or the part that it selected."""
-        pointer, dtype, rank = c.pointer(request), c.c_int(), c.c_int64(16)
-        extents = (c.c_int64 * 16)()
-        check(lib.opkiln_infer(self.handle, pointer, c.byref(dtype), c.byref(rank), extents))
-        shape, count = extents[: rank.value], request.count.contents
-        selects = -1 in shape
-        if selects and out is None:
-            check(lib.opkiln_run(self.handle, pointer))
-            shape[0] = count.value
-        output = out
-        if output is None:
-            output = np.empty(shape, DTYPES[dtype.value - 1] if out_dtype is None else out_dtype)
+        """A function that runs the request, and returns the memory of its output."""
+        output = self.allocate_output(request, out_dtype) if out is None else out
         request.out = c.pointer(to_tensor(output))
+        pointer, count = c.pointer(request), request.count.contents
+        memory = output.memory if isinstance(output, Formatted) else output
 
         def run(_kept_alive: object = kept_alive) -> Array:
             check(lib.opkiln_run(self.handle, pointer))
-            return output[: count.value] if selects else output
+            return memory[: count.value] if count.value else memory
 
         return run
 
@@ -211,7 +246,7 @@ class Client:
         self,
         op: str,
         *inputs: Argument,
-        out: Array | None = None,
+        out: Array | Formatted | None = None,
         out_dtype: DTypeLike | None = None,
         rules: str = "numpy",
         flags: int = 0,
@@ -226,7 +261,7 @@ class Client:
         self,
         expression: str,
         /,
-        out: Array | None = None,
+        out: Array | Formatted | None = None,
         out_dtype: DTypeLike | None = None,
         rules: str = "numpy",
         flags: int = 0,
@@ -243,8 +278,12 @@ class Client:
     def eval(self, expression: str, /, **inputs: Any) -> Array:
         return self.bind_expression(expression, **inputs)()
 
-    def prepare(self, op: str, *inputs: Argument, out: Array) -> "Plan":
-        return Plan(self, to_request(op, inputs, "numpy", 0, {}), out)
+    def prepare(
+        self, op: str, *inputs: Argument, out: Array, flags: int = 0, catalog: str = ""
+    ) -> "Plan":
+        request = to_request(op, inputs, "numpy", flags, {})
+        request.catalog = catalog.encode() or None
+        return Plan(self, request, out)
 
     def call(self, method: str, **parameters: object) -> dict[str, Any]:
         """A method's last reply."""
@@ -268,5 +307,8 @@ class Plan:
     def __exit__(self, *exception: object) -> None:
         lib.opkiln_plan_free(self.handle)
 
-    def run(self) -> None:
-        check(lib.opkiln_plan_run(self.handle, self.request.inputs, self.request.out, None))
+    def run(self, *inputs: Argument, out: Array | None = None) -> None:
+        """On the prepared operands, unless others are given."""
+        values = (Value * len(inputs))(*map(to_value, inputs)) if inputs else self.request.inputs
+        output = self.request.out if out is None else c.pointer(to_tensor(out))
+        check(lib.opkiln_plan_run(self.handle, values, output, None))

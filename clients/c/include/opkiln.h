@@ -71,6 +71,16 @@ typedef enum opkiln_dtype {
     OPKILN_FLOAT64 = 13
 } opkiln_dtype;
 
+/* How a tensor lies in memory (docs/operators.md). ND and NCHW are both plain strides. */
+typedef enum opkiln_format {
+    OPKILN_ND = 0,
+    OPKILN_NCHW = 1,
+    OPKILN_NHWC = 2,
+    OPKILN_HWCN = 3,
+    OPKILN_NC1HWC0 = 4,
+    OPKILN_FRACTAL_NZ = 5
+} opkiln_format;
+
 /* Whose answers to give where frameworks promote differently. */
 typedef enum opkiln_rules { OPKILN_RULES_NUMPY = 0, OPKILN_RULES_TORCH = 1 } opkiln_rules;
 
@@ -86,6 +96,10 @@ OPKILN_API const char *opkiln_version(void);
 OPKILN_API const char *opkiln_dtype_name(opkiln_dtype dtype);
 OPKILN_API size_t opkiln_dtype_size(opkiln_dtype dtype);
 OPKILN_API opkiln_dtype opkiln_dtype_from_name(const char *name);
+
+/* NULL for what is not a format. Parsing takes the names that records use, in any letter case. */
+OPKILN_API const char *opkiln_format_name(opkiln_format format);
+OPKILN_API opkiln_status opkiln_parse_format(const char *name, opkiln_format *format);
 
 /* Clients ************************************************************************************** */
 
@@ -128,10 +142,20 @@ typedef struct opkiln_tensor {
     const int64_t *strides; /* in bytes, and may be zero or negative; NULL for row-major */
     int64_t offset;         /* from `data` to the element whose indices are all 0, in bytes */
     int64_t capacity;       /* unless 0, the bytes at `data`: a view that leaves them is refused */
+    /* Unless this is plain, `shape` is the logical one, in N,C,H,W order, and there are no strides.
+     */
+    opkiln_format format;
+    char reshape_type[12]; /* the axes of a short shape, such as "CH"; "" for the record's */
 } opkiln_tensor;
 
 #define OPKILN_TENSOR(dtype, data, rank, shape)                                                    \
-    { sizeof(opkiln_tensor), (dtype), (void *)(data), (rank), (shape), NULL, 0, 0 }
+    { sizeof(opkiln_tensor), (dtype), (void *)(data), (rank), (shape), NULL, 0, 0, OPKILN_ND, "" }
+
+enum { OPKILN_MAX_RANK = 16 };
+
+/* The shape of a tensor's memory under its format, padding included. */
+OPKILN_API opkiln_status opkiln_device_shape(const opkiln_tensor *tensor, int64_t *rank,
+                                             int64_t shape[OPKILN_MAX_RANK]);
 
 typedef enum opkiln_value_kind {
     OPKILN_VALUE_TENSOR = 1,
@@ -195,7 +219,8 @@ enum {
     /* The daemon runs the kernel. Tensors from opkiln_alloc() are not copied; others are, and may
      * have at most 1 MiB. Without this flag the kernel runs here, on any memory. */
     OPKILN_SERVED = 1,
-    /* Compile the extents into the kernel. A plan prepared so refuses other shapes and strides. */
+    /* Compile the extents into the kernel. A plan prepared so refuses other shapes and strides; it
+     * is the only kind that a record without `dynamic_shape` allows. */
     OPKILN_STATIC_SHAPE = 2
 };
 
@@ -241,10 +266,11 @@ typedef struct opkiln_request {
  * system call. */
 OPKILN_API opkiln_status opkiln_run(opkiln_client *client, const opkiln_request *request);
 
-/* The dtype and shape of a request's result; its `out` is ignored and its tensors need no data. On
- * entry, `*rank` is the room in `shape`. The first extent is -1 where it depends on the data. */
+/* Describes a request's result, whose shape it puts in `shape`. The request's `out` is ignored, and
+ * its tensors need no data. The first extent is -1 where it depends on the data. Make `result` with
+ * OPKILN_TENSOR first, with the dtype that you want or else OPKILN_NO_DTYPE. */
 OPKILN_API opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
-                                      opkiln_dtype *dtype, int64_t *rank, int64_t *shape);
+                                      opkiln_tensor *result, int64_t shape[OPKILN_MAX_RANK]);
 
 /* Plans **************************************************************************************** */
 
@@ -280,6 +306,114 @@ OPKILN_API opkiln_status opkiln_explain(opkiln_client *client, const opkiln_requ
 
 /* Stops the daemon, and waits until it has exited. OPKILN_UNAVAILABLE if there was none. */
 OPKILN_API opkiln_status opkiln_stop(opkiln_client *client);
+
+/* The registry (docs/registry.md) ************************************************************** */
+
+/* Each function is the method of io.opkiln that its comment names, and passes that method's replies
+ * to `on_reply`, which may be NULL. A NULL string is the default; for a catalogue, that is
+ * "builtin" then "user" when reading, and "user" when writing. */
+
+/* "ListCatalogs". */
+OPKILN_API opkiln_status opkiln_catalogs_list(opkiln_client *client, opkiln_reply_fn *on_reply,
+                                              void *context);
+
+enum {
+    OPKILN_ONLY_DYNAMIC = 1,
+    OPKILN_ONLY_STATIC = 2,
+    OPKILN_ONLY_RUNNABLE = 4,
+    OPKILN_ONLY_UNRUNNABLE = 8,
+    OPKILN_BRIEF = 16 /* list a few facts of each record, in place of the record */
+};
+
+typedef struct opkiln_filter {
+    uint32_t struct_size;
+    uint32_t flags;
+    const char *catalog;
+    const char *name;    /* a shell pattern */
+    const char *dtype;   /* of some operand; with `format`, of the same one */
+    const char *format;  /* in a row, or offered by the record's pattern */
+    const char *pattern; /* an op_pattern */
+    const char *backend; /* an imply_type */
+} opkiln_filter;
+
+#define OPKILN_FILTER { sizeof(opkiln_filter), 0, NULL, NULL, NULL, NULL, NULL, NULL }
+
+/* "ListOps" and "ExportOps", whose replies come in pages. `filter` may be NULL. */
+OPKILN_API opkiln_status opkiln_ops_list(opkiln_client *client, const opkiln_filter *filter,
+                                         opkiln_reply_fn *on_reply, void *context);
+OPKILN_API opkiln_status opkiln_ops_export(opkiln_client *client, const opkiln_filter *filter,
+                                           opkiln_reply_fn *on_reply, void *context);
+
+/* "DiffOps". Of `filter`, which may be NULL, only `name` and `backend` may be set. */
+OPKILN_API opkiln_status opkiln_ops_diff(opkiln_client *client, const char *old_catalog,
+                                         const char *new_catalog, const opkiln_filter *filter,
+                                         opkiln_reply_fn *on_reply, void *context);
+
+/* A tensor in a record's terms, which include dtypes and formats that no kernel here has. */
+typedef struct opkiln_described {
+    const char *dtype;
+    const char *format;
+    int64_t rank;         /* -1 if the shape is not given */
+    const int64_t *shape; /* an extent may be -1, and the whole shape { -2 } */
+} opkiln_described;
+
+enum {
+    OPKILN_DYNAMIC_CALL = 1, /* the record that a call with unknown extents gets */
+    OPKILN_ALL_RECORDS = 2   /* every record of that name, too */
+};
+
+typedef struct opkiln_lookup {
+    uint32_t struct_size;
+    uint32_t flags; /* for opkiln_ops_show() */
+    const char *op;
+    const char *catalog;
+    const char *backend;
+    /* The rest is for opkiln_ops_select(). */
+    const opkiln_described *inputs;
+    size_t n_inputs;
+    const char *const *out_dtypes; /* of the first so many outputs */
+    size_t n_out_dtypes;
+    const opkiln_attr *attrs; /* each an opkiln_string() */
+    size_t n_attrs;
+    const char *prefer; /* the blocked format that the graph favours */
+} opkiln_lookup;
+
+#define OPKILN_LOOKUP(op)                                                                          \
+    { sizeof(opkiln_lookup), 0, (op), NULL, NULL, NULL, 0, NULL, 0, NULL, 0, NULL }
+
+/* "GetOp". */
+OPKILN_API opkiln_status opkiln_ops_show(opkiln_client *client, const opkiln_lookup *lookup,
+                                         opkiln_reply_fn *on_reply, void *context);
+
+/* "SelectOp". It succeeds even if no row fits: see the reply's `outcome`. */
+OPKILN_API opkiln_status opkiln_ops_select(opkiln_client *client, const opkiln_lookup *lookup,
+                                           opkiln_reply_fn *on_reply, void *context);
+
+/* The contents of a file, in any of the forms and encodings. */
+typedef struct opkiln_file {
+    const char *name; /* for messages */
+    const void *bytes;
+    size_t size;
+} opkiln_file;
+
+/* Of all the files of one import. */
+enum { OPKILN_MAX_IMPORT_BYTES = 256 << 20 };
+
+enum { OPKILN_SKIP_INVALID = 1 };
+
+/* "ImportOps": one transaction. If bad records stop it, a reply that lists them comes first. */
+OPKILN_API opkiln_status opkiln_ops_import(opkiln_client *client, const char *catalog,
+                                           const opkiln_file *files, size_t n_files, uint32_t flags,
+                                           opkiln_reply_fn *on_reply, void *context);
+
+/* "RemoveOps": every record of each operator, or if one is unknown, none. */
+OPKILN_API opkiln_status opkiln_ops_remove(opkiln_client *client, const char *catalog,
+                                           const char *const *ops, size_t n_ops,
+                                           opkiln_reply_fn *on_reply, void *context);
+
+/* "RemoveOps" with `all`. The catalogue must be named; "user" is only emptied. */
+OPKILN_API opkiln_status opkiln_catalog_remove(opkiln_client *client, const char *catalog,
+                                               opkiln_reply_fn *on_reply, void *context);
 
 #ifdef __cplusplus
 }

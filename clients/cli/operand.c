@@ -1,0 +1,223 @@
+#include "operand.h"
+
+#include "output.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static enum exit_status allocate(const struct loader *loader, const char *name, struct npy *array)
+{
+    size_t size;
+    if (!npy_size(array, &size))
+        return complain("the shape of %s overflows, at 2^63 bytes or more", name);
+    if (!loader->needs_data)
+        return EXIT_DONE;
+    if (loader->is_served)
+        return opkiln_alloc(loader->client, size, &array->data)
+                   ? complain("%s: %s", name, opkiln_last_error())
+                   : EXIT_DONE;
+    array->data = malloc(size + 1);
+    return array->data ? EXIT_DONE : complain("%s: cannot allocate %zu bytes", name, size);
+}
+
+static void release(const struct loader *loader, struct npy *array)
+{
+    if (loader->is_served)
+        opkiln_free(loader->client, array->data);
+    else
+        free(array->data);
+}
+
+void operand_fini(const struct loader *loader, struct operand *operand)
+{
+    release(loader, &operand->array);
+    free(operand->path);
+}
+
+enum exit_status operand_allocate(const struct loader *loader, struct operand *operand)
+{
+    struct npy *array = &operand->array;
+    array->dtype = operand->tensor.dtype;
+    if (opkiln_device_shape(&operand->tensor, &array->rank, array->shape))
+        return complain("%s: %s", operand->path, opkiln_last_error());
+    enum exit_status status = allocate(loader, operand->path, array);
+    operand->tensor.data = array->data;
+    return status;
+}
+
+/* Reads `[2,3]`, then perhaps `:CH`, to the end of the text. */
+static bool parse_shape(const char *text, struct operand *operand)
+{
+    opkiln_tensor *tensor = &operand->tensor;
+    char *at = (char *)text + 1;
+    for (tensor->rank = 0; *at >= '0' && *at <= '9' && tensor->rank < OPKILN_MAX_RANK;
+         at += strspn(at, ", "))
+        operand->shape[tensor->rank++] = strtoll(at, &at, 10);
+    if (strncmp(at, "]:", 2) != 0)
+        return strcmp(at, "]") == 0;
+    return snprintf(tensor->reshape_type, sizeof tensor->reshape_type, "%s", at + 2) <
+           (int)sizeof tensor->reshape_type;
+}
+
+/* Reads `FORMAT` or `FORMAT[SHAPE]`. A shape that is not given has the rank -1. */
+static enum exit_status parse_layout(const char *word, const char *layout, struct operand *operand)
+{
+    char name[32];
+    size_t length = strcspn(layout, "[");
+    snprintf(name, sizeof name, "%.*s", (int)length, layout);
+    operand->tensor.rank = -1;
+    if (opkiln_parse_format(name, &operand->tensor.format))
+        return complain("%s: %s", word, opkiln_last_error());
+    if (layout[length] && !parse_shape(layout + length, operand))
+        return complain("%s: a shape is written like [2,20,3,5]", word);
+    return EXIT_DONE;
+}
+
+static enum exit_status read_file(const struct loader *loader, struct operand *operand)
+{
+    bool is_stdin = strcmp(operand->path, "-") == 0;
+    const char *name = is_stdin ? "standard input" : operand->path;
+    FILE *stream = is_stdin ? stdin : fopen(operand->path, "rb");
+    if (!stream)
+        return complain("cannot open %s: %s", name, strerror(errno));
+    bool ok = npy_read_header(stream, name, &operand->array) &&
+              allocate(loader, name, &operand->array) == EXIT_DONE &&
+              (!loader->needs_data || npy_read_data(stream, name, &operand->array));
+    if (!is_stdin) {
+        /* numpy.save can append arrays to a file, and numpy.load too reads only the first. */
+        operand->has_more = ok && loader->needs_data && fgetc(stream) != EOF;
+        if (operand->has_more)
+            complain("warning: %s has more bytes after its array, which are not read", name);
+        fclose(stream);
+    }
+    return ok ? EXIT_DONE : EXIT_REFUSED;
+}
+
+/* The file's array as a plain tensor, which borrows the operand's strides. */
+static opkiln_tensor as_plain(struct operand *operand)
+{
+    const struct npy *array = &operand->array;
+    opkiln_tensor tensor = OPKILN_TENSOR(array->dtype, array->data, array->rank, array->shape);
+    int64_t stride = (int64_t)opkiln_dtype_size(array->dtype);
+    for (int axis = 0; array->is_fortran && axis < array->rank; stride *= array->shape[axis++])
+        operand->strides[axis] = stride;
+    tensor.strides = array->is_fortran ? operand->strides : NULL;
+    return tensor;
+}
+
+/* A format says where every element is, so a file in Fortran order is copied into C order. */
+static enum exit_status reorder(const struct loader *loader, struct operand *operand)
+{
+    struct npy copy = operand->array;
+    copy.is_fortran = false;
+    if (allocate(loader, operand->path, &copy) != EXIT_DONE)
+        return EXIT_REFUSED;
+    opkiln_tensor from = as_plain(operand),
+                  to = OPKILN_TENSOR(copy.dtype, copy.data, copy.rank, copy.shape);
+    opkiln_value input = opkiln_tensor_value(&from);
+    enum exit_status status = check(
+        opkiln_run(loader->client, &(opkiln_request)OPKILN_REQUEST("TransData", &input, 1, &to)));
+    release(loader, &operand->array);
+    operand->array = copy;
+    return status;
+}
+
+static void append_shape(FILE *stream, int64_t rank, const int64_t *shape)
+{
+    for (int axis = 0; axis < rank; axis++)
+        fprintf(stream, "%s%" PRId64, axis ? ", " : "", shape[axis]);
+}
+
+static enum exit_status refuse_shape(const struct operand *operand, int64_t rank,
+                                     const int64_t *device)
+{
+    char text[1024];
+    FILE *stream = must(fmemopen(text, sizeof text, "w"));
+    append_shape(stream, operand->array.rank, operand->array.shape);
+    fprintf(stream, "], but %s [", opkiln_format_name(operand->tensor.format));
+    append_shape(stream, operand->tensor.rank, operand->shape);
+    fputs("] lies in memory as [", stream);
+    append_shape(stream, rank, device);
+    fclose(stream);
+    return complain("%s has shape [%s]", operand->path, text);
+}
+
+/* Where a format only permutes four axes, the file's shape gives the logical one. */
+static enum exit_status find_logical_shape(struct operand *operand)
+{
+    const char *name = opkiln_format_name(operand->tensor.format);
+    if (operand->tensor.format > OPKILN_HWCN || operand->array.rank != 4)
+        return complain("%s: give its logical shape, as in %s:%s[2,20,3,5]", operand->path,
+                        operand->path, name);
+    operand->tensor.rank = 4;
+    for (int axis = 0; axis < 4; axis++)
+        operand->shape[axis] = operand->array.shape[strchr(name, "NCHW"[axis]) - name];
+    return EXIT_DONE;
+}
+
+static enum exit_status fit_format(const struct loader *loader, struct operand *operand)
+{
+    opkiln_tensor *tensor = &operand->tensor;
+    const struct npy *array = &operand->array;
+    int64_t rank, device[OPKILN_MAX_RANK];
+    tensor->dtype = array->dtype;
+    if (tensor->rank < 0 && find_logical_shape(operand) != EXIT_DONE)
+        return EXIT_REFUSED;
+    if (opkiln_device_shape(tensor, &rank, device))
+        return complain("%s: %s", operand->path, opkiln_last_error());
+    /* A short shape may take its reshape_type from the record, which the library alone knows. */
+    size_t size = 0;
+    bool is_certain =
+        tensor->rank >= 4 || *tensor->reshape_type || tensor->format == OPKILN_FRACTAL_NZ;
+    if (is_certain &&
+        (rank != array->rank || memcmp(device, array->shape, (size_t)rank * sizeof *device) != 0))
+        return refuse_shape(operand, rank, device);
+    if (array->is_fortran && loader->needs_data && reorder(loader, operand) != EXIT_DONE)
+        return EXIT_REFUSED;
+    npy_size(array, &size);
+    tensor->data = array->data;
+    tensor->capacity = (int64_t)size;
+    return size || is_certain ? EXIT_DONE : refuse_shape(operand, rank, device);
+}
+
+/* Reads `float32[2,3]` or `float32/NHWC[1,2,3,4]`. */
+static bool is_description(const char *word, struct operand *operand)
+{
+    char name[16];
+    size_t length = strcspn(word, "/[");
+    snprintf(name, sizeof name, "%.*s", (int)length, word);
+    operand->tensor.dtype = opkiln_dtype_from_name(name);
+    return operand->tensor.dtype && strchr(word, '[');
+}
+
+enum exit_status operand_load(const struct loader *loader, struct operand *operand,
+                              const char *word)
+{
+    operand->path = must(strdup(word));
+    operand->tensor = (opkiln_tensor)OPKILN_TENSOR(OPKILN_NO_DTYPE, NULL, 0, operand->shape);
+    bool exists = access(word, F_OK) == 0;
+    if (!exists && !loader->needs_data && is_description(word, operand)) {
+        const char *rest = word + strcspn(word, "/[");
+        if (*rest == '/')
+            return parse_layout(word, rest + 1, operand);
+        return parse_shape(rest, operand) ? EXIT_DONE
+                                          : complain("%s: a shape is written like [2,3]", word);
+    }
+
+    const char *bracket = strrchr(word, '[');
+    char *colon =
+        exists ? NULL
+               : memrchr(operand->path, ':', bracket ? (size_t)(bracket - word) : strlen(word));
+    if (colon)
+        *colon = '\0';
+    if (read_file(loader, operand) != EXIT_DONE ||
+        (colon && parse_layout(word, colon + 1, operand) != EXIT_DONE))
+        return EXIT_REFUSED;
+    if (operand->tensor.format > OPKILN_NCHW)
+        return fit_format(loader, operand);
+    operand->tensor = as_plain(operand);
+    return EXIT_DONE;
+}
