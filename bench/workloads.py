@@ -145,7 +145,8 @@ def row_filter(client: Client) -> Race:
     return Race(
         "filter 6 M rows",
         client.bind_expression(
-            "masked_select(price, (730 <= day < 1095) & (0.05 <= discount <= 0.07) & (quantity < 24))",
+            "masked_select(price, (730 <= day < 1095) & (0.05 <= discount <= 0.07)"
+            " & (quantity < 24))",
             day=day,
             discount=discount,
             quantity=quantity,

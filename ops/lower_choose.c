@@ -61,12 +61,12 @@ bool lower_where(struct builder *b, const struct op *op, struct term *args, stru
     enum dtype dtype = where_dtype(b, &args[1], &args[2]);
     /* PyTorch lets a scalar overflow a half here, though not in masked_fill. */
     bool is_half = dtype_is_float(dtype) && dtype_size(dtype) == 2;
-    for (struct term *side = &args[1]; is_half && side <= &args[2]; side++) {
-        if (side->kind == TERM_SCALAR) {
-            struct promotion rounded = promote_scalar(b->request->rules, dtype, side->scalar);
-            term_set_node(side, builder_scalar(b, dtype, promotion_bits(&rounded)), dtype, true);
-        }
-    }
+    for (struct term *side = &args[1]; is_half && side <= &args[2]; side++)
+        if (side->kind == TERM_SCALAR)
+            term_set_node(
+                side,
+                builder_scalar(b, dtype, assign_float(b->request->rules, dtype, side->scalar)),
+                dtype, true);
     return builder_admit(b, mask_dtype(&args[0]), dtype, dtype, dtype, err) &&
            choose(b, &args[0], &args[1], &args[2], dtype, result, err);
 }

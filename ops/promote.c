@@ -139,6 +139,13 @@ static bool fits_integer(enum rules rules, enum dtype dtype, const struct scalar
            (rules == RULES_NUMPY || (scalar->real >= (double)min && scalar->real <= (double)max));
 }
 
+uint64_t assign_float(enum rules rules, enum dtype dtype, const struct scalar *scalar)
+{
+    /* ml_dtypes rounds once here, though twice for a comparison. */
+    bool is_direct = rules == RULES_NUMPY && scalar->kind == KIND_FLOAT;
+    return float_encode(dtype, is_direct ? scalar->real : scalar_to_float(rules, scalar, dtype));
+}
+
 bool assign_scalar(enum rules rules, enum dtype dtype, const struct scalar *scalar, uint64_t *bits,
                    struct error *err)
 {
@@ -149,7 +156,7 @@ bool assign_scalar(enum rules rules, enum dtype dtype, const struct scalar *scal
         double size = fabs(scalar_as_double(scalar));
         fits = rules == RULES_NUMPY || !isfinite(size) ||
                size <= float_decode(dtype, float_infinity(dtype) - 1);
-        *bits = float_encode(dtype, scalar_to_float(rules, scalar, dtype));
+        *bits = assign_float(rules, dtype, scalar);
     } else {
         wide_int value = 0;
         fits = fits_integer(rules, dtype, scalar, &value);

@@ -49,5 +49,8 @@ static inline bool mixes_signs_at_64_bits(enum dtype a, enum dtype b)
 bool assign_scalar(enum rules rules, enum dtype dtype, const struct scalar *scalar, uint64_t *bits,
                    struct error *err);
 
+/* The same for a float dtype, where too large a value becomes infinite. */
+uint64_t assign_float(enum rules rules, enum dtype dtype, const struct scalar *scalar);
+
 /* An integer, converted to a float dtype as a tensor's element is: a half by way of float32. */
 double integer_to_float(wide_int value, enum dtype dtype);

@@ -147,6 +147,7 @@ static void a_warm_call_neither_allocates_nor_calls_the_system(void)
     struct ramp ramp;
     opkiln_plan *plan;
     ramp_init(&ramp, 0);
+    ramp_run(&ramp);
     long before = n_allocations;
     CHECK_OK(opkiln_prepare(client, &ramp.request, &plan));
     CHECK(n_allocations > before); /* so the library's are counted */

@@ -205,7 +205,7 @@ def test_inputs_become_attributes_and_are_reordered(ops, client, flags):
 def test_select_answers_for_a_built_in_operator_by_its_own_functions(ops):
     reply = ops.json("select Less 'float16/NHWC[2,20,3,5]' 'float16/FRACTAL_NZ[3,5]'")
     assert reply["outcome"] == "exact"
-    assert "NHWC" in json.dumps(reply["chosen"])
+    assert "NHWC" in json.dumps(reply["operands"])
 
 
 @needs_real_data
@@ -222,7 +222,9 @@ def test_mindspores_catalogue_admits_and_refuses(daemon, ops, client):
     assert_same(
         client.run("MaskedSelect", X.astype("f4"), mask, catalog="ms"), X[mask].astype("f4")
     )
-    converted = client.run("TransData", X, catalog="ms", src_format="NCHW", dst_format="NC1HWC0")
+    converted = client.run(
+        "TransData", X, catalog="ms", src_format="DefaultFormat", dst_format="NC1HWC0"
+    )
     assert_same(converted, blocked.memory)
     with refused("x1 cannot be int64; it takes int8, int32, uint8, float16, float32"):
         client.run("GreaterEqual", X.astype("i8"), 3, catalog="ms")

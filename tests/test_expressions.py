@@ -124,11 +124,8 @@ def test_an_expression_at_the_limits_runs(client):
 
 
 def test_one_that_outgrows_a_kernel_is_refused(client):
-    inputs = {"i": np.int8([1]), "u": np.uint64([1])}
-    with pytest.raises(OpkilnError, match=r"LimitExceeded: .*too large for one kernel"):
-        client.eval(
-            "less(i, less(u, " * 12 + "i" + "))" * 12 + " | (i < u < i < u < i)" * 3, **inputs
-        )
+    with pytest.raises(OpkilnError, match=r"LimitExceeded: .*at most 16 operands"):
+        client.eval(" & ".join(["unpackbits(bits)"] * 17), **INPUTS)
 
 
 def test_an_expression_is_one_kernel_whatever_its_names_scalars_and_members(daemon):

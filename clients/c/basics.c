@@ -80,7 +80,7 @@ const char *opkiln_format_name(opkiln_format format)
 opkiln_status opkiln_parse_format(const char *name, opkiln_format *format)
 {
     struct error err;
-    enum format found;
+    enum format found = FORMAT_ND;
     if (!require(name, &err) || !require(format, &err) || !format_parse(name, &found, &err) ||
         !format_check_runnable((int)found, &err))
         return report(&err);

@@ -207,16 +207,22 @@ class Client:
         self.sets.append(prepared)
         return prepared
 
-    def allocate_output(self, request: Request, dtype: DTypeLike | None) -> Array | Formatted:
-        result, extents, rank = Tensor(c.sizeof(Tensor)), (c.c_int64 * 16)(), c.c_int64()
+    def infer(self, request: Request, dtype: DTypeLike | None = None) -> Tensor:
+        result, extents = Tensor(c.sizeof(Tensor)), (c.c_int64 * 16)()
         result.dtype = 0 if dtype is None else DTYPES.index(np.dtype(dtype)) + 1
+        result.shape = extents  # keeps them alive
         check(lib.opkiln_infer(self.handle, c.byref(request), c.byref(result), extents))
+        return result
+
+    def allocate_output(self, request: Request, dtype: DTypeLike | None) -> Array | Formatted:
+        result, rank, device = self.infer(request, dtype), c.c_int64(), (c.c_int64 * 16)()
+        extents = result.shape
         if extents[0] == -1:
             check(lib.opkiln_run(self.handle, c.byref(request)))
             extents[0] = request.count[0]
         shape = tuple(extents[: result.rank])
-        check(lib.opkiln_device_shape(c.byref(result), c.byref(rank), extents))
-        memory = np.empty(extents[: rank.value], DTYPES[result.dtype - 1])
+        check(lib.opkiln_device_shape(c.byref(result), c.byref(rank), device))
+        memory = np.empty(device[: rank.value], DTYPES[result.dtype - 1])
         return (
             Formatted(memory, FORMATS[result.format], shape, result.reshape_type.decode())
             if result.format
@@ -235,10 +241,11 @@ class Client:
         request.out = c.pointer(to_tensor(output))
         pointer, count = c.pointer(request), request.count.contents
         memory = output.memory if isinstance(output, Formatted) else output
+        selects = memory.ndim in (1, 2) and self.infer(request, memory.dtype).shape[0] == -1
 
         def run(_kept_alive: object = kept_alive) -> Array:
             check(lib.opkiln_run(self.handle, pointer))
-            return memory[: count.value] if count.value else memory
+            return memory[: count.value] if selects else memory
 
         return run
 
