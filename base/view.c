@@ -34,32 +34,46 @@ static COLD bool refuse_span(const struct view *view, const int64_t *strides, st
                 strides ? list_text(view->shape.rank, strides).chars : "");
 }
 
-bool view_init(struct view *view, int dtype, int rank, const int64_t *extents,
-               const int64_t *strides, struct error *err)
+static void lay_out_dense(struct view *view, enum dtype dtype, int rank, const int64_t *extents)
 {
-    if (!dtype_is_valid(dtype))
-        return fail(err, ERR_DTYPE, "%d is not a dtype", dtype);
-    if (rank < 0 || rank > MAX_RANK)
-        return fail(err, ERR_LIMIT, "rank %d is outside 0 to %d", rank, MAX_RANK);
     view->data = NULL;
     view->dtype = dtype;
     view->format = view->block = 0;
     view->reshape_type[0] = '\0';
     view->shape.rank = rank;
-    for (int axis = 0; axis < rank; axis++)
+    uint64_t n_elems = 1, size = (uint64_t)dtype_size(dtype); /* until it is counted, this may wrap */
+    for (int axis = rank - 1; axis >= 0; axis--) {
         view->shape.extents[axis] = extents[axis];
+        view->strides[axis] = extents[axis] == 1 ? 0 : (int64_t)(n_elems * size);
+        n_elems *= (uint64_t)extents[axis];
+    }
+    if (n_elems == 0)
+        memset(view->strides, 0, sizeof view->strides);
+    view->n_elems = (int64_t)n_elems;
+    view->span.low = 0;
+    view->span.high = (int64_t)(n_elems * size);
+}
+
+void view_init_dense(struct view *view, enum dtype dtype, const struct shape *shape)
+{
+    lay_out_dense(view, dtype, shape->rank, shape->extents);
+}
+
+bool view_init(struct view *view, int dtype, int rank, const int64_t *extents, const int64_t *strides, struct error *err)
+{
+    if (!dtype_is_valid(dtype))
+        return fail(err, ERR_DTYPE, "%d is not a dtype", dtype);
+    if (rank < 0 || rank > MAX_RANK)
+        return fail(err, ERR_LIMIT, "rank %d is outside 0 to %d", rank, MAX_RANK);
+    lay_out_dense(view, dtype, rank, extents);
     if (!shape_count(&view->shape, &view->n_elems, err))
         return false;
+    if (!strides || view->n_elems == 0)
+        return view->span.high <= MAX_SPAN_BYTES || refuse_span(view, NULL, err);
 
-    int64_t dense_stride = dtype_size(dtype);
-    int64_t low = 0, high = view->n_elems ? dense_stride : 0;
+    int64_t low = 0, high = dtype_size(dtype);
     for (int axis = rank - 1; axis >= 0; axis--) {
-        int64_t stride = strides ? strides[axis] : dense_stride;
-        if (extents[axis] == 1 || view->n_elems == 0)
-            stride = 0;
-        view->strides[axis] = stride;
-        dense_stride *= extents[axis];
-
+        int64_t stride = view->strides[axis] = extents[axis] == 1 ? 0 : strides[axis];
         int64_t reach;
         if (__builtin_mul_overflow(stride, extents[axis] - 1, &reach) || reach < -MAX_SPAN_BYTES ||
             reach > MAX_SPAN_BYTES)
@@ -99,7 +113,7 @@ bool view_is_contiguous(const struct view *view)
 }
 
 /* Each axis must step over all that the finer axes cover together. */
-bool view_check_distinct(const struct view *view, struct error *err)
+static NOT_INLINED bool check_axes_nest(const struct view *view, struct error *err)
 {
     const struct shape *shape = &view->shape;
     for (int axis = 0; axis < shape->rank && view->n_elems && !view->block; axis++) {
@@ -117,6 +131,11 @@ bool view_check_distinct(const struct view *view, struct error *err)
                         list_text(shape->rank, view->strides).chars);
     }
     return true;
+}
+
+bool view_check_distinct(const struct view *view, struct error *err)
+{
+    return view_is_contiguous(view) || check_axes_nest(view, err);
 }
 
 static inline __attribute__((always_inline)) void copy_sized(char *to, int64_t to_stride,
@@ -213,6 +232,11 @@ static int64_t extent_from_end(const struct shape *shape, int n)
 
 bool shape_broadcast(struct shape *shape, const struct shape *other)
 {
+    if (shape->rank == 0) {
+        for (; shape->rank < other->rank; shape->rank++)
+            shape->extents[shape->rank] = other->extents[shape->rank];
+        return true;
+    }
     int rank = shape->rank > other->rank ? shape->rank : other->rank;
     for (int n = 1; n <= rank; n++) {
         int64_t a = extent_from_end(shape, n), b = extent_from_end(other, n);

@@ -48,6 +48,9 @@ static inline int64_t view_offset(const struct view *view, int axis, int64_t i)
 bool view_init(struct view *view, int dtype, int rank, const int64_t *extents,
                const int64_t *strides, struct error *err);
 
+/* A row-major one, of a valid dtype and a shape that shape_count() has passed. */
+void view_init_dense(struct view *view, enum dtype dtype, const struct shape *shape);
+
 /* Whether a view that starts `offset` bytes into a buffer of `size` bytes stays inside it. */
 static inline bool view_fits(const struct view *view, int64_t offset, int64_t size)
 {

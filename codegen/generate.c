@@ -7,7 +7,7 @@
 
 const char *const entry_names[N_ENTRIES] = { [ENTRY_RUN] = "run", [ENTRY_COUNT] = "count" };
 
-enum { NARROW_LANES = 8 };
+enum { NARROW_LANES = 8, WORD_LANES = 64 };
 
 #define ARGUMENT(field) offsetof(struct kernel_args, field)
 
@@ -107,6 +107,8 @@ static int widest_lanes(const struct frame *frame)
         is_strided |= key->nodes[i].op == NODE_LOAD && key->nodes[i].form == LAYOUT_STRIDED;
     if (is_strided)
         return NARROW_LANES;
+    if (store_skips(key))
+        return WORD_LANES;
     return key->sink == SINK_STORE ? natural_lanes(frame, key->value)
                                    : isas[frame->ir->isa].vector_bytes;
 }
@@ -130,10 +132,22 @@ void sweep_row(const struct frame *frame, void (*visit)(struct block *block))
     }
 }
 
-static void store_block(struct block *block)
+void sweep_selected(const struct block *block, struct ir_value bits, void (*visit)(struct block *one, struct ir_loop *loop))
 {
-    const struct frame *frame = block->frame;
-    ir_store(frame->ir, frame->out.array, block->col, block_value(block, frame->key->value));
+    struct ir *ir = block->frame->ir;
+    struct ir_variable pending = ir_variable(ir, "pending", bits);
+    struct ir_loop loop = ir_loop(ir, "selected");
+    bits = ir_get(ir, pending);
+    ir_while(ir, &loop, ir_compare_with(ir, REL_LT | REL_GT, bits, 0));
+    visit(&(struct block){ block->frame, ir_binary(ir, LLVMAdd, block->col, ir_lowest_one(ir, bits)), 1 }, &loop);
+    ir_set(ir, pending, ir_binary(ir, LLVMAnd, bits, ir_with(ir, LLVMSub, bits, 1)));
+    ir_end_loop(ir, &loop);
+}
+
+struct ir_value is_sparse(const struct block *block, struct ir_value bits)
+{
+    struct ir *ir = block->frame->ir;
+    return ir_compare_with(ir, REL_LT | REL_EQ, ir_count_ones(ir, bits), block->lanes / 16);
 }
 
 static void pack_block(struct block *block)
@@ -149,8 +163,10 @@ static void generate_row(const struct frame *frame, enum entry entry)
         count_row(frame);
     else if (sink_has_stream(sink))
         stream_row(frame);
+    else if (sink == SINK_BITS)
+        sweep_row(frame, pack_block);
     else
-        sweep_row(frame, sink == SINK_BITS ? pack_block : store_block);
+        store_row(frame);
 }
 
 static void generate_entry(struct ir *ir, const struct kernel_key *key, enum entry entry,

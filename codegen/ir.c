@@ -250,6 +250,13 @@ struct ir_value ir_lane(struct ir *ir, struct ir_value a, struct ir_value number
                               0 };
 }
 
+struct ir_value ir_minimum(struct ir *ir, struct ir_value a, struct ir_value b)
+{
+    LLVMTypeRef type = LLVMTypeOf(a.ref);
+    a.ref = ir_intrinsic(ir, "llvm.umin", &type, 1, (LLVMValueRef[]){ a.ref, b.ref }, 2);
+    return a;
+}
+
 struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a)
 {
     LLVMTypeRef type = LLVMTypeOf(a.ref);

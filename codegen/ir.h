@@ -83,6 +83,8 @@ struct ir_value ir_convert(struct ir *ir, struct ir_value a, enum dtype dtype);
 /* Arithmetic on bits that stand for float32. */
 struct ir_value ir_float_binary(struct ir *ir, LLVMOpcode opcode, struct ir_value a,
                                 struct ir_value b);
+/* Unsigned. */
+struct ir_value ir_minimum(struct ir *ir, struct ir_value a, struct ir_value b);
 struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a);
 
 /* A mask as the low bits of an int64, lane 0 lowest, and back. */

@@ -107,24 +107,43 @@ static struct ir_value probe(struct ir *ir, const struct set_args *set, struct i
 }
 
 /* Clears the lanes that passed the filter by chance. */
-static struct ir_value confirm(struct ir *ir, const struct set_args *set, struct ir_value d,
-                               struct ir_value candidates)
+static struct ir_value confirm(struct ir *ir, const struct set_args *set, struct ir_value d, struct ir_value candidates)
 {
-    struct ir_variable found = ir_variable(ir, "found", ir_mask_to_bits(ir, candidates));
-    struct ir_variable pending = ir_variable(ir, "pending", ir_get(ir, found));
-    struct ir_branch inexact = ir_if(ir, set->has_slots);
+    struct ir_variable found = ir_variable(ir, "found", candidates);
+    struct ir_variable pending = ir_variable(ir, "pending", candidates);
     struct ir_loop loop = ir_loop(ir, "candidates");
     struct ir_value bits = ir_get(ir, pending);
     ir_while(ir, &loop, ir_compare_with(ir, REL_LT | REL_GT, bits, 0));
     struct ir_value lane = ir_lowest_one(ir, bits);
-    struct ir_value is_absent =
-        ir_not(ir, probe(ir, set, ir_resize(ir, ir_lane(ir, d, lane), DTYPE_UINT64)));
+    struct ir_value is_absent = ir_not(ir, probe(ir, set, ir_resize(ir, ir_lane(ir, d, lane), DTYPE_UINT64)));
     struct ir_value cleared = ir_binary(ir, LLVMShl, ir_resize(ir, is_absent, DTYPE_INT64), lane);
     ir_set(ir, found, ir_binary(ir, LLVMXor, ir_get(ir, found), cleared));
     ir_set(ir, pending, ir_binary(ir, LLVMAnd, bits, ir_with(ir, LLVMSub, bits, 1)));
     ir_end_loop(ir, &loop);
-    ir_end_if(ir, &inexact);
-    return ir_bits_to_mask(ir, ir_get(ir, found), d.lanes);
+    return ir_get(ir, found);
+}
+
+static struct ir_value high_half(struct ir *ir, struct ir_value d)
+{
+    return ir_resize(ir, ir_with(ir, LLVMLShr, d, 32), DTYPE_UINT32);
+}
+
+/* Whatever lies outside the span looks at the clear bit just past it. */
+static struct ir_value in_bitmap(struct ir *ir, const struct set_args *set, struct ir_value d)
+{
+    struct ir_value index = ir_resize(ir, d, DTYPE_UINT32);
+    struct ir_value past = ir_splat(ir, ir_with(ir, LLVMAdd, ir_resize(ir, set->span, DTYPE_UINT32), 1), d.lanes);
+    if (d.dtype == DTYPE_UINT64)
+        index = ir_select(ir, ir_compare_with(ir, REL_EQ, high_half(ir, d), 0), index, past);
+    return in_filter(ir, set, ir_minimum(ir, index, past));
+}
+
+static struct ir_value passes_hashed_filter(struct ir *ir, const struct set_args *set, struct ir_value d)
+{
+    struct ir_value hash = with_number(ir, LLVMMul, ir_resize(ir, d, DTYPE_UINT32), set->low_factor);
+    if (d.dtype == DTYPE_UINT64)
+        hash = ir_binary(ir, LLVMAdd, hash, with_number(ir, LLVMMul, high_half(ir, d), set->high_factor));
+    return in_filter(ir, set, with_number(ir, LLVMLShr, hash, set->filter_shift));
 }
 
 static struct ir_value in_table(struct ir *ir, const struct set_args *set, struct ir_value x)
@@ -135,17 +154,13 @@ static struct ir_value in_table(struct ir *ir, const struct set_args *set, struc
         return in_filter(ir, set, ir_resize(ir, x, DTYPE_UINT32));
 
     struct ir_value d = with_number(ir, LLVMSub, x, set->base);
-    struct ir_value in_span = ir_compare(ir, REL_LT | REL_EQ, d, ir_splat(ir, set->span, x.lanes));
-    struct ir_value hash =
-        with_number(ir, LLVMMul, ir_resize(ir, d, DTYPE_UINT32), set->low_factor);
-    if (x.dtype == DTYPE_UINT64) {
-        struct ir_value high = ir_resize(ir, ir_with(ir, LLVMLShr, d, 32), DTYPE_UINT32);
-        hash = ir_binary(ir, LLVMAdd, hash, with_number(ir, LLVMMul, high, set->high_factor));
-    }
-    struct ir_value index =
-        ir_select(ir, in_span, with_number(ir, LLVMLShr, hash, set->filter_shift),
-                  ir_constant(ir, DTYPE_UINT32, x.lanes, 0));
-    return confirm(ir, set, d, ir_binary(ir, LLVMAnd, in_span, in_filter(ir, set, index)));
+    struct ir_variable found = ir_variable(ir, "found", ir_index(ir, 0));
+    struct ir_branch hashed = ir_if(ir, set->has_slots);
+    ir_set(ir, found, confirm(ir, set, d, ir_mask_to_bits(ir, passes_hashed_filter(ir, set, d))));
+    ir_else(ir, &hashed);
+    ir_set(ir, found, ir_mask_to_bits(ir, in_bitmap(ir, set, d)));
+    ir_end_if(ir, &hashed);
+    return ir_bits_to_mask(ir, ir_get(ir, found), x.lanes);
 }
 
 struct ir_value test_member(struct ir *ir, const struct set_args *set, struct ir_value x)

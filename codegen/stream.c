@@ -55,7 +55,20 @@ static void shuffle_groups(const struct block *block, struct ir_value bits, int 
     advance(frame, ir_count_ones(ir, bits));
 }
 
-/* A selected element at a time, which touches no more of the stream than it uses. */
+static void move_one(struct block *one, struct ir_loop *loop)
+{
+    const struct frame *frame = one->frame;
+    struct ir *ir = frame->ir;
+    ir_while(ir, loop, has_room(frame, ir_index(ir, 1)));
+    struct ir_value at = ir_get(ir, frame->position);
+    if (is_scatter(frame))
+        ir_store(ir, frame->out.array, one->col, ir_load(ir, frame->stream, at, 1));
+    else
+        ir_store(ir, frame->stream, at, block_value(one, frame->key->value));
+    advance(frame, ir_index(ir, 1));
+}
+
+/* A selected element at a time, which touches no more of the stream, or of a sparse block, than it uses. */
 static void move_selected(struct block block, struct ir_value bits)
 {
     const struct frame *frame = block.frame;
@@ -65,21 +78,7 @@ static void move_selected(struct block block, struct ir_value bits)
         keep_block(&block);
         ir_end_if(ir, &elsewhere);
     }
-
-    struct ir_variable pending = ir_variable(ir, "pending", bits);
-    struct ir_loop loop = ir_loop(ir, "selected");
-    bits = ir_get(ir, pending);
-    ir_while(ir, &loop, is_non_zero(ir, bits));
-    ir_while(ir, &loop, has_room(frame, ir_index(ir, 1)));
-    struct ir_value at = ir_get(ir, frame->position);
-    struct block one = { frame, ir_binary(ir, LLVMAdd, block.col, ir_lowest_one(ir, bits)), 1 };
-    if (is_scatter(frame))
-        ir_store(ir, frame->out.array, one.col, ir_load(ir, frame->stream, at, 1));
-    else
-        ir_store(ir, frame->stream, at, block_value(&one, frame->key->value));
-    advance(frame, ir_index(ir, 1));
-    ir_set(ir, pending, ir_binary(ir, LLVMAnd, bits, ir_with(ir, LLVMSub, bits, 1)));
-    ir_end_loop(ir, &loop);
+    sweep_selected(&block, bits, move_one);
 }
 
 static void stream_block(struct block *block)
@@ -95,8 +94,7 @@ static void stream_block(struct block *block)
         return;
     }
     struct ir_branch vector =
-        ir_if(ir, ir_binary(ir, LLVMAnd, has_room(frame, ir_index(ir, block->lanes)),
-                            is_non_zero(ir, bits)));
+        ir_if(ir, ir_binary(ir, LLVMAnd, has_room(frame, ir_index(ir, block->lanes)), ir_not(ir, is_sparse(block, bits))));
     shuffle_groups(block, bits, lanes);
     ir_else(ir, &vector);
     move_selected(*block, bits);

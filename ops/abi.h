@@ -20,8 +20,9 @@ struct kernel_operand {
 /* A set, as the bits of its members in the dtype that is looked up. A float set has no NaN and no
  * -0.
  *
- * Either it lists them, repeating one to fill the list. Or, with d = element - base, the element is
- * a member when d <= span, its bit of `filter` is set, and `slots` is NULL or holds d. */
+ * Either it lists them, repeating one to fill the list, or it has a table of d = element - base. With
+ * no `slots`, the filter is exact: a bit for each d up to `span`, and one more that is clear. With
+ * them, d is a member when its hashed bit of the filter is set and a slot holds it. */
 struct set_table {
     uint64_t has_members;
     uint64_t listed[MAX_LISTED_MEMBERS];
@@ -60,7 +61,7 @@ struct kernel_args {
     char *stream;
     int64_t position;
     int64_t limit;
-    int64_t in_place; /* 1 when elements that a scatter does not select need no copying */
+    int64_t in_place; /* 1 when elements that a scatter or a fill does not select need no copying */
     uint8_t *scratch; /* a bit for each element of the launch, where the key `keeps_mask` */
     const struct set_table *sets[MAX_SETS];
     struct kernel_operand operands[MAX_OPERANDS]; /* the output, then one for each load */

@@ -135,7 +135,7 @@ bool builder_load(struct builder *b, struct term *term, struct error *err)
         struct promotion own = promote_alone(b->request->rules, term->scalar);
         term_set_node(term, builder_scalar(b, own.dtype, promotion_bits(&own)), own.dtype, true);
     } else if (term->kind == TERM_INPUT) {
-        int *load = &b->loads[term->index];
+        uint8_t *load = &b->loads[term->index];
         if (!*load && !builder_broadcast(b, term->index, &builder_view(b, term)->shape, err))
             return false;
         if (!*load)

@@ -101,6 +101,13 @@ static int test_range(struct builder *b, int node, int relation, const struct cu
     return builder_not_if(b, negate, builder_range(b, node, low, high));
 }
 
+static uint64_t float32_bits(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
 int compare_with_scalar(struct builder *b, const struct term *x, int relation,
                         const struct promotion *other)
 {
@@ -117,7 +124,7 @@ int compare_with_scalar(struct builder *b, const struct term *x, int relation,
     double value = other->real;
     if (other->dtype != x->dtype && float_decode(x->dtype, float_encode(x->dtype, value)) != value)
         value = NAN;
-    uint64_t bits = float_encode(x->dtype, value);
+    uint64_t bits = x->dtype == DTYPE_FLOAT32 ? float32_bits((float)value) : float_encode(x->dtype, value);
 
     if (dtype_size(x->dtype) > 2) {
         int scalar = builder_scalar(b, x->dtype, bits);

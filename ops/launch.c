@@ -72,6 +72,7 @@ static bool bind_operands(struct sweep *sweep, struct error *err)
             !copy_if_needed(sweep, i, err))
             return false;
     }
+    sweep->args.in_place = launch->kept_operand && sweep_is_the_output(sweep, launch->kept_operand);
     return true;
 }
 
@@ -95,11 +96,10 @@ static NOT_INLINED bool run_with_sets(struct sweep *sweep, int64_t *n_selected, 
     return sink_run(sweep, n_selected, err);
 }
 
-bool launch_run(const struct launch *launch, const struct kernel *kernel,
+static NOT_INLINED bool run_any(const struct launch *launch, const struct kernel *kernel,
                 const struct addresses *addresses, const struct launch_limits *limits,
                 int64_t *n_selected, struct error *err)
 {
-    IN_DEFAULT_FPU_MODE;
     /* No initialiser: clearing it would take longer than a small kernel. */
     AUTO(sweep_fini) struct sweep sweep;
     sweep.launch = launch;
@@ -117,4 +117,36 @@ bool launch_run(const struct launch *launch, const struct kernel *kernel,
     if (ok && view_is_formatted(launch->out))
         view_clear_padding(launch->out, addresses->out);
     return ok;
+}
+
+/* False, having done nothing, if an input overlaps the output other than by being it. */
+static inline bool run_short_row(const struct launch *launch, const struct kernel *kernel,
+                                 const struct addresses *addresses)
+{
+    const struct launch_operand *out = &launch->operands[0];
+    struct kernel_args args;
+    args.n_rows = 1;
+    args.n_cols = launch->n_elems;
+    args.first_index = args.position = args.in_place = 0;
+    args.scalars = launch->scalars;
+    args.operands[0] = (struct kernel_operand){ addresses->out, .col_stride = out->strides[0] };
+    for (int i = 1; i < launch->n_operands; i++) {
+        const struct launch_operand *operand = &launch->operands[i];
+        char *data = addresses->inputs[operand->input].data;
+        args.operands[i] = (struct kernel_operand){ data, .col_stride = operand->strides[0] };
+        if (spans_overlap(data, operand->span, addresses->out, out->span) &&
+            (data != addresses->out || operand->dtype != out->dtype || operand->strides[0] != out->strides[0]))
+            return false;
+    }
+    kernel->entries[ENTRY_RUN](&args);
+    return true;
+}
+
+HOT_PATH bool launch_run(const struct launch *launch, const struct kernel *kernel,
+                const struct addresses *addresses, const struct launch_limits *limits,
+                int64_t *n_selected, struct error *err)
+{
+    IN_DEFAULT_FPU_MODE;
+    return (launch->is_short_row && run_short_row(launch, kernel, addresses)) ||
+           run_any(launch, kernel, addresses, limits, n_selected, err);
 }

@@ -48,6 +48,7 @@ struct launch {
     int64_t extents[MAX_RANK];
     const struct view *out;
     const struct view *result;
+    bool is_short_row; /* one call of a kernel that stores is all that there is to do */
     bool keeps_mask;
     bool keeps_order; /* the elements go in row-major order */
     bool has_baked_rows;
@@ -58,10 +59,11 @@ struct launch {
      * follows. */
     bool has_flat_bits;
     int64_t n_row_bytes;
-    /* SINK_SCATTER: the source, and the operand that unselected elements come from, or 0. */
+    /* Of a scatter or a fill: the operand that unselected elements come from, or 0. */
+    int kept_operand;
+    /* SINK_SCATTER */
     int source_input;
     const struct view *source;
-    int kept_operand;
     /* SINK_COMPRESS: the kernel's indices become coordinates in `shape`. */
     bool only_counts;
     bool writes_indices;

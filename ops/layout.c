@@ -148,6 +148,14 @@ static bool should_keep_mask(const struct plan *plan)
     return false;
 }
 
+static int find_kept_operand(const struct kernel_key *key)
+{
+    const struct key_node *kept = &key->nodes[key->value];
+    if (key->sink == SINK_STORE && kept->op == NODE_SELECT)
+        kept = &key->nodes[kept->args[1]];
+    return kept->op == NODE_LOAD ? kept->detail : 0;
+}
+
 static void describe_operands(const struct builder *b)
 {
     static const struct view nowhere = { .dtype = DTYPE_INT8 };
@@ -222,10 +230,11 @@ bool layout_plan(const struct builder *b, struct error *err)
     /* Packed bits and streams follow row-major order. A store or a count may go in any. */
     launch->keeps_order =
         (key->sink != SINK_STORE && key->sink != SINK_COUNT) || b->has_packed_input;
-    launch->has_blocks = launch->has_baked_rows = false;
+    launch->has_blocks = launch->has_baked_rows = launch->is_short_row = false;
     describe_operands(b);
     if (launch->n_elems == 0)
         return true;
+    launch->kept_operand = find_kept_operand(key);
     merge_axes(b);
     if (launch->has_flat_bits)
         trim_axes(launch);
@@ -240,5 +249,7 @@ bool layout_plan(const struct builder *b, struct error *err)
     key->has_rows = launch->rank > 1;
     key->n_cols = should_bake(b->request, launch) ? (uint32_t)launch->extents[0] : 0;
     key->keeps_mask = launch->keeps_mask = should_keep_mask(b->plan);
+    launch->is_short_row = key->sink == SINK_STORE && launch->rank == 1 && launch->n_elems <= CHUNK_ELEMS &&
+                           !launch->n_sets && !b->has_packed_input && !launch->has_blocks && !view_is_formatted(launch->out);
     return !launch->has_blocks || plan_blocks(b->plan, err);
 }

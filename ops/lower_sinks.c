@@ -29,8 +29,6 @@ bool lower_masked_scatter(struct builder *b, const struct op *op, struct term *a
 
     struct launch *launch = &b->plan->launch;
     int value = builder_cast(b, x, x->dtype);
-    const struct key_node *kept = &b->plan->key.nodes[value];
-    launch->kept_operand = kept->op == NODE_LOAD ? kept->detail : 0;
     launch->source_input = source->index;
     launch->source = builder_view(b, source);
     return end_in(b, SINK_SCATTER, mask, value, x->dtype, result);

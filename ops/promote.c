@@ -61,12 +61,13 @@ struct promotion promote_scalar(enum rules rules, enum dtype tensor, const struc
     else if (scalar->kind == KIND_INTEGER && tensor == DTYPE_BOOL)
         dtype = scalar->integer > INT64_MAX ? DTYPE_UINT64 : DTYPE_INT64;
 
+    struct promotion result;
+    result.dtype = dtype;
     if (dtype_is_float(dtype))
-        return (struct promotion){ .dtype = dtype, .real = scalar_to_float(rules, scalar, dtype) };
-    return (struct promotion){ .dtype = dtype,
-                               .integer = rules == RULES_TORCH
-                                              ? integer_wrap(dtype, scalar->integer)
-                                              : scalar->integer };
+        result.real = scalar_to_float(rules, scalar, dtype);
+    else
+        result.integer = rules == RULES_TORCH ? integer_wrap(dtype, scalar->integer) : scalar->integer;
+    return result;
 }
 
 struct promotion promote_member(enum rules rules, enum dtype tensor, const struct scalar *scalar)

@@ -55,13 +55,15 @@ static bool refuse_shape(const struct shape *result, const struct view *out, str
                 shape_text(result).chars, shape_text(&out->shape).chars);
 }
 
+/* `shape` has been counted. */
 static bool end_in_shape(struct builder *b, enum dtype dtype, const struct shape *shape,
                          struct error *err)
 {
     const struct request *request = b->request;
     if (request->has_out && !shape_equal(&request->out.shape, shape))
         return refuse_shape(shape, &request->out, err);
-    return view_init(&b->plan->result, dtype, shape->rank, shape->extents, NULL, err);
+    view_init_dense(&b->plan->result, dtype, shape);
+    return true;
 }
 
 /* CompareScalar's, which run on from one row to the next. */
@@ -96,8 +98,8 @@ static bool end_in_rows_of_bits(struct builder *b, enum dtype dtype, struct erro
     *last = request->has_out && request->out.shape.rank == shape.rank
                 ? request->out.shape.extents[shape.rank - 1]
                 : div_ceil(*last, 8L * dtype_size(dtype));
-    return end_in_shape(b, dtype, &shape, err) &&
-           check_packed(&b->plan->result, "the result", 0, err);
+    int64_t n_words;
+    return shape_count(&shape, &n_words, err) && end_in_shape(b, dtype, &shape, err) && check_packed(&b->plan->result, "the result", 0, err);
 }
 
 /* The output's first extent is its capacity. */

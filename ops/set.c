@@ -173,7 +173,7 @@ static bool fill_table(struct set_table *table, enum dtype dtype, const uint64_t
     bool is_exact =
         table->span < MAX_FILTER_BITS &&
         (table->span < MIN_EXACT_BITS || table->span / EXACT_BITS_PER_MEMBER < (uint64_t)n);
-    uint64_t n_bits = is_exact ? table->span + 1 : size_hashing(table, (uint64_t)n);
+    uint64_t n_bits = is_exact ? table->span + 2 : size_hashing(table, (uint64_t)n);
     uint32_t *filter = allocate(space, (n_bits + 31) / 32 * sizeof *filter, err);
     uint64_t *slots =
         filter && !is_exact ? allocate(space, (table->slot_mask + 1) * sizeof *slots, err) : NULL;

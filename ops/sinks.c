@@ -78,7 +78,6 @@ static bool run_scatter(struct sweep *sweep, struct error *err)
 
     sweep->args.stream = needs_copy ? sweep_copy(sweep, source, data, n_selected, err) : data;
     sweep->args.limit = needs_copy ? n_selected : source->n_elems;
-    sweep->args.in_place = launch->kept_operand && sweep_is_the_output(sweep, launch->kept_operand);
     return (sweep->args.stream || !needs_copy) &&
            sweep_run(sweep, ENTRY_RUN, positions, &n_selected, err);
 }

@@ -229,29 +229,16 @@ static bool sweep_parallel(struct sweep *sweep, enum entry entry, int n_threads,
     return true;
 }
 
-static NOT_INLINED bool sweep_any(struct sweep *sweep, enum entry entry, int64_t *positions,
-                                  int64_t *n_selected, struct error *err)
-{
-    int n_threads = sweep_threads(sweep);
-    *n_selected = 0;
-    if (sweep->launch->n_elems && sweep->launch->has_blocks && !sweep->launch->keeps_order)
-        return sweep_in_parts(sweep, n_selected, err);
-    if (positions || (n_threads > 1 && !sink_has_stream(sweep->launch->sink)))
-        return sweep_parallel(sweep, entry, n_threads, positions, n_selected, err);
-    return sweep->launch->n_elems == 0 || sweep_serial(sweep, entry, n_selected, err);
-}
-
-bool sweep_run(struct sweep *sweep, enum entry entry, int64_t *positions, int64_t *n_selected,
-               struct error *err)
+bool sweep_run(struct sweep *sweep, enum entry entry, int64_t *positions, int64_t *n_selected, struct error *err)
 {
     const struct launch *launch = sweep->launch;
-    if (launch->n_elems == 0 || launch->n_elems > CHUNK_ELEMS || launch->rank > 1 ||
-        launch->has_blocks)
-        return sweep_any(sweep, entry, positions, n_selected, err);
-    /* One short row, where the general path's divisions would cost more than the kernel. */
-    sweep->args.n_rows = 1;
-    sweep->args.n_cols = launch->n_elems;
-    sweep->args.first_index = sweep->args.position = 0;
-    *n_selected = sweep->kernel->entries[entry](&sweep->args);
-    return true;
+    int n_threads = sweep_threads(sweep);
+    *n_selected = 0;
+    if (launch->n_elems == 0)
+        return true;
+    if (launch->has_blocks && !launch->keeps_order)
+        return sweep_in_parts(sweep, n_selected, err);
+    if (positions || (n_threads > 1 && !sink_has_stream(launch->sink)))
+        return sweep_parallel(sweep, entry, n_threads, positions, n_selected, err);
+    return sweep_serial(sweep, entry, n_selected, err);
 }

@@ -99,8 +99,8 @@ def test_scalars_are_assigned_and_refused_as_in_numpy(client, dtype):
         if got is not None:
             assert_same_values(got, expected, f"fill with {scalar}")
 
-        # Before 2.5, NumPy's `where` made an int64 of an integer first. So it wrapped one that it now
-        # refuses, and rounded a long one otherwise.
+        # Before 2.5, NumPy's `where` made an int64 of an integer first. So it wrapped one that
+        # it now refuses, and rounded a long one otherwise.
         if np.lib.NumpyVersion(np.__version__) < "2.5.0" and scalar == 0x4000004000000001:
             continue
         expected, got = (

@@ -10,7 +10,7 @@ struct opkiln_plan {
     struct kernel *kernel; /* NULL if every run is planned again */
     opkiln_value scalars[MAX_INPUTS];
     uint64_t set_ids[MAX_INPUTS];
-    bool needs_no_strides[MAX_INPUTS + 1]; /* the inputs, then the output */
+    bool is_contiguous[MAX_INPUTS + 1]; /* the inputs, then the output */
     struct plan plan;
     struct checked checked;
     int n_texts;
@@ -33,11 +33,6 @@ static bool keep_text(opkiln_plan *plan, const char **text)
     return *text != NULL;
 }
 
-static bool needs_no_strides(const struct view *view)
-{
-    return view_is_formatted(view) || view_is_contiguous(view);
-}
-
 static uint64_t set_id(const struct input *input)
 {
     return CONTAINER_OF(input->set, opkiln_set, set)->id;
@@ -50,12 +45,12 @@ static bool keep_request(opkiln_plan *plan, const opkiln_request *given, struct 
     bool ok = !lone || keep_text(plan, &lone->text);
     if (!request->has_out)
         request->out = plan->plan.result;
-    plan->needs_no_strides[MAX_INPUTS] = needs_no_strides(&request->out);
+    plan->is_contiguous[MAX_INPUTS] = view_is_contiguous(&request->out);
     for (int i = 0; i < request->record->n_inputs; i++) {
         const struct input *input = &request->inputs[i];
         plan->scalars[i] = given->inputs[i];
         plan->set_ids[i] = input->kind == INPUT_SET ? set_id(input) : 0;
-        plan->needs_no_strides[i] = input->kind == INPUT_TENSOR && needs_no_strides(&input->view);
+        plan->is_contiguous[i] = input->kind == INPUT_TENSOR && view_is_contiguous(&input->view);
         ok = ok && (!lone || keep_text(plan, &lone->record.input_names[i]));
     }
     for (int i = 0; i < request->record->n_attrs; i++)
@@ -72,13 +67,14 @@ static bool check_preparable(const struct request *request, struct error *err)
                 request->record->op_name);
 }
 
-/* The quick path takes a call's inputs as the record's own, and any set for one of its size. */
-static bool may_skip_planning(const struct record *record)
+/* The quick path knows no formats, takes a call's inputs as the record's own, and any set for one of its size. */
+static bool may_skip_planning(const struct request *request)
 {
+    const struct record *record = request->record;
     for (int i = 0; i < record->n_slots; i++)
-        if (record->slots[i] != i)
+        if (record->slots[i] != i || (request->inputs[i].kind == INPUT_TENSOR && view_is_formatted(&request->inputs[i].view)))
             return false;
-    return !record->constant_inputs;
+    return !record->constant_inputs && !view_is_formatted(&request->out);
 }
 
 static bool prepare(opkiln_plan *plan, opkiln_client *client, const opkiln_request *request,
@@ -97,7 +93,7 @@ static bool prepare(opkiln_plan *plan, opkiln_client *client, const opkiln_reque
     AUTO_KERNEL struct kernel *kernel = get_kernel(client, &plan->plan.key, err);
     if (!kernel)
         return client->must_be_served || request_fail(&plan->checked.request, NULL, err);
-    if (!(plan->flags & OPKILN_SERVED) && may_skip_planning(plan->checked.request.record))
+    if (!(plan->flags & OPKILN_SERVED) && may_skip_planning(&plan->checked.request))
         plan->kernel = take(kernel);
     return true;
 }
@@ -119,16 +115,12 @@ opkiln_status opkiln_prepare(opkiln_client *client, const opkiln_request *reques
 /* The tensor's first element if it has the prepared geometry and is plainly valid. Otherwise NULL,
  * and the full checks take over. */
 static inline char *match_tensor(const opkiln_tensor *tensor, const struct view *view,
-                                 bool is_default)
+                                 bool is_contiguous)
 {
     if (!tensor || tensor->struct_size != sizeof *tensor || !tensor->data ||
         (int)tensor->dtype != (int)view->dtype || tensor->rank != view->shape.rank ||
-        (tensor->rank && !tensor->shape) || (!tensor->strides && !is_default) ||
-        (int)tensor->format != view->format)
-        return NULL;
-    if (view_is_formatted(view) &&
-        (tensor->strides ||
-         strncmp(tensor->reshape_type, view->reshape_type, sizeof tensor->reshape_type) != 0))
+        (tensor->rank && !tensor->shape) || (!tensor->strides && !is_contiguous) ||
+        !format_is_plain((int)tensor->format))
         return NULL;
     for (int axis = 0; axis < view->shape.rank; axis++) {
         int64_t extent = view->shape.extents[axis];
@@ -159,7 +151,7 @@ static inline bool match_operands(const opkiln_plan *plan, const opkiln_value *i
         const opkiln_value *given = &inputs[i];
         if (prepared->kind == INPUT_TENSOR && given->kind == OPKILN_VALUE_TENSOR) {
             addresses->inputs[i].data =
-                match_tensor(given->as.tensor, &prepared->view, plan->needs_no_strides[i]);
+                match_tensor(given->as.tensor, &prepared->view, plan->is_contiguous[i]);
             if (!addresses->inputs[i].data)
                 return false;
         } else if (prepared->kind == INPUT_SET && given->kind == OPKILN_VALUE_SET) {
@@ -171,7 +163,7 @@ static inline bool match_operands(const opkiln_plan *plan, const opkiln_value *i
             return false;
         }
     }
-    addresses->out = match_tensor(out, &request->out, plan->needs_no_strides[MAX_INPUTS]);
+    addresses->out = match_tensor(out, &request->out, plan->is_contiguous[MAX_INPUTS]);
     return addresses->out != NULL;
 }
 
@@ -271,7 +263,7 @@ static inline bool is_current(const opkiln_plan *plan)
     return !entry || entry->generation == client_generation(plan->client);
 }
 
-opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
+HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
                               const opkiln_tensor *out, int64_t *count)
 {
     struct error err;

@@ -1,0 +1,54 @@
+/* The store sink. */
+#include "base/cleanup.h"
+#include "codegen/block.h"
+
+static void store_block(struct block *block)
+{
+    const struct frame *frame = block->frame;
+    ir_store(frame->ir, frame->out.array, block->col, block_value(block, frame->key->value));
+}
+
+/* A fill in place by packed bits need not so much as read the elements that it leaves. */
+bool store_skips(const struct kernel_key *key)
+{
+    const struct key_node *choice = &key->nodes[key->value];
+    if (key->sink != SINK_STORE || choice->op != NODE_SELECT || key->nodes[choice->args[1]].op != NODE_LOAD)
+        return false;
+    const struct key_node *mask = &key->nodes[choice->args[2]];
+    if (mask->op == NODE_NOT)
+        mask = &key->nodes[mask->args[0]];
+    return mask->op == NODE_LOAD && mask->form == LAYOUT_CONTIGUOUS;
+}
+
+static void fill_one(struct block *one, struct ir_loop *loop)
+{
+    (void)loop;
+    const struct frame *frame = one->frame;
+    ir_store(frame->ir, frame->out.array, one->col, block_value(one, frame->key->nodes[frame->key->value].args[0]));
+}
+
+static void fill_block(struct block *block)
+{
+    const struct frame *frame = block->frame;
+    struct ir *ir = frame->ir;
+    if (block->lanes <= 8) {
+        store_block(block);
+        return;
+    }
+    struct ir_value bits = block_bits(block, frame->key->nodes[frame->key->value].args[2]);
+    struct ir_value in_place = ir_compare_with(ir, REL_GT, frame->in_place, 0);
+    struct ir_branch sparse = ir_if(ir, ir_binary(ir, LLVMAnd, in_place, is_sparse(block, bits)));
+    sweep_selected(block, bits, fill_one);
+    ir_else(ir, &sparse);
+    int lanes = (int)min_i64(natural_lanes(frame, frame->key->value), block->lanes);
+    for (int first = 0; first < block->lanes; first += lanes) {
+        struct block group = block_part(block, first, lanes);
+        store_block(&group);
+    }
+    ir_end_if(ir, &sparse);
+}
+
+void store_row(const struct frame *frame)
+{
+    sweep_row(frame, store_skips(frame->key) ? fill_block : store_block);
+}
