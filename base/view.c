@@ -41,7 +41,8 @@ static void lay_out_dense(struct view *view, enum dtype dtype, int rank, const i
     view->format = view->block = 0;
     view->reshape_type[0] = '\0';
     view->shape.rank = rank;
-    uint64_t n_elems = 1, size = (uint64_t)dtype_size(dtype); /* until it is counted, this may wrap */
+    uint64_t n_elems = 1,
+             size = (uint64_t)dtype_size(dtype); /* until it is counted, this may wrap */
     for (int axis = rank - 1; axis >= 0; axis--) {
         view->shape.extents[axis] = extents[axis];
         view->strides[axis] = extents[axis] == 1 ? 0 : (int64_t)(n_elems * size);
@@ -59,7 +60,8 @@ void view_init_dense(struct view *view, enum dtype dtype, const struct shape *sh
     lay_out_dense(view, dtype, shape->rank, shape->extents);
 }
 
-bool view_init(struct view *view, int dtype, int rank, const int64_t *extents, const int64_t *strides, struct error *err)
+bool view_init(struct view *view, int dtype, int rank, const int64_t *extents,
+               const int64_t *strides, struct error *err)
 {
     if (!dtype_is_valid(dtype))
         return fail(err, ERR_DTYPE, "%d is not a dtype", dtype);

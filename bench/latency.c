@@ -54,6 +54,13 @@ static void call_prepared(void)
     check(opkiln_plan_run(plan, inputs, &y, NULL));
 }
 
+static void call_expression(void)
+{
+    static const char *const names[] = { "x", "low" };
+    check(opkiln_run(client, &(opkiln_request)OPKILN_EXPRESSION("(x >= low) & ~isnan(x)", names,
+                                                                inputs, 2, &y)));
+}
+
 static void call_served(void)
 {
     request.flags = OPKILN_SERVED;
@@ -97,6 +104,7 @@ static void time_calls(void)
         double ns[ROUNDS];
     } cases[] = { { "local", call_local, 20000 },
                   { "prepared", call_prepared, 20000 },
+                  { "expression", call_expression, 2000 },
                   { "served", call_served, 300 },
                   { "bare", call_echo, 300 } };
     const int n_cases = sizeof cases / sizeof *cases;

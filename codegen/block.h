@@ -49,9 +49,10 @@ static inline struct block block_part(const struct block *block, int first, int 
 /* generate.c: calls `visit` for blocks that cover the current row. */
 void sweep_row(const struct frame *frame, void (*visit)(struct block *block));
 
-/* Calls `visit` for a block of one lane at each set bit, lowest first. It may leave the loop early with
- * ir_while(). */
-void sweep_selected(const struct block *block, struct ir_value bits, void (*visit)(struct block *one, struct ir_loop *loop));
+/* Calls `visit` for a block of one lane at each set bit, lowest first. It may leave the loop early
+ * with ir_while(). */
+void sweep_selected(const struct block *block, struct ir_value bits,
+                    void (*visit)(struct block *one, struct ir_loop *loop));
 
 /* Whether so few bits are set that visiting them beats touching every lane. */
 struct ir_value is_sparse(const struct block *block, struct ir_value bits);

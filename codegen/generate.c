@@ -132,14 +132,17 @@ void sweep_row(const struct frame *frame, void (*visit)(struct block *block))
     }
 }
 
-void sweep_selected(const struct block *block, struct ir_value bits, void (*visit)(struct block *one, struct ir_loop *loop))
+void sweep_selected(const struct block *block, struct ir_value bits,
+                    void (*visit)(struct block *one, struct ir_loop *loop))
 {
     struct ir *ir = block->frame->ir;
     struct ir_variable pending = ir_variable(ir, "pending", bits);
     struct ir_loop loop = ir_loop(ir, "selected");
     bits = ir_get(ir, pending);
     ir_while(ir, &loop, ir_compare_with(ir, REL_LT | REL_GT, bits, 0));
-    visit(&(struct block){ block->frame, ir_binary(ir, LLVMAdd, block->col, ir_lowest_one(ir, bits)), 1 }, &loop);
+    visit(&(struct block){ block->frame,
+                           ir_binary(ir, LLVMAdd, block->col, ir_lowest_one(ir, bits)), 1 },
+          &loop);
     ir_set(ir, pending, ir_binary(ir, LLVMAnd, bits, ir_with(ir, LLVMSub, bits, 1)));
     ir_end_loop(ir, &loop);
 }

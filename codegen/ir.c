@@ -388,8 +388,31 @@ void ir_store(struct ir *ir, struct ir_array array, struct ir_value index, struc
     }
 }
 
+/* Below AVX-512, gather instructions are slow on many CPUs, and LLVM's own stand-in is slower than
+ * this: it computes the addresses in vectors, and moves each out whole. Here they come out two at a
+ * time. */
+static struct ir_value gather_by_pairs(struct ir *ir, struct ir_array array,
+                                       struct ir_value indices)
+{
+    struct ir_value result = { LLVMGetPoison(ir_type(ir, array.dtype, indices.lanes)), array.dtype,
+                               indices.lanes };
+    struct ir_value pairs = indices.lanes > 1
+                                ? ir_reinterpret(ir, indices, DTYPE_UINT64, indices.lanes / 2)
+                                : ir_resize(ir, indices, DTYPE_UINT64);
+    for (int lane = 0; lane < indices.lanes; lane++) {
+        struct ir_value pair = ir_lane(ir, pairs, ir_index(ir, lane / 2));
+        struct ir_value index =
+            lane % 2 ? ir_with(ir, LLVMLShr, pair, 32) : ir_with(ir, LLVMAnd, pair, UINT32_MAX);
+        result.ref = LLVMBuildInsertElement(
+            ir->builder, result.ref, ir_load(ir, array, index, 0).ref, lane_number(ir, lane), "");
+    }
+    return result;
+}
+
 struct ir_value ir_gather(struct ir *ir, struct ir_array array, struct ir_value indices)
 {
+    if (ir->isa < ISA_AVX512 || indices.lanes == 1)
+        return gather_by_pairs(ir, array, indices);
     LLVMTypeRef type = ir_type(ir, array.dtype, indices.lanes);
     LLVMValueRef addresses =
         LLVMBuildGEP2(ir->builder, ir_type(ir, array.dtype, 0), array.base, &indices.ref, 1, "");
@@ -399,6 +422,15 @@ struct ir_value ir_gather(struct ir *ir, struct ir_array array, struct ir_value 
                             LLVMGetPoison(type) };
     return (struct ir_value){ ir_intrinsic(ir, "llvm.masked.gather", overloads, 2, args, 4),
                               array.dtype, indices.lanes };
+}
+
+void ir_prefetch(struct ir *ir, struct ir_array array, struct ir_value index)
+{
+    LLVMValueRef address = element_address(ir, array, index);
+    LLVMTypeRef type = LLVMTypeOf(address);
+    /* To read, into every level, as data. */
+    LLVMValueRef args[] = { address, lane_number(ir, 0), lane_number(ir, 3), lane_number(ir, 1) };
+    ir_intrinsic(ir, "llvm.prefetch", &type, 1, args, 4);
 }
 
 struct ir_variable ir_variable(struct ir *ir, const char *name, struct ir_value initial)

@@ -110,6 +110,9 @@ void ir_store(struct ir *ir, struct ir_array array, struct ir_value index, struc
 /* The elements of a contiguous array at int32 `indices`. */
 struct ir_value ir_gather(struct ir *ir, struct ir_array array, struct ir_value indices);
 
+/* A hint, so the element need not exist. */
+void ir_prefetch(struct ir *ir, struct ir_array array, struct ir_value index);
+
 /* Variables, each an int64 that ends up in a register */
 
 struct ir_variable {

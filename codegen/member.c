@@ -107,7 +107,8 @@ static struct ir_value probe(struct ir *ir, const struct set_args *set, struct i
 }
 
 /* Clears the lanes that passed the filter by chance. */
-static struct ir_value confirm(struct ir *ir, const struct set_args *set, struct ir_value d, struct ir_value candidates)
+static struct ir_value confirm(struct ir *ir, const struct set_args *set, struct ir_value d,
+                               struct ir_value candidates)
 {
     struct ir_variable found = ir_variable(ir, "found", candidates);
     struct ir_variable pending = ir_variable(ir, "pending", candidates);
@@ -115,7 +116,8 @@ static struct ir_value confirm(struct ir *ir, const struct set_args *set, struct
     struct ir_value bits = ir_get(ir, pending);
     ir_while(ir, &loop, ir_compare_with(ir, REL_LT | REL_GT, bits, 0));
     struct ir_value lane = ir_lowest_one(ir, bits);
-    struct ir_value is_absent = ir_not(ir, probe(ir, set, ir_resize(ir, ir_lane(ir, d, lane), DTYPE_UINT64)));
+    struct ir_value is_absent =
+        ir_not(ir, probe(ir, set, ir_resize(ir, ir_lane(ir, d, lane), DTYPE_UINT64)));
     struct ir_value cleared = ir_binary(ir, LLVMShl, ir_resize(ir, is_absent, DTYPE_INT64), lane);
     ir_set(ir, found, ir_binary(ir, LLVMXor, ir_get(ir, found), cleared));
     ir_set(ir, pending, ir_binary(ir, LLVMAnd, bits, ir_with(ir, LLVMSub, bits, 1)));
@@ -132,17 +134,21 @@ static struct ir_value high_half(struct ir *ir, struct ir_value d)
 static struct ir_value in_bitmap(struct ir *ir, const struct set_args *set, struct ir_value d)
 {
     struct ir_value index = ir_resize(ir, d, DTYPE_UINT32);
-    struct ir_value past = ir_splat(ir, ir_with(ir, LLVMAdd, ir_resize(ir, set->span, DTYPE_UINT32), 1), d.lanes);
+    struct ir_value past =
+        ir_splat(ir, ir_with(ir, LLVMAdd, ir_resize(ir, set->span, DTYPE_UINT32), 1), d.lanes);
     if (d.dtype == DTYPE_UINT64)
         index = ir_select(ir, ir_compare_with(ir, REL_EQ, high_half(ir, d), 0), index, past);
     return in_filter(ir, set, ir_minimum(ir, index, past));
 }
 
-static struct ir_value passes_hashed_filter(struct ir *ir, const struct set_args *set, struct ir_value d)
+static struct ir_value passes_hashed_filter(struct ir *ir, const struct set_args *set,
+                                            struct ir_value d)
 {
-    struct ir_value hash = with_number(ir, LLVMMul, ir_resize(ir, d, DTYPE_UINT32), set->low_factor);
+    struct ir_value hash =
+        with_number(ir, LLVMMul, ir_resize(ir, d, DTYPE_UINT32), set->low_factor);
     if (d.dtype == DTYPE_UINT64)
-        hash = ir_binary(ir, LLVMAdd, hash, with_number(ir, LLVMMul, high_half(ir, d), set->high_factor));
+        hash = ir_binary(ir, LLVMAdd, hash,
+                         with_number(ir, LLVMMul, high_half(ir, d), set->high_factor));
     return in_filter(ir, set, with_number(ir, LLVMLShr, hash, set->filter_shift));
 }
 

@@ -119,6 +119,7 @@ struct ir_value block_bits(struct block *block, int node)
     if (top->op == NODE_LOAD && top->form == LAYOUT_CONTIGUOUS)
         return read_bits(block, frame->rows[top->detail]);
     if (top->op == NODE_NOT)
-        return ir_with(ir, LLVMXor, block_bits(block, top->args[0]), (int64_t)(UINT64_MAX >> (64 - block->lanes)));
+        return ir_with(ir, LLVMXor, block_bits(block, top->args[0]),
+                       (int64_t)(UINT64_MAX >> (64 - block->lanes)));
     return ir_mask_to_bits(ir, block_value(block, node));
 }

@@ -12,7 +12,8 @@ static void store_block(struct block *block)
 bool store_skips(const struct kernel_key *key)
 {
     const struct key_node *choice = &key->nodes[key->value];
-    if (key->sink != SINK_STORE || choice->op != NODE_SELECT || key->nodes[choice->args[1]].op != NODE_LOAD)
+    if (key->sink != SINK_STORE || choice->op != NODE_SELECT ||
+        key->nodes[choice->args[1]].op != NODE_LOAD)
         return false;
     const struct key_node *mask = &key->nodes[choice->args[2]];
     if (mask->op == NODE_NOT)
@@ -24,7 +25,8 @@ static void fill_one(struct block *one, struct ir_loop *loop)
 {
     (void)loop;
     const struct frame *frame = one->frame;
-    ir_store(frame->ir, frame->out.array, one->col, block_value(one, frame->key->nodes[frame->key->value].args[0]));
+    ir_store(frame->ir, frame->out.array, one->col,
+             block_value(one, frame->key->nodes[frame->key->value].args[0]));
 }
 
 static void fill_block(struct block *block)

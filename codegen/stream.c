@@ -68,7 +68,8 @@ static void move_one(struct block *one, struct ir_loop *loop)
     advance(frame, ir_index(ir, 1));
 }
 
-/* A selected element at a time, which touches no more of the stream, or of a sparse block, than it uses. */
+/* A selected element at a time, which touches no more of the stream, or of a sparse block, than it
+ * uses. */
 static void move_selected(struct block block, struct ir_value bits)
 {
     const struct frame *frame = block.frame;
@@ -81,6 +82,25 @@ static void move_selected(struct block block, struct ir_value bits)
     sweep_selected(&block, bits, move_one);
 }
 
+/* A sparse selection reads too few lines for the CPU to see a stream in them. But a kept mask tells
+ * which are coming: here the first two of a later block. With none, the row's start stands in. */
+static void prefetch_selected(const struct block *block)
+{
+    const struct frame *frame = block->frame;
+    const struct key_node *value = &frame->key->nodes[frame->key->value];
+    struct ir *ir = frame->ir;
+    if (!frame->key->keeps_mask || value->op != NODE_LOAD || block->lanes <= 8)
+        return;
+    struct block later = block_part(block, SCRATCH_LOOKAHEAD_BITS, block->lanes);
+    struct ir_value bits = read_bits(&later, frame->scratch);
+    for (int i = 0; i < 2; i++) {
+        struct ir_value any = is_non_zero(ir, bits);
+        struct ir_value col = ir_binary(ir, LLVMAdd, later.col, ir_lowest_one(ir, bits));
+        ir_prefetch(ir, frame->rows[value->detail].array, ir_select(ir, any, col, ir_index(ir, 0)));
+        bits = ir_binary(ir, LLVMAnd, bits, ir_with(ir, LLVMSub, bits, 1));
+    }
+}
+
 static void stream_block(struct block *block)
 {
     const struct frame *frame = block->frame;
@@ -88,13 +108,15 @@ static void stream_block(struct block *block)
     struct ir *ir = frame->ir;
     struct ir_value bits =
         key->keeps_mask ? read_bits(block, frame->scratch) : block_bits(block, key->mask);
+    prefetch_selected(block);
     int lanes = shuffle_lanes(ir->isa, frame->stream.dtype);
     if (lanes == 0 || lanes > block->lanes) {
         move_selected(*block, bits);
         return;
     }
     struct ir_branch vector =
-        ir_if(ir, ir_binary(ir, LLVMAnd, has_room(frame, ir_index(ir, block->lanes)), ir_not(ir, is_sparse(block, bits))));
+        ir_if(ir, ir_binary(ir, LLVMAnd, has_room(frame, ir_index(ir, block->lanes)),
+                            ir_not(ir, is_sparse(block, bits))));
     shuffle_groups(block, bits, lanes);
     ir_else(ir, &vector);
     move_selected(*block, bits);

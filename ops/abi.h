@@ -20,9 +20,9 @@ struct kernel_operand {
 /* A set, as the bits of its members in the dtype that is looked up. A float set has no NaN and no
  * -0.
  *
- * Either it lists them, repeating one to fill the list, or it has a table of d = element - base. With
- * no `slots`, the filter is exact: a bit for each d up to `span`, and one more that is clear. With
- * them, d is a member when its hashed bit of the filter is set and a slot holds it. */
+ * Either it lists them, repeating one to fill the list, or it has a table of d = element - base.
+ * With no `slots`, the filter is exact: a bit for each d up to `span`, and one more that is clear.
+ * With them, d is a member when its hashed bit of the filter is set and a slot holds it. */
 struct set_table {
     uint64_t has_members;
     uint64_t listed[MAX_LISTED_MEMBERS];
@@ -49,6 +49,9 @@ static inline uint64_t set_slot(const struct set_table *table, uint64_t d)
     uint64_t mixed = d * table->slot_factor;
     return __builtin_bswap64((mixed ^ mixed >> 32) * table->slot_factor) & table->slot_mask;
 }
+
+/* A kernel may read so far past the bits of the scratch, for hints alone. */
+enum { SCRATCH_LOOKAHEAD_BITS = 2048 };
 
 /* One call covers a box of `n_rows` by `n_cols` elements, both at least 1. */
 struct kernel_args {

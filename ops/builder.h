@@ -32,9 +32,9 @@ struct builder {
     struct plan *plan;
     struct shape shape; /* what the operands so far broadcast to */
     int n_scalars;
-    bool is_full;          /* a node, scalar or operand did not fit, and the key is nonsense */
+    bool is_full;              /* a node, scalar or operand did not fit, and the key is nonsense */
     uint8_t loads[MAX_INPUTS]; /* each input's node plus 1, or 0 */
-    int64_t n_wanted;      /* of flat packed bits: how many elements; else -1 */
+    int64_t n_wanted;          /* of flat packed bits: how many elements; else -1 */
     /* Of each operand that is packed: the bits in its rows, or -1 until the other operands tell. */
     int64_t row_bits[MAX_OPERANDS];
     bool has_packed_input;

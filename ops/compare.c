@@ -124,7 +124,8 @@ int compare_with_scalar(struct builder *b, const struct term *x, int relation,
     double value = other->real;
     if (other->dtype != x->dtype && float_decode(x->dtype, float_encode(x->dtype, value)) != value)
         value = NAN;
-    uint64_t bits = x->dtype == DTYPE_FLOAT32 ? float32_bits((float)value) : float_encode(x->dtype, value);
+    uint64_t bits =
+        x->dtype == DTYPE_FLOAT32 ? float32_bits((float)value) : float_encode(x->dtype, value);
 
     if (dtype_size(x->dtype) > 2) {
         int scalar = builder_scalar(b, x->dtype, bits);

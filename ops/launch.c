@@ -97,8 +97,9 @@ static NOT_INLINED bool run_with_sets(struct sweep *sweep, int64_t *n_selected, 
 }
 
 static NOT_INLINED bool run_any(const struct launch *launch, const struct kernel *kernel,
-                const struct addresses *addresses, const struct launch_limits *limits,
-                int64_t *n_selected, struct error *err)
+                                const struct addresses *addresses,
+                                const struct launch_limits *limits, int64_t *n_selected,
+                                struct error *err)
 {
     /* No initialiser: clearing it would take longer than a small kernel. */
     AUTO(sweep_fini) struct sweep sweep;
@@ -135,7 +136,8 @@ static inline bool run_short_row(const struct launch *launch, const struct kerne
         char *data = addresses->inputs[operand->input].data;
         args.operands[i] = (struct kernel_operand){ data, .col_stride = operand->strides[0] };
         if (spans_overlap(data, operand->span, addresses->out, out->span) &&
-            (data != addresses->out || operand->dtype != out->dtype || operand->strides[0] != out->strides[0]))
+            (data != addresses->out || operand->dtype != out->dtype ||
+             operand->strides[0] != out->strides[0]))
             return false;
     }
     kernel->entries[ENTRY_RUN](&args);
@@ -143,8 +145,8 @@ static inline bool run_short_row(const struct launch *launch, const struct kerne
 }
 
 HOT_PATH bool launch_run(const struct launch *launch, const struct kernel *kernel,
-                const struct addresses *addresses, const struct launch_limits *limits,
-                int64_t *n_selected, struct error *err)
+                         const struct addresses *addresses, const struct launch_limits *limits,
+                         int64_t *n_selected, struct error *err)
 {
     IN_DEFAULT_FPU_MODE;
     return (launch->is_short_row && run_short_row(launch, kernel, addresses)) ||

@@ -249,7 +249,9 @@ bool layout_plan(const struct builder *b, struct error *err)
     key->has_rows = launch->rank > 1;
     key->n_cols = should_bake(b->request, launch) ? (uint32_t)launch->extents[0] : 0;
     key->keeps_mask = launch->keeps_mask = should_keep_mask(b->plan);
-    launch->is_short_row = key->sink == SINK_STORE && launch->rank == 1 && launch->n_elems <= CHUNK_ELEMS &&
-                           !launch->n_sets && !b->has_packed_input && !launch->has_blocks && !view_is_formatted(launch->out);
+    launch->is_short_row = key->sink == SINK_STORE && launch->rank == 1 &&
+                           launch->n_elems <= CHUNK_ELEMS && !launch->n_sets &&
+                           !b->has_packed_input && !launch->has_blocks &&
+                           !view_is_formatted(launch->out);
     return !launch->has_blocks || plan_blocks(b->plan, err);
 }

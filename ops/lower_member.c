@@ -5,7 +5,7 @@
 /* A list costs a comparison for each member and register. Past these lengths, a table is faster. */
 static enum set_method choose_method(enum dtype dtype, int64_t n_members)
 {
-    static const int longest_lists[] = { [1] = 4, [2] = 16, [4] = 16, [8] = 8 };
+    static const int longest_lists[] = { [1] = 4, [2] = 16, [4] = 8, [8] = 4 };
     enum set_method method = SET_LIST_4;
     if (n_members > longest_lists[dtype_size(dtype)])
         return SET_TABLE;

@@ -66,7 +66,8 @@ struct promotion promote_scalar(enum rules rules, enum dtype tensor, const struc
     if (dtype_is_float(dtype))
         result.real = scalar_to_float(rules, scalar, dtype);
     else
-        result.integer = rules == RULES_TORCH ? integer_wrap(dtype, scalar->integer) : scalar->integer;
+        result.integer =
+            rules == RULES_TORCH ? integer_wrap(dtype, scalar->integer) : scalar->integer;
     return result;
 }
 

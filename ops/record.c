@@ -85,7 +85,8 @@ int record_admit(const struct record *record, const struct dtype_row *wanted, st
 {
     /* Built-in tables have a row for each dtype, in order, so look there first. */
     int first = wanted->inputs[0];
-    if (record->promotes && first && first <= record->n_rows && row_has_dtypes(record, &record->rows[first - 1], wanted))
+    if (record->promotes && first && first <= record->n_rows &&
+        row_has_dtypes(record, &record->rows[first - 1], wanted))
         return first - 1;
     for (int i = 0; i < record->n_rows; i++)
         if ((record->rows[i].inputs[0] == first || !first) &&

@@ -99,7 +99,8 @@ static bool end_in_rows_of_bits(struct builder *b, enum dtype dtype, struct erro
                 ? request->out.shape.extents[shape.rank - 1]
                 : div_ceil(*last, 8L * dtype_size(dtype));
     int64_t n_words;
-    return shape_count(&shape, &n_words, err) && end_in_shape(b, dtype, &shape, err) && check_packed(&b->plan->result, "the result", 0, err);
+    return shape_count(&shape, &n_words, err) && end_in_shape(b, dtype, &shape, err) &&
+           check_packed(&b->plan->result, "the result", 0, err);
 }
 
 /* The output's first extent is its capacity. */

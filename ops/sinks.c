@@ -51,7 +51,8 @@ static bool count_selected(struct sweep *sweep, int64_t *positions, int64_t *n_s
                            struct error *err)
 {
     if (sweep->launch->n_elems && sweep->launch->keeps_mask) {
-        sweep->args.scratch = sweep_allocate(sweep, div_ceil(sweep->launch->n_elems, 8), err);
+        sweep->args.scratch = sweep_allocate(
+            sweep, div_ceil(sweep->launch->n_elems + SCRATCH_LOOKAHEAD_BITS, 8), err);
         if (!sweep->args.scratch)
             return false;
     }

@@ -229,7 +229,8 @@ static bool sweep_parallel(struct sweep *sweep, enum entry entry, int n_threads,
     return true;
 }
 
-bool sweep_run(struct sweep *sweep, enum entry entry, int64_t *positions, int64_t *n_selected, struct error *err)
+bool sweep_run(struct sweep *sweep, enum entry entry, int64_t *positions, int64_t *n_selected,
+               struct error *err)
 {
     const struct launch *launch = sweep->launch;
     int n_threads = sweep_threads(sweep);

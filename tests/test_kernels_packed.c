@@ -48,6 +48,12 @@ static void pack_and_consume(const struct array *mask, opkiln_dtype word, int n_
     select.count = &count;
     run_under(OPKILN_RULES_NUMPY, select);
     CHECK(count == n_selected);
+    CHECKED struct array *elsewhere = array_new(dtype, mask->dims, DENSE);
+    for (int64_t i = 0; i < x->n_elems; i++)
+        array_expect(elsewhere, i,
+                     array_at(mask, x->dims, i) ? array_at(x, x->dims, i) : bits_of(dtype, 3));
+    run_under(OPKILN_RULES_NUMPY, EXPRESSION("masked_fill(a, ~unpackbits(b), 3)",
+                                             &elsewhere->tensor, value_from(x), value_from(bits)));
     run_under(OPKILN_RULES_NUMPY, EXPRESSION("masked_fill(a, ~unpackbits(b), 3)", &x->tensor,
                                              value_from(x), value_from(bits)));
 }
@@ -63,6 +69,17 @@ static void every_layout_and_word(void)
             mask_new(OPKILN_BOOL, shape ? dims[shape] : DIMS(9, 1), DENSE, 50);
         pack_and_consume(mask, words[i % LENGTH(words)], i % 3, arrangement,
                          widths[i % LENGTH(widths)]);
+    }
+}
+
+/* A fill in place visits a sparse word's elements one by one. */
+static void every_density(void)
+{
+    for (int i = 0; i < LENGTH(widths) * LENGTH(percents); i++) {
+        describe_case("case %d", i);
+        CHECKED struct array *mask =
+            mask_new(OPKILN_BOOL, DIMS(3, 715), DENSE, percents[i / LENGTH(widths)]);
+        pack_and_consume(mask, OPKILN_INT32, 0, DENSE, widths[i % LENGTH(widths)]);
     }
 }
 
@@ -101,7 +118,7 @@ static void large_tensors(void)
 
 int main(int argc, char **argv)
 {
-    static const struct test tests[] = { TEST(every_layout_and_word), TEST(bits_that_broadcast),
-                                         TEST(large_tensors) };
+    static const struct test tests[] = { TEST(every_layout_and_word), TEST(every_density),
+                                         TEST(bits_that_broadcast), TEST(large_tensors) };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
 }

@@ -67,12 +67,14 @@ static bool check_preparable(const struct request *request, struct error *err)
                 request->record->op_name);
 }
 
-/* The quick path knows no formats, takes a call's inputs as the record's own, and any set for one of its size. */
+/* The quick path knows no formats, takes a call's inputs as the record's own, and any set for one
+ * of its size. */
 static bool may_skip_planning(const struct request *request)
 {
     const struct record *record = request->record;
     for (int i = 0; i < record->n_slots; i++)
-        if (record->slots[i] != i || (request->inputs[i].kind == INPUT_TENSOR && view_is_formatted(&request->inputs[i].view)))
+        if (record->slots[i] != i || (request->inputs[i].kind == INPUT_TENSOR &&
+                                      view_is_formatted(&request->inputs[i].view)))
             return false;
     return !record->constant_inputs && !view_is_formatted(&request->out);
 }
@@ -264,7 +266,7 @@ static inline bool is_current(const opkiln_plan *plan)
 }
 
 HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
-                              const opkiln_tensor *out, int64_t *count)
+                                       const opkiln_tensor *out, int64_t *count)
 {
     struct error err;
     struct addresses addresses;
