@@ -1,7 +1,7 @@
 # make          builds everything into build/
 # make demo     runs the operators through a daemon of its own, cold and warm
 # make test     runs the tests; SANITIZE=address,undefined or SANITIZE=thread builds them so
-# make bench    times opkiln beside NumPy and PyTorch
+# make bench    times opkiln beside NumPy and PyTorch; BENCH="latency workloads" picks sections
 # make lint     clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
 # make deps     installs what all of these need
 #
@@ -16,7 +16,7 @@ JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
             -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE
-# Link-time optimisation takes a third off a small call, whose path crosses a dozen files.
+# Link-time optimisation lets HOT_PATH (base/error.h) inline a small call across files.
 MODE := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer,-flto=auto)
 ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(MODE) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(ALL_CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) -o $@ $(filter %.o,$^)

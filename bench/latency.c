@@ -94,7 +94,7 @@ static int by_value(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* The median of rounds, in each of which every kind of call has a turn. */
+/* The best and the median of rounds, in each of which every kind of call has a turn. */
 static void time_calls(void)
 {
     static struct {
@@ -134,7 +134,7 @@ static void time_calls(void)
     }
     for (int k = 0; k < n_cases; k++) {
         qsort(cases[k].ns, ROUNDS, sizeof(double), by_value);
-        printf("%s %.1f\n", cases[k].name, cases[k].ns[ROUNDS / 2]);
+        printf("%s %.1f\n%s_median %.1f\n", cases[k].name, cases[k].ns[0], cases[k].name, cases[k].ns[ROUNDS / 2]);
     }
     opkiln_plan_free(plan);
     close(echo);

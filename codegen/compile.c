@@ -10,7 +10,7 @@
 
 static const char triple[] = "x86_64-unknown-linux-gnu";
 
-/* The IR is already vector code, so these only tidy it. `default<O2>` would triple the time. */
+/* The IR is already vector code, so these only tidy it. Each pass adds to a first use. */
 static const char passes[] = "mem2reg,early-cse,instsimplify,adce,simplifycfg";
 
 void compile_init(void)

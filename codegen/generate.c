@@ -97,6 +97,21 @@ static void seek_row(struct frame *frame, const struct operand_args *operands, s
     }
 }
 
+/* Compile time grows with the registers that a block goes through. A long expression on wide elements
+ * fills them with fewer lanes too, so it gets no more than keep it within the budget. */
+static int affordable_lanes(const struct frame *frame)
+{
+    enum { MAX_REGISTER_STEPS = 96 };
+    const struct kernel_key *key = frame->key;
+    int bytes_per_lane = 0, lanes = WORD_LANES;
+    for (int i = 0; i < key->n_nodes; i++)
+        if (node_n_args(&key->nodes[i]))
+            bytes_per_lane += dtype_size(key->nodes[key->nodes[i].args[0]].dtype);
+    while (lanes > NARROW_LANES && lanes * bytes_per_lane > MAX_REGISTER_STEPS * isas[frame->ir->isa].vector_bytes)
+        lanes /= 2;
+    return lanes;
+}
+
 /* As many lanes as a register has bytes, so that even a mask of bytes fills one. A strided operand
  * moves lane by lane, and more lanes would only make its code longer. */
 static int widest_lanes(const struct frame *frame)
@@ -118,7 +133,7 @@ void sweep_row(const struct frame *frame, void (*visit)(struct block *block))
 {
     struct ir *ir = frame->ir;
     struct ir_value begin = ir_index(ir, 0);
-    int lanes = widest_lanes(frame);
+    int lanes = (int)min_i64(widest_lanes(frame), affordable_lanes(frame));
     while (lanes > NARROW_LANES && frame->key->n_cols && (uint32_t)lanes > frame->key->n_cols)
         lanes /= 2;
     for (; lanes; lanes = lanes > NARROW_LANES ? NARROW_LANES : lanes / 8) {

@@ -5,8 +5,7 @@
 
 #include <inttypes.h>
 
-/* Waking a sleeping thread takes tens of microseconds, in which one core streams about this much.
- */
+/* Waking a thread takes tens of microseconds, in which one core streams about this much. */
 enum { MIN_BYTES_PER_THREAD = 2 << 20 };
 
 struct temporary {
