@@ -134,7 +134,8 @@ static void time_calls(void)
     }
     for (int k = 0; k < n_cases; k++) {
         qsort(cases[k].ns, ROUNDS, sizeof(double), by_value);
-        printf("%s %.1f\n%s_median %.1f\n", cases[k].name, cases[k].ns[0], cases[k].name, cases[k].ns[ROUNDS / 2]);
+        printf("%s %.1f\n%s_median %.1f\n", cases[k].name, cases[k].ns[0], cases[k].name,
+               cases[k].ns[ROUNDS / 2]);
     }
     opkiln_plan_free(plan);
     close(echo);

@@ -61,7 +61,10 @@ def resident_mb(daemon: Daemon) -> float:
 
 def row(name: str, best: float, typical: float, unit: str, limit: float | None = None) -> list[str]:
     """A target is judged by the median, which is the harder test on a shared machine."""
-    figures = [f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}" for value in (best, typical)]
+    figures = [
+        f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+        for value in (best, typical)
+    ]
     return [name, *figures, verdict(f"{limit}", typical < limit) if limit else ""]
 
 

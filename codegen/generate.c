@@ -97,8 +97,8 @@ static void seek_row(struct frame *frame, const struct operand_args *operands, s
     }
 }
 
-/* Compile time grows with the registers that a block goes through. A long expression on wide elements
- * fills them with fewer lanes too, so it gets no more than keep it within the budget. */
+/* Compile time grows with the registers that a block goes through. A long expression on wide
+ * elements fills them with fewer lanes too, so it gets no more than keep it within the budget. */
 static int affordable_lanes(const struct frame *frame)
 {
     enum { MAX_REGISTER_STEPS = 96 };
@@ -107,7 +107,8 @@ static int affordable_lanes(const struct frame *frame)
     for (int i = 0; i < key->n_nodes; i++)
         if (node_n_args(&key->nodes[i]))
             bytes_per_lane += dtype_size(key->nodes[key->nodes[i].args[0]].dtype);
-    while (lanes > NARROW_LANES && lanes * bytes_per_lane > MAX_REGISTER_STEPS * isas[frame->ir->isa].vector_bytes)
+    while (lanes > NARROW_LANES &&
+           lanes * bytes_per_lane > MAX_REGISTER_STEPS * isas[frame->ir->isa].vector_bytes)
         lanes /= 2;
     return lanes;
 }

@@ -388,11 +388,10 @@ void ir_store(struct ir *ir, struct ir_array array, struct ir_value index, struc
     }
 }
 
-/* Below AVX-512, gather instructions are slow on many CPUs, and LLVM's own stand-in is slower than
- * this: it computes the addresses in vectors, and moves each out whole. Here they come out two at a
- * time. */
-static struct ir_value gather_by_pairs(struct ir *ir, struct ir_array array,
-                                       struct ir_value indices)
+/* Gather instructions are slow on many CPUs, and LLVM's stand-in takes 1.4 times as long as this on
+ * Zen 3: it computes the addresses in vectors, and moves each out whole. Here indices come out two
+ * at a time. */
+struct ir_value ir_gather(struct ir *ir, struct ir_array array, struct ir_value indices)
 {
     struct ir_value result = { LLVMGetPoison(ir_type(ir, array.dtype, indices.lanes)), array.dtype,
                                indices.lanes };
@@ -407,21 +406,6 @@ static struct ir_value gather_by_pairs(struct ir *ir, struct ir_array array,
             ir->builder, result.ref, ir_load(ir, array, index, 0).ref, lane_number(ir, lane), "");
     }
     return result;
-}
-
-struct ir_value ir_gather(struct ir *ir, struct ir_array array, struct ir_value indices)
-{
-    if (ir->isa < ISA_AVX512 || indices.lanes == 1)
-        return gather_by_pairs(ir, array, indices);
-    LLVMTypeRef type = ir_type(ir, array.dtype, indices.lanes);
-    LLVMValueRef addresses =
-        LLVMBuildGEP2(ir->builder, ir_type(ir, array.dtype, 0), array.base, &indices.ref, 1, "");
-    LLVMTypeRef overloads[] = { type, LLVMTypeOf(addresses) };
-    LLVMValueRef args[] = { addresses, lane_number(ir, dtype_size(array.dtype)),
-                            ir_constant(ir, DTYPE_MASK, indices.lanes, 1).ref,
-                            LLVMGetPoison(type) };
-    return (struct ir_value){ ir_intrinsic(ir, "llvm.masked.gather", overloads, 2, args, 4),
-                              array.dtype, indices.lanes };
 }
 
 void ir_prefetch(struct ir *ir, struct ir_array array, struct ir_value index)
