@@ -1,6 +1,7 @@
 /* Listings of records and of catalogues. */
 #include "registry/query.h"
 
+#include "ops/format_view.h"
 #include "ops/pattern.h"
 #include "registry/canonical.h"
 #include "registry/private.h"
@@ -27,7 +28,8 @@ static const char *const forms[] = {
 };
 
 /* Under a pattern, the formats in the rows play no part. ?10 lists the patterns that may offer the
- * format, and ?9 says that it is a plain one, of which there are several spellings. */
+ * format, and ?9 says that it is a plain one, of which there are several spellings. ?12 says that
+ * our own operators run on it. */
 static const char conditions[] =
     " FROM record INDEXED BY record_in_order WHERE catalog_id BETWEEN ?1 AND ?2"
     " AND (?3 IS NULL OR name_key GLOB ?3)"
@@ -37,6 +39,7 @@ static const char conditions[] =
     " AND (?8 IS NULL AND ?11 IS NULL OR EXISTS (SELECT 1 FROM cell WHERE record_id = id"
     "   AND (?8 IS NULL OR dtype = ?8 COLLATE NOCASE)"
     "   AND (?11 IS NULL OR CASE"
+    "     WHEN is_dynamic_format AND (compute != '' OR extra ->> 'promotes') THEN ?12"
     "     WHEN is_dynamic_format THEN format = ?11 COLLATE NOCASE"
     "     WHEN op_pattern IN ('broadcast', 'formatAgnostic', 'reduce') THEN instr(?10, op_pattern)"
     "     WHEN ?9 THEN format IN ('', 'DefaultFormat', 'NCHW')"
@@ -65,11 +68,12 @@ static bool start(struct listing *listing, const struct filter *filter, enum lis
     if (sql.failed || listing->patterns.failed)
         return fail_memory(err);
     listing->rows = db_prepare(
-        listing->registry->db, err, sql.data, "iitttiititt", scope.first, scope.last,
+        listing->registry->db, err, sql.data, "iitttiititti", scope.first, scope.last,
         filter->name ? listing->name.chars : NULL, filter->pattern, filter->backend,
         (int64_t)filter->dynamic_shape, (int64_t)filter->runnable,
         filter->dtype ? canonical_dtype(filter->dtype) : NULL, (int64_t)format_is_plain(format),
-        text_string(&listing->patterns), filter->format ? canonical_format(filter->format) : NULL);
+        text_string(&listing->patterns), filter->format ? canonical_format(filter->format) : NULL,
+        (int64_t)format_is_runnable(format));
     return listing->rows != NULL;
 }
 

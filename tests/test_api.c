@@ -89,6 +89,65 @@ static void a_static_plan_refuses_another_shape(void)
     opkiln_plan_free(plan);
 }
 
+static void a_plan_of_an_expression_borrows_nothing_and_takes_any_set(void)
+{
+    for (uint32_t flags = 0; flags <= OPKILN_SERVED; flags++) {
+        struct ramp ramp;
+        ramp_init(&ramp, 0);
+        opkiln_set *sets[2];
+        for (int i = 0; i < LENGTH(sets); i++) { /* 0 to 19, and 20 to 39 */
+            opkiln_tensor members =
+                OPKILN_TENSOR(OPKILN_FLOAT32, ramp.values + 20L * i, 1, (int64_t[]){ 20 });
+            CHECK_OK(opkiln_set_new(client, &members, &sets[i]));
+        }
+        float selected[N];
+        opkiln_tensor out = OPKILN_TENSOR(OPKILN_FLOAT32, selected, 1, shape);
+        opkiln_value inputs[] = { ramp.inputs[0], opkiln_set_value(sets[0]), opkiln_int(15) };
+        char text[] = "masked_select(x, isin(x, set) & (x >= low))",
+             names[][4] = { "x", "set", "low" };
+        opkiln_request request = OPKILN_EXPRESSION(
+            text, ((const char *[]){ names[0], names[1], names[2] }), inputs, 3, &out);
+        request.flags = flags;
+        opkiln_plan *plan;
+        CHECK_OK(opkiln_prepare(client, &request, &plan));
+        memset(text, 0, sizeof text);
+        memset(names, 0, sizeof names);
+
+        int64_t count;
+        CHECK_OK(opkiln_plan_run(plan, inputs, &out, &count));
+        CHECK(count == 5 && selected[0] == 15 && selected[4] == 19);
+        opkiln_set_free(sets[0]);
+        inputs[1] = opkiln_set_value(sets[1]);
+        CHECK_OK(opkiln_plan_run(plan, inputs, &out, &count));
+        CHECK(count == 20 && selected[0] == 20 && selected[19] == 39);
+        inputs[2] = opkiln_float(37.5);
+        CHECK_OK(opkiln_plan_run(plan, inputs, NULL, &count));
+        CHECK(count == 2);
+        CHECK_REFUSED(opkiln_plan_run(plan, inputs, &out, NULL), OPKILN_INVALID_ARGUMENT,
+                      "count is NULL");
+        opkiln_plan_free(plan);
+        opkiln_set_free(sets[1]);
+    }
+}
+
+/* A connection may hold only 1,024. */
+static void freed_sets_are_released_in_the_daemon(void)
+{
+    struct ramp ramp;
+    ramp_init(&ramp, OPKILN_SERVED);
+    opkiln_tensor members =
+        OPKILN_TENSOR(OPKILN_FLOAT32, ramp.values + 40, 1, (int64_t[]){ N - 40 });
+    for (int i = 0; i < 1100; i++) {
+        opkiln_set *set;
+        CHECK_OK(opkiln_set_new(client, &members, &set));
+        opkiln_request request = REQUEST("IsIn", &ramp.y, ramp.inputs[0], opkiln_set_value(set));
+        request.flags = OPKILN_SERVED;
+        CHECK_OK(opkiln_run(client, &request));
+        ramp_check(&ramp);
+        opkiln_set_free(set);
+    }
+}
+
 static void new_static_shapes_stop_compiling_at_the_cap(void)
 {
     struct ramp ramp;
@@ -346,6 +405,8 @@ int main(int argc, char **argv)
     static const struct test tests[] = {
         TEST(a_dynamic_plan_takes_new_scalars_and_shapes),
         TEST(a_static_plan_refuses_another_shape),
+        TEST(a_plan_of_an_expression_borrows_nothing_and_takes_any_set),
+        TEST(freed_sets_are_released_in_the_daemon),
         TEST(new_static_shapes_stop_compiling_at_the_cap),
 #ifdef HAS_PLAIN_HEAP
         TEST(a_warm_call_neither_allocates_nor_calls_the_system),

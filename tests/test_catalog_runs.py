@@ -206,6 +206,8 @@ def test_select_answers_for_a_built_in_operator_by_its_own_functions(ops):
     reply = ops.json("select Less 'float16/NHWC[2,20,3,5]' 'float16/FRACTAL_NZ[3,5]'")
     assert reply["outcome"] == "exact"
     assert "NHWC" in json.dumps(reply["operands"])
+    assert "MaskedScatter" in ops.names("--format HWCN")
+    assert ops.names("--format FRACTAL_Z") == []
 
 
 @needs_real_data
