@@ -90,14 +90,16 @@ NOT_INLINED uint64_t float_encode(enum dtype dtype, double value)
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     if (dtype == DTYPE_FLOAT64)
-        return bits;
+        return isnan(value) ? bits | UINT64_C(1) << 51 : bits;
 
     int fraction_bits = dtypes[dtype].fraction_bits;
     uint64_t sign = bits >> 63 ? float_sign_bit(dtype) : 0;
     uint64_t infinity = float_infinity(dtype);
     uint64_t magnitude = bits & INT64_MAX;
     if (magnitude > float_infinity(DTYPE_FLOAT64))
-        return sign | infinity | UINT64_C(1) << (fraction_bits - 1);
+        return sign | infinity |
+               ((magnitude | UINT64_C(1) << 51) & ((UINT64_C(1) << 52) - 1)) >>
+                   (52 - fraction_bits);
 
     int exponent = (int)(magnitude >> 52) - 1023 + exponent_bias(dtype);
     int dropped = 52 - fraction_bits;

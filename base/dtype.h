@@ -77,8 +77,9 @@ wide_int integer_wrap(enum dtype dtype, wide_int value);
 uint64_t float_sign_bit(enum dtype dtype);
 uint64_t float_infinity(enum dtype dtype);
 
-/* The bits of the float nearest to `value`, ties to even, in one rounding. Overflow gives infinity.
- * Integer arithmetic throughout, so the thread's floating-point mode plays no part. */
+/* The bits of the float nearest to `value`, ties to even, in one rounding. Overflow gives infinity,
+ * and a NaN is made quiet and keeps what fits of its payload. Integer arithmetic throughout, so the
+ * thread's floating-point mode plays no part. */
 uint64_t float_encode(enum dtype dtype, double value);
 
 /* The exact value of a float's bits. */

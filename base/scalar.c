@@ -72,6 +72,12 @@ bool scalar_parse(const char *text, struct scalar *scalar, struct error *err)
 static void format_real(double value, struct scalar_text *text)
 {
     IN_DEFAULT_FPU_MODE;
+    uint64_t bits = float_encode(DTYPE_FLOAT64, value), payload = bits & ((UINT64_C(1) << 51) - 1);
+    if (value != value && payload) {
+        snprintf(text->chars, sizeof text->chars, "%snan(%#" PRIx64 ")", bits >> 63 ? "-" : "",
+                 payload);
+        return;
+    }
     locale_t previous = uselocale(c_locale());
     snprintf(text->chars, sizeof text->chars, "%.15g", value);
     if (strtod(text->chars, NULL) != value)

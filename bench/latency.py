@@ -30,7 +30,7 @@ def first_use_ms(daemon: Daemon) -> list[float]:
 
 
 def new_expression_ms(daemon: Daemon) -> list[float]:
-    """The workloads' expressions, and the longest chain of comparisons that there can be."""
+    """The workloads' expressions, one with two tables, and the longest chain of comparisons."""
     inputs = {"f": np.ones(99, "f4"), "d": np.ones(99, "f8"), "i": np.ones(99, "i8")}
     expressions = [
         "masked_scatter(f, i == 7, f)",
@@ -38,6 +38,7 @@ def new_expression_ms(daemon: Daemon) -> list[float]:
         "masked_fill(f, ~unpackbits(i), -inf)",
         "masked_fill(f, isin(i, [3, 8, 9, 10]), 0)",
         "masked_select(d, (730 <= i < 1095) & (0.05 <= d <= 0.07) & (f < 24))",
+        "masked_select(d, isin(i, i) & isin(d, d))",
         " ^ ".join(f"({'fdi'[n % 3]} < {n})" for n in range(24)),
     ]
     times = []
@@ -96,7 +97,8 @@ def report() -> None:
         row("served call, in round trips", trips[0], trips[1], "trips", 2.5),
         spread("first comparison, worker up", compiled[: len(DTYPES)], "ms", 25),
         spread("first scatter, worker up", compiled[len(DTYPES) :], "ms", 25),
-        spread("new expression, those of the workloads", expressions[:-1], "ms", 50),
+        spread("new expression, those of the workloads", expressions[:-2], "ms", 50),
+        spread("new expression, a selection by two tables", expressions[-2:-1], "ms", 50),
         spread("new expression, 47 operations", expressions[-1:], "ms", 50),
         spread("first use, nothing running", (from_nothing_ms() for _ in range(9)), "ms", 200),
         spread("first use, cached in the daemon", in_memory, "ms", 1),

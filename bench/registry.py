@@ -13,9 +13,9 @@ from statistics import median
 import numpy as np
 
 from daemon import Daemon
-from latency import resident_mb, row
+from latency import resident_mb
 from libopkiln import BUILD, SERVED
-from measure import print_table
+from measure import print_table, verdict
 
 SOURCE = Path(__file__).resolve().parents[2] / "shared/data/mindspore-2022-op_info.config"
 SCALE = 100
@@ -82,6 +82,10 @@ def runs_during_import_us(daemon: Daemon, file: Path) -> list[float]:
             time.sleep(0.001)
         importing.result()
     return times
+
+
+def row(name: str, value: float, unit: str, limit: float | None = None) -> list[str]:
+    return [name, f"{value:.3g} {unit}", verdict(f"{limit}", value < limit) if limit else ""]
 
 
 def report() -> None:

@@ -104,9 +104,13 @@ static int affordable_lanes(const struct frame *frame)
     enum { MAX_REGISTER_STEPS = 96 };
     const struct kernel_key *key = frame->key;
     int bytes_per_lane = 0, lanes = WORD_LANES;
-    for (int i = 0; i < key->n_nodes; i++)
-        if (node_n_args(&key->nodes[i]))
-            bytes_per_lane += dtype_size(key->nodes[key->nodes[i].args[0]].dtype);
+    for (int i = 0; i < key->n_nodes; i++) {
+        const struct key_node *node = &key->nodes[i];
+        int size = node_n_args(node) ? dtype_size(key->nodes[node->args[0]].dtype) : 0;
+        /* A table is read lane by lane: once for 2 bytes, and on each of two paths for more. */
+        bool gathers = node->op == NODE_MEMBER && node->form == SET_TABLE && size > 1;
+        bytes_per_lane += gathers ? (size > 2 ? 4 : 1) * isas[frame->ir->isa].vector_bytes : size;
+    }
     while (lanes > NARROW_LANES &&
            lanes * bytes_per_lane > MAX_REGISTER_STEPS * isas[frame->ir->isa].vector_bytes)
         lanes /= 2;

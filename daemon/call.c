@@ -68,10 +68,16 @@ void call_finish_with_fd(struct call *call, int fd)
     end(call);
 }
 
+struct text *call_error(struct call *call, const struct error *err)
+{
+    struct text *reply = open_reply(call, OPKILN_INTERFACE, status_name(err->code));
+    json_put_string(reply, "message", err->message);
+    return reply;
+}
+
 void call_fail(struct call *call, const struct error *err)
 {
-    json_put_string(open_reply(call, OPKILN_INTERFACE, status_name(err->code)), "message",
-                    err->message);
+    call_error(call, err);
     call_finish(call);
 }
 

@@ -32,6 +32,8 @@ void call_finish(struct call *call);
 void call_finish_with_fd(struct call *call, int fd); /* takes over the fd */
 void call_continue(struct call *call);               /* if the caller `wants_more` */
 
+/* Opens an error, to which more fields may be added before call_finish(). */
+struct text *call_error(struct call *call, const struct error *err);
 void call_fail(struct call *call, const struct error *err);
 
 /* One of org.varlink.service's errors, which have one field. */

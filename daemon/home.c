@@ -112,11 +112,13 @@ void home_fini(struct home *home)
     close_fd(&home->socket_lock);
 }
 
-/* Written in place and never truncated, because clients have it mapped. It counts on from the time
- * of day, so that it does not repeat even if the folder is deleted. */
+/* Beside the socket, which is all that clients know of a daemon: the next one there may have
+ * another state folder. Written in place and never truncated, because clients have it mapped. It
+ * counts on from the time of day, so that it does not repeat even if the file is deleted. */
 bool home_raise_generation(struct home *home, struct error *err)
 {
-    struct path path = home_path(home, "generation");
+    struct path path;
+    snprintf(path.chars, sizeof path.chars, "%s.generation", home->config->address.sun_path);
     AUTO_CLOSE int fd = -1;
     if (!open_private(path.chars, &fd, err))
         return false;

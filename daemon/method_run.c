@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "daemon/served_request.h"
+#include "daemon/work.h"
 #include "proto/interface.h"
 #include "proto/tensor_json.h"
 
@@ -21,7 +22,7 @@ struct run {
     struct jit_waiter waiter;
     struct kernel *kernel;
     char *inline_out;
-    uv_work_t work;
+    struct work work;
     bool ok;
     int64_t n_selected;
     struct error err;
@@ -35,20 +36,27 @@ static void run_free(struct run *run)
     free(run);
 }
 
+static void refuse(struct run *run, struct error err)
+{
+    struct call *call = run->call;
+    bool lacks_room = err.code == ERR_SHAPE && plan_selects(&run->served.plan);
+    request_fail(&run->served.request, NULL, &err);
+    if (lacks_room && run->inline_out && !run->served.request.has_out)
+        error_append(&err,
+                     ", as at most %d bytes come back inline; give an 'out' in a registered buffer",
+                     MAX_INLINE_BYTES);
+    struct text *reply = call_error(call, &err);
+    if (lacks_room)
+        json_put_int(reply, "count", run->n_selected);
+    run_free(run);
+    call_finish(call);
+}
+
 static void finish(struct run *run, const struct error *err)
 {
     struct call *call = run->call;
     if (err) {
-        struct error named = *err;
-        request_fail(&run->served.request, NULL, &named);
-        if (named.code == ERR_SHAPE && run->inline_out && plan_selects(&run->served.plan) &&
-            !run->served.request.has_out)
-            error_append(
-                &named,
-                ", as at most %d bytes come back inline; give an 'out' in a registered buffer",
-                MAX_INLINE_BYTES);
-        run_free(run);
-        call_fail(call, &named);
+        refuse(run, *err);
         return;
     }
     call->connection->server->n_runs++;
@@ -67,7 +75,7 @@ static void finish(struct run *run, const struct error *err)
     call_finish(call);
 }
 
-static void execute(uv_work_t *work)
+static void execute(struct work *work)
 {
     struct run *run = CONTAINER_OF(work, struct run, work);
     struct addresses addresses;
@@ -78,9 +86,8 @@ static void execute(uv_work_t *work)
                          &run->n_selected, &run->err);
 }
 
-static void on_executed(uv_work_t *work, int status)
+static void on_executed(struct work *work)
 {
-    (void)status;
     struct run *run = CONTAINER_OF(work, struct run, work);
     finish(run, run->ok ? NULL : &run->err);
 }
@@ -90,22 +97,26 @@ static bool is_compact(const struct view *view)
     return view->span.high - view->span.low <= MAX_LOOP_ELEMS * (int64_t)sizeof(int64_t);
 }
 
+/* Elements, or what else there is more of: members, which cost several elements each, or padding.
+ */
+static int64_t amount_of_work(const struct launch *launch)
+{
+    enum { ELEMS_PER_MEMBER = 32 };
+    int64_t amount = max_i64(launch->n_elems, launch->sink == SINK_BITS ? launch->out->n_elems : 0);
+    for (int i = 0; i < launch->n_sets; i++)
+        amount =
+            max_i64(amount, min_i64(launch->sets[i].members.n_elems, INT32_MAX) * ELEMS_PER_MEMBER);
+    return amount;
+}
+
 static bool fits_on_the_loop(const struct launch *launch)
 {
-    int64_t n_elems =
-        max_i64(launch->n_elems, launch->sink == SINK_BITS ? launch->out->n_elems : 0);
     bool compact = is_compact(launch->out) &&
                    (launch->sink != SINK_SCATTER || view_is_contiguous(launch->source) ||
                     is_compact(launch->source));
-    for (int i = 1; i < launch->n_operands; i++) {
+    for (int i = 1; i < launch->n_operands; i++)
         compact &= is_compact(launch->operands[i].view);
-        n_elems =
-            max_i64(n_elems, launch->operands[i].is_staged ? launch->operands[i].view->n_elems : 0);
-    }
-    for (int i = 0; i < launch->n_sets; i++)
-        if (launch->sets[i].members.n_elems > MAX_SCATTERED_LOOP_ELEMS)
-            return false;
-    return n_elems <= (compact ? MAX_LOOP_ELEMS : MAX_SCATTERED_LOOP_ELEMS);
+    return amount_of_work(launch) <= (compact ? MAX_LOOP_ELEMS : MAX_SCATTERED_LOOP_ELEMS);
 }
 
 static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const struct error *err)
@@ -120,9 +131,12 @@ static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const st
     run->kernel = kernel ? kernel_ref(kernel) : NULL;
     if (fits_on_the_loop(&run->served.plan.launch)) {
         execute(&run->work);
-        on_executed(&run->work, 0);
+        on_executed(&run->work);
     } else {
-        uv_queue_work(&run->call->connection->server->loop, &run->work, execute, on_executed);
+        run->work.run = execute;
+        run->work.done = on_executed;
+        work_submit(&run->call->connection->server->loop, &run->work,
+                    amount_of_work(&run->served.plan.launch));
     }
 }
 

@@ -121,7 +121,7 @@ static bool read_attrs(const cJSON *parameters, struct request *request, struct 
         if (!value.text)
             return fail(err, ERR_ARGUMENT, "attribute '%.64s' must be given as a string",
                         attr->string);
-        if (!record_set_attr(request->record, request->attrs, attr->string, value, err))
+        if (!request_set_attr(request, attr->string, value, err))
             return false;
     }
     return true;

@@ -2,6 +2,8 @@
 
 #include "daemon/methods.h"
 #include "daemon/served_request.h"
+#include "daemon/work.h"
+#include "proto/interface.h"
 #include "proto/json_write.h"
 
 #include <inttypes.h>
@@ -53,7 +55,7 @@ struct preparation {
     struct view given;
     struct text storage;
     struct prepared_set *prepared;
-    uv_work_t work;
+    struct work work;
 };
 
 static void preparation_free(struct preparation *preparation)
@@ -62,15 +64,14 @@ static void preparation_free(struct preparation *preparation)
     free(preparation);
 }
 
-static void copy_members(uv_work_t *work)
+static void copy_members(struct work *work)
 {
     struct preparation *preparation = CONTAINER_OF(work, struct preparation, work);
     view_read(&preparation->given, 0, preparation->given.n_elems, preparation->prepared->members);
 }
 
-static void on_copied(uv_work_t *work, int status)
+static void on_copied(struct work *work)
 {
-    (void)status;
     struct preparation *preparation = CONTAINER_OF(work, struct preparation, work);
     struct call *call = preparation->call;
     json_put_int(call_reply(call), "set", preparation->prepared->handle);
@@ -81,7 +82,8 @@ static void on_copied(uv_work_t *work, int status)
 static bool add(struct sets *sets, struct preparation *preparation, struct error *err)
 {
     struct view *given = &preparation->given;
-    view_drop_repeats(given);
+    if (!set_trim_members(given, err))
+        return false;
     if (sets->n_sets == MAX_PREPARED_SETS ||
         given->n_elems > MAX_PREPARED_MEMBERS - sets->n_members)
         return fail(err, ERR_LIMIT,
@@ -115,7 +117,8 @@ bool method_prepare_set(struct call *call, struct error *err)
         return false;
     }
     preparation->call = call;
-    uv_queue_work(&connection->server->loop, &preparation->work, copy_members, on_copied);
+    preparation->work = (struct work){ copy_members, on_copied };
+    work_submit(&connection->server->loop, &preparation->work, preparation->given.n_elems);
     return true;
 }
 

@@ -7,8 +7,7 @@
 
 #include <sys/queue.h>
 
-enum { MAX_PREPARED_SETS = 1024 };
-#define MAX_PREPARED_MEMBERS (INT64_C(1) << 28) /* in all of them together */
+#define MAX_PREPARED_MEMBERS (INT64_C(1) << 28) /* in all of a connection's sets together */
 
 /* Zero-initialise it. */
 struct sets {

@@ -35,6 +35,13 @@ NOT_INLINED bool admit_inputs(struct builder *b, struct error *err)
     return b->plan->row >= 0;
 }
 
+NOT_INLINED bool admit_has_row(const struct builder *b, enum dtype output)
+{
+    struct dtype_row wanted = wanted_row(b, output);
+    struct error none;
+    return record_admit(b->request->record, &wanted, &none) >= 0;
+}
+
 /* The operands' formats, the output's last. */
 struct formats_used {
     int n;
@@ -43,11 +50,6 @@ struct formats_used {
 };
 
 enum { ANY_FORMAT = -1 };
-
-static const char *format_name(int format)
-{
-    return format < N_FORMATS ? formats[format].name : "an unknown format";
-}
 
 static bool row_has_formats(const struct dtype_row *row, const struct formats_used *used)
 {
@@ -152,8 +154,10 @@ NOT_INLINED bool admit_operands(struct builder *b, enum dtype dtype, int *format
         used.shapes[i] = is_tensor ? request->inputs[i].view.shape : (struct shape){ 0 };
     }
     int *out = &used.of[record->n_inputs];
-    *out = request->has_out || b->has_stated_format || record->is_dynamic_format ? *format
-                                                                                 : ANY_FORMAT;
+    *out =
+        request->has_out || request->out.format || b->has_stated_format || record->is_dynamic_format
+            ? *format
+            : ANY_FORMAT;
     used.shapes[record->n_inputs] = b->shape;
 
     /* Our `op_select_format` offers every format that a view can have, in any mix. */

@@ -10,3 +10,6 @@ bool admit_inputs(struct builder *b, struct error *err);
 
 /* The rest, for a result of `dtype`. Without an output, a row may change `*format`. */
 bool admit_operands(struct builder *b, enum dtype dtype, int *format, struct error *err);
+
+/* Whether some row has the inputs and this output. Scalars can leave several open. */
+bool admit_has_row(const struct builder *b, enum dtype output);

@@ -107,7 +107,7 @@ static void store_items(const struct scalar *items, struct step *step, uint64_t 
 /* Not inlined, so that its items are on the stack once and not at every level. */
 static NOT_INLINED bool parse_list(struct parser *p, const char *close)
 {
-    struct scalar items[MAX_LIST_ITEMS];
+    struct scalar items[MAX_LIST_ITEMS] = { 0 };
     struct step step = { STEP_LIST, p->token.column, .list.first_item = p->n_items };
     if (!advance(p))
         return false;

@@ -35,6 +35,13 @@ int format_find(const char *name)
     return -1;
 }
 
+const char *format_name(int format)
+{
+    if (format == FORMAT_ND)
+        return formats[format].alias;
+    return format > 0 && format < N_FORMATS ? formats[format].name : "an unknown format";
+}
+
 bool format_parse(const char *name, enum format *format, struct error *err)
 {
     int found = format_find(name);

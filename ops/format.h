@@ -51,6 +51,9 @@ int format_find(const char *name);
 /* The same, with a message that lists the names. */
 bool format_parse(const char *name, enum format *format, struct error *err);
 
+/* For messages about runs: the plain one is ND there, and any number will do. */
+const char *format_name(int format);
+
 /* Row-major at any rank. Selection takes these for one format. */
 static inline bool format_is_plain(int format)
 {

@@ -5,7 +5,8 @@
 #include "ops/format_view.h"
 #include "ops/sweep.h"
 
-/* Broadcast axes stay broadcast, so the copy suits the layout that the kernel was compiled for. */
+/* Broadcast axes stay broadcast, so the copy suits the layout that the kernel was compiled for.
+ * Packed bits are copied as rows of bytes. */
 static bool copy_operand(struct sweep *sweep, int index, struct error *err)
 {
     const struct launch *launch = sweep->launch;
@@ -13,13 +14,16 @@ static bool copy_operand(struct sweep *sweep, int index, struct error *err)
     int64_t *strides = sweep_allocate(sweep, sizeof operand->strides, err);
     if (!strides)
         return false;
-    struct view view = { .dtype = operand->dtype, .shape.rank = launch->rank, .n_elems = 1 };
+    int unit = operand->dtype == DTYPE_MASK ? 8 : 1;
+    struct view view = { .dtype = unit == 8 ? DTYPE_UINT8 : operand->dtype,
+                         .shape.rank = launch->rank,
+                         .n_elems = 1 };
     for (int axis = 0; axis < launch->rank; axis++) {
         int64_t stride = operand->strides[axis];
-        int64_t extent = stride ? launch->extents[axis] : 1;
+        int64_t extent = stride ? div_ceil(launch->extents[axis], axis ? 1 : unit) : 1;
         view.shape.extents[launch->rank - 1 - axis] = extent;
-        view.strides[launch->rank - 1 - axis] = stride;
-        strides[axis] = stride ? view_dense_bytes(&view) : 0;
+        view.strides[launch->rank - 1 - axis] = axis ? stride / unit : stride;
+        strides[axis] = stride ? view_dense_bytes(&view) * (axis ? unit : 1) : 0;
         view.n_elems *= extent;
     }
     char *data = sweep_copy(sweep, &view, sweep->args.operands[index].data, view.n_elems, err);
@@ -28,23 +32,25 @@ static bool copy_operand(struct sweep *sweep, int index, struct error *err)
     return data != NULL;
 }
 
-/* The strides of packed bits and of blocks are fixed by the plan: dense if the operand is staged,
- * and else the view's own. */
+/* The plan has the strides of these copies already: the words that staged bits need, once each, and
+ * a blocked tensor's memory as it is. */
 static bool copy_as_planned(struct sweep *sweep, int index, struct error *err)
 {
     const struct launch_operand *operand = &sweep->launch->operands[index];
-    char **data = &sweep->args.operands[index].data;
+    struct view view = *operand->view;
     if (operand->is_staged) {
-        *data = sweep_copy(sweep, operand->view, *data, operand->view->n_elems, err);
-        return *data != NULL;
+        int last = view.shape.rank - 1;
+        view.n_elems /= view.shape.extents[last];
+        view.shape.extents[last] = 1;
+        view_drop_repeats(&view);
+        view.shape.extents[last] = operand->n_words;
+        view.n_elems *= operand->n_words;
+    } else {
+        view_init(&view, DTYPE_UINT8, 1, &operand->span.high, NULL, err);
     }
-    struct view bytes;
-    int64_t n_bytes = operand->span.high - operand->span.low;
-    view_init(&bytes, DTYPE_UINT8, 1, &n_bytes, NULL, err);
-    char *copy = sweep_copy(sweep, &bytes, *data + operand->span.low, n_bytes, err);
-    if (copy)
-        *data = copy - operand->span.low;
-    return copy != NULL;
+    char **data = &sweep->args.operands[index].data;
+    *data = sweep_copy(sweep, &view, *data, view.n_elems, err);
+    return *data != NULL;
 }
 
 static NOT_INLINED bool copy_if_needed(struct sweep *sweep, int index, struct error *err)
@@ -52,8 +58,8 @@ static NOT_INLINED bool copy_if_needed(struct sweep *sweep, int index, struct er
     const struct launch_operand *operand = &sweep->launch->operands[index];
     if (sweep_is_the_output(sweep, index))
         return true;
-    return operand->dtype == DTYPE_MASK || operand->view->block ? copy_as_planned(sweep, index, err)
-                                                                : copy_operand(sweep, index, err);
+    return operand->is_staged || operand->view->block ? copy_as_planned(sweep, index, err)
+                                                      : copy_operand(sweep, index, err);
 }
 
 /* A sink that is not elementwise has an operand 0 of no bytes, and looks after its own output. */

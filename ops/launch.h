@@ -22,6 +22,7 @@ struct launch_operand {
     int node;         /* that loads it */
     enum dtype dtype; /* DTYPE_MASK for packed bits, whose strides count bits */
     bool is_staged;   /* packed bits whose bytes are not in line pass through a dense copy */
+    int64_t n_words;  /* of a staged row, which need not be all that it has */
     int blocked_axis; /* of the launch, along which the view has its blocks; or -1 */
     const struct view *view;
     struct span span;

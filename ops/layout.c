@@ -33,12 +33,12 @@ static int64_t packed_stride(const struct builder *b, int index, int n)
         return index == 0 || b->row_bits[index] == extent_from_end(b, 0);
     if (index == 0 && writes_flat_bits(b))
         return packed_stride(b, index, n - 1) * extent_from_end(b, n - 1);
-    if (!operand->is_staged || n >= view->shape.rank ||
-        view->shape.extents[view->shape.rank - 1 - n] == 1)
+    if (!operand->is_staged || stride_from_end(view, n) == 0)
         return 8 * stride_from_end(view, n);
-    int64_t stride = 8L * dtype_size(view->dtype);
-    for (int inner = 0; inner < n; inner++)
-        stride *= view->shape.extents[view->shape.rank - 1 - inner];
+    int64_t stride = 8L * dtype_size(view->dtype) * operand->n_words;
+    for (int inner = 1; inner < n; inner++)
+        stride *=
+            stride_from_end(view, inner) ? view->shape.extents[view->shape.rank - 1 - inner] : 1;
     return stride;
 }
 
@@ -173,6 +173,9 @@ static void describe_operands(const struct builder *b)
         operand->is_staged = operand->dtype == DTYPE_MASK &&
                              !(i == 0 && writes_flat_bits(b) ? view_is_contiguous(operand->view)
                                                              : view_has_dense_rows(operand->view));
+        if (operand->is_staged)
+            operand->n_words = i ? div_ceil(b->row_bits[i], 8L * dtype_size(operand->view->dtype))
+                                 : operand->view->shape.extents[operand->view->shape.rank - 1];
     }
 }
 

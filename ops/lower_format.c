@@ -16,7 +16,7 @@ static bool read_format(const struct builder *b, const char *name, const struct 
     *format = (int)stated;
     return !view || format_is_same(view->format, *format) ||
            fail(err, ERR_ARGUMENT, "%s is %s, but the tensor is %s", name, attr->text,
-                formats[view->format].name);
+                format_name(view->format));
 }
 
 bool lower_trans_data(struct builder *b, const struct op *op, struct term *args,

@@ -5,11 +5,13 @@
 /* NumPy and PyTorch would take the symbol for an operation on integers' bits. */
 static bool check_is_bool(const struct op *op, const struct term *x, struct error *err)
 {
-    return !op->symbol || x->dtype == DTYPE_BOOL ||
-           fail(err, ERR_DTYPE,
-                "%s takes bool, not %s; it binds tighter than a comparison, so put those in "
-                "parentheses",
-                op->symbol, dtypes[x->dtype].name);
+    if (!op->symbol || x->dtype == DTYPE_BOOL)
+        return true;
+    return fail(
+        err, ERR_DTYPE, "%s takes bool, not %s; %s", op->symbol, dtypes[x->dtype].name,
+        op->variant == NODE_NOT
+            ? "logical_not() takes any dtype"
+            : "it binds tighter than a comparison, so put those in parentheses, or write != 0");
 }
 
 /* PyTorch narrows a tensor of rank 0 to the other's dtype first, which can make it 0. */

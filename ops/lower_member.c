@@ -37,7 +37,8 @@ static bool search_set(struct builder *b, struct term *x, const struct term *mem
             (char *)(b->request->record->compute->items + members->list->list.first_item);
     } else {
         set->members = *builder_view(b, members);
-        view_drop_repeats(&set->members);
+        if (!set_trim_members(&set->members, err))
+            return false;
     }
 
     bool is_mixed = mixes_signs_at_64_bits(x->dtype, members->dtype);

@@ -30,12 +30,8 @@ static bool check_argument(const struct term *term, char letter, const char *nam
                            struct error *err)
 {
     static const char *const kinds[] = {
-        [TERM_ABSENT] = "an attribute with no value",
-        [TERM_SCALAR] = "a scalar",
-        [TERM_INPUT] = "a tensor",
-        [TERM_NODE] = "a computed tensor",
-        [TERM_SET] = "a prepared set",
-        [TERM_LIST] = "a list",
+        [TERM_ABSENT] = "nothing",         [TERM_SCALAR] = "a scalar",    [TERM_INPUT] = "a tensor",
+        [TERM_NODE] = "a computed tensor", [TERM_SET] = "a prepared set", [TERM_LIST] = "a list",
     };
     static const struct {
         unsigned kinds;
@@ -91,9 +87,16 @@ static bool lower_step(struct builder *b, int index, struct term *terms, struct 
     const struct expression *expression = request->record->compute;
     const struct step *step = &expression->steps[index];
     struct term *term = &terms[index];
+    term->kind = TERM_ABSENT;
     int n_inputs = request->record->n_inputs;
     if (step->kind == STEP_NAME && step->name < n_inputs)
         input_term(request, step->name, term);
+    else if (step->kind == STEP_NAME && request->attrs[step->name - n_inputs].kind != VALUE_SCALAR)
+        return fail(err, ERR_ARGUMENT, "attribute %s %s",
+                    request->record->attrs[step->name - n_inputs].name,
+                    request->attrs[step->name - n_inputs].kind == VALUE_TEXT
+                        ? "is text, and expressions have none"
+                        : "has no value");
     else if (step->kind == STEP_NAME)
         attr_term(&request->attrs[step->name - n_inputs], term);
     else if (step->kind == STEP_LITERAL)
@@ -121,15 +124,17 @@ static NOT_INLINED bool lower_expression(struct builder *b, struct term *result,
     const struct expression *expression = b->request->record->compute;
     struct term terms[MAX_STEPS];
     struct scalar spares[MAX_STEPS];
-    for (int i = 0; i < expression->n_steps; i++) {
+    bool ok = true;
+    for (int i = 0; ok && i < expression->n_steps; i++) {
         b->spare = &spares[i];
-        if (!lower_step(b, i, terms, err)) {
+        ok = lower_step(b, i, terms, err);
+        if (ok)
+            *result = terms[i];
+        else
             error_prefix(err, "column %d: ", expression->steps[i].column);
-            return false;
-        }
-        *result = terms[i];
     }
-    return true;
+    b->spare = NULL;
+    return ok;
 }
 
 static HOT_PATH NOT_INLINED bool build(struct plan *plan, const struct request *request,
@@ -192,6 +197,17 @@ static bool try_row(const struct record *record, const struct dtype_row *row, en
     return build(&plan, &request, err);
 }
 
+static bool check_row_formats(const struct record *record, const struct dtype_row *row,
+                              struct error *err)
+{
+    for (int i = 0;
+         i <= record->n_inputs && record->pattern == PATTERN_NONE && !record->is_dynamic_format;
+         i++)
+        if (!format_is_runnable(row->formats[i]))
+            return fail(err, ERR_DTYPE, "no kernel runs on %s", format_name(row->formats[i]));
+    return true;
+}
+
 /* The rules can differ on a result's dtype, and a record need suit only one framework. */
 bool plan_check_record(const struct record *record, struct error *err)
 {
@@ -206,8 +222,9 @@ bool plan_check_record(const struct record *record, struct error *err)
         struct error unused;
         if (row->output == N_DTYPES || memchr(row->inputs, N_DTYPES, (size_t)record->n_inputs))
             error_set(err, ERR_DTYPE, "a dtype is not one of the 13 that kernels have");
-        else if (try_row(&one_row, row, RULES_NUMPY, err) ||
-                 try_row(&one_row, row, RULES_TORCH, &unused))
+        else if (check_row_formats(record, row, err) &&
+                 (try_row(&one_row, row, RULES_NUMPY, err) ||
+                  try_row(&one_row, row, RULES_TORCH, &unused)))
             continue;
         error_prefix(err, "with row %d of dtype_format: ", i);
         return false;

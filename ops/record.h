@@ -60,7 +60,7 @@ struct record {
     struct record_attr attrs[MAX_ATTRS];
     /* What each input of a call becomes: an input of the record, or attribute number `~slot`. */
     int n_slots;
-    int8_t slots[MAX_INPUTS + MAX_ATTRS];
+    int16_t slots[MAX_INPUTS + MAX_ATTRS];
 
     int n_rows; /* -1 for a lone expression, which has no table */
     struct dtype_row *rows;

@@ -40,7 +40,7 @@ NOT_INLINED bool lone_expression_init(struct lone_expression *lone, const char *
                                .n_rows = -1 };
     for (size_t i = 0; i < n_names; i++) {
         record->input_names[i] = names[i];
-        record->slots[i] = (int8_t)i;
+        record->slots[i] = (int16_t)i;
     }
     return true;
 }
@@ -63,6 +63,7 @@ bool request_init(struct request *request, const struct record *record, size_t n
     request->static_shape = false;
     request->has_out = request->only_counts = request->is_trial = false;
     request->out.dtype = DTYPE_NONE;
+    request->out.format = FORMAT_ND;
     record_default_attrs(record, request->attrs);
     return true;
 }
@@ -75,6 +76,16 @@ NOT_INLINED bool request_input_to_attr(struct request *request, int index,
     struct attr_value value = { .kind = VALUE_SCALAR, .scalar = input->scalar };
     return record_set_attr(request->record, request->attrs, request_input_name(request, index),
                            value, err);
+}
+
+NOT_INLINED bool request_set_attr(struct request *request, const char *name,
+                                  struct attr_value value, struct error *err)
+{
+    const struct record *record = request->record;
+    for (int i = 0; record_attr_is_input(record, i); i++)
+        if (strcmp(record->attrs[i].name, name) == 0)
+            return fail(err, ERR_ARGUMENT, "attribute %s is given as an input", name);
+    return record_set_attr(record, request->attrs, name, value, err);
 }
 
 COLD bool request_fail(const struct request *request, const char *operand, struct error *err)

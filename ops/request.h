@@ -27,8 +27,8 @@ struct request {
     bool static_shape; /* the caller promises these extents */
     struct input inputs[MAX_INPUTS];
     struct attr_value attrs[MAX_ATTRS];
-    /* Without an output, the plan is for a new row-major one, of dtype `out.dtype` if that is set.
-     */
+    /* Without an output, the plan is for a new one, of `out.dtype` and in `out.format` if those are
+     * set. */
     bool has_out;
     struct view out;
     bool only_counts; /* of a result whose length depends on the data: find that, and write nothing
@@ -79,6 +79,15 @@ static inline const char *request_input_name(const struct request *request, int 
 {
     int slot = request->record->slots[index];
     return slot >= 0 ? request->record->input_names[slot] : request->record->attrs[~slot].name;
+}
+
+/* As record_set_attr(), but that it refuses one that an input supplies. */
+bool request_set_attr(struct request *request, const char *name, struct attr_value value,
+                      struct error *err);
+
+static inline bool record_attr_is_input(const struct record *record, int attr)
+{
+    return attr < record->n_slots - record->n_inputs;
 }
 
 /* Makes an input the attribute that `input_to_attr_index` says it is. */

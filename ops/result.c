@@ -25,10 +25,12 @@ static bool check_packed(const struct view *view, const char *name, int64_t n_bi
                 name, 8 * view_row_bytes(view), n_bits);
 }
 
-/* Rows of unstated length are as long as the other operands', or else use all their bits. */
+/* Rows of unstated length are as long as the other operands', unless those would broadcast to any.
+ */
 static bool broadcast_packed(struct builder *b, bool has_stated_length, struct error *err)
 {
     const struct launch *launch = &b->plan->launch;
+    int64_t n_cols = b->shape.rank ? b->shape.extents[b->shape.rank - 1] : 1;
     for (int i = 1; i < launch->n_operands; i++) {
         if (launch->operands[i].dtype != DTYPE_MASK || (b->row_bits[i] >= 0) != has_stated_length)
             continue;
@@ -38,8 +40,7 @@ static bool broadcast_packed(struct builder *b, bool has_stated_length, struct e
         if (!check_packed(view, name, 0, err))
             return false;
         if (!has_stated_length)
-            b->row_bits[i] =
-                b->shape.rank ? b->shape.extents[b->shape.rank - 1] : 8 * view_row_bytes(view);
+            b->row_bits[i] = n_cols != 1 ? n_cols : 8 * view_row_bytes(view);
         struct shape shape = view->shape;
         shape.extents[shape.rank - 1] = b->request->is_trial ? 1 : b->row_bits[i];
         if (!check_packed(view, name, shape.extents[shape.rank - 1], err) ||
@@ -133,7 +134,8 @@ static bool choose_dtype(struct builder *b, const struct term *result, enum dtyp
                    (key->sink == SINK_COUNT && result->dtype == DTYPE_BOOL) ||
                    (key->sink == SINK_STORE && key->nodes[result->index].dtype == DTYPE_MASK);
     *dtype = result->dtype;
-    if (request->record->compute && b->plan->row >= 0)
+    if (request->record->compute && b->plan->row >= 0 &&
+        (is_free || !admit_has_row(b, result->dtype)))
         *dtype = request->record->rows[b->plan->row].output;
     if (!is_free && *dtype != result->dtype)
         return fail(err, ERR_DTYPE,
@@ -168,11 +170,12 @@ static bool end_in_sink(struct builder *b, const struct term *result, enum dtype
     }
 }
 
-/* The output if there is one, or else the first input of the result's shape that has a format. */
+/* The output if it is described, or else the first input of the result's shape that has a format.
+ */
 static const struct view *format_model(const struct builder *b)
 {
     const struct launch *launch = &b->plan->launch;
-    if (b->request->has_out)
+    if (b->request->has_out || b->request->out.format)
         return &b->request->out;
     for (int i = 1; i < launch->n_operands; i++) {
         const struct view *view = &b->request->inputs[launch->operands[i].input].view;
@@ -188,10 +191,11 @@ static bool choose_format(struct builder *b, enum dtype dtype, struct error *err
     const struct record *record = request->record;
     enum sink sink = b->plan->key.sink;
     bool may_have_one = sink == SINK_STORE || sink == SINK_SCATTER;
-    const struct view *model = may_have_one || request->has_out ? format_model(b) : NULL;
-    int format = b->has_stated_format && !request->has_out ? b->stated_format
-                 : model                                   ? model->format
-                                                           : FORMAT_ND;
+    const struct view *model =
+        may_have_one || request->has_out || request->out.format ? format_model(b) : NULL;
+    int format = b->has_stated_format && model != &request->out ? b->stated_format
+                 : model                                        ? model->format
+                                                                : FORMAT_ND;
 
     bool is_admitted = record->n_rows < 0 || (record->promotes && record->is_dynamic_format &&
                                               !record->need_check_supported);

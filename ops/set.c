@@ -8,6 +8,7 @@
 
 enum {
     BATCH = 512,
+    MAX_OVERLAPPING_MEMBERS = 1 << 20,
     /* A bit for each value of the span is exact, and taken while it is no larger than a hash table.
      */
     MIN_EXACT_BITS = 1 << 16,
@@ -50,6 +51,17 @@ static void *allocate(struct set_space *space, uint64_t size, struct error *err)
     block->next = space->blocks;
     space->blocks = block;
     return block->bytes;
+}
+
+bool set_trim_members(struct view *members, struct error *err)
+{
+    view_drop_repeats(members);
+    int64_t n_bytes = members->span.high - members->span.low;
+    return members->n_elems <= max_i64(n_bytes, MAX_OVERLAPPING_MEMBERS) ||
+           fail(err, ERR_LIMIT,
+                "the set's strides overlap, making %" PRId64 " members in %" PRId64
+                " bytes; the limit for that is %d",
+                members->n_elems, n_bytes, MAX_OVERLAPPING_MEMBERS);
 }
 
 static bool hold_integer(enum dtype dtype, wide_int value, uint64_t *bits)
@@ -195,9 +207,9 @@ const struct set_table *set_table_build(const struct view *view, struct set_reci
                                         struct set_space *space, const struct launch_limits *limits,
                                         struct error *err)
 {
-    uint64_t few[BATCH];
+    uint64_t few[BATCH] = { 0 };
     AUTO_FREE uint64_t *many =
-        view->n_elems > BATCH ? malloc((size_t)view->n_elems * sizeof *many) : NULL;
+        view->n_elems > BATCH ? calloc((size_t)view->n_elems, sizeof *many) : NULL;
     uint64_t *members = view->n_elems > BATCH ? many : few;
     if (!members) {
         error_set(err, ERR_MEMORY, "out of memory for a set of %" PRId64 " members", view->n_elems);

@@ -28,8 +28,12 @@ static inline void set_space_init(struct set_space *space)
 
 void set_space_fini(struct set_space *space);
 
+/* Drops the axes along which members only repeat. Refuses a view whose strides make a great many
+ * members of a few bytes, since a table's memory follows the count. */
+bool set_trim_members(struct view *members, struct error *err);
+
 /* Reads each member once. NULL on failure. */
-const struct set_table *set_table_build(const struct view *members, struct set_recipe recipe,
+const struct set_table *set_table_build(const struct view *view, struct set_recipe recipe,
                                         struct set_space *space, const struct launch_limits *limits,
                                         struct error *err);
 

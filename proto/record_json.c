@@ -92,10 +92,10 @@ static bool read_row(const cJSON *cells, const struct record *record, struct dty
     int i = 0;
     cJSON_ArrayForEach (cell, cells) {
         const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(cell, 0));
-        const char *format_name = cJSON_GetStringValue(cJSON_GetArrayItem(cell, 1));
-        if (!name || !format_name)
+        const char *spelling = cJSON_GetStringValue(cJSON_GetArrayItem(cell, 1));
+        if (!name || !spelling)
             return fail(err, ERR_ARGUMENT, "a cell is not [dtype, format]");
-        int dtype = dtype_find(name), format = format_find(format_name);
+        int dtype = dtype_find(name), format = format_find(spelling);
         *(i < record->n_inputs ? &row->inputs[i] : &row->output) = dtype ? dtype : N_DTYPES;
         row->formats[i++] = format < 0 ? N_FORMATS : format;
         *names_a_dtype |= *name != '\0';
@@ -139,7 +139,7 @@ static bool read_slots(const cJSON *json, struct record *record, struct error *e
             return fail(err, ERR_ARGUMENT,
                         "input_to_attr_index must name different inputs, from 0 to %d",
                         record->n_slots - 1);
-        record->slots[to_attr[k]] = (int8_t)~k;
+        record->slots[to_attr[k]] = (int16_t)~k;
     }
     for (int slot = 0, remaining = 0; slot < record->n_slots; slot++) {
         if (record->slots[slot] < 0)
@@ -151,7 +151,7 @@ static bool read_slots(const cJSON *json, struct record *record, struct error *e
             return fail(err, ERR_ARGUMENT,
                         "real_input_index must list each input from 0 to %d once",
                         record->n_inputs - 1);
-        record->slots[slot] = (int8_t)input;
+        record->slots[slot] = (int16_t)input;
         remaining++;
     }
     return true;

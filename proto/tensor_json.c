@@ -31,14 +31,14 @@ bool tensor_read(const cJSON *json, const char *reshape_type, struct view *view,
     if (placement->base64 && placement->buffer != NO_BUFFER)
         return fail(err, ERR_ARGUMENT, "a tensor has 'buffer' or 'data', not both");
 
-    const char *format_name = NULL, *own_reshape_type = NULL;
+    const char *spelling = NULL, *own_reshape_type = NULL;
     enum format format = FORMAT_ND;
     return view_init(view, dtype, rank, extents, n_strides < 0 ? NULL : strides, err) &&
-           json_get_string(json, "format", OPTIONAL, &format_name, err) &&
+           json_get_string(json, "format", OPTIONAL, &spelling, err) &&
            json_get_string(json, "reshape_type", OPTIONAL, &own_reshape_type, err) &&
-           (!format_name || (format_parse(format_name, &format, err) &&
-                             view_state_format(view, (int)format, n_strides >= 0, own_reshape_type,
-                                               reshape_type, err)));
+           (!spelling || (format_parse(spelling, &format, err) &&
+                          view_state_format(view, (int)format, n_strides >= 0, own_reshape_type,
+                                            reshape_type, err)));
 }
 
 bool tensor_load_inline(struct view *view, const struct placement *placement, struct text *storage,

@@ -91,11 +91,11 @@ def test_the_pattern_or_the_rows_decide_the_formats(ops, client, flags):
         run("wide", nhwc, nhwc)
     with refused("beside a scalar, NC1HWC0 needs multiples of 16 on C"):
         run("wide", formatted(X[:, :20], "NC1HWC0"), 3)
-    with refused("x2 is DefaultFormat, but beside NC1HWC0"):
+    with refused("x2 is ND, but beside NC1HWC0"):
         run("wide", blocked, X)
 
     assert not run("any", nhwc, op="IsNan").any()
-    with refused("y is DefaultFormat, but beside NHWC"):
+    with refused("y is ND, but beside NHWC"):
         run("any", nhwc, op="IsNan", out=X < 0)
 
     assert_same(
@@ -116,6 +116,16 @@ def test_reshape_type_is_the_operands_or_else_the_operators(ops, client, flags):
     )
     with refused("x1: its reshape_type is 'NC', but the record's is 'CH'"):
         client.run("Less", formatted(a, "NC1HWC0", "NC"), x2, catalog="chip", flags=flags)
+
+
+def test_an_output_is_as_large_as_the_records_reshape_type_makes_it(daemon, ops, client):
+    ops.add("user", record("Copy", compute="x", reshape_type="HW", is_dynamic_format=True))
+    x, out = np.ones((64, 48), "f2"), daemon.folder / "y.npy"
+    np.save(path := daemon.folder / "x.npy", x)
+    assert daemon.cli("run", "Copy", path, "--out-format", "NC1HWC0", "-o", out).returncode == 0
+    assert_same(np.load(out), to_memory(x, "NC1HWC0", "HW"))
+    with refused("bytes 0 to 98304, but its buffer has 6144"):
+        client.run("Copy", x, out=Formatted(to_memory(x, "NC1HWC0"), "NC1HWC0", x.shape))
 
 
 def test_need_check_supported_checks_the_rank_against_the_format(ops, client):
@@ -198,6 +208,8 @@ def test_inputs_become_attributes_and_are_reordered(ops, client, flags):
         assert_same(out, ~expected)
     with refused("takes 3 inputs (members, invert, x), not 2"):
         client.run("IsIn", X, members, catalog="moved", flags=flags)
+    with refused("attribute invert is given as an input"):
+        client.run("IsIn", members, False, X, invert=True, catalog="moved", flags=flags)
     with refused("invert: it becomes an attribute, so it must be a scalar"):
         client.run("IsIn", members, X, X, catalog="moved", flags=flags)
 

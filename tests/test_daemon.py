@@ -128,6 +128,18 @@ def test_a_long_run_holds_up_nobody_and_ends_with_its_client(daemon, sparse_tera
     assert daemon.status()["runs"] == 1
 
 
+def test_many_long_runs_leave_room_for_a_shorter_one(daemon):
+    everywhere = {
+        "tensor": inline(np.uint8([1, 1]))["tensor"] | {"shape": [2**50, 2], "strides": [0, 1]}
+    }
+    with contextlib.ExitStack() as stack:
+        for _ in range(6):
+            wire = stack.enter_context(Wire(daemon.socket))
+            send_and_see_it_taken(daemon, wire, {"op": "Count", "inputs": [everywhere]})
+        wait_for(lambda: daemon.status()["compiles"] == 1, "the kernel")
+        compare(daemon, np.arange(100_000, dtype="f4"), flags=SERVED)
+
+
 def test_a_run_ends_at_its_deadline(wire, sparse_terabyte):
     reply = wire.call("Run", endless_run(wire, sparse_terabyte) | {"timeout_ms": 300})
     assert_refused(reply, "TimedOut", "passed its deadline")

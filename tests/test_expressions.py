@@ -1,5 +1,6 @@
 """The expression language: its grammar, its errors and limits, and that it makes one kernel."""
 
+import mmap
 import re
 
 import numpy as np
@@ -11,6 +12,7 @@ from wire import assert_refused, from_inline, inline
 
 X = np.array([-2, -0.5, 0, 0.5, 1, 3, np.inf, np.nan], "f4")
 A, B, C = (np.array([n >> bit & 1 for n in range(8)], bool) for bit in range(3))
+MAP_NORESERVE = 0x4000
 INPUTS = {"x": X, "a": A, "b": B, "c": C, "t": 0.5, "bits": np.uint8([0xCA])}
 
 
@@ -41,6 +43,7 @@ INPUTS = {"x": X, "a": A, "b": B, "c": C, "t": 0.5, "bits": np.uint8([0xCA])}
         ("unpackbits(bits)", np.array([0, 1, 0, 1, 0, 0, 1, 1], bool)),
         ("unpackbits(bits, 3, invert=true)", np.array([1, 0, 1], bool)),
         ("packbits(~unpackbits(bits, count=5))", np.uint8([0x15])),
+        ("count(unpackbits(bits) & (bits > 0))", np.int64(4)),
         ("count(x > t)", np.int64(3)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -107,6 +110,16 @@ def test_an_error_points_at_its_column(client, marked, words):
         ("x & unpackbits(b)", {"x": np.ones(9, bool), "b": np.uint8([1])}, "holds 8 bits, but 9"),
         ("packbits(x)", {"x": np.ones(9, bool), "out": np.uint8([1])}, "holds 8 bits, but 9"),
         ("nonzero(x)", {"x": X, "out": np.zeros(8, "i8")}, "shape [8], but must be [capacity, 1]"),
+        (
+            "unpackbits(a) | unpackbits(b)",
+            {"a": np.uint8([0]), "b": np.uint8([0, 255])},
+            "[16], which does not",
+        ),
+        (
+            "isin(x, s)",
+            {"x": X, "s": np.ndarray((4096,) * 3, "u1", bytes(12288), 0, (1, 1, 1))},
+            "68719476736 members in 12286 bytes",
+        ),
         ("a" + " " * 4096, {"a": A}, "at most 4096 bytes"),
         ("v0", {f"v{n}": A for n in range(17)}, "17 inputs, and the limit is 16"),
         ("inf", {"inf": A}, "'inf' cannot be a name"),
@@ -115,6 +128,20 @@ def test_an_error_points_at_its_column(client, marked, words):
 def test_bad_inputs_are_named(client, text, inputs, words):
     with pytest.raises(OpkilnError, match=re.escape(words)):
         client.eval(text, **inputs)
+
+
+def test_packed_bits_cost_what_is_read_of_them(client):
+    endless = np.broadcast_to(np.uint8([0x0F]), (3, 2**50))
+    assert client.eval("count(unpackbits(b, 12))", b=endless) == 24
+
+    # The output lies between two rows that are 128 GiB apart.
+    memory = mmap.mmap(-1, 2**38, flags=mmap.MAP_PRIVATE | MAP_NORESERVE)
+    bits, out = (
+        np.ndarray((2, 1), "u1", memory, 0, (2**37, 1)),
+        np.ndarray((2, 8), bool, memory, 64),
+    )
+    bits[:] = [[1], [3]]
+    assert client.run("UnpackBits", bits, out=out).sum(1).tolist() == [1, 2]
 
 
 def test_an_expression_at_the_limits_runs(client):
@@ -155,6 +182,13 @@ def test_a_prepared_set_serves_any_dtype_here_and_in_a_restarted_daemon(daemon, 
             daemon.restart()
 
 
+def test_a_client_may_have_more_sets_than_a_connection_holds(client):
+    for n in range(1100):
+        assert client.run(
+            "IsIn", np.int64([n, -1]), client.set(np.int64([n])), flags=SERVED
+        ).tolist() == [True, False]
+
+
 def test_expressions_sets_and_selections_on_the_wire(wire):
     handle = wire.call("PrepareSet", {"members": inline(np.int64([1, 3]))["tensor"]})["parameters"]
     request = {
@@ -186,3 +220,4 @@ def test_a_selection_too_large_to_come_back_inline_says_so(wire):
     assert_refused(
         reply, "InvalidShape", "selects 262144 elements, but the output has room for 131072, as"
     )
+    assert reply["parameters"]["count"] == 2**18

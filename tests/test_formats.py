@@ -89,7 +89,10 @@ def test_random_expressions_in_any_mix_of_formats(client, seed):
         steps = FormattedSteps(samples)
         text, expected = steps.expression(depth=2)
         expected, flags = np.asarray(expected), samples.choice([0, 0, SERVED])
-        inputs = {name: steps.in_some_format(value) for name, value in steps.inputs.items()}
+        inputs = {
+            name: value if name in steps.packed else steps.in_some_format(value)
+            for name, value in steps.inputs.items()
+        }
         out = np.ones_like(expected)
         if not text.startswith(("masked_select", "nonzero", "packbits")):
             out = steps.in_some_format(out)

@@ -36,6 +36,10 @@ static void pack_and_consume(const struct array *mask, opkiln_dtype word, int n_
     memcpy(bits->pages, bits->expected, bits->size);
     CHECKED struct array *x = array_new(dtype, mask->dims, DENSE);
     int64_t n_selected = count_selected(mask, mask->dims), count;
+    int64_t n_cols = mask->dims.extents[mask->dims.rank - 1];
+    /* The fills leave the length to be inferred, which it cannot be from rows of one. */
+    const char *fill =
+        n_cols == 1 ? "masked_fill(a, ~unpackbits(b, 1), 3)" : "masked_fill(a, ~unpackbits(b), 3)";
     CHECKED struct array *selected = array_new(dtype, DIMS(n_selected), DENSE);
     for (int64_t i = 0, next = 0; i < x->n_elems; i++) {
         if (array_at(mask, x->dims, i))
@@ -43,8 +47,8 @@ static void pack_and_consume(const struct array *mask, opkiln_dtype word, int n_
         else
             array_expect(x, i, bits_of(dtype, 3));
     }
-    opkiln_request select = EXPRESSION("masked_select(a, unpackbits(b))", &selected->tensor,
-                                       value_from(x), value_from(bits));
+    opkiln_request select = EXPRESSION("masked_select(a, unpackbits(b, c))", &selected->tensor,
+                                       value_from(x), value_from(bits), opkiln_int(n_cols));
     select.count = &count;
     run_under(OPKILN_RULES_NUMPY, select);
     CHECK(count == n_selected);
@@ -52,10 +56,9 @@ static void pack_and_consume(const struct array *mask, opkiln_dtype word, int n_
     for (int64_t i = 0; i < x->n_elems; i++)
         array_expect(elsewhere, i,
                      array_at(mask, x->dims, i) ? array_at(x, x->dims, i) : bits_of(dtype, 3));
-    run_under(OPKILN_RULES_NUMPY, EXPRESSION("masked_fill(a, ~unpackbits(b), 3)",
-                                             &elsewhere->tensor, value_from(x), value_from(bits)));
-    run_under(OPKILN_RULES_NUMPY, EXPRESSION("masked_fill(a, ~unpackbits(b), 3)", &x->tensor,
-                                             value_from(x), value_from(bits)));
+    run_under(OPKILN_RULES_NUMPY,
+              EXPRESSION(fill, &elsewhere->tensor, value_from(x), value_from(bits)));
+    run_under(OPKILN_RULES_NUMPY, EXPRESSION(fill, &x->tensor, value_from(x), value_from(bits)));
 }
 
 static void every_layout_and_word(void)

@@ -113,8 +113,12 @@ static void a_short_output_is_left_alone(void)
     CHECK_REFUSED(opkiln_run(client, &request), OPKILN_INVALID_ARGUMENT, "count is NULL");
     char words[80];
     snprintf(words, sizeof words, "selects %d elements, but the output has room for %d", n, n - 1);
-    request.count = &(int64_t){ 0 };
-    CHECK_REFUSED(opkiln_run(client, &request), OPKILN_INVALID_SHAPE, words);
+    for (request.flags = 0; request.flags <= OPKILN_SERVED; request.flags++) {
+        int64_t count = 0;
+        request.count = &count;
+        CHECK_REFUSED(opkiln_run(client, &request), OPKILN_INVALID_SHAPE, words);
+        CHECK(count == n);
+    }
 }
 
 /* Large enough for two threads, and for a computed mask to be kept as bits between the passes. */

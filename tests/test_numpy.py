@@ -118,6 +118,19 @@ def test_scalars_are_assigned_and_refused_as_in_numpy(client, dtype):
         assert_same(client.eval("isin(s, x)", s=scalar, x=x), np.isin(x, scalar).any(), scalar)
 
 
+@pytest.mark.parametrize("flags", [0, SERVED])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_fill_keeps_its_nans_payload(client, dtype, flags):
+    x, mask, nan = (
+        np.ones(2, dtype),
+        np.array([True, False]),
+        np.uint64(0xFFF8_1230_0000_0123).view("f8").item(),
+    )
+    assert_same(
+        client.run("MaskedFill", x, mask, nan, flags=flags), NumpySteps.masked_fill(x, mask, nan)
+    )
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_random_expressions_agree_with_their_steps(client, seed):
     samples = Samples(seed)

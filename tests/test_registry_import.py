@@ -77,10 +77,10 @@ def ops_info_json(*ini_texts):
 def test_mindspores_catalogue_round_trips_and_importing_it_again_changes_nothing(ops):
     assert counts(ops.json(f"import {MINDSPORE} --catalog ms")) == (742, 0, 0)
     assert ops.export("ms") == real_records()
-    generation = (ops.daemon.state / "generation").read_bytes()
+    generation = ops.daemon.socket.with_suffix(".generation").read_bytes()
     assert counts(ops.json(f"import {MINDSPORE} --catalog ms")) == (0, 0, 742)
     assert counts(ops.json("import - --catalog ms", ops.run("export --catalog ms"))) == (0, 0, 742)
-    assert (ops.daemon.state / "generation").read_bytes() == generation
+    assert ops.daemon.socket.with_suffix(".generation").read_bytes() == generation
 
 
 @needs_real_data

@@ -88,6 +88,23 @@ def test_replacing_or_removing_it_reaches_a_running_client(daemon, ops, flags):
             plan.run()
 
 
+def test_a_daemon_with_another_state_folder_reaches_a_running_client(daemon, ops):
+    ops.add("user", between())
+    with daemon.client() as client:
+        before = client.run("Between", X, 0, 1)
+        daemon.env["OPKILN_STATE_DIR"] += "2"
+        daemon.restart()
+        ops.add("user", between("(x < lo) | (x >= hi)"))
+        assert_same(client.run("Between", X, 0, 1), ~before)
+
+
+def test_scalars_fit_the_row_of_the_result(daemon, ops):
+    rows = ["bool float32 float32 float32", "bool float64 float64 float64"]
+    ops.add("user", record("Pick", *rows, inputs="m a b", compute="where(m, a, b)"))
+    with daemon.client() as client:
+        assert_same(client.run("Pick", X > 0, 1.5, 2.5), np.where(X > 0, 1.5, 2.5))
+
+
 def test_it_may_end_in_a_selection_or_a_count(daemon, ops):
     ops.add("user", record("Finite", "float32 float32", compute="masked_select(x, isfinite(x))"))
     ops.add("user", record("Negatives", "float32 int64", compute="count(x < 0)"))
@@ -114,6 +131,11 @@ def test_it_may_end_in_a_selection_or_a_count(daemon, ops):
             "row 1 of dtype_format: column 1: 300 cannot become",
         ),
         (clip_out("x", "complex64 complex64"), "not one of the 13"),
+        (clip_out("x", "int8/FRACTAL_Z int8"), "no kernel runs on FRACTAL_Z"),
+        (
+            clip_out("x > s", attr=[{"name": "s", "type": "str", "value": "all"}]),
+            "attribute s is text",
+        ),
         (clip_out("x", dtype_format=[]), "has no rows"),
         (clip_out("fill", inputs="fill"), "the name fill is given twice"),
         (between(name="Less"), "built-in"),

@@ -72,9 +72,7 @@ opkiln_dtype opkiln_dtype_from_name(const char *name)
 
 const char *opkiln_format_name(opkiln_format format)
 {
-    return format == OPKILN_ND               ? "ND"
-           : format_is_runnable((int)format) ? formats[format].name
-                                             : NULL;
+    return format_is_runnable((int)format) ? format_name((int)format) : NULL;
 }
 
 opkiln_status opkiln_parse_format(const char *name, opkiln_format *format)

@@ -21,6 +21,11 @@ bool convert_tensor(const opkiln_tensor *tensor, const char *reshape_type, enum 
     if (tensor->format && !view_state_format(view, (int)tensor->format, tensor->strides,
                                              tensor->reshape_type, reshape_type, err))
         return false;
+    if (needs == NEEDS_DATA && *view->reshape_type && !*tensor->reshape_type && !tensor->capacity &&
+        view->n_elems && view->shape.rank < 4 && view->format != FORMAT_FRACTAL_NZ)
+        return fail(err, ERR_ARGUMENT,
+                    "it takes the record's reshape_type '%s', so state that, or its capacity",
+                    view->reshape_type);
     if (tensor->capacity && !view_check_bounds(view, tensor->offset, tensor->capacity, err))
         return false;
     if (tensor->data)
@@ -102,7 +107,7 @@ static bool convert_attr(struct request *request, const opkiln_attr *attr, struc
     return require(attr->name, err) &&
            (value.kind == VALUE_TEXT ? require(attr->value.as.string, err)
                                      : convert_scalar(&attr->value, &value.scalar, err)) &&
-           record_set_attr(request->record, request->attrs, attr->name, value, err);
+           request_set_attr(request, attr->name, value, err);
 }
 
 static bool check_request(const opkiln_request *request, struct error *err)

@@ -1,5 +1,6 @@
 #include "clients/c/handles.h"
 
+#include "proto/interface.h"
 #include "proto/json_write.h"
 #include "proto/tensor_json.h"
 
@@ -93,14 +94,14 @@ bool handle_of_set(struct link *link, const opkiln_set *set, int64_t *handle, st
     return ok;
 }
 
-bool handles_release_dropped(struct link *link, struct error *err)
+static bool release(struct link *link, bool keeps_sets, struct error *err)
 {
     opkiln_client *client = link->client;
     AUTO(reply_fini) struct reply reply = NO_REPLY;
     for (int i = link->n_registrations - 1; i >= 0; i--) {
         struct registration held = link->registrations[i];
         pthread_mutex_lock(&client->lock);
-        bool is_live = held.kind == HELD_SET ? sets_contain(client, held.id)
+        bool is_live = held.kind == HELD_SET ? keeps_sets && sets_contain(client, held.id)
                                              : shared_arena_fd(&client->heap, held.id) >= 0;
         pthread_mutex_unlock(&client->lock);
         if (is_live)
@@ -112,4 +113,14 @@ bool handles_release_dropped(struct link *link, struct error *err)
             return false;
     }
     return true;
+}
+
+bool handles_release_dropped(struct link *link, struct error *err)
+{
+    return release(link, true, err);
+}
+
+bool handles_make_room(struct link *link, struct error *err)
+{
+    return link->n_registrations + MAX_INPUTS <= MAX_PREPARED_SETS || release(link, false, err);
 }

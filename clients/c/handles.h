@@ -17,3 +17,7 @@ static inline uint64_t count_dropped(const opkiln_client *client)
 
 /* Has the daemon let go of those that are gone. */
 bool handles_release_dropped(struct link *link, struct error *err);
+
+/* Before a request: if the link has nearly all the sets that the daemon allows, it starts afresh.
+ */
+bool handles_make_room(struct link *link, struct error *err);

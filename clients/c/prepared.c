@@ -187,7 +187,7 @@ static bool check_same_geometry(const struct view *prepared, const struct view *
     int rank = prepared->shape.rank;
     if (!format_is_same(prepared->format, given->format))
         return fail(err, ERR_SHAPE, "the static plan is for %s, not %s",
-                    formats[prepared->format].name, formats[given->format].name);
+                    format_name(prepared->format), format_name(given->format));
     if (prepared->dtype == given->dtype && shape_equal(&prepared->shape, &given->shape) &&
         memcmp(prepared->strides, given->strides, (size_t)rank * sizeof *given->strides) == 0)
         return true;
@@ -275,10 +275,9 @@ HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_val
         return outcome(replan_and_run(plan, inputs, out, count, &err), &err);
 
     struct launch_limits limits = { .n_threads = plan->client->n_threads };
-    int64_t n_selected;
-    if (!launch_run(&plan->plan.launch, plan->kernel, &addresses, &limits, &n_selected, &err))
-        return outcome(request_fail(&plan->checked.request, NULL, &err), &err);
+    int64_t n_selected = 0;
+    bool ok = launch_run(&plan->plan.launch, plan->kernel, &addresses, &limits, &n_selected, &err);
     if (count)
         *count = plan_selects(&plan->plan) ? n_selected : 0;
-    return OPKILN_OK;
+    return outcome(ok || request_fail(&plan->checked.request, NULL, &err), &err);
 }

@@ -55,11 +55,10 @@ static bool receive_parameters(struct link *link, char **json, bool *continues, 
 static bool ask(struct link *link, void *context, struct error *err)
 {
     const struct query *query = context;
-    struct text *call = link_begin(link, query->method);
-    if (query->request)
-        served_describe(call, query->request);
-    else
-        text_add(call, query->members);
+    if (!query->request)
+        text_add(link_begin(link, query->method), query->members);
+    else if (!served_begin_explain(link, query->request, err))
+        return false;
     int fd = query->fd ? fcntl(*query->fd, F_DUPFD_CLOEXEC, 0) : -1; /* we may be called again */
     if (query->fd && fd < 0)
         return fail_errno(err, "send an fd");

@@ -74,11 +74,10 @@ bool run_request(opkiln_client *client, const struct request *request, uint32_t 
         return false;
     if (!check_destination(request, &plan, count, err))
         return request_fail(request, NULL, err);
-    if (!run_plan(client, request, &plan, flags, &n_selected, err))
-        return false;
+    bool ok = run_plan(client, request, &plan, flags, &n_selected, err);
     if (count)
         *count = plan_selects(&plan) ? n_selected : 0;
-    return true;
+    return ok;
 }
 
 opkiln_status opkiln_run(opkiln_client *client, const opkiln_request *request)
@@ -102,7 +101,10 @@ opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
         return report(&err);
     if (result->dtype && !dtype_is_valid((int)result->dtype))
         return outcome(fail(&err, ERR_DTYPE, "%d is not a dtype", (int)result->dtype), &err);
-    checked.request.out.dtype = (enum dtype)result->dtype;
+    struct view *wanted = &checked.request.out;
+    wanted->dtype = (enum dtype)result->dtype;
+    wanted->format = (int)result->format;
+    snprintf(wanted->reshape_type, sizeof wanted->reshape_type, "%.7s", result->reshape_type);
     if (!plan_make(&plan, &checked.request, &err))
         return report(&err);
 

@@ -62,6 +62,17 @@ static bool find_handle(struct link *link, const struct input *input, struct rou
            handle_of_arena(link, route->place.arena_id, &route->handle, err);
 }
 
+static bool find_handles(struct link *link, const struct request *request, struct route *routes,
+                         struct error *err)
+{
+    if (!handles_make_room(link, err))
+        return false;
+    for (int i = 0; i < request->record->n_inputs; i++)
+        if (!find_handle(link, &request->inputs[i], &routes[i], err))
+            return false;
+    return true;
+}
+
 /* Without a route, only the description. */
 static void put_tensor(struct text *call, const char *key, const struct view *view,
                        const struct route *route)
@@ -75,7 +86,7 @@ static void put_tensor(struct text *call, const char *key, const struct view *vi
 }
 
 static void put_request(struct text *call, const struct request *request,
-                        const struct route *routes)
+                        const struct route *routes, bool has_contents)
 {
     const struct record *record = request->record;
     if (lone_expression_text(record)) {
@@ -100,10 +111,10 @@ static void put_request(struct text *call, const struct request *request,
             json_put_string(call, "scalar", scalar_text(request->attrs[~i].scalar).chars);
         else if (input->kind == INPUT_SCALAR)
             json_put_string(call, "scalar", scalar_text(input->scalar).chars);
-        else if (input->kind == INPUT_SET && routes)
+        else if (input->kind == INPUT_SET)
             json_put_int(call, "set", routes[i].handle);
         else
-            put_tensor(call, "tensor", &input->view, routes ? &routes[i] : NULL);
+            put_tensor(call, "tensor", &input->view, has_contents ? &routes[i] : NULL);
         json_end(call, '}');
     }
     json_end(call, ']');
@@ -112,7 +123,7 @@ static void put_request(struct text *call, const struct request *request,
         json_begin(call, "attrs", '{');
         for (int i = 0; i < record->n_attrs; i++) {
             const struct attr_value *value = &request->attrs[i];
-            if (value->kind != VALUE_UNSET)
+            if (value->kind != VALUE_UNSET && !record_attr_is_input(record, i))
                 json_put_string(call, record->attrs[i].name,
                                 value->kind == VALUE_TEXT ? value->text
                                                           : scalar_text(value->scalar).chars);
@@ -125,11 +136,16 @@ static void put_request(struct text *call, const struct request *request,
         json_put_bool(call, "static_shape", true);
 }
 
-void served_describe(struct text *call, const struct request *request)
+bool served_begin_explain(struct link *link, const struct request *request, struct error *err)
 {
-    put_request(call, request, NULL);
+    struct route routes[MAX_INPUTS] = { 0 };
+    if (!find_handles(link, request, routes, err))
+        return false;
+    struct text *call = link_begin(link, "Explain");
+    put_request(call, request, routes, false);
     if (request->has_out)
         put_tensor(call, "out", &request->out, NULL);
+    return true;
 }
 
 /* Asks for the result inline. A format, or the length of padded rows of bits, is the output's to
@@ -177,15 +193,13 @@ static bool exchange(struct link *link, void *context, struct error *err)
     if (link->n_dropped != served->n_dropped && !handles_release_dropped(link, err))
         return false;
     link->n_dropped = served->n_dropped;
-    for (int i = 0; i < request->record->n_inputs; i++)
-        if (!find_handle(link, &request->inputs[i], &served->inputs[i], err))
-            return false;
-    if (!find_handle(link, NULL, &served->out, err))
+    if (!find_handles(link, request, served->inputs, err) ||
+        !find_handle(link, NULL, &served->out, err))
         return false;
 
     bool is_out_shared = served->out.handle != NO_BUFFER;
     struct text *call = link_begin(link, "Run");
-    put_request(call, request, served->inputs);
+    put_request(call, request, served->inputs, true);
     if (is_out_shared)
         put_tensor(call, "out", &request->out, &served->out);
     else if (request->has_out)
@@ -199,10 +213,10 @@ static bool exchange(struct link *link, void *context, struct error *err)
     /* From here on the daemon may have overwritten an input, so the run is never sent again. */
     link->is_committed = is_out_shared;
     AUTO(reply_fini) struct reply reply = NO_REPLY;
-    return link_receive(link, &reply, err) &&
-           json_get_int(reply.parameters, "count", plan_selects(served->plan) ? REQUIRED : OPTIONAL,
-                        served->n_selected, err) &&
-           (is_out_shared || !request->has_out || copy_result(served, &reply, err));
+    struct error is_optional;
+    bool ok = link_receive(link, &reply, err);
+    json_get_int(reply.parameters, "count", OPTIONAL, served->n_selected, &is_optional);
+    return ok && (is_out_shared || !request->has_out || copy_result(served, &reply, err));
 }
 
 bool served_run(opkiln_client *client, const struct request *request, const struct plan *plan,

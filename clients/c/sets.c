@@ -10,7 +10,8 @@ static bool make_set(opkiln_client *client, const opkiln_tensor *members, opkiln
     struct view given;
     if (!convert_tensor(members, NULL, NEEDS_DATA, &given, err))
         return false;
-    view_drop_repeats(&given);
+    if (!set_trim_members(&given, err))
+        return false;
     opkiln_set *set = malloc(sizeof *set + (size_t)view_dense_bytes(&given));
     if (!set)
         return fail(err, ERR_MEMORY, "out of memory for a set of %" PRId64 " members",

@@ -86,11 +86,15 @@ static enum exit_status describe_result(struct job *job, const struct arguments 
     opkiln_tensor *result = &job->result.tensor;
     *result = (opkiln_tensor)OPKILN_TENSOR(OPKILN_NO_DTYPE, NULL, 0, NULL);
     result->dtype = opkiln_dtype_from_name(args->options[OPT_OUT_DTYPE]);
+    const char *name = args->options[OPT_OUT_FORMAT];
+    if (name && opkiln_parse_format(name, &result->format))
+        return wrong_usage(args->command, "--out-format: %s", opkiln_last_error());
+    bool wants_nd =
+        name && result->format == OPKILN_ND; /* which to the library is no wish at all */
     if (job_check(job, opkiln_infer(job->loader.client, &job->request, result, job->result.shape)))
         return EXIT_REFUSED;
-    const char *format = args->options[OPT_OUT_FORMAT];
-    if (format && opkiln_parse_format(format, &result->format))
-        return wrong_usage(args->command, "--out-format: %s", opkiln_last_error());
+    if (wants_nd)
+        result->format = OPKILN_ND;
     return EXIT_DONE;
 }
 
@@ -124,7 +128,8 @@ enum exit_status job_init(struct job *job, opkiln_client *client, const struct a
                           bool is_expression, bool needs_data)
 {
     size_t n_inputs = (size_t)args->n_words - 1;
-    *job = (struct job){ .loader = { client, needs_data, args->options[OPT_SERVED] != NULL } };
+    *job = (struct job){ .loader = { client, needs_data, args->options[OPT_SERVED] != NULL,
+                                     !is_expression } };
     job->operands = must(calloc(n_inputs + 1, sizeof *job->operands));
     job->inputs = must(calloc(n_inputs + 1, sizeof *job->inputs));
     job->names = must(calloc(n_inputs + 1, sizeof *job->names));

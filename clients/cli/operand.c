@@ -44,7 +44,10 @@ enum exit_status operand_allocate(const struct loader *loader, struct operand *o
     if (opkiln_device_shape(&operand->tensor, &array->rank, array->shape))
         return complain("%s: %s", operand->path, opkiln_last_error());
     enum exit_status status = allocate(loader, operand->path, array);
+    size_t size = 0;
+    npy_size(array, &size);
     operand->tensor.data = array->data;
+    operand->tensor.capacity = (int64_t)size;
     return status;
 }
 
@@ -168,12 +171,12 @@ static enum exit_status fit_format(const struct loader *loader, struct operand *
         return EXIT_REFUSED;
     if (opkiln_device_shape(tensor, &rank, device))
         return complain("%s: %s", operand->path, opkiln_last_error());
-    /* A short shape may take its reshape_type from the record, which the library alone knows. */
+    /* A short shape may take its reshape_type from a record, which the library alone knows. */
     size_t size = 0;
-    bool is_certain =
-        tensor->rank >= 4 || *tensor->reshape_type || tensor->format == OPKILN_FRACTAL_NZ;
-    if (is_certain &&
-        (rank != array->rank || memcmp(device, array->shape, (size_t)rank * sizeof *device) != 0))
+    bool is_certain = !loader->has_record || tensor->rank >= 4 || *tensor->reshape_type ||
+                      tensor->format <= OPKILN_NCHW || tensor->format == OPKILN_FRACTAL_NZ;
+    if (rank != array->rank ||
+        (is_certain && memcmp(device, array->shape, (size_t)rank * sizeof *device) != 0))
         return refuse_shape(operand, rank, device);
     if (array->is_fortran && loader->needs_data && reorder(loader, operand) != EXIT_DONE)
         return EXIT_REFUSED;
@@ -216,7 +219,7 @@ enum exit_status operand_load(const struct loader *loader, struct operand *opera
     if (read_file(loader, operand) != EXIT_DONE ||
         (colon && parse_layout(word, colon + 1, operand) != EXIT_DONE))
         return EXIT_REFUSED;
-    if (operand->tensor.format > OPKILN_NCHW)
+    if (operand->tensor.format > OPKILN_NCHW || (colon && operand->tensor.rank >= 0))
         return fit_format(loader, operand);
     operand->tensor = as_plain(operand);
     return EXIT_DONE;

@@ -18,6 +18,7 @@ class Steps:
         self.shape = samples.shape()
         self.inputs = {}
         self.operands = set()  # the ids of the inputs that broadcast to the shape
+        self.packed = set()  # the names of those that hold bits
         self.n_sets = 0
 
     def name(self, value):
@@ -64,6 +65,17 @@ class Steps:
         size = self.samples.choice([1, 3, 7, 12, 40])
         return self.name(self.samples.array(self.samples.choice(self.dtypes), (size,)))
 
+    def unpacked(self):
+        shape = self.samples.part_of(self.shape) or (1,)
+        dtype = np.dtype(self.samples.choice(["u1", "i2", "i8"]))
+        n_words = -(-shape[-1] // (8 * dtype.itemsize)) + self.samples.choice([0, 2])
+        bits = self.samples.array(dtype, (*shape[:-1], n_words))
+        if bits.size and self.samples.chance(0.2):
+            bits = np.broadcast_to(bits[..., :1], bits.shape)
+        mask = np.unpackbits(bits.copy().view("u1"), -1, shape[-1], "little").view(bool)
+        self.packed.add(name := self.name(bits)[0])
+        return f"unpackbits({name}, {shape[-1]})", self.framework.adopt(mask)
+
     def value(self, depth):
         small = [True, 0, 1, 7, 0.5, -2.25, 100.0]
         match self.samples.rng.integers(5) if depth else 0:
@@ -85,7 +97,7 @@ class Steps:
         choice = self.samples.choice
         match self.samples.rng.integers(9) if depth else self.samples.rng.integers(2):
             case 0:
-                return self.tensor(np.dtype(bool))
+                return self.unpacked() if self.samples.chance(0.3) else self.tensor(np.dtype(bool))
             case 1 | 2:
                 return self.infix(
                     SYMBOLS, self.value(max(depth - 1, 0)), self.scalar(self.framework.scalars)

@@ -145,7 +145,9 @@ typedef struct opkiln_tensor {
     /* Unless this is plain, `shape` is the logical one, in N,C,H,W order, and there are no strides.
      */
     opkiln_format format;
-    char reshape_type[12]; /* the axes of a short shape, such as "CH"; "" for the record's */
+    /* The axes of a shape of fewer than four, such as "CH". With "" they are the record's, which
+     * can take more memory than opkiln_device_shape() finds, so a run then needs a `capacity`. */
+    char reshape_type[12];
 } opkiln_tensor;
 
 #define OPKILN_TENSOR(dtype, data, rank, shape)                                                    \
@@ -237,9 +239,9 @@ typedef struct opkiln_request {
     /* In place of `op`: an expression (docs/expressions.md), and a name for each input. */
     const char *expression;
     const char *const *names;
-    /* MaskedSelect and NonZero set this to how many elements they selected. The first extent of
-     * `out` is then the room for them, and the rest of it is left alone. With a NULL `out`, they
-     * only count. Other operators set it to 0, and may leave it NULL. */
+    /* MaskedSelect and NonZero set this to how many elements they select, even when `out` is too
+     * short. The first extent of `out` is the room for them, and the rest of it is left alone. With
+     * a NULL `out`, they only count. Other operators set it to 0, and may leave it NULL. */
     int64_t *count;
     const char *catalog; /* whose record admits the request; default: builtin, then user */
 } opkiln_request;
@@ -268,7 +270,8 @@ OPKILN_API opkiln_status opkiln_run(opkiln_client *client, const opkiln_request 
 
 /* Describes a request's result, whose shape it puts in `shape`. The request's `out` is ignored, and
  * its tensors need no data. The first extent is -1 where it depends on the data. Make `result` with
- * OPKILN_TENSOR first, with the dtype that you want or else OPKILN_NO_DTYPE. */
+ * OPKILN_TENSOR first; a dtype, format or reshape_type that you set in it is the one that you want.
+ */
 OPKILN_API opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
                                       opkiln_tensor *result, int64_t shape[OPKILN_MAX_RANK]);
 
