@@ -24,6 +24,8 @@ struct opkiln_client {
     /* Held briefly, and never while waiting for the daemon. Records and kernels are read without.
      */
     pthread_mutex_t lock;
+    dev_t generation_device;
+    ino_t generation_inode;
     LIST_HEAD(, link) links;
     struct shared_heap heap;
     LIST_HEAD(, opkiln_set) sets;

@@ -149,6 +149,25 @@ static bool connect_socket(const opkiln_client *client, enum link_start start, i
     return false;
 }
 
+/* Over the old page, which other threads may be reading, and so only when the file is another. */
+static bool map_generation(opkiln_client *client, int fd)
+{
+    struct stat file;
+    if (fstat(fd, &file) < 0 || file.st_size < (off_t)sizeof(uint64_t))
+        return false;
+    pthread_mutex_lock(&client->lock);
+    bool ok =
+        (client->generation_device == file.st_dev && client->generation_inode == file.st_ino) ||
+        mmap((void *)client->generation, sizeof(uint64_t), PROT_READ, MAP_SHARED | MAP_FIXED, fd,
+             0) != MAP_FAILED;
+    if (ok) {
+        client->generation_device = file.st_dev;
+        client->generation_inode = file.st_ino;
+    }
+    pthread_mutex_unlock(&client->lock);
+    return ok;
+}
+
 static bool greet(struct link *link, struct error *err)
 {
     opkiln_client *client = link->client;
@@ -161,11 +180,7 @@ static bool greet(struct link *link, struct error *err)
     if (!link_call(link, &reply, err))
         return false;
 
-    /* Over the old page, which other threads may be reading: this may be another daemon's file. */
-    struct stat file;
-    if (fstat(reply.fd, &file) < 0 || file.st_size < (off_t)sizeof(uint64_t) ||
-        mmap((void *)client->generation, sizeof(uint64_t), PROT_READ, MAP_SHARED | MAP_FIXED,
-             reply.fd, 0) == MAP_FAILED)
+    if (!map_generation(client, reply.fd))
         return fail(err, ERR_PROTOCOL, "the daemon's generation counter cannot be mapped");
     client->must_be_served = link->daemon.uid != geteuid();
     return true;
