@@ -109,13 +109,13 @@ static void put_problem(struct import_request *request, const struct import_prob
 }
 
 static void put_change(struct import_request *request, const char *op_name, const char *imply_type,
-                       bool is_new)
+                       const char *change)
 {
     struct text *list = &CONTAINER_OF(request, struct import_call, request)->changes;
     json_begin(list, NULL, '{');
     json_put_string(list, "op_name", op_name);
     json_put_string(list, "imply_type", imply_type);
-    json_put_string(list, "change", is_new ? "added" : "replaced");
+    json_put_string(list, "change", change);
     json_end(list, '}');
 }
 
@@ -146,13 +146,14 @@ static bool import_ops(struct registry_call *pending, struct registry *registry,
 
     struct import_counts counts;
     bool ok = registry_import(registry, request, &counts, err);
-    pending->has_changed = counts.added + counts.replaced > 0;
+    pending->has_changed = counts.added + counts.replaced + counts.removed > 0;
     pending->has_details = counts.invalid > 0;
     struct text *reply = &pending->reply;
     json_put_string(reply, "catalog", request->catalog);
     json_put_bool(reply, "stored", ok);
     json_put_int(reply, "added", counts.added);
     json_put_int(reply, "replaced", counts.replaced);
+    json_put_int(reply, "removed", counts.removed);
     json_put_int(reply, "unchanged", counts.unchanged);
     json_put_int(reply, "repeated", counts.repeated);
     json_put_int(reply, "invalid", counts.invalid);

@@ -99,6 +99,9 @@ static bool find_row(struct builder *b, const struct dtype_row *wanted,
 /* A pattern gives all the operands one format, but for the scalars of a broadcast. */
 static bool check_pattern(const struct record *record, struct formats_used *used, struct error *err)
 {
+    if (record->pattern == PATTERN_FORMAT_AGNOSTIC && record->n_inputs != 1)
+        return fail(err, ERR_ARGUMENT, "formatAgnostic takes exactly one input, not %d",
+                    record->n_inputs);
     int common = FORMAT_ND;
     for (int i = used->n - 1; i >= 0; i--)
         if (used->of[i] != ANY_FORMAT && !format_is_plain(used->of[i]))
@@ -124,12 +127,12 @@ static bool check_ranks(const struct record *record, const struct formats_used *
                         struct error *err)
 {
     for (int i = 0; i < used->n; i++) {
-        const char *axes = used->of[i] == ANY_FORMAT ? NULL : formats[used->of[i]].logical_axes;
-        if (axes && (size_t)used->shapes[i].rank != strlen(axes))
+        if (format_would_pad(used->of[i], &used->shapes[i]))
             return fail(err, ERR_SHAPE,
                         "with need_check_supported, %s needs rank %zu to be %s, not shape %s",
                         i < record->n_inputs ? record->input_names[i] : record->output_name,
-                        strlen(axes), format_name(used->of[i]), shape_text(&used->shapes[i]).chars);
+                        strlen(formats[used->of[i]].logical_axes), format_name(used->of[i]),
+                        shape_text(&used->shapes[i]).chars);
     }
     return true;
 }

@@ -6,6 +6,8 @@
 
 #include "base/view.h"
 
+#include <string.h>
+
 /* These numbers are public: append only. */
 enum format {
     FORMAT_ND,
@@ -74,6 +76,14 @@ static inline int format_c0(enum dtype dtype)
 static inline bool shape_has_unknown_rank(const struct shape *shape)
 {
     return shape->rank == 1 && shape->extents[0] == UNKNOWN_RANK;
+}
+
+/* Takes any number for a format. */
+static inline bool format_would_pad(int format, const struct shape *shape)
+{
+    return format >= 0 && format < N_FORMATS && formats[format].logical_axes &&
+           !shape_has_unknown_rank(shape) &&
+           (size_t)shape->rank != strlen(formats[format].logical_axes);
 }
 
 /* Pads a short shape with ones. A `reshape_type` with a letter for each extent names their axes;

@@ -3,6 +3,17 @@
 #include <stdio.h>
 #include <string.h>
 
+enum attr_type attr_type_find(const char *name)
+{
+    static const char *const names[] = {
+        [ATTR_BOOL] = "bool", [ATTR_INT] = "int", [ATTR_FLOAT] = "float"
+    };
+    enum attr_type type = ATTR_BOOL;
+    while (type < ATTR_STRING && strcmp(name, names[type]) != 0)
+        type++;
+    return type;
+}
+
 bool op_name_matches(const char *op_name, const char *spelling)
 {
     if (strcmp(op_name, spelling) == 0)

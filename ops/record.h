@@ -10,6 +10,9 @@ enum { MAX_INPUTS = 16, MAX_ATTRS = 8 };
 
 enum attr_type { ATTR_BOOL, ATTR_INT, ATTR_FLOAT, ATTR_STRING };
 
+/* By a record's spelling. Lists and the rest stay text. */
+enum attr_type attr_type_find(const char *name);
+
 struct attr_value {
     enum { VALUE_UNSET, VALUE_SCALAR, VALUE_TEXT } kind;
     union {

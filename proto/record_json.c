@@ -45,9 +45,6 @@ static bool read_operands(const cJSON *json, const char *key, struct record *rec
 
 static bool read_attr(const cJSON *json, struct record_attr *attr, struct error *err)
 {
-    static const char *const types[] = {
-        [ATTR_BOOL] = "bool", [ATTR_INT] = "int", [ATTR_FLOAT] = "float", [ATTR_STRING] = "str"
-    };
     const char *type = "", *param_type = "", *allowed = "all", *fallback = "";
     if (!json_get_string(json, "name", REQUIRED, &attr->name, err) ||
         !json_get_string(json, "type", REQUIRED, &type, err) ||
@@ -56,10 +53,7 @@ static bool read_attr(const cJSON *json, struct record_attr *attr, struct error 
         !json_get_string(json, "default_value", OPTIONAL, &fallback, err))
         return false;
 
-    attr->type = ATTR_STRING; /* lists and the rest stay text */
-    for (int i = 0; i < COUNT_OF(types); i++)
-        if (strcmp(type, types[i]) == 0)
-            attr->type = i;
+    attr->type = attr_type_find(type);
     attr->is_required = strcmp(param_type, "required") == 0;
     attr->allowed = !*allowed || strcmp(allowed, "all") == 0 ? NULL : allowed;
     if (!*fallback || strcmp(fallback, "None") == 0)

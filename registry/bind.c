@@ -1,5 +1,6 @@
 #include "registry/bind.h"
 
+#include "ops/op.h"
 #include "ops/record.h"
 #include "registry/canonical.h"
 
@@ -154,12 +155,15 @@ static const cJSON *find_attr(const struct selection *selection, const char *nam
     return attr;
 }
 
-static bool check_attr_value(const cJSON *attr, const char *value, struct error *err)
+/* As a run checks it. */
+static bool check_attr_value(const cJSON *attr, const char *text, struct error *err)
 {
     const char *allowed = tree_string(attr, "value");
-    return !*allowed || strcmp(allowed, "all") == 0 || attr_is_allowed(allowed, value) ||
-           fail(err, ERR_ARGUMENT, "attribute %s must be one of %s, not '%.64s'",
-                tree_string(attr, "name"), allowed, value);
+    struct record_attr rule = { .name = tree_string(attr, "name"),
+                                .type = attr_type_find(tree_string(attr, "type")),
+                                .allowed =
+                                    *allowed && strcmp(allowed, "all") != 0 ? allowed : NULL };
+    return attr_convert(&rule, &(struct attr_value){ .kind = VALUE_TEXT, .text = text }, err);
 }
 
 static bool check_attrs(struct selection *selection, struct error *err)
@@ -234,6 +238,28 @@ static void note_dynamic_support(struct selection *selection)
             "the record lacks dynamic_rank_support, so it needs the rank at compile time");
 }
 
+/* MindSpore's selection does not look at this, but a run here does. */
+static void note_unequal_shapes(struct selection *selection)
+{
+    const struct select_call *call = selection->call;
+    const struct op *op = op_find(tree_string(selection->record, "op_name"));
+    const struct shape *first = NULL;
+    if (selection->pattern == PATTERN_BROADCAST || select_call_is_dynamic(call) || !op ||
+        strlen(op->inputs) != (size_t)call->n_inputs)
+        return;
+    for (int i = 0; i < call->n_inputs; i++) {
+        const struct shape *shape = &call->inputs[i].shape;
+        if (!call->inputs[i].has_shape || shape_is_scalar(shape) || !strchr("ta", op->inputs[i]))
+            continue;
+        if (first && !shape_equal(first, shape))
+            selection_note(selection,
+                           "a run refuses %s beside %s, since only the op_pattern 'broadcast' lets "
+                           "shapes differ",
+                           shape_text(shape).chars, shape_text(first).chars);
+        first = first ? first : shape;
+    }
+}
+
 bool bind_call(struct selection *selection, struct pattern_call *call, struct error *err)
 {
     int n_outputs = cJSON_GetArraySize(tree_get(selection->record, "outputs"));
@@ -242,6 +268,7 @@ bool bind_call(struct selection *selection, struct pattern_call *call, struct er
     if (!selection->bound)
         return fail_memory(err);
     note_dynamic_support(selection);
+    note_unequal_shapes(selection);
     return bind_inputs(selection, err) && check_attrs(selection, err) &&
            (selection->pattern != PATTERN_REDUCE || read_reduction(selection, call, err)) &&
            bind_outputs(selection, call, err);

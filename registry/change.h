@@ -14,7 +14,7 @@ struct import_problem {
     int line;
     const char *field; /* "" for the record as a whole */
     const char *message;
-    bool is_invalid; /* otherwise the record only repeats another */
+    bool is_invalid; /* otherwise it is a warning */
 };
 
 struct import_request {
@@ -28,13 +28,14 @@ struct import_request {
     /* These two are called for the first so many, and may be NULL. */
     void (*on_problem)(struct import_request *request, const struct import_problem *problem);
     void (*on_change)(struct import_request *request, const char *op_name, const char *imply_type,
-                      bool is_new);
+                      const char *change);
 };
 
 /* Of records. */
 struct import_counts {
     int64_t added;
     int64_t replaced;
+    int64_t removed; /* earlier definitions of an operator that has `compute` */
     int64_t unchanged;
     int64_t repeated;
     int64_t invalid;

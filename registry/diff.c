@@ -78,7 +78,7 @@ static void add_cell(struct facts *facts, const char *dtype, const char *format)
     add_word(facts, FACT_FORMAT, usual_format(format));
 }
 
-static void add_rows(struct facts *facts, const cJSON *rows)
+static void add_rows(struct facts *facts, const cJSON *rows, bool is_dynamic)
 {
     const cJSON *row, *cell;
     cJSON_ArrayForEach (row, rows) {
@@ -91,6 +91,7 @@ static void add_rows(struct facts *facts, const cJSON *rows)
             text_add(fact, "/");
             text_add(fact, format_of(cell));
         }
+        text_add(fact, is_dynamic ? " (dynamic)" : "");
     }
 }
 
@@ -122,7 +123,7 @@ static bool add_record(struct facts *facts, const char *definition, struct error
     AUTO(tree_free) cJSON *record = cJSON_Parse(definition);
     if (!record)
         return fail_memory(err);
-    add_rows(facts, tree_get(record, "dtype_format"));
+    add_rows(facts, tree_get(record, "dtype_format"), tree_flag(record, "dynamic_shape"));
     add_fields(facts, "", record_fields, record);
     const cJSON *item;
     for (int i = 0; i < COUNT_OF(lists); i++)

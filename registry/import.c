@@ -1,5 +1,6 @@
 #include "registry/change.h"
 
+#include "ops/op.h"
 #include "ops/record.h"
 #include "registry/canonical.h"
 #include "registry/reader.h"
@@ -31,15 +32,12 @@ static const char mark_seen_sql[] =
 
 /* Whoever redefines an operator with another pattern or flag means to replace it. By identity alone
  * the old record would stay, and be found first. */
-#define EARLIER_DEFINITIONS                                                                        \
-    " FROM seen CROSS JOIN record AS later ON later.id = record_id AND later.compute != ''"        \
-    " CROSS JOIN record AS earlier ON (earlier.catalog_id, earlier.op_name, earlier.imply_type) =" \
-    " (later.catalog_id, later.op_name, later.imply_type)"                                         \
-    " WHERE earlier.id NOT IN (SELECT record_id FROM seen))"
-
 static const char supersede_sql[] =
-    "UPDATE seen SET old = 0 WHERE record_id IN (SELECT later.id" EARLIER_DEFINITIONS ";"
-    "DELETE FROM record WHERE id IN (SELECT earlier.id" EARLIER_DEFINITIONS;
+    "DELETE FROM record WHERE id IN (SELECT earlier.id FROM"
+    " (SELECT DISTINCT catalog_id, op_name, imply_type FROM seen CROSS JOIN record ON id = "
+    "record_id"
+    "  WHERE compute != '') CROSS JOIN record AS earlier USING (catalog_id, op_name, imply_type)"
+    " WHERE earlier.id NOT IN (SELECT record_id FROM seen)) RETURNING op_name, imply_type";
 
 struct import {
     struct reader reader;
@@ -49,6 +47,7 @@ struct import {
     int64_t catalog_id;
     const char *file;
     bool has_hit_a_record; /* in this file */
+    int64_t n_unrunnable;
     struct error first_flaw;
     struct store store;
     sqlite3_stmt *find_twin;
@@ -168,6 +167,15 @@ static bool take_record(struct import *import, int line, cJSON *tree, const char
     if (!check_record(import, &record, &flaw))
         return note_flaw(import, line, &flaw, err);
 
+    /* Most records have no kernel here, and that is no news. One that names ours should say what is
+     * wrong. */
+    if (!record.is_runnable && *flaw.field && op_find(tree_string(tree, "op_name")) &&
+        flaw.err.code == ERR_ARGUMENT) {
+        error_append(&flaw.err, "; it is stored, but cannot run");
+        report(import, import->n_unrunnable++,
+               (struct import_problem){ NULL, line, "", flaw.err.message, false });
+    }
+
     struct twin twin;
     if (!find_twin(import, tree, &twin, err))
         return false;
@@ -226,9 +234,32 @@ static bool read_files(struct import *import, struct error *err)
     return false;
 }
 
-static bool count_changes(struct import *import, struct error *err)
+static void note_change(struct import *import, const char *op_name, const char *imply_type,
+                        const char *change, int64_t *count)
 {
     struct import_request *request = import->request;
+    const struct import_counts *counts = import->counts;
+    if (request->on_change &&
+        counts->added + counts->replaced + counts->removed < MAX_LISTED_CHANGES)
+        request->on_change(request, op_name, imply_type, change);
+    ++*count;
+}
+
+static bool supersede(struct import *import, struct error *err)
+{
+    AUTO(db_finalize) sqlite3_stmt *rows = db_prepare(import->registry->db, err, supersede_sql, "");
+    bool has_row;
+    while (db_step(rows, &has_row, err)) {
+        if (!has_row)
+            return true;
+        note_change(import, db_text(rows, 0), db_text(rows, 1), "removed",
+                    &import->counts->removed);
+    }
+    return false;
+}
+
+static bool count_changes(struct import *import, struct error *err)
+{
     struct import_counts *counts = import->counts;
     AUTO(db_finalize) sqlite3_stmt *rows =
         db_prepare(import->registry->db, err,
@@ -240,9 +271,11 @@ static bool count_changes(struct import *import, struct error *err)
         if (!has_row)
             return true;
         bool is_new = sqlite3_column_int(rows, 0), is_same = sqlite3_column_int(rows, 1);
-        if (!is_same && request->on_change && counts->added + counts->replaced < MAX_LISTED_CHANGES)
-            request->on_change(request, db_text(rows, 2), db_text(rows, 3), is_new);
-        ++*(is_new ? &counts->added : is_same ? &counts->unchanged : &counts->replaced);
+        if (is_same)
+            counts->unchanged++;
+        else
+            note_change(import, db_text(rows, 2), db_text(rows, 3), is_new ? "added" : "replaced",
+                        is_new ? &counts->added : &counts->replaced);
     }
     return false;
 }
@@ -265,8 +298,8 @@ static bool import_into(struct registry *registry, int64_t catalog_id,
                         struct error *err)
 {
     struct import import = { { on_record, on_flaw }, registry, request, counts, catalog_id };
-    bool ok = prepare(&import, err) && read_files(&import, err) &&
-              db_exec(registry->db, supersede_sql, err) && count_changes(&import, err);
+    bool ok = prepare(&import, err) && read_files(&import, err) && supersede(&import, err) &&
+              count_changes(&import, err);
     store_fini(&import.store);
     sqlite3_finalize(import.find_twin);
     sqlite3_finalize(import.find_builtin);

@@ -15,10 +15,16 @@ struct entry {
     bool is_bad;
 };
 
-/* A comment after a value needs a blank before it, since a default may hold either sign. */
+/* A comment after a value needs a blank before it, since a default may hold either sign. Quotes
+ * keep any. */
 static char *strip_comment(char *line)
 {
+    char *value = line + strcspn(line, "=:");
+    value += strspn(value, "=: \t");
+    char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
     for (char *at = line; *at; at++) {
+        if (at == value && closing)
+            at = closing;
         bool opens =
             *at == '#' || *at == ';' || strncmp(at, "//", 2) == 0 || strncmp(at, "```", 3) == 0;
         if (opens && (at == line || isspace((unsigned char)at[-1]))) {

@@ -225,7 +225,7 @@ static cJSON *read_key(struct scanner *s, struct error *err)
     return key;
 }
 
-/* An object that has no `op_name`, and has objects in it, maps names to operators. */
+/* An object that has no `op_name` and no array, and has objects in it, maps names to operators. */
 static bool is_ops_info(struct scanner *s)
 {
     const char *start = s->at;
@@ -233,7 +233,7 @@ static bool is_ops_info(struct scanner *s)
     bool has_object = false, has_name = false;
     for (s->at = skip_blanks(s->at + 1); *s->at != '}' && !has_name;) {
         AUTO(tree_free) cJSON *key = read_key(s, &ignored);
-        has_name = same_key(tree_text(key), "op_name");
+        has_name = same_key(tree_text(key), "op_name") || (key && *s->at == '[');
         has_object |= key && *s->at == '{';
         if (!key || !scan_value(s, 1, &ignored) || !scan_separator(s, '}', &ignored))
             break;

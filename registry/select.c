@@ -11,6 +11,8 @@ static const enum format offers[] = { FORMAT_ND,        FORMAT_NC1HWC0,    FORMA
 /* The offer of a built-in operator: each operand as it is, if kernels run on that. */
 static const char as_given[] = "as given";
 
+enum { MAX_CANDIDATE_CELLS = 100000 };
+
 /* How a candidate's dtypes can be reached, best first. */
 enum reach { REACH_EXACT, REACH_RAISED, REACH_LOWERED, REACH_NONE };
 
@@ -110,6 +112,10 @@ static bool check_format(const struct selection *selection, const struct candida
     struct shape padded, device;
     if (length > 4 && strcmp(format + length - 4, "_C04") == 0)
         error_set(err, ERR_SHAPE, "%s is never selected", format);
+    else if (bound->given.has_shape && tree_flag(selection->record, "need_check_supported") &&
+             format_would_pad(format_find(format), &bound->given.shape))
+        error_set(err, ERR_SHAPE, "with need_check_supported, %s needs a shape of its own rank",
+                  format);
     else if (lay_out(selection, candidate, bound, &padded, &device, err))
         return true;
     error_prefix(err, "%s: ", bound->name);
@@ -230,6 +236,11 @@ static bool list_candidates(struct selection *selection, const struct pattern_ca
                             struct error *err)
 {
     size_t n_rows = (size_t)cJSON_GetArraySize(tree_get(selection->record, "dtype_format"));
+    size_t n_offers = selection->pattern == PATTERN_NONE ? 1 : COUNT_OF(offers);
+    if (n_rows * n_offers * (size_t)selection->n_bound > MAX_CANDIDATE_CELLS)
+        return fail(err, ERR_LIMIT,
+                    "%zu candidates of %d operands are too many to explain; the limit is %d cells",
+                    n_rows * n_offers, selection->n_bound, MAX_CANDIDATE_CELLS);
     selection->candidates = calloc(n_rows * COUNT_OF(offers) + 1, sizeof *selection->candidates);
     if (!selection->candidates)
         return fail_memory(err);

@@ -214,6 +214,28 @@ def test_inputs_become_attributes_and_are_reordered(ops, client, flags):
         client.run("IsIn", members, X, X, catalog="moved", flags=flags)
 
 
+def test_select_foresees_what_a_run_refuses(ops):
+    count = {"name": "k", "type": "int", "value": "all"}
+    ops.add("plain", less(attr=[count]))
+    ops.add("checked", less("float16/NHWC float16/NHWC bool/NHWC", need_check_supported=True))
+    notes = ops.json("select Less 'float16[2,3]' 'float16[3]' --catalog plain")["notes"]
+    assert "a run refuses [3] beside [2, 3]" in notes[0]
+    assert "k must be an integer" in ops.run(
+        "select Less float16 float16 --attr k=abc --catalog plain", status=1
+    )
+    assert (
+        ops.json("select Less 'float16/NHWC[1,2,3,4]' float16/NHWC --catalog checked")["row"] == 0
+    )
+    ops.run("select Less 'float16/NHWC[2,3]' float16/NHWC --catalog checked", status=1)
+
+
+def test_an_import_says_why_a_record_of_one_of_our_operators_cannot_run(ops):
+    (problem,) = ops.add("chip", less(real_input_index=[5, 7]), record("Relu"))["problems"]
+    assert (
+        "real_input_index must list each input from 0 to 1 once; it is stored" in problem["message"]
+    )
+
+
 def test_select_answers_for_a_built_in_operator_by_its_own_functions(ops):
     reply = ops.json("select Less 'float16/NHWC[2,20,3,5]' 'float16/FRACTAL_NZ[3,5]'")
     assert reply["outcome"] == "exact"

@@ -113,6 +113,8 @@ def endless_run(wire, file):
 
 @pytest.fixture
 def sparse_terabyte():
+    if BUILD.name == "thread":
+        pytest.skip("ThreadSanitizer leaves no room to map a terabyte")
     with memfd(b"\1") as file:
         file.truncate(2**40 + 1)
         yield file

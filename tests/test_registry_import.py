@@ -288,5 +288,19 @@ def test_a_users_new_definition_replaces_the_old_whatever_its_flags(ops):
     old = record("Positive", "int8 bool", compute="x > 0")
     new = old | {"compute": "x >= 1", "dynamic_shape": True}
     ops.add("user", old)
-    assert counts(ops.add("user", new)) == (0, 1, 0)
+    report = ops.add("user", new)
+    assert (counts(report), report["removed"]) == ((1, 0, 0), 1)
+    assert [change["change"] for change in report["changes"]] == ["removed", "added"]
     assert ops.export("user") == [new]
+
+
+def test_quotes_keep_comment_signs_in_an_ini_value(ops):
+    ini = '[Op]\nattr.list=c\nattr_c.type=str\nattr_c.value=all\nattr_c.defaultValue="x #y" # why\n'
+    ops.run("import - --catalog ini", ini)
+    assert ops.export("ini")[0]["attr"][0]["default_value"] == "x #y"
+
+
+def test_a_record_without_a_name_is_not_taken_for_ops_info(ops):
+    nameless = record("Op", meta={"owner": {"a": "b"}})
+    del nameless["op_name"]
+    assert "op_name" in ops.run("import -", json_lines(nameless), status=1)

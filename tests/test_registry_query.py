@@ -176,7 +176,7 @@ def test_show_gives_the_record_that_a_call_gets(ops):
         ("select Add int8[2] int8[3] --catalog c", 1, "[2] and [3] do not broadcast"),
         ("select Copy int8[2,-2] --catalog c", 1, "an unknown rank is [-2]"),
         ("select Copy int8[2,x] --catalog c", 2, "an input is like"),
-        ("select Sum float16[2] --attr keep_dims=2 --catalog c", 1, "one of true,false, not '2'"),
+        ("select Sum float16[2] --attr keep_dims=2 --catalog c", 1, "true or false, not '2'"),
         ("select Sum float16[2] --attr axis=1 --catalog c", 1, "not a list of axes of [2]"),
         ("select Sum float16[2] --attr dim=1 --catalog c", 1, "it has axis, keep_dims"),
     ],
@@ -300,7 +300,10 @@ def test_catalogues_are_compared_by_operator_dtype_and_format(ops):
     assert changed["added"] == {
         "dtypes": ["float32"],
         "formats": ["NC1HWC0"],
-        "rows": ["float32/NC1HWC0 float16/DefaultFormat"],
+        "rows": [
+            "float16/DefaultFormat float16/DefaultFormat (dynamic)",
+            "float32/NC1HWC0 float16/DefaultFormat (dynamic)",
+        ],
         "traits": ["dynamic_shape=true"],
     }
     assert "-int8 +float32  +NC1HWC0" in ops.run("diff v1 v2 --name relu")
@@ -313,3 +316,16 @@ def test_a_records_text_cannot_drive_the_terminal(ops):
     for line in ("list", "list --json", "show Loud", "export"):
         assert not set(ops.run(f"{line} --catalog loud")) & set("\x1b\x9b\x07")
     assert ops.export("loud") == [loud]
+
+
+def test_diff_tells_dynamic_rows_from_static_ones(ops):
+    for name, static, dynamic in [("a", "int8", "float16"), ("b", "float16", "int8")]:
+        ops.add(
+            name, record("D", f"{static} bool"), record("D", f"{dynamic} bool", dynamic_shape=True)
+        )
+    assert "int8/DefaultFormat bool/DefaultFormat (dynamic)" in str(ops.json("diff a b"))
+
+
+def test_a_selection_too_large_to_explain_is_refused(ops):
+    ops.add("big", record("Big", *["int8 int8"] * 9000, op_pattern="broadcast"))
+    assert "the limit is 100000 cells" in ops.run("select Big int8 --catalog big", status=1)

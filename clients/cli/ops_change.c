@@ -77,6 +77,8 @@ static void print_report(const cJSON *reply)
     table_clear(&table);
     printf("%s: %d added, %d replaced, %d unchanged", text_of(field(reply, "catalog")),
            count_of(reply, "added"), count_of(reply, "replaced"), count_of(reply, "unchanged"));
+    if (count_of(reply, "removed"))
+        printf(", %d removed", count_of(reply, "removed"));
     if (count_of(reply, "repeated"))
         printf(", %d repeated", count_of(reply, "repeated"));
     if (count_of(reply, "invalid"))
