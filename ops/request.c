@@ -61,6 +61,7 @@ bool request_init(struct request *request, const struct record *record, size_t n
     request->is_dynamic = false;
     request->rules = rules;
     request->static_shape = false;
+    request->n_threads = 0;
     request->has_out = request->only_counts = request->is_trial = false;
     request->out.dtype = DTYPE_NONE;
     request->out.format = FORMAT_ND;

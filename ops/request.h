@@ -25,6 +25,7 @@ struct request {
     bool is_dynamic;
     enum rules rules;
     bool static_shape; /* the caller promises these extents */
+    int n_threads;     /* 0 leaves it to whoever runs the request */
     struct input inputs[MAX_INPUTS];
     struct attr_value attrs[MAX_ATTRS];
     /* Without an output, the plan is for a new one, of `out.dtype` and in `out.format` if those are

@@ -1,6 +1,7 @@
 #include "clients/c/convert.h"
 
 #include "clients/c/sets.h"
+#include "ops/pool.h"
 
 #include <inttypes.h>
 
@@ -123,6 +124,9 @@ static bool check_request(const opkiln_request *request, struct error *err)
         return fail(err, ERR_ARGUMENT, "the request has unknown flags %#x", request->flags);
     if ((unsigned)request->rules >= N_RULES)
         return fail(err, ERR_ARGUMENT, "%d is not a set of rules", (int)request->rules);
+    if (request->threads < 0 || request->threads > MAX_THREADS)
+        return fail(err, ERR_ARGUMENT, "threads must be from 0 to %d, not %" PRId64, MAX_THREADS,
+                    request->threads);
     return true;
 }
 
@@ -156,6 +160,7 @@ HOT_PATH bool convert_request(opkiln_client *client, const opkiln_request *given
         request->is_dynamic = checked->entry->name.is_dynamic;
     }
     request->static_shape = given->flags & OPKILN_STATIC_SHAPE;
+    request->n_threads = (int)given->threads;
     for (uint32_t i = 0; i < given->n_attrs; i++)
         if (!convert_attr(request, &given->attrs[i], err))
             return request_fail(request, NULL, err);

@@ -252,6 +252,7 @@ static NOT_INLINED bool replan_and_run(const opkiln_plan *plan, const opkiln_val
     request.catalog = prepared->catalog;
     request.is_dynamic = prepared->is_dynamic;
     request.static_shape = prepared->static_shape;
+    request.n_threads = prepared->n_threads;
     memcpy(request.attrs, prepared->attrs,
            (size_t)prepared->record->n_attrs * sizeof *request.attrs);
     return convert_operands(plan->client, &request, inputs, out, NEEDS_DATA, err) &&
@@ -274,7 +275,8 @@ HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_val
         (!count && plan_selects(&plan->plan)) || !match_operands(plan, inputs, out, &addresses))
         return outcome(replan_and_run(plan, inputs, out, count, &err), &err);
 
-    struct launch_limits limits = { .n_threads = plan->client->n_threads };
+    struct launch_limits limits = { .n_threads = plan->checked.request.n_threads
+                                                     ?: plan->client->n_threads };
     int64_t n_selected = 0;
     bool ok = launch_run(&plan->plan.launch, plan->kernel, &addresses, &limits, &n_selected, &err);
     if (count)

@@ -103,6 +103,7 @@ class Request(c.Structure):
         ("names", c.POINTER(c.c_char_p)),
         ("count", c.POINTER(c.c_int64)),
         ("catalog", c.c_char_p),
+        ("threads", c.c_int64),
     )
 
 

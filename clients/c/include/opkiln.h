@@ -244,25 +244,17 @@ typedef struct opkiln_request {
      * a NULL `out`, they only count. Other operators set it to 0, and may leave it NULL. */
     int64_t *count;
     const char *catalog; /* whose record admits the request; default: builtin, then user */
+    int64_t threads;     /* the most for a local run; default: the client's */
 } opkiln_request;
 
+/* clang-format off */
 #define OPKILN_REQUEST(op, inputs, n_inputs, out)                                                  \
-    { sizeof(opkiln_request), 0,    (op), (inputs), (n_inputs), (out), NULL, 0,                    \
-      OPKILN_RULES_NUMPY,     NULL, NULL, NULL,     NULL }
+    { sizeof(opkiln_request), 0, (op), (inputs), (n_inputs), (out), NULL, 0, OPKILN_RULES_NUMPY,   \
+      NULL, NULL, NULL, NULL, 0 }
 #define OPKILN_EXPRESSION(expression, names, inputs, n_inputs, out)                                \
-    { sizeof(opkiln_request),                                                                      \
-      0,                                                                                           \
-      NULL,                                                                                        \
-      (inputs),                                                                                    \
-      (n_inputs),                                                                                  \
-      (out),                                                                                       \
-      NULL,                                                                                        \
-      0,                                                                                           \
-      OPKILN_RULES_NUMPY,                                                                          \
-      (expression),                                                                                \
-      (names),                                                                                     \
-      NULL,                                                                                        \
-      NULL }
+    { sizeof(opkiln_request), 0, NULL, (inputs), (n_inputs), (out), NULL, 0, OPKILN_RULES_NUMPY,   \
+      (expression), (names), NULL, NULL, 0 }
+/* clang-format on */
 
 /* Runs a request. After a kernel's first use, a small local run allocates nothing and makes no
  * system call. */
