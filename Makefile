@@ -3,6 +3,7 @@
 # make test     runs the tests; SANITIZE=address,undefined or SANITIZE=thread builds them so
 # make bench    times opkiln beside NumPy and PyTorch; BENCH="latency workloads" picks sections
 # make lint     clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
+# make install  installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes it again
 # make deps     installs what all of these need
 #
 # Only demo, test and deps install packages, and they say so first.
@@ -11,6 +12,9 @@ comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 LLVM_CONFIG ?= llvm-config-19
 CFLAGS ?= -O2 -g
+VERSION := $(shell sed -n 's/.*VERSION "\(.*\)"/\1/p' base/version.h)
+# Of the libraries. It rises only with a change that breaks programs already linked.
+SOVERSION := 0
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
@@ -76,8 +80,11 @@ $(BUILD)/bin/opkiln-worker: $(CORE) $(call objects,codegen)
 	$(LINK) $(LLVM_LIBS)
 
 # nodelete: its threads and fork handlers must outlive a dlclose().
-$(BUILD)/lib/libopkiln.so: $(CORE) $(call objects,proto clients/c) clients/c/libopkiln.map
-	$(LINK) -shared -Wl,-soname,libopkiln.so,-z,nodelete,--version-script=clients/c/libopkiln.map -lcjson
+$(BUILD)/lib/libopkiln.so.$(SOVERSION): $(CORE) $(call objects,proto clients/c) clients/c/libopkiln.map
+	$(LINK) -shared -Wl,-soname,$(@F),-z,nodelete,--version-script=clients/c/libopkiln.map -lcjson
+
+$(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(SOVERSION)
+	ln -sf $(<F) $@
 
 $(BUILD)/bin/opkiln: $(call objects,clients/cli) $(BUILD)/lib/libopkiln.so
 	$(LINK) $(LIBOPKILN) -lcjson
@@ -97,7 +104,7 @@ test-programs: all $(TESTS)
 bench-programs: all $(BENCHMARKS)
 
 test:
-	@scripts/deps build python
+	@scripts/deps build tools python
 	@$(MAKE) $(JOBS) --no-print-directory test-programs
 	scripts/test $(BUILD) $(PYTEST)
 
@@ -112,7 +119,7 @@ bench:
 	OPKILN_BUILD=$(BUILD) PYTHONPATH=tests/support $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py $(BENCH)
 
 deps:
-	@scripts/deps build python lint peers
+	@scripts/deps build tools python lint peers
 
 C_FILES = $(shell find base ops proto registry codegen daemon clients examples bench tests -name '*.[ch]')
 
@@ -131,5 +138,7 @@ format:
 
 clean:
 	rm -rf build
+
+include make/install.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,5 +1,6 @@
 /* opkiln-worker: compiles the jobs that the daemon sends, one at a time (ops/compile_job.h). */
 #include "base/system.h"
+#include "base/version.h"
 #include "codegen/compile.h"
 #include "ops/compile_job.h"
 
@@ -45,6 +46,10 @@ static void report_fatal(const char *reason)
 
 int main(int argc, char **argv)
 {
+    if (argc == 2 && strcmp(argv[1], "--version") == 0) {
+        printf("opkiln-worker " VERSION " (generator %s)\n", generator_id);
+        return 0;
+    }
     if (argc != 2 || strcmp(argv[1], "--serve") != 0) {
         fputs("opkiln-worker is started by opkilnd, and has no use on its own\n", stderr);
         return 2;
