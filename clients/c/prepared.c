@@ -11,9 +11,10 @@ struct opkiln_plan {
     opkiln_value scalars[MAX_INPUTS];
     uint64_t set_ids[MAX_INPUTS];
     bool is_contiguous[MAX_INPUTS + 1]; /* the inputs, then the output */
+    int n_texts;
+    /* From here on it is not cleared, which would take longer than planning does. */
     struct plan plan;
     struct checked checked;
-    int n_texts;
     char *texts[1 + MAX_INPUTS + MAX_ATTRS]; /* our copies of what the request borrowed */
 };
 
@@ -104,7 +105,9 @@ opkiln_status opkiln_prepare(opkiln_client *client, const opkiln_request *reques
                              opkiln_plan **plan)
 {
     struct error err;
-    opkiln_plan *prepared = calloc(1, sizeof *prepared);
+    opkiln_plan *prepared = malloc(sizeof *prepared);
+    if (prepared)
+        memset(prepared, 0, offsetof(opkiln_plan, plan));
     if (!require(plan, &err) || !(prepared || fail_memory(&err)) ||
         !prepare(prepared, client, request, &err)) {
         opkiln_plan_free(prepared);
