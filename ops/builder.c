@@ -14,7 +14,7 @@ void builder_init(struct builder *b, const struct request *request, struct plan 
 
     struct launch *launch = &plan->launch;
     launch->n_operands = 1;
-    launch->n_sets = 0;
+    launch->n_sets = launch->repeats.n_repeats = 0;
     launch->writes_indices = false;
     launch->operands[0].input = NO_INPUT;
 }

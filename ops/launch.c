@@ -107,6 +107,10 @@ static NOT_INLINED bool run_any(const struct launch *launch, const struct kernel
                                 const struct launch_limits *limits, int64_t *n_selected,
                                 struct error *err)
 {
+    if (launch->repeats.n_repeats) {
+        repeats_run(launch, kernel, addresses);
+        return true;
+    }
     /* No initialiser: clearing it would take longer than a small kernel. */
     AUTO(sweep_fini) struct sweep sweep;
     sweep.launch = launch;

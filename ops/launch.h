@@ -7,6 +7,7 @@
 #include "ops/kernel.h"
 #include "ops/launch_limits.h"
 #include "ops/record.h"
+#include "ops/repeats.h"
 #include "ops/set.h"
 
 /* Elements between two checks for cancellation, and the unit that threads share out. */
@@ -60,6 +61,7 @@ struct launch {
      * follows. */
     bool has_flat_bits;
     int64_t n_row_bytes;
+    struct repeats repeats;
     /* Of a scatter or a fill: the operand that unselected elements come from, or 0. */
     int kept_operand;
     /* SINK_SCATTER */

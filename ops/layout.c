@@ -1,5 +1,7 @@
 #include "ops/layout.h"
 
+#include "ops/lower.h"
+
 /* Up to here, a row's loops cost more than its elements, so its length is always baked. */
 enum { SHORT_ROW = 8 };
 
@@ -237,6 +239,10 @@ bool layout_plan(const struct builder *b, struct error *err)
     describe_operands(b);
     if (launch->n_elems == 0)
         return true;
+    if (launch->repeats.n_repeats) {
+        lay_out_repeats(b->plan);
+        return true;
+    }
     launch->kept_operand = find_kept_operand(key);
     merge_axes(b);
     if (launch->has_flat_bits)

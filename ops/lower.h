@@ -11,6 +11,10 @@ enum float_class { CLASS_NAN, CLASS_INFINITE, CLASS_FINITE };
 
 /* lower_compare.c: the variant is a relation. */
 lower_fn lower_comparison, lower_compare_scalar, lower_negation;
+/* lower_repeats.c: if CompareScalar's attributes ask for a repeat form, sets the launch's repeats
+ * and the bits that are wanted. Such a launch then has axes of its own. */
+bool plan_repeats(struct builder *b, const struct view *source, bool has_count, struct error *err);
+void lay_out_repeats(struct plan *plan);
 /* lower_logic.c: the variant is a node_op, or a float_class. */
 lower_fn lower_logic, lower_class;
 /* lower_member.c */

@@ -91,6 +91,8 @@ bool lower_compare_scalar(struct builder *b, const struct op *op, struct term *a
         return fail(err, ERR_SHAPE, "count is %s, but src has %" PRId64 " elements",
                     scalar_text(*count).chars, n_elems);
     b->n_wanted = count ? (int64_t)count->integer : n_elems;
+    if (!plan_repeats(b, builder_view(b, &args[0]), count != NULL, err))
+        return false;
 
     int mask = 0;
     *result = (struct term){ .kind = TERM_SINK, .dtype = DTYPE_UINT8 };

@@ -6,7 +6,7 @@
 #include "base/scalar.h"
 #include "ops/pattern.h"
 
-enum { MAX_INPUTS = 16, MAX_ATTRS = 8 };
+enum { MAX_INPUTS = 16, MAX_ATTRS = 12 };
 
 enum attr_type { ATTR_BOOL, ATTR_INT, ATTR_FLOAT, ATTR_STRING };
 

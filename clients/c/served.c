@@ -181,6 +181,8 @@ static bool copy_result(const struct served *served, const struct reply *reply, 
         return false;
     if (view_is_formatted(out))
         memcpy(out->data, result.data, (size_t)out->span.high);
+    else if (served->plan->launch.repeats.n_repeats)
+        repeats_merge(&served->plan->launch, result.data, out->data);
     else
         view_write(out, 0, result.n_elems, result.data);
     return true;

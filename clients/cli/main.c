@@ -26,12 +26,15 @@ static const struct command commands[] = {
           "at all.\n"
           "A file in a device format is FILE:FORMAT[LOGICAL SHAPE], then :RESHAPE_TYPE if wanted.\n"
           "Without -o, a count or a truth value is printed.\n",
-      .examples = "  opkiln run GreaterEqual x.npy 0.5 -o mask.npy\n"
-                  "  opkiln run IsIn x.npy 7 --attr invert=true -o mask.npy --rules torch\n"
-                  "  opkiln run CompareScalar x.npy 0.5 --attr cmp_mode=GE -o bits.npy\n"
-                  "  opkiln run MaskedScatter x.npy mask.npy source.npy --in-place --served\n"
-                  "  opkiln run TransData x.npy --out-format NC1HWC0 -o x5.npy\n"
-                  "  opkiln run Equal 'x5.npy:NC1HWC0[2,32,3,5]' 0 --catalog ms -o y5.npy\n",
+      .examples =
+          "  opkiln run GreaterEqual x.npy 0.5 -o mask.npy\n"
+          "  opkiln run IsIn x.npy 7 --attr invert=true -o mask.npy --rules torch\n"
+          "  opkiln run CompareScalar x.npy 0.5 --attr cmp_mode=GE -o bits.npy\n"
+          "  opkiln run CompareScalar x.npy 0.5 --attr cmp_mode=GE --attr mask_low=0x5555 \\\n"
+          "      --attr repeat_times=4 --attr src_rep_stride=16 -o bits.npy\n"
+          "  opkiln run MaskedScatter x.npy mask.npy source.npy --in-place --served\n"
+          "  opkiln run TransData x.npy --out-format NC1HWC0 -o x5.npy\n"
+          "  opkiln run Equal 'x5.npy:NC1HWC0[2,32,3,5]' 0 --catalog ms -o y5.npy\n",
       .min_words = 1,
       .max_words = INT_MAX,
       .options = REQUEST_OPTIONS,

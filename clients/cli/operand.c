@@ -46,6 +46,8 @@ enum exit_status operand_allocate(const struct loader *loader, struct operand *o
     enum exit_status status = allocate(loader, operand->path, array);
     size_t size = 0;
     npy_size(array, &size);
+    if (array->data) /* CompareScalar leaves the bits of masked-out lanes as they are */
+        memset(array->data, 0, size);
     operand->tensor.data = array->data;
     operand->tensor.capacity = (int64_t)size;
     return status;

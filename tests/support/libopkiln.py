@@ -223,7 +223,7 @@ class Client:
             extents[0] = request.count[0]
         shape = tuple(extents[: result.rank])
         check(lib.opkiln_device_shape(c.byref(result), c.byref(rank), device))
-        memory = np.empty(device[: rank.value], DTYPES[result.dtype - 1])
+        memory = np.zeros(device[: rank.value], DTYPES[result.dtype - 1])
         return (
             Formatted(memory, FORMATS[result.format], shape, result.reshape_type.decode())
             if result.format
