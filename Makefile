@@ -1,12 +1,13 @@
 # make          builds everything into build/
 # make demo     runs the operators through a daemon of its own, cold and warm
 # make test     runs the tests; SANITIZE=address,undefined or SANITIZE=thread builds them so
+# make test-frameworks  installs PyTorch, transformers, MindSpore and Dask, and tests their plugins
 # make bench    times opkiln beside NumPy and PyTorch; BENCH="latency workloads" picks sections
 # make lint     clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
 # make install  installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes it again
 # make deps     installs what all of these need
 #
-# Only demo, test and deps install packages, and they say so first.
+# Only demo, deps and the test targets install packages, and they say so first.
 
 comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
@@ -114,9 +115,9 @@ demo:
 	@scripts/demo $(BUILD)
 
 bench:
-	@scripts/deps --check build peers
+	@scripts/deps --check build python peers
 	@$(MAKE) $(JOBS) --no-print-directory --silent bench-programs
-	OPKILN_BUILD=$(BUILD) PYTHONPATH=tests/support $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py $(BENCH)
+	OPKILN_BUILD=$(BUILD) PYTHONPATH=tests/support:$(BUILD)/python $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py $(BENCH)
 
 deps:
 	@scripts/deps build tools python lint peers
@@ -130,7 +131,7 @@ lint:
 	.venv/bin/ruff check
 	.venv/bin/mypy
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -I{} clang-tidy-19 --quiet {} -- \
-	    $(LANGUAGE) $(WARNINGS) -I. $(PUBLIC_INCLUDES) $(LLVM_INCLUDES) -DGENERATOR_ID='""'
+	    $(LANGUAGE) $(WARNINGS) -I. $(PUBLIC_INCLUDES) $(LLVM_INCLUDES) $(PYTHON_INCLUDES) -DGENERATOR_ID='""'
 
 format:
 	clang-format-19 -i $(C_FILES)
@@ -140,5 +141,6 @@ clean:
 	rm -rf build
 
 include make/install.mk
+include make/python.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -3,7 +3,6 @@
 #include "ops/expression.h"
 
 #include "base/cleanup.h"
-#include "ops/token.h"
 
 #include <string.h>
 
@@ -12,6 +11,7 @@ struct parser {
     const char *text;
     const char *const *names;
     int n_names;
+    struct found_names *found; /* unless NULL, `names` is its list, and new ones are added */
     int at;
     struct token token; /* the next, not yet used */
     int depth;
@@ -191,6 +191,15 @@ static bool add_name(struct parser *p, const struct token *name)
             return add_step(p, &(struct step){ STEP_NAME, name->column, .name = i });
     if (strcmp(name->text, "not") == 0)
         return fail(p->err, ERR_ARGUMENT, "write ~ for not") || blame(p, name->column);
+    if (p->found && p->n_names == MAX_INPUTS)
+        return fail(p->err, ERR_LIMIT, "an expression has at most %d inputs", MAX_INPUTS) ||
+               blame(p, name->column);
+    if (p->found) {
+        p->found->names[p->n_names] =
+            memcpy(p->found->texts[p->n_names], name->text, sizeof name->text);
+        p->found->n_names = ++p->n_names;
+        return add_step(p, &(struct step){ STEP_NAME, name->column, .name = p->n_names - 1 });
+    }
     error_set(p->err, ERR_ARGUMENT, "unknown name '%s'; %s", name->text,
               p->n_names ? "the names are " : "none was given");
     for (int i = 0; i < p->n_names; i++)
@@ -271,16 +280,27 @@ static bool parse_comparison(struct parser *p)
     return true;
 }
 
+static bool parse(struct parser *p)
+{
+    if (strnlen(p->text, MAX_EXPRESSION_BYTES + 1) > MAX_EXPRESSION_BYTES)
+        return fail(p->err, ERR_LIMIT, "an expression has at most %d bytes", MAX_EXPRESSION_BYTES);
+    p->expression->n_steps = 0;
+    if (advance(p) && parse_comparison(p) &&
+        (p->token.kind == TOKEN_END || unexpected(p, "an operator")))
+        return true;
+    error_prefix(p->err, "column %d: ", p->blamed_column ? p->blamed_column : p->token.column);
+    return false;
+}
+
 bool expression_parse(struct expression *expression, const char *text, const char *const *names,
                       int n_names, struct error *err)
 {
-    if (strnlen(text, MAX_EXPRESSION_BYTES + 1) > MAX_EXPRESSION_BYTES)
-        return fail(err, ERR_LIMIT, "an expression has at most %d bytes", MAX_EXPRESSION_BYTES);
-    struct parser p = { expression, text, names, n_names, .err = err };
-    expression->n_steps = 0;
-    if (advance(&p) && parse_comparison(&p) &&
-        (p.token.kind == TOKEN_END || unexpected(&p, "an operator")))
-        return true;
-    error_prefix(err, "column %d: ", p.blamed_column ? p.blamed_column : p.token.column);
-    return false;
+    return parse(&(struct parser){ expression, text, names, n_names, .err = err });
+}
+
+bool expression_find_names(const char *text, struct found_names *found, struct error *err)
+{
+    struct expression expression;
+    found->n_names = 0;
+    return parse(&(struct parser){ &expression, text, found->names, 0, found, .err = err });
 }

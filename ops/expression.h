@@ -4,6 +4,8 @@
 #pragma once
 
 #include "ops/op.h"
+#include "ops/record.h"
+#include "ops/token.h"
 
 enum {
     MAX_EXPRESSION_BYTES = 4096,
@@ -41,3 +43,12 @@ struct expression {
 /* A message about a place in the text starts with "column N: ". */
 bool expression_parse(struct expression *expression, const char *text, const char *const *names,
                       int n_names, struct error *err);
+
+struct found_names {
+    int n_names;
+    const char *names[MAX_INPUTS];
+    char texts[MAX_INPUTS][sizeof(struct token){ 0 }.text];
+};
+
+/* Checks the syntax, and lists the names in the order in which they first appear. */
+bool expression_find_names(const char *text, struct found_names *found, struct error *err);

@@ -118,6 +118,20 @@ opkiln_status opkiln_parse_scalar(const char *text, opkiln_value *value)
     return OPKILN_OK;
 }
 
+opkiln_status opkiln_expression_names(const char *expression, opkiln_name_fn *on_name,
+                                      void *context)
+{
+    struct error err;
+    struct found_names found;
+    if (!require(expression, &err) || !expression_find_names(expression, &found, &err)) {
+        error_prefix(&err, "expression: ");
+        return report(&err);
+    }
+    for (int i = 0; on_name && i < found.n_names; i++)
+        on_name(context, found.names[i]);
+    return OPKILN_OK;
+}
+
 bool check_struct_size(const void *object, size_t size, const char *type, struct error *err)
 {
     enum { MAX_STRUCT_BYTES = 4096 };

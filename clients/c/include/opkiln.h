@@ -256,6 +256,13 @@ typedef struct opkiln_request {
       (expression), (names), NULL, NULL, 0 }
 /* clang-format on */
 
+typedef void opkiln_name_fn(void *context, const char *name);
+
+/* Checks an expression's syntax, and then gives `on_name`, which may be NULL, the name of each
+ * input in the order in which they first appear. */
+OPKILN_API opkiln_status opkiln_expression_names(const char *expression, opkiln_name_fn *on_name,
+                                                 void *context);
+
 /* Runs a request. After a kernel's first use, a small local run allocates nothing and makes no
  * system call. */
 OPKILN_API opkiln_status opkiln_run(opkiln_client *client, const opkiln_request *request);

@@ -1,0 +1,48 @@
+/* opkiln._core: what the Python package needs of libopkiln, on the stable ABI of Python 3.11.
+ * Callers hold the GIL. A function that fails sets a Python exception. */
+#pragma once
+
+#define Py_LIMITED_API 0x030B0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL opkiln_numpy_api
+#ifndef IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+#include <opkiln.h>
+#include <string.h>
+
+static inline void drop_reference(PyObject **object)
+{
+    Py_XDECREF(*object);
+}
+
+/* A reference that its scope owns. */
+#define AUTO_REF __attribute__((cleanup(drop_reference)))
+
+/* Evaluates a call of the library while other threads run. */
+#define WITHOUT_GIL(call)                                                                          \
+    ({                                                                                             \
+        PyThreadState *thread_ = PyEval_SaveThread();                                              \
+        opkiln_status status_ = (call);                                                            \
+        PyEval_RestoreThread(thread_);                                                             \
+        status_;                                                                                   \
+    })
+
+/* The process's client, which reads the environment at its first use and is never closed. */
+opkiln_client *get_client(void);
+
+/* True for OPKILN_OK. Otherwise raises this thread's last error. */
+bool check_status(opkiln_status status);
+
+/* The end of every tp_dealloc. */
+void free_instance(PyObject *self);
+
+PyObject *extents_to_tuple(const int64_t *extents, int64_t rank);
+
+/* registry.c */
+PyObject *registry_call(PyObject *module, PyObject *args);
+PyObject *registry_import(PyObject *module, PyObject *args);

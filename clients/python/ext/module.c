@@ -1,0 +1,96 @@
+/* The module, its client and its errors. */
+#define IMPORTS_NUMPY
+#include "core.h"
+
+#include "operation.h"
+#include "set.h"
+#include "shared.h"
+#include "view.h"
+
+opkiln_client *get_client(void)
+{
+    static opkiln_client *client;
+    return client || check_status(opkiln_open(NULL, &client)) ? client : NULL;
+}
+
+bool check_status(opkiln_status status)
+{
+    if (status == OPKILN_OK)
+        return true;
+    /* First, since any Python code may end in a failure of its own. */
+    const char *text = opkiln_last_error();
+    AUTO_REF PyObject *message = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+    AUTO_REF PyObject *errors = message ? PyImport_ImportModule("opkiln.errors") : NULL;
+    AUTO_REF PyObject *error = errors ? PyObject_CallMethod(errors, "_from_status", "sO",
+                                                            opkiln_status_name(status), message)
+                                      : NULL;
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    return false;
+}
+
+void free_instance(PyObject *self)
+{
+    PyTypeObject *type = Py_TYPE(self);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    Py_DECREF((PyObject *)type);
+}
+
+PyObject *extents_to_tuple(const int64_t *extents, int64_t rank)
+{
+    AUTO_REF PyObject *tuple = PyTuple_New(rank);
+    for (int64_t axis = 0; tuple && axis < rank; axis++) {
+        PyObject *extent = PyLong_FromLongLong(extents[axis]);
+        if (!extent || PyTuple_SetItem(tuple, axis, extent) < 0)
+            return NULL;
+    }
+    return Py_XNewRef(tuple);
+}
+
+static void add_name(void *names, const char *name)
+{
+    AUTO_REF PyObject *text = PyErr_Occurred() ? NULL : PyUnicode_FromString(name);
+    if (text)
+        PyList_Append(names, text);
+}
+
+static PyObject *expression_names(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    const char *expression;
+    AUTO_REF PyObject *names = PyList_New(0);
+    if (!names || !PyArg_ParseTuple(args, "s", &expression) ||
+        !check_status(opkiln_expression_names(expression, add_name, names)) || PyErr_Occurred())
+        return NULL;
+    return PyList_AsTuple(names);
+}
+
+static PyMethodDef functions[] = {
+    { "call", registry_call, METH_VARARGS, "The replies to a method of io.opkiln, as JSON." },
+    { "import_ops", registry_import, METH_VARARGS, "The replies to an import, as JSON." },
+    { "expression_names", expression_names, METH_VARARGS, "The inputs of an expression." },
+    { "set_threads", operation_set_threads, METH_VARARGS, "Sets the most threads for a run." },
+    { "view_dlpack", view_from_dlpack, METH_O, "A view of what a DLPack capsule holds." },
+    { "shared_empty", shared_empty, METH_VARARGS, "An array that the daemon can map." },
+    { NULL },
+};
+
+static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type)
+{
+    *type = (PyTypeObject *)PyType_FromSpec(spec);
+    return *type && PyModule_AddType(module, *type) == 0;
+}
+
+/* Python's own macro leaves the visibility to the compiler's default. */
+__attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__core(void);
+
+PyMODINIT_FUNC PyInit__core(void)
+{
+    static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "opkiln._core", NULL, -1, functions };
+    if (_import_array() < 0)
+        return NULL;
+    AUTO_REF PyObject *module = PyModule_Create(&definition);
+    bool ok = module && add_type(module, &operation_spec, &operation_type) &&
+              add_type(module, &view_spec, &view_type) && add_type(module, &set_spec, &set_type) &&
+              PyModule_AddStringConstant(module, "version", opkiln_version()) == 0;
+    return ok ? Py_NewRef(module) : NULL;
+}

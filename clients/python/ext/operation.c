@@ -1,0 +1,244 @@
+#include "operation.h"
+
+#include "view.h"
+
+#include <structmember.h>
+
+PyTypeObject *operation_type;
+
+static int n_threads;
+
+PyObject *operation_set_threads(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    return PyArg_ParseTuple(args, "i", &n_threads) ? Py_NewRef(Py_None) : NULL;
+}
+
+static bool read_names(struct operation *self, PyObject *names)
+{
+    Py_ssize_t n = PyTuple_Size(names);
+    if (n > MAX_INPUTS)
+        return PyErr_Format(PyExc_ValueError, "%zd names are more than the limit of %d", n,
+                            MAX_INPUTS);
+    for (Py_ssize_t i = 0; i < n; i++)
+        if (!PyArg_Parse(PyTuple_GetItem(names, i), "s", &self->names[i]))
+            return false;
+    self->request.expression = self->request.op;
+    self->request.op = NULL;
+    self->request.names = self->names;
+    return n >= 0;
+}
+
+static bool read_attr(opkiln_attr *attr, PyObject *pair)
+{
+    PyObject *value;
+    struct operand unused;
+    if (!PyArg_Parse(pair, "(sO)", &attr->name, &value))
+        return false;
+    if (PyUnicode_Check(value)) {
+        attr->value.kind = OPKILN_VALUE_STRING;
+        return PyArg_Parse(value, "s", &attr->value.as.string);
+    }
+    return (value_from_object(&attr->value, &unused, value) &&
+            attr->value.kind != OPKILN_VALUE_TENSOR && attr->value.kind != OPKILN_VALUE_SET) ||
+           PyErr_Format(PyExc_TypeError,
+                        "attribute %s must be a number of 64 bits or a str, not %R", attr->name,
+                        value);
+}
+
+static bool read_attrs(struct operation *self, PyObject *attrs)
+{
+    Py_ssize_t n = PyTuple_Size(attrs);
+    if (n > MAX_ATTRS)
+        return PyErr_Format(PyExc_ValueError, "%zd attributes are more than the limit of %d", n,
+                            MAX_ATTRS);
+    for (Py_ssize_t i = 0; i < n; i++)
+        if (!read_attr(&self->attrs[i], PyTuple_GetItem(attrs, i)))
+            return false;
+    self->request.attrs = self->attrs;
+    self->request.n_attrs = (uint32_t)n;
+    return true;
+}
+
+/* Operation(op or expression, names or None, attrs, rules, served, catalog[, fallback, n_inputs,
+ * in place]) */
+static PyObject *operation_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
+{
+    AUTO_REF PyObject *object = PyType_GenericAlloc(type, 0);
+    struct operation *self = (struct operation *)object;
+    if (!self)
+        return NULL;
+    opkiln_request *request = &self->request;
+    *request = (opkiln_request)OPKILN_REQUEST(NULL, NULL, 0, NULL);
+    self->arguments = Py_NewRef(args);
+    PyObject *names, *attrs;
+    int rules, is_served;
+    if (!PyArg_ParseTuple(args, "sOO!ipz|Onp", &request->op, &names, &PyTuple_Type, &attrs, &rules,
+                          &is_served, &request->catalog, &self->fallback, &self->n_inputs,
+                          &self->is_in_place) ||
+        (names != Py_None && !read_names(self, names)) || !read_attrs(self, attrs))
+        return NULL;
+    request->rules = (opkiln_rules)rules;
+    request->flags = is_served ? OPKILN_SERVED : 0;
+    return Py_NewRef(object);
+}
+
+/* False, with no exception, if an operand is not plain. */
+static bool read_call(struct call *call, const struct operation *self, PyObject *inputs,
+                      PyObject *out)
+{
+    Py_ssize_t n = PyTuple_Size(inputs);
+    if (n > MAX_INPUTS || (out && !(operand_from_object(&call->out, out) && call->out.is_writable)))
+        return false;
+    for (Py_ssize_t i = 0; i < n; i++)
+        if (!value_from_object(&call->values[i], &call->inputs[i], PyTuple_GetItem(inputs, i)))
+            return false;
+    call->request = self->request;
+    call->request.inputs = call->values;
+    call->request.n_inputs = (size_t)n;
+    call->request.out = out ? &call->out.tensor : NULL;
+    call->request.count = &call->count;
+    call->request.threads = n_threads;
+    return true;
+}
+
+static PyObject *refuse_call(PyObject *inputs, PyObject *out)
+{
+    struct operand operand;
+    if (out && operand_from_object(&operand, out) && !operand.is_writable)
+        return PyErr_Format(PyExc_ValueError, "the output is read-only");
+    if (PyTuple_Size(inputs) > MAX_INPUTS)
+        return PyErr_Format(PyExc_ValueError, "%zd inputs are more than the limit of %d",
+                            PyTuple_Size(inputs), MAX_INPUTS);
+    return PyErr_Format(PyExc_TypeError, "an operand is not an array of one of the 13 dtypes");
+}
+
+/* False if there is any keyword but `out`. */
+static bool read_keywords(const struct operation *self, PyObject *keywords, PyObject **out)
+{
+    PyObject *name;
+    Py_ssize_t place = 0;
+    if (!keywords || !PyDict_Next(keywords, &place, &name, out))
+        return true;
+    if (*out == Py_None)
+        *out = NULL;
+    return !self->is_in_place && PyDict_Size(keywords) == 1 &&
+           PyUnicode_CompareWithASCIIString(name, "out") == 0;
+}
+
+static PyObject *operation_call(PyObject *object, PyObject *inputs, PyObject *keywords)
+{
+    struct operation *self = (struct operation *)object;
+    struct call call;
+    PyObject *out = NULL;
+    bool is_plain = (!self->fallback || PyTuple_Size(inputs) == self->n_inputs) &&
+                    read_keywords(self, keywords, &out);
+    if (is_plain && self->is_in_place)
+        out = PyTuple_GetItem(inputs, 0);
+    if (is_plain && read_call(&call, self, inputs, out))
+        return operation_run(self, &call, inputs, out);
+    return self->fallback ? PyObject_Call(self->fallback, inputs, keywords)
+                          : refuse_call(inputs, out);
+}
+
+/* The arguments of the methods below: inputs, an output or None, and threads or 0. */
+static bool read_method_call(struct call *call, PyObject *self, PyObject *args, PyObject **inputs)
+{
+    PyObject *out = Py_None;
+    int threads = 0;
+    if (!PyArg_ParseTuple(args, "O!|Oi", &PyTuple_Type, inputs, &out, &threads) || !get_client())
+        return false;
+    if (out == Py_None)
+        out = NULL;
+    if (!read_call(call, (struct operation *)self, *inputs, out))
+        return refuse_call(*inputs, out);
+    if (threads)
+        call->request.threads = threads;
+    return true;
+}
+
+static PyObject *operation_infer(PyObject *self, PyObject *args)
+{
+    struct call call;
+    struct operand result;
+    PyObject *inputs;
+    if (!read_method_call(&call, self, args, &inputs) || !call_infer(&call, &result))
+        return NULL;
+    struct view *view = view_new(Py_None, result.tensor.dtype, result.tensor.rank);
+    if (view)
+        operand_copy(&view->operand, &result);
+    return (PyObject *)view;
+}
+
+static PyObject *operation_fill(PyObject *self, PyObject *args)
+{
+    struct call call;
+    PyObject *inputs;
+    if (!read_method_call(&call, self, args, &inputs))
+        return NULL;
+    if (!call.request.out)
+        return PyErr_Format(PyExc_TypeError, "fill() needs an output");
+    return operation_try((struct operation *)self, &call) ? PyLong_FromLongLong(call.count) : NULL;
+}
+
+/* With this, help() and inspect take it for a function. It does not bind, as a built-in does not.
+ */
+static PyObject *operation_get(PyObject *self, PyObject *Py_UNUSED(instance),
+                               PyObject *Py_UNUSED(type))
+{
+    return Py_NewRef(self);
+}
+
+/* A function is pickled by its name. */
+static PyObject *operation_reduce(PyObject *self, PyObject *Py_UNUSED(none))
+{
+    return PyObject_GetAttrString(self, "__qualname__");
+}
+
+static PyObject *operation_repr(PyObject *object)
+{
+    const struct operation *self = (struct operation *)object;
+    return self->fallback ? PyObject_Repr(self->fallback)
+                          : PyUnicode_FromFormat("<operation %R>", self->arguments);
+}
+
+static void operation_dealloc(PyObject *object)
+{
+    struct operation *self = (struct operation *)object;
+    memos_fini(&self->memos);
+    Py_XDECREF(self->arguments);
+    Py_XDECREF(self->dict);
+    free_instance(object);
+}
+
+static PyMethodDef methods[] = {
+    { "infer", operation_infer, METH_VARARGS, "A view, with no data, that describes the result." },
+    { "fill", operation_fill, METH_VARARGS, "Runs into an output. Returns a selection's length." },
+    { "__reduce__", operation_reduce, METH_NOARGS, NULL },
+    { NULL },
+};
+
+static PyMemberDef members[] = {
+    { "__dictoffset__", T_PYSSIZET, offsetof(struct operation, dict), READONLY },
+    { "room", T_LONGLONG, offsetof(struct operation, room), READONLY },
+    { NULL },
+};
+
+static PyGetSetDef properties[] = {
+    { "__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict },
+    { NULL },
+};
+
+static PyType_Slot slots[] = {
+    { Py_tp_new, operation_new },
+    { Py_tp_call, operation_call },
+    { Py_tp_descr_get, operation_get },
+    { Py_tp_repr, operation_repr },
+    { Py_tp_dealloc, operation_dealloc },
+    { Py_tp_methods, methods },
+    { Py_tp_members, members },
+    { Py_tp_getset, properties },
+    { 0 },
+};
+
+PyType_Spec operation_spec = { "opkiln._core.Operation", sizeof(struct operation), 0,
+                               Py_TPFLAGS_DEFAULT, slots };

@@ -1,0 +1,33 @@
+/* _core.Operation: an operator or expression with its attributes, as a callable. */
+#pragma once
+
+#include "call.h"
+#include "memo.h"
+
+enum { MAX_ATTRS = 8 };
+
+struct operation {
+    PyObject_HEAD opkiln_request request; /* without operands */
+    const char *names[MAX_INPUTS];
+    opkiln_attr attrs[MAX_ATTRS];
+    PyObject *arguments; /* the constructor's, which hold the request's strings */
+    PyObject *fallback;  /* or NULL; gets each call that is not `n_inputs` plain values and `out` */
+    PyObject *dict;
+    Py_ssize_t n_inputs;
+    int is_in_place;
+    int64_t room; /* what the next selection is guessed to need */
+    struct memos memos;
+};
+
+extern PyType_Spec operation_spec;
+extern PyTypeObject *operation_type;
+
+/* _core.set_threads(n) */
+PyObject *operation_set_threads(PyObject *module, PyObject *args);
+
+/* run.c. Returns `out`, or a new array if that is NULL; of a selection, the part that it wrote. */
+PyObject *operation_run(struct operation *self, struct call *call, PyObject *inputs, PyObject *out);
+
+/* Runs into the call's output. A selection that finds too little room there writes nothing, and is
+ * no error: see the call's `count`. */
+bool operation_try(struct operation *self, struct call *call);

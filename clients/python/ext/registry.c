@@ -1,0 +1,64 @@
+/* Queries and imports. Both pass JSON through, for opkiln.registry to read. */
+#include "core.h"
+
+struct replies {
+    PyObject *list;
+    PyThreadState *thread;
+};
+
+static void add_reply(void *context, const char *json)
+{
+    struct replies *replies = context;
+    PyEval_RestoreThread(replies->thread);
+    PyObject *text = PyErr_Occurred() ? NULL : PyBytes_FromString(json);
+    if (text)
+        PyList_Append(replies->list, text);
+    Py_XDECREF(text);
+    replies->thread = PyEval_SaveThread();
+}
+
+static PyObject *end_call(struct replies *replies, opkiln_status status)
+{
+    PyEval_RestoreThread(replies->thread);
+    return PyErr_Occurred() || !check_status(status) ? NULL : Py_NewRef(replies->list);
+}
+
+PyObject *registry_call(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    const char *method, *parameters;
+    opkiln_client *client = get_client();
+    AUTO_REF PyObject *list = client ? PyList_New(0) : NULL;
+    if (!list || !PyArg_ParseTuple(args, "ss", &method, &parameters))
+        return NULL;
+    struct replies replies = { list, PyEval_SaveThread() };
+    return end_call(&replies, opkiln_call(client, method, parameters, add_reply, &replies));
+}
+
+/* The caller gives the list, since a refused import has replies too. */
+PyObject *registry_import(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *list, *given;
+    const char *catalog;
+    int skips_invalid;
+    opkiln_client *client = get_client();
+    if (!client || !PyArg_ParseTuple(args, "O!O!zp", &PyList_Type, &list, &PyTuple_Type, &given,
+                                     &catalog, &skips_invalid))
+        return NULL;
+    size_t n_files = (size_t)PyTuple_Size(given);
+    opkiln_file *files = PyMem_Calloc(n_files, sizeof *files);
+    if (!files)
+        return PyErr_NoMemory();
+    bool ok = true;
+    for (size_t i = 0; ok && i < n_files; i++)
+        ok = PyArg_Parse(PyTuple_GetItem(given, (Py_ssize_t)i), "(sy#)", &files[i].name,
+                         &files[i].bytes, &files[i].size);
+    PyObject *result = NULL;
+    if (ok) {
+        uint32_t flags = skips_invalid ? OPKILN_SKIP_INVALID : 0;
+        struct replies replies = { list, PyEval_SaveThread() };
+        result = end_call(&replies, opkiln_ops_import(client, catalog, files, n_files, flags,
+                                                      add_reply, &replies));
+    }
+    PyMem_Free(files);
+    return result;
+}

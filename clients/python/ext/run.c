@@ -1,0 +1,101 @@
+/* Running a call whose operands have been read. */
+#include "operation.h"
+
+static opkiln_status run_request(struct call *call)
+{
+    opkiln_client *client = get_client();
+    return WITHOUT_GIL(opkiln_run(client, &call->request));
+}
+
+bool operation_try(struct operation *self, struct call *call)
+{
+    call->count = 0;
+    opkiln_status status = run_request(call);
+    self->room = call->count + call->count / 16;
+    bool lacks_room = status == OPKILN_INVALID_SHAPE && call->out.tensor.rank > 0 &&
+                      call->count > call->out.shape[0];
+    return lacks_room || check_status(status);
+}
+
+static PyObject *first_rows(PyObject *array, int64_t n)
+{
+    return PySequence_GetSlice(array, 0, n);
+}
+
+/* Counting first would cost a pass over the mask, so this guesses from the last selection. */
+static PyObject *select_anew(struct operation *self, struct call *call, struct operand *result)
+{
+    for (int64_t room = self->room;; room = call->count) {
+        result->shape[0] = room;
+        AUTO_REF PyObject *array = call_allocate(call, result);
+        if (!array || !operation_try(self, call))
+            return NULL;
+        if (call->count == room)
+            return Py_NewRef(array);
+        if (call->count > room)
+            continue;
+        AUTO_REF PyObject *rows = first_rows(array, call->count);
+        bool wastes_little = room - call->count <= room / 8;
+        if (!rows || wastes_little || (call->request.flags & OPKILN_SERVED))
+            return Py_XNewRef(rows);
+        return PyArray_NewCopy((PyArrayObject *)rows, NPY_CORDER);
+    }
+}
+
+/* As with NumPy's functions, a new result of rank 0 is a scalar. */
+static PyObject *give(PyObject *array, PyObject *out)
+{
+    return out ? Py_NewRef(out) : PyArray_Return((PyArrayObject *)Py_NewRef(array));
+}
+
+static PyObject *run_unplanned(struct operation *self, struct call *call, struct memo *memo,
+                               PyObject *out)
+{
+    struct operand result;
+    if (!call_infer(call, &result))
+        return NULL;
+    if (is_selection(&result) && !out)
+        return select_anew(self, call, &result);
+    AUTO_REF PyObject *array = out ? Py_NewRef(out) : call_allocate(call, &result);
+    if (!array || !check_status(run_request(call)))
+        return NULL;
+    if (is_selection(&result))
+        return PyArray_Check(out) ? first_rows(out, call->count) : PyLong_FromLongLong(call->count);
+    if (memo)
+        memo_prepare(memo, call, &result);
+    return give(array, out);
+}
+
+static opkiln_status run_plan(const struct memo *memo, struct call *call)
+{
+    return opkiln_plan_run(memo->plan, call->values, call->request.out, NULL);
+}
+
+static PyObject *run_remembered(struct operation *self, struct call *call, struct memo *memo,
+                                PyObject *out)
+{
+    if (!memo->plan)
+        return run_unplanned(self, call, memo, out);
+    AUTO_REF PyObject *array = out ? Py_NewRef(out) : call_allocate(call, &memo->result);
+    if (!array)
+        return NULL;
+    opkiln_status status =
+        memo->is_brief ? run_plan(memo, call) : WITHOUT_GIL(run_plan(memo, call));
+    if (status != OPKILN_STALE_PLAN)
+        return check_status(status) ? give(array, out) : NULL;
+    memo_forget(memo);
+    if (!out)
+        call->request.out = NULL;
+    return run_unplanned(self, call, NULL, out);
+}
+
+PyObject *operation_run(struct operation *self, struct call *call, PyObject *inputs, PyObject *out)
+{
+    struct memo *memo = memos_find(&self->memos, call, inputs);
+    if (!memo)
+        return run_unplanned(self, call, NULL, out);
+    memo->n_users++;
+    PyObject *result = run_remembered(self, call, memo, out);
+    memo->n_users--;
+    return result;
+}

@@ -1,0 +1,83 @@
+"""Mask operators on kernels that are compiled once for this machine, with your framework's answers.
+
+>>> import numpy as np, opkiln
+>>> x = np.float16([-2, 0.5, 3])
+>>> opkiln.greater_equal(x, 0.5)
+array([False,  True,  True])
+>>> opkiln.compile("masked_fill(x, (x < lo) | (x > hi), 0)")(x, lo=-1, hi=1)
+array([0. , 0.5, 0. ], dtype=float16)
+
+The plugins are `opkiln.torch`, `opkiln.mindspore` and `opkiln.dask`.
+"""
+
+import importlib as _importlib
+from types import ModuleType as _ModuleType
+
+from opkiln import errors, registry
+from opkiln._arrays import Formatted, Set, empty
+from opkiln._builder import DataType, TBERegOp
+from opkiln._callables import Expression, Operator, compile, run
+from opkiln._functions import (
+    all,
+    any,
+    compare_scalar,
+    count,
+    equal,
+    equal_,
+    greater,
+    greater_,
+    greater_equal,
+    greater_equal_,
+    isfinite,
+    isin,
+    isinf,
+    isnan,
+    less,
+    less_,
+    less_equal,
+    less_equal_,
+    logical_and,
+    logical_and_,
+    logical_not,
+    logical_not_,
+    logical_or,
+    logical_or_,
+    logical_xor,
+    logical_xor_,
+    masked_fill,
+    masked_fill_,
+    masked_scatter,
+    masked_scatter_,
+    masked_select,
+    nonzero,
+    not_equal,
+    not_equal_,
+    packbits,
+    trans_data,
+    unpackbits,
+    where,
+)
+from opkiln._native import core as _native_core
+from opkiln._service import set_num_threads, status
+from opkiln.errors import Error
+from opkiln.registry import register
+
+__version__: str = _native_core.version
+
+__all__ = [
+    "DataType", "Error", "Expression", "Formatted", "Operator", "Set", "TBERegOp", "all", "any",
+    "compare_scalar", "compile", "count", "empty", "equal", "equal_", "errors", "greater",
+    "greater_", "greater_equal", "greater_equal_", "isfinite", "isin", "isinf", "isnan", "less",
+    "less_", "less_equal", "less_equal_", "logical_and", "logical_and_", "logical_not",
+    "logical_not_", "logical_or", "logical_or_", "logical_xor", "logical_xor_", "masked_fill",
+    "masked_fill_", "masked_scatter", "masked_scatter_", "masked_select", "nonzero", "not_equal",
+    "not_equal_", "packbits", "register", "registry", "run", "set_num_threads", "status",
+    "trans_data", "unpackbits", "where",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """Imports a plugin, and with it a framework, only when it is asked for."""
+    if name in ("asc", "dask", "mindspore", "torch"):
+        return _importlib.import_module(f"opkiln.{name}")
+    raise AttributeError(f"module 'opkiln' has no attribute {name!r}")

@@ -1,0 +1,69 @@
+"""The way of any call that is not plain NumPy arrays and scalars, which the extension takes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opkiln._arrays import Formatted, empty
+from opkiln._kinds import Kind, Plain, kind_of, kind_of_type
+from opkiln._native import core
+from opkiln._spec import Spec
+
+_COMPARISONS = {"Equal", "NotEqual", "Greater", "GreaterEqual", "Less", "LessEqual", "IsIn"}
+
+
+def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None) -> Any:
+    """Runs on arrays of any kind, and returns `out` or a new one of that kind."""
+    given = (*inputs, out)
+    kind, like = kind_of(v.memory if isinstance(v, Formatted) else v for v in given)
+    kind.check(spec, inputs, out)
+    operands = tuple(map(_to_operand, kind.adopt(inputs)))
+    if any(map(_is_too_long, operands)):
+        operands = _shorten(spec, spec.rules or kind.rules, operands)
+    if out is not None:
+        return kind.compute_into(spec, operands, _to_plain(out, for_writing=True), out)
+    if any(isinstance(v, Formatted) for v in inputs) or "dst_format" in dict(spec.attrs):
+        return _compute_formatted(spec, kind, operands, like)
+    return kind.compute(spec, operands, like)
+
+
+def _to_plain(array: Any, *, for_writing: bool) -> Plain:
+    if isinstance(array, Formatted):
+        return array._view(for_writing=for_writing)
+    return kind_of_type(type(array)).view(array, for_writing=for_writing)
+
+
+def _to_operand(value: Any) -> object:
+    if isinstance(value, bool | core.Set):
+        return value
+    if isinstance(value, int | float) and not isinstance(value, np.generic):
+        return int(value) if isinstance(value, int) else float(value)
+    return _to_plain(value, for_writing=False)
+
+
+def _is_too_long(operand: object) -> bool:
+    return isinstance(operand, int) and not -(2**63) <= operand < 2**64
+
+
+def _shorten(spec: Spec, rules: str, operands: tuple[Any, ...]) -> tuple[object, ...]:
+    """NumPy makes a float of an integer past 64 bits, or beside integers compares it exactly."""
+    has_floats = any("float" in str(getattr(each, "dtype", "")) for each in operands)
+    if rules != "numpy" or not (has_floats or spec.text in _COMPARISONS):
+        raise OverflowError(f"{next(filter(_is_too_long, operands))} does not fit 64 bits")
+    return tuple(
+        (float(v) if has_floats else math.inf if v > 0 else -math.inf) if _is_too_long(v) else v
+        for v in operands
+    )
+
+
+def _compute_formatted(spec: Spec, kind: Kind, operands: tuple[object, ...], like: Any) -> Any:
+    operation = spec.operation(kind.rules)
+    result = operation.infer(operands)
+    if result.format in ("ND", "NCHW"):
+        return kind.compute(spec, operands, like)
+    memory = empty(result.device_shape, result.dtype, shared=spec.served)
+    described = (result.format, result.shape, result.reshape_type)
+    operation(*operands, out=_to_plain(Formatted(memory, *described), for_writing=True))
+    return Formatted(kind.wrap(memory, like), *described)

@@ -1,0 +1,197 @@
+"""The built-in operators as functions.
+
+Each takes arrays of any kind, lists and scalars, and returns the caller's kind of array. With
+`served=True` the daemon runs the kernel.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Literal, Protocol, TypeVar, cast
+
+from opkiln._dispatch import dispatch
+from opkiln._native import core
+from opkiln._spec import Spec, to_attrs
+
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+
+
+class Unary(Protocol):
+    def __call__(self, x: Any, out: Any = None, *, served: bool = False) -> Any: ...
+
+
+class Binary(Protocol):
+    def __call__(self, x: Any, y: Any, out: Any = None, *, served: bool = False) -> Any: ...
+
+
+class BinaryInPlace(Protocol):
+    def __call__(self, x: T, y: Any, *, served: bool = False) -> T: ...
+
+
+def _quick(op: str, n_inputs: int, name: str = "", doc: str = "") -> Callable[[F], F]:
+    """Lets the extension take the usual calls of a function, which then sees only the rest."""
+
+    def decorate(function: F) -> F:
+        function.__name__ = function.__qualname__ = name or function.__name__
+        function.__doc__ = doc or function.__doc__
+        function.__module__ = "opkiln"
+        in_place = function.__name__.endswith("_")
+        quick = core.Operation(op, None, (), 0, False, None, function, n_inputs, in_place)
+        return cast(F, functools.update_wrapper(quick, function))
+
+    return decorate
+
+
+def _unary(op: str, name: str, doc: str) -> Unary:
+    @_quick(op, 1, name, doc)
+    def function(x: Any, out: Any = None, *, served: bool = False) -> Any:
+        return dispatch(Spec(op, served=served), (x,), out)
+
+    return function
+
+
+def _binary(op: str, name: str, meaning: str) -> tuple[Binary, BinaryInPlace]:
+    @_quick(op, 2, name, f"The mask of `{meaning}`, broadcast. `out` may have any dtype.")
+    def function(x: Any, y: Any, out: Any = None, *, served: bool = False) -> Any:
+        return dispatch(Spec(op, served=served), (x, y), out)
+
+    @_quick(op, 2, f"{name}_", f"Overwrites `x` with `{meaning}`, as 0 and 1, and returns it.")
+    def in_place(x: Any, y: Any, *, served: bool = False) -> Any:
+        return _in_place(Spec(op, served=served), x, y)
+
+    return function, in_place
+
+
+def _in_place(spec: Spec, x: T, *others: Any) -> T:
+    if x is None:
+        raise TypeError("an output must be an array, not None")
+    dispatch(spec, (x, *others), x)
+    return x
+
+
+equal, equal_ = _binary("Equal", "equal", "x == y")
+not_equal, not_equal_ = _binary("NotEqual", "not_equal", "x != y")
+greater, greater_ = _binary("Greater", "greater", "x > y")
+greater_equal, greater_equal_ = _binary("GreaterEqual", "greater_equal", "x >= y")
+less, less_ = _binary("Less", "less", "x < y")
+less_equal, less_equal_ = _binary("LessEqual", "less_equal", "x <= y")
+logical_and, logical_and_ = _binary("LogicalAnd", "logical_and", "bool(x) & bool(y)")
+logical_or, logical_or_ = _binary("LogicalOr", "logical_or", "bool(x) | bool(y)")
+logical_xor, logical_xor_ = _binary("LogicalXor", "logical_xor", "bool(x) ^ bool(y)")
+
+logical_not = _unary("LogicalNot", "logical_not", "The mask of the elements that are zero.")
+isnan = _unary("IsNan", "isnan", "The mask of the elements that are NaN.")
+isinf = _unary("IsInf", "isinf", "The mask of the elements that are infinite.")
+isfinite = _unary("IsFinite", "isfinite", "The mask of the elements that are finite.")
+count = _unary("Count", "count", "How many elements are not zero.")
+any = _unary("Any", "any", "Whether some element is not zero. It stops soon after finding one.")
+all = _unary("All", "all", "Whether no element is zero. It stops soon after finding one.")
+nonzero = _unary(
+    "NonZero",
+    "nonzero",
+    "The coordinates of the non-zero elements, as int64 [count, rank], like `numpy.argwhere`.",
+)
+packbits = _unary(
+    "PackBits",
+    "packbits",
+    "A mask as bits along its last axis, lowest first, in uint8 or the integer dtype of `out`.",
+)
+
+
+@_quick("LogicalNot", 1)
+def logical_not_(x: T, *, served: bool = False) -> T:
+    """Overwrites `x` with 1 where it is zero and 0 elsewhere, and returns it."""
+    return _in_place(Spec("LogicalNot", served=served), x)
+
+
+@_quick("IsIn", 2)
+def isin(
+    x: Any,
+    values: Any,
+    invert: bool = False,
+    *,
+    assume_unique: bool = False,
+    out: Any = None,
+    served: bool = False,
+) -> Any:
+    """The mask of the elements of `x` that equal one of `values`, or with `invert` none.
+
+    `values` is a scalar, an array, a list, a Python set or an `opkiln.Set`, which is the quickest
+    to use again. `assume_unique` is ignored.
+    """
+    return dispatch(Spec("IsIn", None, (("invert", bool(invert)),), served), (x, values), out)
+
+
+@_quick("Select", 3)
+def where(mask: Any, a: Any, b: Any, out: Any = None, *, served: bool = False) -> Any:
+    """`a` where the mask is true and `b` elsewhere, broadcast, in their promoted dtype."""
+    return dispatch(Spec("Select", served=served), (mask, a, b), out)
+
+
+@_quick("MaskedFill", 3)
+def masked_fill(x: Any, mask: Any, value: Any, out: Any = None, *, served: bool = False) -> Any:
+    """`x`, with `value` where the mask is true."""
+    return dispatch(Spec("MaskedFill", served=served), (x, mask, value), out)
+
+
+@_quick("MaskedFill", 3)
+def masked_fill_(x: T, mask: Any, value: Any, *, served: bool = False) -> T:
+    """Writes `value` into `x` where the mask is true, and returns `x`."""
+    return _in_place(Spec("MaskedFill", served=served), x, mask, value)
+
+
+@_quick("MaskedScatter", 3)
+def masked_scatter(x: Any, mask: Any, source: Any, out: Any = None, *, served: bool = False) -> Any:
+    """`x`, with the elements of `source` in row-major order where the mask is true.
+
+    `source` has the dtype of `x`, any shape, and at least as many elements as the mask selects.
+    """
+    return dispatch(Spec("MaskedScatter", served=served), (x, mask, source), out)
+
+
+@_quick("MaskedScatter", 3)
+def masked_scatter_(x: T, mask: Any, source: Any, *, served: bool = False) -> T:
+    """`masked_scatter` in place. If `source` is too short, `x` is left as it was."""
+    return _in_place(Spec("MaskedScatter", served=served), x, mask, source)
+
+
+@_quick("MaskedSelect", 2)
+def masked_select(x: Any, mask: Any, out: Any = None, *, served: bool = False) -> Any:
+    """The elements of `x` where the mask is true, in row-major order.
+
+    `out` may be longer than is needed. The part of it that was written is returned.
+    """
+    return dispatch(Spec("MaskedSelect", served=served), (x, mask), out)
+
+
+@_quick("UnpackBits", 1)
+def unpackbits(
+    bits: Any,
+    count: int | None = None,
+    invert: bool = False,
+    *,
+    out: Any = None,
+    served: bool = False,
+) -> Any:
+    """The mask in the first `count` bits of each row, lowest first. `invert` negates it."""
+    attrs = to_attrs({"count": count, "invert": bool(invert)})
+    return dispatch(Spec("UnpackBits", None, attrs, served), (bits,), out)
+
+
+def compare_scalar(
+    x: Any,
+    scalar: float,
+    cmp_mode: Literal["LT", "GT", "GE", "EQ", "NE", "LE"],
+    count: int | None = None,
+    *,
+    out: Any = None,
+    served: bool = False,
+) -> Any:
+    """The first `count` elements against a scalar, as one run of bits in uint8, lowest first."""
+    attrs = to_attrs({"cmp_mode": cmp_mode, "count": count})
+    return dispatch(Spec("CompareScalar", None, attrs, served), (x, scalar), out)
+
+
+def trans_data(x: Any, format: str, *, out: Any = None, served: bool = False) -> Any:
+    """A copy in a device format, as an `opkiln.Formatted`, or with "ND" a plain array again."""
+    return dispatch(Spec("TransData", None, (("dst_format", format),), served), (x,), out)

@@ -1,0 +1,164 @@
+"""Kinds of array: how each is read without a copy, and how a result is made of it."""
+
+import functools
+import importlib
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from opkiln._native import core
+from opkiln._spec import Rules, Spec
+
+Plain = NDArray[Any] | core.View
+
+_MAX_RANK = 16
+
+# A framework's module, its class of array, and our module that has the `KIND` of those.
+_PLUGINS = [("torch", "Tensor", "opkiln.torch._arrays")]
+
+
+def check_dtype(dtype: np.dtype[Any]) -> None:
+    is_number = dtype.kind in "biuf" and dtype.itemsize <= 8 and dtype.isbuiltin != 2
+    if not is_number and dtype != ml_dtypes.bfloat16:
+        raise TypeError(f"opkiln takes bool, integers, bfloat16 and float16 to 64, not {dtype}")
+
+
+class Kind:
+    """NumPy's arrays, and whatever NumPy would read as one. Other kinds override what differs."""
+
+    name = "NumPy"
+    rules: Rules = "numpy"
+
+    def view(self, array: Any, *, for_writing: bool) -> Plain:
+        """One of this kind's own arrays, as the extension takes it."""
+        if isinstance(array, np.ma.MaskedArray):
+            raise TypeError("a masked array's mask would be lost: pass its .data or .filled()")
+        plain = _as_numpy(array, for_writing=for_writing)
+        check_dtype(plain.dtype)
+        if plain.ndim > _MAX_RANK:
+            raise ValueError(f"rank {plain.ndim} is outside 0 to {_MAX_RANK}")
+        if plain.dtype.isnative:
+            return plain
+        if for_writing:
+            raise ValueError(f"the output is {plain.dtype}, which is not in this machine's order")
+        return plain.astype(plain.dtype.newbyteorder("="))
+
+    def adopt(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """The inputs, with lists and scalars as this framework would take them."""
+        return inputs
+
+    def wrap(self, result: NDArray[Any] | np.generic, like: Any) -> Any:
+        """A new result as an array of this kind, on the same memory. `like` is one such array."""
+        if (
+            isinstance(like, np.ndarray)
+            and type(like) is not np.ndarray
+            and result.ndim == like.ndim
+        ):
+            return like.__array_wrap__(np.asarray(result), None, False)
+        return result
+
+    def compute(self, spec: Spec, operands: tuple[object, ...], like: Any) -> Any:
+        """Runs into a new array."""
+        return self.wrap(spec.operation(self.rules)(*operands), like)
+
+    def compute_into(
+        self, spec: Spec, operands: tuple[object, ...], target: Plain, out: Any
+    ) -> Any:
+        """Runs into `target`, the view of `out`. Of a selection, returns the part written."""
+        result = spec.operation(self.rules)(*operands, out=target)
+        if result is target:
+            return out
+        return out[: result if isinstance(result, int) else len(result)]
+
+    def check(self, spec: Spec, inputs: Sequence[Any], out: Any) -> None:
+        """Refuses a call that this framework could not follow."""
+
+
+def _as_numpy(array: Any, *, for_writing: bool) -> NDArray[Any]:
+    if isinstance(array, np.ndarray | np.generic):
+        return np.asarray(array) if isinstance(array, np.ndarray) else _frozen(array)
+    try:
+        return np.asarray(memoryview(array))
+    except TypeError:
+        if for_writing:
+            raise TypeError(f"an output must be an array, not {type(array).__name__}") from None
+    return np.asarray(list(array) if isinstance(array, set | frozenset) else array)
+
+
+def _frozen(scalar: np.generic) -> NDArray[Any]:
+    array = np.asarray(scalar)
+    array.flags.writeable = False
+    return array
+
+
+class Loan:
+    """A NumPy array for another library to borrow. NumPy's own DLPack has no bfloat16."""
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        self._view = view_of(array)
+
+    def __dlpack__(self, *, max_version: tuple[int, int] | None = None, **_: object) -> object:
+        return self._view.to_dlpack(max_version is not None and max_version[0] >= 1)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (1, 0)
+
+
+def view_of(array: NDArray[Any]) -> core.View:
+    """For an array whose strides are whole elements."""
+    strides = tuple(stride // array.itemsize for stride in array.strides)
+    address, is_writable = array.ctypes.data, array.flags.writeable
+    return core.View(array, address, array.dtype.name, array.shape, strides, is_writable)
+
+
+class DLPackKind(Kind):
+    """Any other library's. One that follows the array API standard gets its own arrays back."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def view(self, array: Any, *, for_writing: bool) -> Plain:
+        try:
+            capsule = array.__dlpack__(max_version=(1, 0))
+        except TypeError:
+            capsule = array.__dlpack__()
+        return core.view_dlpack(capsule)
+
+    def wrap(self, result: NDArray[Any] | np.generic, like: Any) -> Any:
+        if not hasattr(like, "__array_namespace__"):
+            return result
+        return like.__array_namespace__().from_dlpack(Loan(np.asarray(result)))
+
+
+NUMPY = Kind()
+_dlpack_kind = functools.cache(DLPackKind)
+
+
+@functools.lru_cache(128)
+def kind_of_type(cls: type) -> Kind:
+    for framework, name, plugin in _PLUGINS:
+        if issubclass(cls, getattr(sys.modules.get(framework), name, ())):
+            kind: Kind = importlib.import_module(plugin).KIND
+            return kind
+    if hasattr(cls, "__dlpack__") and not issubclass(cls, np.ndarray):
+        return _dlpack_kind(cls.__module__.partition(".")[0])
+    return NUMPY
+
+
+def kind_of(values: Iterable[Any]) -> tuple[Kind, Any]:
+    """The kind of a call's result, and the first array of that kind. NumPy gives way to any."""
+    kind, like = NUMPY, None
+    for value in values:
+        own = kind_of_type(type(value))
+        if own is NUMPY:
+            if like is None and isinstance(value, np.ndarray):
+                like = value
+        elif kind is NUMPY:
+            kind, like = own, value
+        elif own is not kind:
+            raise TypeError(f"one call cannot mix the arrays of {kind.name} and {own.name}")
+    return kind, like

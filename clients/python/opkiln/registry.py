@@ -1,0 +1,167 @@
+"""The daemon's operator records. Results are the JSON values of `opkiln ops ... --json`.
+
+Without a `catalog`, a query reads "builtin" and then "user", and a change goes to "user".
+"""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, TypedDict, Unpack
+
+import numpy as np
+
+from opkiln._callables import Operator
+from opkiln._native import core
+from opkiln._service import call
+from opkiln.errors import Error
+
+Json = dict[str, Any]
+
+
+class Builder(Protocol):
+    """Our `TBERegOp`, or MindSpore's."""
+
+    def get_op_info(self) -> Any: ...
+
+
+Record = Mapping[str, Any] | Builder | str
+
+
+class Filters(TypedDict, total=False):
+    name: str  # a shell pattern
+    dtype: str
+    format: str
+    pattern: str
+    backend: str
+    dynamic_shape: bool
+    runnable: bool
+
+
+def to_json(record: Record) -> Json:
+    """A builder, a mapping or JSON text, as the one record that it is."""
+    info = record.get_op_info() if hasattr(record, "get_op_info") else record
+    value = json.loads(info) if isinstance(info, str) else info
+    if not isinstance(value, Mapping):
+        raise TypeError(f"a record is a TBERegOp or a JSON object, not {type(value).__name__}")
+    return dict(value)
+
+
+def register(record: Record, catalog: str | None = None) -> Operator:
+    """Stores a record, in place of any earlier one, and returns its operator as a function.
+
+    One with a `compute` expression is checked against each of its rows, and can then be run by
+    every client of this daemon.
+    """
+    value = to_json(record)
+    return Operator(value.get("op_name", ""), import_records([value], catalog)["catalog"])
+
+
+def import_records(
+    records: Iterable[Record], catalog: str | None = None, *, skip_invalid: bool = False
+) -> Json:
+    """Stores records in one transaction, and reports what was added, replaced and left alone."""
+    text = "\n".join(json.dumps(to_json(record), allow_nan=False) for record in records)
+    return _import((("records", text.encode()),), catalog, skip_invalid)
+
+
+def import_files(
+    *paths: str | os.PathLike[str], catalog: str | None = None, skip_invalid: bool = False
+) -> Json:
+    """As `import_records`, from TBERegOp or ops-info files in any of their forms."""
+    files = tuple((os.fspath(path), Path(path).read_bytes()) for path in paths)
+    return _import(files, catalog, skip_invalid)
+
+
+def _import(files: tuple[tuple[str, bytes], ...], catalog: str | None, skip_invalid: bool) -> Json:
+    replies: list[bytes] = []
+    try:
+        report: Json = json.loads(core.import_ops(replies, files, catalog, skip_invalid)[-1])
+    except Error as error:
+        for problem in json.loads(replies[-1])["problems"] if replies else []:
+            error.add_note("{file}:{line}: {field}: {message}".format_map(problem))
+        raise
+    return report
+
+
+def remove(*ops: str, catalog: str | None = None) -> int:
+    """Removes every record of each operator, and returns how many those were."""
+    return int(call("RemoveOps", ops=ops, catalog=catalog)[-1]["removed"])
+
+
+def remove_catalog(catalog: str) -> int:
+    """Removes a catalogue, and returns how many records it had. "user" is only emptied."""
+    return int(call("RemoveOps", catalog=catalog, all=True)[-1]["removed"])
+
+
+def _joined(replies: list[Json], key: str) -> list[Json]:
+    return [item for reply in replies for item in reply[key]]
+
+
+def catalogs() -> list[Json]:
+    """Each catalogue's name, and its counts of records and operators."""
+    return _joined(call("ListCatalogs"), "catalogs")
+
+
+def list_ops(catalog: str | None = None, **filters: Unpack[Filters]) -> list[Json]:
+    """The records that pass every filter, in canonical spelling and in order of registration."""
+    return _joined(call("ListOps", catalog=catalog, **filters), "records")
+
+
+def export(catalog: str | None = None, **filters: Unpack[Filters]) -> list[Json]:
+    """The records as they were imported."""
+    text = "".join(reply["text"] for reply in call("ExportOps", catalog=catalog, **filters))
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
+def show(
+    op: str, catalog: str | None = None, *, backend: str | None = None, dynamic: bool = False
+) -> Json:
+    """The record that a call would get, if its shapes are `dynamic` or not."""
+    record: Json = call("GetOp", op=op, catalog=catalog, backend=backend, dynamic=dynamic)[-1][
+        "record"
+    ]
+    return record
+
+
+def _describe(operand: Any) -> Json:
+    if isinstance(operand, Mapping):
+        return dict(operand)
+    if isinstance(operand, str):
+        return {"dtype": operand}
+    dtype = getattr(operand, "memory", operand).dtype
+    name = dtype.name if isinstance(dtype, np.dtype) else str(dtype).rpartition(".")[2].lower()
+    format = getattr(operand, "format", None) if hasattr(operand, "memory") else None
+    return {"dtype": name, "shape": list(operand.shape)} | ({"format": format} if format else {})
+
+
+def select(
+    op: str,
+    *inputs: Any,
+    catalog: str | None = None,
+    backend: str | None = None,
+    out_dtypes: Sequence[str] | None = None,
+    attrs: Mapping[str, object] | None = None,
+    prefer: str | None = None,
+) -> Json:
+    """The record and row that a call would get, and why each other row lost.
+
+    An input is an array, a dtype's name, or like `{"dtype": "float16", "format": "NC1HWC0",
+    "shape": [-1, 32, 3, 5]}`. It succeeds even if no row fits: see the result's "outcome".
+    """
+    texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in (attrs or {}).items()}
+    return call(
+        "SelectOp",
+        op=op,
+        inputs=[_describe(each) for each in inputs],
+        catalog=catalog,
+        backend=backend,
+        out_dtypes=out_dtypes,
+        attrs=texts,
+        prefer=prefer,
+    )[-1]
+
+
+def diff(old: str, new: str, *, name: str | None = None, backend: str | None = None) -> list[Json]:
+    """The operators that differ between two catalogues, by dtype, format and row."""
+    return _joined(call("DiffOps", old=old, new=new, name=name, backend=backend), "changes")

@@ -1,0 +1,33 @@
+# The Python package. $(BUILD)/python holds it as links into the checkout, for PYTHONPATH; a wheel
+# takes the native parts alone (clients/python/hatch_build.py).
+
+# Any from 3.11 with NumPy 2: the extension keeps to the stable ABIs of both.
+EXTENSION_PYTHON ?= .venv/bin/python
+PYTHON_INCLUDES = $(shell "$(EXTENSION_PYTHON)" -c 'import numpy, shlex, sysconfig; \
+    print(shlex.join(["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]))')
+
+PACKAGE := $(BUILD)/python/opkiln
+PACKAGE_SOURCE := $(filter-out %/__pycache__,$(wildcard clients/python/opkiln/*))
+
+.PHONY: python test-frameworks
+
+$(BUILD)/obj/clients/python/%.o: INCLUDES = $(PUBLIC_INCLUDES) $(PYTHON_INCLUDES)
+
+$(PACKAGE)/_core.abi3.so: $(call objects,clients/python/ext) $(BUILD)/lib/libopkiln.so
+	@mkdir -p $(@D)
+	$(LINK) -shared -L$(BUILD)/lib -lopkiln -Wl,-rpath,'$$ORIGIN/lib'
+
+python: $(PRODUCT) $(PACKAGE)/_core.abi3.so
+	@find $(PACKAGE) -xtype l -delete
+	@ln -sfr -t $(PACKAGE) $(PACKAGE_SOURCE) $(BUILD)/bin $(BUILD)/lib
+
+test-programs bench-programs: python
+
+FRAMEWORK_TESTS = $(wildcard tests/frameworks/test_*.py)
+FRAMEWORK_PYTEST = OPKILN_BUILD=$(BUILD) PYTHONPATH=$(abspath $(BUILD)/python) $(1)/bin/python -m pytest
+
+test-frameworks:
+	@scripts/deps build python frameworks
+	@$(MAKE) $(JOBS) --no-print-directory python
+	$(call FRAMEWORK_PYTEST,.peers) $(filter-out %mindspore.py,$(FRAMEWORK_TESTS))
+	$(call FRAMEWORK_PYTEST,.mindspore) $(filter %mindspore.py,$(FRAMEWORK_TESTS))
