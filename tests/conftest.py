@@ -46,3 +46,15 @@ def client(warm_daemon):
 def wire(warm_daemon):
     with Wire(warm_daemon.socket) as wire:
         yield wire
+
+
+@pytest.fixture(scope="session")
+def package_daemon():
+    """The daemon of the `opkiln` package, in this process and those that it starts.
+
+    The package reads the environment at its first call, so each test that calls it uses this.
+    """
+    with Daemon() as daemon, pytest.MonkeyPatch.context() as patch:
+        for name in ("OPKILN_SOCKET", "OPKILN_STATE_DIR", "OPKILN_THREADS"):
+            patch.setenv(name, daemon.env[name])
+        yield daemon.start()

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from opkiln._kinds import check_dtype, kind_of_type, view_of
+from opkiln._kinds import check_dtype, kind_of_array, view_of
 from opkiln._native import core
 
 
@@ -28,7 +28,7 @@ class Set(core.Set):
     """The members for `isin`, copied once. Its lookup tables are built once too, and kept."""
 
     def __new__(cls, members: Any) -> Self:
-        plain = kind_of_type(type(members)).view(members, for_writing=False)
+        plain = kind_of_array(members).view(members, for_writing=False)
         return super().__new__(cls, plain)
 
     def __reduce__(self) -> str:
@@ -48,7 +48,7 @@ class Formatted:
     reshape_type: str = ""
 
     def _view(self, *, for_writing: bool) -> core.View:
-        plain = kind_of_type(type(self.memory)).view(self.memory, for_writing=for_writing)
+        plain = kind_of_array(self.memory).view(self.memory, for_writing=for_writing)
         if not _is_contiguous(plain):
             raise ValueError(f"the memory of a tensor in {self.format} must be contiguous")
         view = plain if isinstance(plain, core.View) else view_of(plain)

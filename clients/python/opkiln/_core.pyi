@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, final
+from typing import Any, Self, final
 
 from numpy.typing import DTypeLike, NDArray
 
@@ -35,7 +35,7 @@ class View:
     def to_dlpack(self, versioned: bool, /) -> object: ...
 
 class Set:
-    def __new__(cls, members: object, /) -> Set: ...
+    def __new__(cls, members: object, /) -> Self: ...
 
 @final
 class Operation:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from opkiln._arrays import Formatted, empty
-from opkiln._kinds import Kind, Plain, kind_of, kind_of_type
+from opkiln._kinds import Kind, Plain, kind_of, kind_of_array
 from opkiln._native import core
 from opkiln._spec import Spec
 
@@ -32,7 +32,7 @@ def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None) -> Any:
 def _to_plain(array: Any, *, for_writing: bool) -> Plain:
     if isinstance(array, Formatted):
         return array._view(for_writing=for_writing)
-    return kind_of_type(type(array)).view(array, for_writing=for_writing)
+    return kind_of_array(array).view(array, for_writing=for_writing)
 
 
 def _to_operand(value: Any) -> object:

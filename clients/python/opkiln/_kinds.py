@@ -138,8 +138,13 @@ NUMPY = Kind()
 _dlpack_kind = functools.cache(DLPackKind)
 
 
+def kind_of_array(array: object) -> Kind:
+    cls: type = type(array)
+    return _kind_of_type(cls)
+
+
 @functools.lru_cache(128)
-def kind_of_type(cls: type) -> Kind:
+def _kind_of_type(cls: type) -> Kind:
     for framework, name, plugin in _PLUGINS:
         if issubclass(cls, getattr(sys.modules.get(framework), name, ())):
             kind: Kind = importlib.import_module(plugin).KIND
@@ -153,7 +158,7 @@ def kind_of(values: Iterable[Any]) -> tuple[Kind, Any]:
     """The kind of a call's result, and the first array of that kind. NumPy gives way to any."""
     kind, like = NUMPY, None
     for value in values:
-        own = kind_of_type(type(value))
+        own = kind_of_array(value)
         if own is NUMPY:
             if like is None and isinstance(value, np.ndarray):
                 like = value
