@@ -2,6 +2,7 @@
 # make demo     runs the operators through a daemon of its own, cold and warm
 # make test     runs the tests; SANITIZE=address,undefined or SANITIZE=thread builds them so
 # make test-frameworks  installs PyTorch, transformers, MindSpore and Dask, and tests their plugins
+# make test-targets     runs the kernels of AArch64 under qemu, and AVX-512's IR
 # make bench    times opkiln beside NumPy and PyTorch; BENCH="latency workloads" picks sections
 # make lint     clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
 # make install  installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes it again
@@ -120,7 +121,7 @@ bench:
 	OPKILN_BUILD=$(BUILD) PYTHONPATH=tests/support:$(BUILD)/python $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py $(BENCH)
 
 deps:
-	@scripts/deps build tools python lint peers
+	@scripts/deps build tools cross python lint peers
 
 C_FILES = $(shell find base ops proto registry codegen daemon clients examples bench tests -name '*.[ch]')
 
@@ -142,5 +143,6 @@ clean:
 
 include make/install.mk
 include make/python.mk
+include make/targets.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -7,26 +7,51 @@
 
 #include "base/cleanup.h"
 
-#ifndef __x86_64__
-#error "opkiln runs on x86-64 only"
-#endif
-
+#if defined(__x86_64__)
 #include <xmmintrin.h>
 
-enum { MXCSR_DEFAULT = 0x1f80, MXCSR_STICKY_FLAGS = 0x3f };
+/* MXCSR */
+enum { FPU_DEFAULT = 0x1f80, FPU_STICKY_FLAGS = 0x3f };
+
+static inline unsigned fpu_mode(void)
+{
+    return _mm_getcsr();
+}
+
+static inline void fpu_set_mode(unsigned mode)
+{
+    _mm_setcsr(mode);
+}
+
+#elif defined(__aarch64__)
+/* FPCR. The flags have a register of their own. */
+enum { FPU_DEFAULT = 0, FPU_STICKY_FLAGS = 0 };
+
+static inline unsigned fpu_mode(void)
+{
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return (unsigned)mode;
+}
+
+static inline void fpu_set_mode(unsigned mode)
+{
+    __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)mode) : "memory");
+}
+#endif
 
 static inline unsigned fpu_enter(void)
 {
-    unsigned mode = _mm_getcsr();
-    if (__builtin_expect((mode & ~MXCSR_STICKY_FLAGS) != MXCSR_DEFAULT, 0))
-        _mm_setcsr(MXCSR_DEFAULT);
+    unsigned mode = fpu_mode();
+    if (__builtin_expect((mode & ~FPU_STICKY_FLAGS) != FPU_DEFAULT, 0))
+        fpu_set_mode(FPU_DEFAULT);
     return mode;
 }
 
 static inline void fpu_leave(const unsigned *mode)
 {
-    if (__builtin_expect((*mode & ~MXCSR_STICKY_FLAGS) != MXCSR_DEFAULT, 0))
-        _mm_setcsr(*mode);
+    if (__builtin_expect((*mode & ~FPU_STICKY_FLAGS) != FPU_DEFAULT, 0))
+        fpu_set_mode(*mode);
 }
 
 /* IEEE defaults until the end of the scope. */

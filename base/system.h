@@ -13,6 +13,16 @@ int64_t now_ns(void);
 /* The processors that this thread may run on. */
 int usable_cpus(void);
 
+/* Tells the processor that this is a turn of a spin loop. Arm's `yield` takes no time at all. */
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb");
+#endif
+}
+
 /* An environment variable; NULL when unset or empty. */
 const char *env_get(const char *name);
 

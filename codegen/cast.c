@@ -26,7 +26,7 @@ static struct ir_value as(struct ir_value x, enum dtype dtype)
 
 static struct ir_value widen_half(struct ir *ir, struct ir_value x)
 {
-    if (x.dtype == DTYPE_FLOAT16 && ir->isa >= ISA_AVX2)
+    if (x.dtype == DTYPE_FLOAT16 && (isa_includes(ir->isa, ISA_AVX2) || ir->isa == ISA_NEON))
         return ir_convert(ir, x, DTYPE_FLOAT32);
     struct ir_value bits = ir_resize(ir, as(x, DTYPE_UINT16), DTYPE_INT32);
     struct ir_value high = ir_with(ir, LLVMShl, bits, 16);
@@ -81,6 +81,26 @@ static bool is_half(enum dtype dtype)
     return dtype_is_float(dtype) && dtype_size(dtype) == 2;
 }
 
+/* On NEON, LLVM 19 takes a vector of 64-bit integers to float32 by way of float64, which rounds
+ * twice. So the bits that float64 would drop are first folded into the last one that it keeps. */
+static struct ir_value round_to_odd(struct ir *ir, struct ir_value x)
+{
+    enum { EXACT_BITS = 53, DROPPED = (1 << (64 - EXACT_BITS)) - 1 };
+    struct ir_value sticky = ir_with(ir, LLVMAdd, ir_with(ir, LLVMAnd, x, DROPPED), DROPPED);
+    struct ir_value folded = ir_with(ir, LLVMAnd, ir_binary(ir, LLVMOr, x, sticky), ~DROPPED);
+    int64_t bias = dtypes[x.dtype].is_signed ? INT64_C(1) << (EXACT_BITS - 1) : 0;
+    struct ir_value excess = ir_with(ir, LLVMLShr, ir_with(ir, LLVMAdd, x, bias), EXACT_BITS);
+    return ir_select(ir, ir_compare_with(ir, REL_EQ, excess, 0), x, folded);
+}
+
+static struct ir_value convert(struct ir *ir, struct ir_value x, enum dtype dtype)
+{
+    bool is_long = x.dtype == DTYPE_INT64 || x.dtype == DTYPE_UINT64;
+    if (ir->isa == ISA_NEON && is_long && dtype == DTYPE_FLOAT32)
+        x = round_to_odd(ir, x);
+    return ir_convert(ir, x, dtype);
+}
+
 struct ir_value cast_value(struct ir *ir, struct ir_value x, enum dtype dtype)
 {
     if (x.dtype == DTYPE_MASK)
@@ -89,6 +109,6 @@ struct ir_value cast_value(struct ir *ir, struct ir_value x, enum dtype dtype)
     if (is_half(x.dtype))
         x = widen_half(ir, x);
     if (is_half(dtype))
-        return narrow_to_half(ir, ir_convert(ir, x, DTYPE_FLOAT32), dtype);
-    return ir_convert(ir, x, dtype);
+        return narrow_to_half(ir, convert(ir, x, DTYPE_FLOAT32), dtype);
+    return convert(ir, x, dtype);
 }

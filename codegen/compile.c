@@ -8,17 +8,43 @@
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
-static const char triple[] = "x86_64-unknown-linux-gnu";
-
 /* The IR is already vector code, so these only tidy it. Each pass adds to a first use. */
 static const char passes[] = "mem2reg,early-cse,instsimplify,adce,simplifycfg";
 
-void compile_init(void)
+static void init_x86_64(void)
 {
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+}
+
+static void init_aarch64(void)
+{
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+}
+
+static const struct backend {
+    const char *name;
+    const char *triple;
+    void (*init)(void); /* may be repeated */
+} backends[N_ARCHS] = {
+    [ARCH_X86_64] = { "x86-64", "x86_64-unknown-linux-gnu", init_x86_64 },
+    [ARCH_AARCH64] = { "aarch64", "aarch64-unknown-linux-gnu", init_aarch64 },
+};
+
+static const struct backend *backend_for(enum isa isa)
+{
+    return &backends[isas[isa].arch];
+}
+
+/* The linker wants the host's, whatever it links. */
+void compile_init(void)
+{
+    backend_for(isa_of_host())->init();
 }
 
 static void dispose_message(char **message)
@@ -30,27 +56,35 @@ static void dispose_message(char **message)
 static LLVMTargetMachineRef machine_for(enum isa isa)
 {
     static LLVMTargetMachineRef machines[N_ISAS];
-    if (!machines[isa])
+    if (!machines[isa]) {
+        const struct backend *backend = backend_for(isa);
+        backend->init();
         machines[isa] = LLVMCreateTargetMachine(
-            LLVMGetTargetFromName("x86-64"), triple, isas[isa].llvm_cpu, isas[isa].llvm_features,
-            LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+            LLVMGetTargetFromName(backend->name), backend->triple, isas[isa].llvm_cpu,
+            isas[isa].llvm_features, LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+        /* So that a listing names its loops. */
+        LLVMSetTargetMachineAsmVerbosity(machines[isa], true);
+    }
     return machines[isa];
 }
 
-static void generate(struct ir *ir, const struct kernel_key *key)
+static const char *tune_cpu(struct target target)
 {
     static char *host_cpu;
+    if (target.cpu != TARGET_HOST)
+        return target_cpu_name(target);
+    if (isas[target.isa].arch != isas[isa_of_host()].arch)
+        return isas[target.isa].llvm_cpu;
     if (!host_cpu)
         host_cpu = LLVMGetHostCPUName();
-    generate_kernel(ir, key,
-                    key->target.cpu == TARGET_HOST ? host_cpu : target_cpu_name(key->target));
+    return host_cpu;
 }
 
 static bool optimise(struct ir *ir, struct error *err)
 {
     LLVMTargetMachineRef machine = machine_for(ir->isa);
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
-    LLVMSetTarget(ir->module, triple);
+    LLVMSetTarget(ir->module, backend_for(ir->isa)->triple);
     LLVMSetModuleDataLayout(ir->module, layout);
     LLVMDisposeTargetData(layout);
 
@@ -90,7 +124,7 @@ bool compile_image(const struct kernel_key *key, struct text *image, struct erro
     /* A context for each kernel: types and constants pile up in one that is kept. */
     AUTO(ir_fini) struct ir ir;
     ir_init(&ir, key->target.isa);
-    generate(&ir, key);
+    generate_kernel(&ir, key, tune_cpu(key->target));
     return compile_module(&ir, sink_has_stream(key->sink) ? N_ENTRIES : 1, image, err);
 }
 
@@ -99,7 +133,7 @@ bool compile_listing(const struct kernel_key *key, struct text *ir_text, struct 
 {
     AUTO(ir_fini) struct ir ir;
     ir_init(&ir, key->target.isa);
-    generate(&ir, key);
+    generate_kernel(&ir, key, tune_cpu(key->target));
     if (!optimise(&ir, err))
         return false;
     AUTO(dispose_message) char *printed = LLVMPrintModuleToString(ir.module);

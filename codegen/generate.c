@@ -129,8 +129,10 @@ static int widest_lanes(const struct frame *frame)
         return NARROW_LANES;
     if (store_skips(key))
         return WORD_LANES;
-    return key->sink == SINK_STORE ? natural_lanes(frame, key->value)
-                                   : isas[frame->ir->isa].vector_bytes;
+    if (key->sink == SINK_STORE)
+        return natural_lanes(frame, key->value);
+    /* On NEON, turning two registers into bits costs hardly more than one. */
+    return isas[frame->ir->isa].vector_bytes * (frame->ir->isa == ISA_NEON ? 2 : 1);
 }
 
 /* Wide blocks, then narrow ones, then single elements: no access strays past the row's end. */

@@ -4,8 +4,6 @@
 
 #include <assert.h>
 
-enum { MAX_LANES = 64 };
-
 void ir_init(struct ir *ir, enum isa isa)
 {
     *ir = (struct ir){ .context = LLVMContextCreate(), .isa = isa };
@@ -91,6 +89,15 @@ struct ir_value ir_index(struct ir *ir, int64_t value)
     return ir_constant(ir, DTYPE_INT64, 0, (uint64_t)value);
 }
 
+struct ir_value ir_bytes(struct ir *ir, const uint8_t *bytes, int lanes)
+{
+    assert(lanes <= MAX_LANES);
+    LLVMValueRef numbers[MAX_LANES];
+    for (int i = 0; i < lanes; i++)
+        numbers[i] = ir_constant(ir, DTYPE_UINT8, 0, bytes[i]).ref;
+    return (struct ir_value){ LLVMConstVector(numbers, lanes), DTYPE_UINT8, lanes };
+}
+
 static LLVMValueRef lane_number(struct ir *ir, int lane)
 {
     return LLVMConstInt(ir_type(ir, DTYPE_INT32, 0), lane, false);
@@ -143,6 +150,8 @@ struct ir_value ir_convert(struct ir *ir, struct ir_value a, enum dtype dtype)
 {
     if (!dtype_is_float(dtype))
         return ir_resize(ir, a, dtype);
+    if (a.lanes == 1) /* LLVM 19 crashes on widening a vector of one half for AArch64 */
+        return ir_splat(ir, ir_convert(ir, ir_lane(ir, a, ir_index(ir, 0)), dtype), 1);
     LLVMTypeRef type = float_type(ir, dtype, a.lanes);
     if (dtype_is_float(a.dtype))
         a.ref = LLVMBuildFPCast(ir->builder, as_float(ir, a), type, "");
@@ -223,17 +232,26 @@ struct ir_value ir_lane_numbers(struct ir *ir, int lanes)
     return (struct ir_value){ count_from(ir, DTYPE_INT64, 0, lanes), DTYPE_INT64, lanes };
 }
 
-struct ir_value ir_slice(struct ir *ir, struct ir_value a, int first, int lanes)
+struct ir_value ir_pick(struct ir *ir, struct ir_value a, const int *picks, int lanes)
 {
-    if (lanes == a.lanes)
-        return a;
-    LLVMValueRef picks[MAX_LANES];
+    assert(lanes <= MAX_LANES);
+    LLVMValueRef numbers[MAX_LANES];
     for (int i = 0; i < lanes; i++)
-        picks[i] = lane_number(ir, (int)min_i64(first + i, a.lanes));
+        numbers[i] = lane_number(ir, picks[i] >= 0 && picks[i] < a.lanes ? picks[i] : a.lanes);
     a.ref = LLVMBuildShuffleVector(ir->builder, a.ref, LLVMGetUndef(LLVMTypeOf(a.ref)),
-                                   LLVMConstVector(picks, lanes), "");
+                                   LLVMConstVector(numbers, lanes), "");
     a.lanes = lanes;
     return a;
+}
+
+struct ir_value ir_slice(struct ir *ir, struct ir_value a, int first, int lanes)
+{
+    if (lanes == a.lanes && first == 0)
+        return a;
+    int picks[MAX_LANES];
+    for (int i = 0; i < lanes; i++)
+        picks[i] = first + i;
+    return ir_pick(ir, a, picks, lanes);
 }
 
 struct ir_value ir_join(struct ir *ir, struct ir_value a, struct ir_value b)
@@ -262,21 +280,6 @@ struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a)
     LLVMTypeRef type = LLVMTypeOf(a.ref);
     a.ref = ir_intrinsic(ir, "llvm.bswap", &type, 1, &a.ref, 1);
     return a;
-}
-
-struct ir_value ir_mask_to_bits(struct ir *ir, struct ir_value mask)
-{
-    LLVMValueRef bits =
-        LLVMBuildBitCast(ir->builder, mask.ref, LLVMIntTypeInContext(ir->context, mask.lanes), "");
-    bits = LLVMBuildZExtOrBitCast(ir->builder, bits, ir_type(ir, DTYPE_INT64, 0), "");
-    return (struct ir_value){ bits, DTYPE_INT64, 0 };
-}
-
-struct ir_value ir_bits_to_mask(struct ir *ir, struct ir_value bits, int lanes)
-{
-    bits.ref = LLVMBuildTruncOrBitCast(ir->builder, bits.ref,
-                                       LLVMIntTypeInContext(ir->context, lanes), "");
-    return ir_reinterpret(ir, bits, DTYPE_MASK, lanes);
 }
 
 struct ir_value ir_count_ones(struct ir *ir, struct ir_value bits)

@@ -9,6 +9,8 @@
 
 #include <llvm-c/Core.h>
 
+enum { MAX_LANES = 64 };
+
 struct ir {
     LLVMContextRef context;
     LLVMModuleRef module;
@@ -48,6 +50,7 @@ LLVMValueRef ir_intrinsic(struct ir *ir, const char *name, LLVMTypeRef *overload
 
 struct ir_value ir_constant(struct ir *ir, enum dtype dtype, int lanes, uint64_t bits);
 struct ir_value ir_index(struct ir *ir, int64_t value);
+struct ir_value ir_bytes(struct ir *ir, const uint8_t *bytes, int lanes);
 struct ir_value ir_splat(struct ir *ir, struct ir_value number, int lanes);
 
 struct ir_value ir_binary(struct ir *ir, LLVMOpcode opcode, struct ir_value a, struct ir_value b);
@@ -70,7 +73,8 @@ struct ir_value ir_resize(struct ir *ir, struct ir_value a, enum dtype dtype);
 /* The same bits as other lanes. */
 struct ir_value ir_reinterpret(struct ir *ir, struct ir_value a, enum dtype dtype, int lanes);
 
-/* `lanes` lanes from number `first` on; any past the end of `a` are undefined. */
+/* The lanes that `picks` numbers, or those from `first` on. Any outside `a` are undefined. */
+struct ir_value ir_pick(struct ir *ir, struct ir_value a, const int *picks, int lanes);
 struct ir_value ir_slice(struct ir *ir, struct ir_value a, int first, int lanes);
 /* The lanes of `a`, then those of `b`, which has as many. */
 struct ir_value ir_join(struct ir *ir, struct ir_value a, struct ir_value b);
@@ -87,7 +91,7 @@ struct ir_value ir_float_binary(struct ir *ir, LLVMOpcode opcode, struct ir_valu
 struct ir_value ir_minimum(struct ir *ir, struct ir_value a, struct ir_value b);
 struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a);
 
-/* A mask as the low bits of an int64, lane 0 lowest, and back. */
+/* A mask as the low bits of an int64, lane 0 lowest, and back (bits.c). */
 struct ir_value ir_mask_to_bits(struct ir *ir, struct ir_value mask);
 struct ir_value ir_bits_to_mask(struct ir *ir, struct ir_value bits, int lanes);
 

@@ -65,20 +65,6 @@ static struct ir_value in_list(struct ir *ir, const struct set_args *set, struct
     return with_number(ir, LLVMAnd, found, set->has_members);
 }
 
-/* The 256 bits fit in two registers, so three shuffles find each byte's bit. */
-static struct ir_value in_bytes(struct ir *ir, const struct set_args *set, struct ir_value x)
-{
-    static const uint8_t powers[16] = { 1, 2, 4, 8, 16, 32, 64, 128 };
-    struct ir_value which_byte = ir_with(ir, LLVMAnd, ir_with(ir, LLVMLShr, x, 3), 15);
-    struct ir_value is_low = ir_compare_with(ir, REL_LT, x, 128);
-    struct ir_value byte = ir_select(ir, is_low, shuffle_look_up(ir, set->halves[0], which_byte),
-                                     shuffle_look_up(ir, set->halves[1], which_byte));
-    struct ir_value bits =
-        ir_load(ir, ir_table(ir, "powers", powers, sizeof powers), ir_index(ir, 0), 16);
-    struct ir_value bit = shuffle_look_up(ir, bits, ir_with(ir, LLVMAnd, x, 7));
-    return ir_compare(ir, REL_EQ, ir_binary(ir, LLVMAnd, byte, bit), bit);
-}
-
 static struct ir_value in_filter(struct ir *ir, const struct set_args *set, struct ir_value index)
 {
     struct ir_value words = ir_gather(ir, set->filter, ir_with(ir, LLVMLShr, index, 5));
@@ -154,8 +140,8 @@ static struct ir_value passes_hashed_filter(struct ir *ir, const struct set_args
 
 static struct ir_value in_table(struct ir *ir, const struct set_args *set, struct ir_value x)
 {
-    if (x.dtype == DTYPE_UINT8 && shuffle_can_look_up(ir->isa))
-        return in_bytes(ir, set, x);
+    if (x.dtype == DTYPE_UINT8 && shuffle_can_test_bits(ir->isa))
+        return shuffle_test_bits(ir, set->halves, x);
     if (dtype_size(x.dtype) <= 2)
         return in_filter(ir, set, ir_resize(ir, x, DTYPE_UINT32));
 

@@ -3,8 +3,8 @@
 #include "base/cleanup.h"
 
 enum strategy {
-    NO_SHUFFLE,
-    BYTE_TABLE, /* pshufb, its indices looked up by the mask */
+    SHIFTS, /* whole-register shifts by 1, 2 and 4 lanes, each taken by the lanes a table says */
+    BYTE_TABLE, /* pshufb or tbl, its indices looked up by the mask */
     WORD_TABLE, /* vpermd, likewise */
     NATIVE,     /* vpexpand */
 };
@@ -14,16 +14,18 @@ enum { MAX_TABLE_LANES = 8, MAX_ENTRY_BYTES = 16, KEEP = 0x80 };
 
 static enum strategy choose(enum isa isa, int size)
 {
-    if (isa >= (size >= 4 ? ISA_AVX512 : ISA_AVX512_VBMI2))
+    if (isa_includes(isa, size >= 4 ? ISA_AVX512 : ISA_AVX512_VBMI2))
         return NATIVE;
-    if (isa >= ISA_AVX2 && size >= 4)
+    if (isa_includes(isa, ISA_AVX2) && size >= 4)
         return WORD_TABLE;
-    return isa >= ISA_SSE4 ? BYTE_TABLE : NO_SHUFFLE;
+    return isa == ISA_SSE2 ? SHIFTS : BYTE_TABLE;
 }
 
 int shuffle_lanes(enum isa isa, enum dtype dtype)
 {
-    static const int register_bytes[] = { [BYTE_TABLE] = 16, [WORD_TABLE] = 32, [NATIVE] = 64 };
+    static const int register_bytes[] = {
+        [SHIFTS] = 16, [BYTE_TABLE] = 16, [WORD_TABLE] = 32, [NATIVE] = 64
+    };
     enum strategy strategy = choose(isa, dtype_size(dtype));
     int lanes = register_bytes[strategy] / dtype_size(dtype);
     return strategy == NATIVE ? lanes : (int)min_i64(lanes, MAX_TABLE_LANES);
@@ -48,21 +50,82 @@ static struct ir_array index_table(struct ir *ir, enum direction direction, int 
     return ir_table(ir, "indices", table, (size_t)n_units << lanes);
 }
 
-static struct ir_value table_indices(struct ir *ir, enum direction direction, struct ir_value bits,
-                                     struct ir_value model)
+/* A compress moves each selected lane down by the number of gaps before it, a bit of that number at
+ * a time from the lowest, and then no two lanes ever meet. An expand retraces those moves. For each
+ * mask and byte, this has the bit of each shift that it takes, and KEEP if it is not selected. */
+static struct ir_array shift_table(struct ir *ir, enum direction direction, int lanes, int n_bytes)
 {
-    enum dtype unit =
-        choose(ir->isa, dtype_size(model.dtype)) == WORD_TABLE ? DTYPE_INT32 : DTYPE_INT8;
+    uint8_t table[MAX_ENTRY_BYTES << MAX_TABLE_LANES] = { 0 };
+    int size = n_bytes / lanes;
+    for (int mask = 0; mask < 1 << lanes; mask++) {
+        uint8_t *entry = table + mask * n_bytes;
+        for (int byte = 0; byte < n_bytes; byte++) {
+            int lane = byte / size, gaps = __builtin_popcount(~mask & ((1 << lane) - 1));
+            if (!(mask >> lane & 1)) {
+                entry[byte] |= KEEP;
+                continue;
+            }
+            for (int shift = 1, at = byte; shift < lanes; at -= (gaps & shift) * size, shift *= 2)
+                entry[direction == EXPAND ? at : at - (gaps & shift) * size] |= gaps & shift;
+        }
+    }
+    return ir_table(ir, "shifts", table, (size_t)n_bytes << lanes);
+}
+
+/* The mask's entry in the strategy's table. */
+static struct ir_value table_entry(struct ir *ir, enum direction direction, struct ir_value bits,
+                                   struct ir_value model)
+{
+    enum strategy strategy = choose(ir->isa, dtype_size(model.dtype));
+    enum dtype unit = strategy == WORD_TABLE ? DTYPE_INT32 : DTYPE_INT8;
     int n_units = model.lanes * dtype_size(model.dtype) / dtype_size(unit);
     struct ir_value entry =
         ir_with(ir, LLVMMul, ir_with(ir, LLVMAnd, bits, (1 << model.lanes) - 1), n_units);
-    return ir_resize(
-        ir, ir_load(ir, index_table(ir, direction, model.lanes, n_units), entry, n_units), unit);
+    struct ir_array table =
+        (strategy == SHIFTS ? shift_table : index_table)(ir, direction, model.lanes, n_units);
+    return ir_resize(ir, ir_load(ir, table, entry, n_units), unit);
 }
 
-/* The result has the units of `indices`. */
-static struct ir_value permute(struct ir *ir, struct ir_value value, struct ir_value indices)
+/* The result is bytes. */
+static struct ir_value shift_lanes(struct ir *ir, enum direction direction, struct ir_value value,
+                                   struct ir_value shifts)
 {
+    int size = dtype_size(value.dtype);
+    struct ir_value bytes = ir_reinterpret(ir, value, DTYPE_INT8, shifts.lanes);
+    for (int step = 1; step < value.lanes; step *= 2) {
+        int shift = direction == COMPRESS ? step : value.lanes / 2 / step;
+        struct ir_value takes =
+            ir_compare_with(ir, REL_EQ, ir_with(ir, LLVMAnd, shifts, shift), shift);
+        int first = (direction == COMPRESS ? shift : -shift) * size;
+        bytes = ir_select(ir, takes, ir_slice(ir, bytes, first, bytes.lanes), bytes);
+    }
+    return bytes;
+}
+
+/* One of NEON's tbl and tbx, whose last argument is 8 or 16 indices. */
+static struct ir_value neon_table(struct ir *ir, const char *intrinsic, LLVMValueRef *args,
+                                  int n_args, struct ir_value indices)
+{
+    LLVMTypeRef type = LLVMTypeOf(indices.ref);
+    indices.ref = ir_intrinsic(ir, intrinsic, &type, 1, args, n_args);
+    return indices;
+}
+
+static struct ir_value as_register(struct ir *ir, struct ir_value value)
+{
+    int n_bytes = value.lanes * dtype_size(value.dtype);
+    return ir_slice(ir, ir_reinterpret(ir, value, DTYPE_INT8, n_bytes), 0, 16);
+}
+
+/* By an entry of a table, whose units the result has. */
+static struct ir_value permute(struct ir *ir, enum direction direction, struct ir_value value,
+                               struct ir_value indices)
+{
+    if (choose(ir->isa, dtype_size(value.dtype)) == SHIFTS)
+        return shift_lanes(ir, direction, value, indices);
+    if (ir->isa == ISA_NEON)
+        return neon_table(ir, "llvm.aarch64.neon.tbl1",
+                          (LLVMValueRef[]){ as_register(ir, value).ref, indices.ref }, 2, indices);
     bool is_bytes = indices.dtype == DTYPE_INT8;
     int lanes = is_bytes ? 16 : 8;
     struct ir_value result =
@@ -87,12 +150,16 @@ struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_va
 {
     if (choose(ir->isa, dtype_size(kept.dtype)) == NATIVE)
         return native(ir, "llvm.x86.avx512.mask.expand", bits, dense, kept);
-    struct ir_value indices = table_indices(ir, EXPAND, bits, kept);
-    /* KEEP is a sign bit, which is all that a blend looks at. */
-    struct ir_value blended = ir_select(ir, ir_compare_with(ir, REL_LT, indices, 0),
-                                        ir_reinterpret(ir, kept, indices.dtype, indices.lanes),
-                                        permute(ir, dense, indices));
-    return ir_reinterpret(ir, blended, kept.dtype, kept.lanes);
+    struct ir_value indices = table_entry(ir, EXPAND, bits, kept);
+    struct ir_value units = ir_reinterpret(ir, kept, indices.dtype, indices.lanes);
+    if (ir->isa == ISA_NEON) /* tbx leaves a byte whose index is out of range, as KEEP is */
+        units = neon_table(ir, "llvm.aarch64.neon.tbx1",
+                           (LLVMValueRef[]){ units.ref, as_register(ir, dense).ref, indices.ref },
+                           3, indices);
+    else /* KEEP is a sign bit, which is all that a blend looks at */
+        units = ir_select(ir, ir_compare_with(ir, REL_LT, indices, 0), units,
+                          permute(ir, EXPAND, dense, indices));
+    return ir_reinterpret(ir, units, kept.dtype, kept.lanes);
 }
 
 /* In a register: compressing straight to memory is microcoded on Zen 4. */
@@ -100,17 +167,28 @@ struct ir_value shuffle_compress(struct ir *ir, struct ir_value bits, struct ir_
 {
     if (choose(ir->isa, dtype_size(value.dtype)) == NATIVE)
         return native(ir, "llvm.x86.avx512.mask.compress", bits, value, value);
-    return ir_reinterpret(ir, permute(ir, value, table_indices(ir, COMPRESS, bits, value)),
+    return ir_reinterpret(ir, permute(ir, COMPRESS, value, table_entry(ir, COMPRESS, bits, value)),
                           value.dtype, value.lanes);
 }
 
-bool shuffle_can_look_up(enum isa isa)
+struct ir_value shuffle_count(struct ir *ir, struct ir_value bits, int lanes)
 {
-    return isa >= ISA_SSE4;
+    uint8_t counts[1 << MAX_TABLE_LANES];
+    for (int mask = 0; mask < COUNT_OF(counts); mask++)
+        counts[mask] = (uint8_t)__builtin_popcount(mask);
+    struct ir_array table = ir_table(ir, "counts", counts, sizeof counts);
+    table.dtype = DTYPE_UINT8;
+    return ir_resize(ir, ir_load(ir, table, ir_with(ir, LLVMAnd, bits, (1 << lanes) - 1), 0),
+                     DTYPE_INT64);
 }
 
-/* No block has more lanes than a register has bytes. Each 16 of them look in their own copy. */
-struct ir_value shuffle_look_up(struct ir *ir, struct ir_value table, struct ir_value indices)
+bool shuffle_can_test_bits(enum isa isa)
+{
+    return isa != ISA_SSE2;
+}
+
+/* On x86 no block has more lanes than a register has bytes. Each 16 look in their own copy. */
+static struct ir_value x86_look_up(struct ir *ir, struct ir_value table, struct ir_value indices)
 {
     while (table.lanes < indices.lanes)
         table = ir_join(ir, table, table);
@@ -120,4 +198,37 @@ struct ir_value shuffle_look_up(struct ir *ir, struct ir_value table, struct ir_
     LLVMValueRef args[] = { table.ref, ir_slice(ir, indices, 0, table.lanes).ref };
     table.ref = ir_intrinsic(ir, intrinsic, NULL, 0, args, 2);
     return ir_slice(ir, table, 0, indices.lanes);
+}
+
+static struct ir_value neon_look_up(struct ir *ir, const struct ir_value halves[2],
+                                    struct ir_value indices)
+{
+    int half = indices.lanes / 2;
+    if (indices.lanes > 16)
+        return ir_join(ir, neon_look_up(ir, halves, ir_slice(ir, indices, 0, half)),
+                       neon_look_up(ir, halves, ir_slice(ir, indices, half, half)));
+    struct ir_value all = ir_slice(ir, indices, 0, 16);
+    LLVMValueRef args[] = { halves[0].ref, halves[1].ref, all.ref };
+    return ir_slice(ir, neon_table(ir, "llvm.aarch64.neon.tbl2", args, 3, all), 0, indices.lanes);
+}
+
+/* x86 looks in each half, and for want of a shift of bytes looks the bit up too. */
+struct ir_value shuffle_test_bits(struct ir *ir, const struct ir_value halves[2],
+                                  struct ir_value numbers)
+{
+    static const uint8_t powers[16] = { 1, 2, 4, 8, 16, 32, 64, 128 };
+    struct ir_value which_byte = ir_with(ir, LLVMLShr, numbers, 3);
+    struct ir_value which_bit = ir_with(ir, LLVMAnd, numbers, 7);
+    if (ir->isa == ISA_NEON) {
+        struct ir_value bit =
+            ir_binary(ir, LLVMShl, ir_constant(ir, DTYPE_UINT8, numbers.lanes, 1), which_bit);
+        struct ir_value byte = neon_look_up(ir, halves, which_byte);
+        return ir_compare_with(ir, REL_LT | REL_GT, ir_binary(ir, LLVMAnd, byte, bit), 0);
+    }
+    which_byte = ir_with(ir, LLVMAnd, which_byte, 15);
+    struct ir_value byte =
+        ir_select(ir, ir_compare_with(ir, REL_LT, numbers, 128),
+                  x86_look_up(ir, halves[0], which_byte), x86_look_up(ir, halves[1], which_byte));
+    struct ir_value bit = x86_look_up(ir, ir_bytes(ir, powers, 16), which_bit);
+    return ir_compare(ir, REL_EQ, ir_binary(ir, LLVMAnd, byte, bit), bit);
 }

@@ -1,11 +1,11 @@
-/* Moving the lanes of one register as a mask says: the only code that depends on the instruction
- * set. `llvm.masked.expandload` will not do: without AVX-512 it becomes a branch for each lane,
+/* Moving the lanes of one register as a mask says, in each instruction set's own way.
+ * `llvm.masked.expandload` will not do: without AVX-512 it becomes a branch for each lane,
  * 20 times slower on a random mask. */
 #pragma once
 
 #include "codegen/ir.h"
 
-/* How many elements of `dtype` one shuffle moves; 0 where the instruction set has none. */
+/* How many elements of `dtype` one shuffle moves. */
 int shuffle_lanes(enum isa isa, enum dtype dtype);
 
 /* `kept`, with the first lanes of `dense` put, in order, where the low bits of `bits` are set. */
@@ -15,6 +15,10 @@ struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_va
 /* The lanes of `value` where the low bits of `bits` are set, moved to the front. */
 struct ir_value shuffle_compress(struct ir *ir, struct ir_value bits, struct ir_value value);
 
-/* The bytes of a 16-lane `table` at `indices`, each below 16. */
-bool shuffle_can_look_up(enum isa isa);
-struct ir_value shuffle_look_up(struct ir *ir, struct ir_value table, struct ir_value indices);
+/* How many of the low `lanes` bits are set, for the lanes of one shuffle by a table. */
+struct ir_value shuffle_count(struct ir *ir, struct ir_value bits, int lanes);
+
+/* For each byte of `numbers`, whether that bit is set among the 256 of two 16-lane `halves`. */
+bool shuffle_can_test_bits(enum isa isa);
+struct ir_value shuffle_test_bits(struct ir *ir, const struct ir_value halves[2],
+                                  struct ir_value numbers);

@@ -72,8 +72,8 @@ static bool hello(struct call *call, struct error *err)
     if (!json_get_string(call->parameters, "isa", OPTIONAL, &isa_name, err) ||
         !json_get_string(call->parameters, "cpu", OPTIONAL, &cpu, err) ||
         !json_get_int(call->parameters, "threads", OPTIONAL, &n_threads, err) ||
-        !isa_parse(isa_name, &isa, err) ||
-        !target_parse(cpu, (enum isa)min_i64(isa, isa_of_host()), &target, err))
+        !isa_parse(isa_name, &isa, err) || !isa_limit_to_host(&isa, err) ||
+        !target_parse(cpu, isa, &target, err))
         return false;
     if (n_threads < 1)
         return fail(err, ERR_ARGUMENT, "threads must be at least 1, not %" PRId64, n_threads);

@@ -94,7 +94,7 @@ static void withdraw(struct job *job)
 {
     /* A helper is at most one piece from done, which is sooner than we could be woken. */
     for (int spins = 0; spins < 2000 && job->n_working; spins++)
-        _mm_pause();
+        cpu_relax();
     pthread_mutex_lock(&pool.lock);
     pool.job = NULL;
     while (job->n_working)

@@ -1,6 +1,7 @@
 #include "ops/set.h"
 
 #include "base/cleanup.h"
+#include "base/system.h"
 #include "ops/promote.h"
 
 #include <inttypes.h>
@@ -147,7 +148,7 @@ static uint64_t power_of_two_from(uint64_t n)
  * them. */
 static uint64_t size_hashing(struct set_table *table, uint64_t n)
 {
-    uint64_t seed = ((uint64_t)__builtin_ia32_rdtsc() ^ (uintptr_t)table) * 0x9e3779b97f4a7c15;
+    uint64_t seed = ((uint64_t)now_ns() ^ (uintptr_t)table) * 0x9e3779b97f4a7c15;
     uint64_t n_bits = n * FILTER_BITS_PER_MEMBER;
     if (n_bits > LARGE_FILTER_BITS)
         n_bits = (uint64_t)max_i64(

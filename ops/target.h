@@ -2,24 +2,33 @@
  *
  * Only the compile worker links LLVM, yet the daemon must name a target to search its cache, and
  * must never run code that this machine lacks the instructions for. So a target is one of a few
- * instruction sets, found with cpuid, and a CPU to tune for. */
+ * instruction sets, found by asking the processor, and a CPU to tune for. */
 #pragma once
 
 #include "base/error.h"
 
 #include <stdint.h>
 
-/* Each includes those before it. */
-enum isa { ISA_SSE2, ISA_SSE4, ISA_AVX2, ISA_AVX512, ISA_AVX512_VBMI2, N_ISAS };
+enum arch { ARCH_X86_64, ARCH_AARCH64, N_ARCHS };
+
+/* Keys store these numbers, so a new one goes last. Compare them with isa_includes(). */
+enum isa { ISA_SSE2, ISA_SSE4, ISA_AVX2, ISA_AVX512, ISA_AVX512_VBMI2, ISA_NEON, N_ISAS };
 
 struct isa_info {
     const char *name;
+    enum arch arch;
     const char *llvm_cpu;
     const char *llvm_features;
     int vector_bytes;
 };
 
 extern const struct isa_info isas[N_ISAS];
+
+/* Whether code for `part` runs wherever code for `isa` does. */
+static inline bool isa_includes(enum isa isa, enum isa part)
+{
+    return isas[isa].arch == isas[part].arch && isa >= part;
+}
 
 struct target {
     uint8_t isa;
@@ -31,6 +40,9 @@ enum { TARGET_HOST };
 enum isa isa_of_host(void);
 bool isa_parse(const char *name, enum isa *isa, struct error *err);
 
+/* Lowers `*isa` to what this machine runs too. Refuses one of another architecture. */
+bool isa_limit_to_host(enum isa *isa, struct error *err);
+
 /* The target for an LLVM CPU name; NULL, "host" and "native" mean this machine's. Refuses a name
  * whose instructions go beyond `usable`. */
 bool target_parse(const char *cpu, enum isa usable, struct target *target, struct error *err);
@@ -38,5 +50,5 @@ bool target_parse(const char *cpu, enum isa usable, struct target *target, struc
 bool target_is_valid(struct target target);
 const char *target_cpu_name(struct target target);
 
-/* The CPUID signature (family, model and stepping), which decides what "host" is tuned for. */
+/* The processor's model (CPUID's signature, or MIDR), which decides what "host" is tuned for. */
 uint32_t host_signature(void);

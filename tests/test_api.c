@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <xmmintrin.h>
 
+#include "base/fpu.h"
 #include "tests/support/client.h"
 
 enum { N = 100 };
@@ -228,8 +228,9 @@ static void a_warm_call_neither_allocates_nor_calls_the_system(void)
 
 static void the_callers_floating_point_mode_changes_nothing(void)
 {
-    /* Subnormals read as 0 and flushed, rounding towards 0, and a trap on every exception. */
-    const unsigned usual = _mm_getcsr(), hostile = 0xe040;
+    /* Subnormals read as 0 and flushed, rounding towards 0, and on x86 a trap on every exception.
+     */
+    const unsigned usual = fpu_mode(), hostile = FPU_DEFAULT ? 0xe040 : 0x3c00000;
     float values[N] = { 0x1p-149F, 0.1F, NAN };
     bool above_zero[N], is_a_tenth[N];
     opkiln_tensor x = OPKILN_TENSOR(OPKILN_FLOAT32, values, 1, shape);
@@ -239,11 +240,11 @@ static void the_callers_floating_point_mode_changes_nothing(void)
         opkiln_request greater = REQUEST("Greater", &y, opkiln_tensor_value(&x), opkiln_int(0));
         opkiln_request equal = REQUEST("Equal", &z, opkiln_tensor_value(&x), opkiln_float(0.1));
         greater.flags = equal.flags = flags;
-        _mm_setcsr(hostile);
+        fpu_set_mode(hostile);
         CHECK_OK(opkiln_run(client, &greater));
         CHECK_OK(opkiln_run(client, &equal));
-        unsigned after = _mm_getcsr();
-        _mm_setcsr(usual);
+        unsigned after = fpu_mode();
+        fpu_set_mode(usual);
         CHECK(after == hostile);
         CHECK(above_zero[0] && above_zero[1] && !above_zero[2] && !above_zero[3]);
         CHECK(!is_a_tenth[0] && is_a_tenth[1] && !is_a_tenth[2]);

@@ -14,6 +14,7 @@ LEVELS = {
     "x86-64-v3": "avx2",
     "x86-64-v4": "avx512vl",
     "icelake-server": "avx512_vbmi2",
+    "generic": "asimd",
 }
 FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 

@@ -147,6 +147,24 @@ static void every_float16_widened_and_narrowed(void)
     }
 }
 
+/* Just off the midpoint of two float32s, by less than a float64 can tell. */
+static void a_long_integer_is_rounded_once(void)
+{
+    CHECKED struct array *always = mask_new(OPKILN_BOOL, DIMS(1), DENSE, 100);
+    CHECKED struct array *out = array_new(OPKILN_FLOAT32, DIMS(715), DENSE);
+    for (int is_signed = 0; is_signed < 2; is_signed++) {
+        CHECKED struct array *x =
+            array_new(is_signed ? OPKILN_INT64 : OPKILN_UINT64, out->dims, DENSE);
+        for (int64_t i = 0; i < x->n_elems; i++) {
+            uint64_t midpoint = (random_bits() >> 39 | 1 << 24 | 1) << (39 - is_signed - i % 16);
+            uint64_t near = midpoint + random_bits() % 3 - 1;
+            array_set(x, i, is_signed && i % 5 < 2 ? -near : near);
+        }
+        describe_case("%s to float32", opkiln_dtype_name(x->tensor.dtype));
+        run_select(OPKILN_RULES_TORCH, always, x, out, out);
+    }
+}
+
 static void fills_in_every_layout(void)
 {
     const struct dims *dims;
@@ -168,9 +186,13 @@ static void fills_in_every_layout(void)
 int main(int argc, char **argv)
 {
     static const struct test tests[] = {
-        TEST(every_pair_of_dtypes_compared),      TEST(comparisons_that_broadcast),
-        TEST(logic_and_classes_of_every_dtype),   TEST(every_conversion_that_select_makes),
-        TEST(every_float16_widened_and_narrowed), TEST(fills_in_every_layout),
+        TEST(every_pair_of_dtypes_compared),
+        TEST(comparisons_that_broadcast),
+        TEST(logic_and_classes_of_every_dtype),
+        TEST(every_conversion_that_select_makes),
+        TEST(every_float16_widened_and_narrowed),
+        TEST(a_long_integer_is_rounded_once),
+        TEST(fills_in_every_layout),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
 }

@@ -19,7 +19,7 @@ static void check_refused(void (*write_body)(struct ir *ir, LLVMValueRef args), 
 {
     AUTO(ir_fini) struct ir ir;
     ir_init(&ir, ISA_SSE2);
-    write_body(&ir, ir_begin_function(&ir, entry_names[ENTRY_RUN], "x86-64"));
+    write_body(&ir, ir_begin_function(&ir, entry_names[ENTRY_RUN], isas[ISA_SSE2].llvm_cpu));
     ir_return(&ir, ir_index(&ir, 0));
     AUTO_TEXT struct text image = { 0 };
     struct error err = { 0 };
@@ -74,6 +74,8 @@ static void each_instruction_set_scatters_with_its_own_shuffle(void)
         { ISA_SSE4, DTYPE_FLOAT32, "pshufb" },    { ISA_AVX2, DTYPE_INT16, "vpshufb" },
         { ISA_AVX2, DTYPE_FLOAT32, "vperm" },     { ISA_AVX512, DTYPE_FLOAT32, "vpexpandd" },
         { ISA_AVX512, DTYPE_INT64, "vpexpandq" }, { ISA_AVX512_VBMI2, DTYPE_INT8, "vpexpandb" },
+        { ISA_SSE2, DTYPE_FLOAT32, "pandn" },     { ISA_NEON, DTYPE_INT8, "tbx" },
+        { ISA_NEON, DTYPE_INT64, "tbx" },
     };
     for (int i = 0; i < LENGTH(cases); i++) {
         struct kernel_key key = scatter;
@@ -85,7 +87,7 @@ static void each_instruction_set_scatters_with_its_own_shuffle(void)
         CHECK_THAT(compile_listing(&key, &ir_text, &assembly, &err), "%s", err.message);
         CHECK_THAT(strstr(assembly.data, cases[i].instruction), "no %s in\n%s",
                    cases[i].instruction, assembly.data);
-        CHECK((strstr(assembly.data, "%zmm") != NULL) == (cases[i].isa >= ISA_AVX512));
+        CHECK((strstr(assembly.data, "%zmm") != NULL) == isa_includes(cases[i].isa, ISA_AVX512));
     }
 }
 

@@ -4,11 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "check.h"
 #include "reference.h"
 
-enum { PAGE = 4096 };
+#define PAGE sysconf(_SC_PAGESIZE)
 
 int edge_dims(const struct dims **dims)
 {

@@ -1,0 +1,104 @@
+"""`make test-targets`: the C tests on instruction sets that an x86-64 machine may lack.
+
+For AArch64, the tests, the library and the daemon are cross-compiled and run under qemu. For
+AVX-512, a stand-in worker compiles that strategy's IR for AVX2 (stand_in/avx512.c).
+"""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+from test_c_programs import FLAGS, LEVELS, assert_passes, listed
+
+from checkout import output
+from daemon import Daemon
+from libopkiln import BUILD, OpkilnError
+
+QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", "cortex-a72"]
+CROSS = BUILD / "aarch64"
+
+# qemu refuses a guest's seccomp filter.
+NOT_UNDER_QEMU = {"a_warm_call_neither_allocates_nor_calls_the_system"}
+
+
+def start_on_aarch64(home):
+    program = home.folder / "opkilnd"
+    program.write_text(f'#!/bin/sh\nexec {" ".join(QEMU)} "{CROSS}/bin/opkilnd" "$@"\n')
+    program.chmod(0o755)
+    return home.start(program=program)
+
+
+def on_aarch64(command):
+    program, *words = command
+    return [*QEMU, CROSS / program.relative_to(BUILD), *words]
+
+
+@pytest.fixture(scope="module")
+def aarch64_daemon():
+    with Daemon() as home:
+        yield start_on_aarch64(home)
+
+
+@pytest.mark.parametrize("command", list(listed(of_kernels=True)))
+def test_kernels_on_aarch64(command, aarch64_daemon):
+    assert_passes(on_aarch64(command), aarch64_daemon.env)
+
+
+@pytest.mark.parametrize(
+    "command", [each for each in listed(of_kernels=False) if each.id.startswith("api-")]
+)
+def test_api_on_aarch64(command, home):
+    if command[1] in NOT_UNDER_QEMU:
+        pytest.skip("qemu cannot run this")
+    assert_passes(on_aarch64(command), start_on_aarch64(home).env)
+
+
+@pytest.mark.parametrize("cpu", ["generic", "tsv110", "neoverse-v2"])
+@pytest.mark.parametrize("place", [[], ["--served"]], ids=["local", "served"])
+def test_the_command_line_on_aarch64(cpu, place, aarch64_daemon, tmp_path):
+    x = np.random.default_rng(0).standard_normal(100_000).astype(np.float16)
+    np.save(tmp_path / "x.npy", x)
+    opkiln, env = on_aarch64([BUILD / "bin/opkiln"]), aarch64_daemon.env | {"OPKILN_CPU": cpu}
+    words = ["eval", "masked_select(x, x >= 0.5)", "x=x.npy", "-o", "y.npy", *place]
+    output(*opkiln, *words, env=env, cwd=tmp_path)
+    assert np.load(tmp_path / "y.npy").tobytes() == x[x >= 0.5].tobytes()
+    kernels = json.loads(output(*opkiln, "cache", "list", "--json", env=env))
+    assert {each["isa"] for each in kernels} == {"neon"}
+    assert cpu in {each["cpu"] for each in kernels}
+
+
+def test_a_client_gets_no_code_of_another_architecture(aarch64_daemon, warm_daemon):
+    with (
+        pytest.raises(OpkilnError, match="another architecture"),
+        aarch64_daemon.client() as client,
+    ):
+        client.run("Less", np.zeros(9), 1)
+    command = on_aarch64([BUILD / "bin/opkiln", "explain", "Less", "int8[9]", "1"])
+    done = subprocess.run(command, env=warm_daemon.env, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "another architecture" in done.stderr
+
+
+@pytest.fixture(scope="module", params=["avx512", "avx512-vbmi2"])
+def stand_in_daemon(request):
+    if LEVELS["icelake-server"] in FLAGS or "avx2" not in FLAGS:
+        pytest.skip("this machine runs AVX-512 itself, or lacks even AVX2")
+    with Daemon() as home:
+        home.env["STAND_IN_FOR"] = request.param
+        yield home.start(program=BUILD / "avx512/opkilnd")
+
+
+@pytest.mark.parametrize("command", list(listed(of_kernels=True)))
+def test_the_ir_of_avx512(command, stand_in_daemon):
+    shuffles = command[0].name in ("test_kernels_scatter", "test_kernels_select")
+    if stand_in_daemon.env["STAND_IN_FOR"] == "avx512" and not shuffles:
+        pytest.skip("VBMI2 changes only the shuffles")
+    assert_passes(command, stand_in_daemon.env)
+
+
+def test_the_stand_in_is_what_compiles(home):
+    home.env["STAND_IN_FOR"] = "nothing"
+    home.start(program=BUILD / "avx512/opkilnd")
+    with home.client() as client, pytest.raises(OpkilnError, match="instruction set 'nothing'"):
+        client.run("Less", np.zeros(9), 1)

@@ -1,0 +1,266 @@
+/* For each instruction set, at hand or not: every kind of kernel links, and loops in vector code.
+ */
+#include <regex.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "codegen/compile.h"
+#include "codegen/shuffle.h"
+#include "ops/plan.h"
+#include "tests/support/check.h"
+
+enum { N_ROWS = 64, N_COLS = 4096, N_MEMBERS = 100 };
+
+/* How a sample may fall short of whole registers. */
+enum leeway {
+    NONE,
+    GATHERS,         /* a set's table is read lane by lane */
+    GATHERS_ON_SSE2, /* which has no shuffle to look bytes up with */
+};
+
+/* x and y have the dtype, m is a mask, r a mask of whole rows, p packed bits and set a hundred
+ * members. `other` is of the second dtype. */
+static const struct sample {
+    const char *expression;
+    enum dtype dtype;
+    enum leeway leeway;
+    enum dtype other;
+} samples[] = {
+    { "x >= 1", DTYPE_INT8 },
+    { "x >= 1", DTYPE_FLOAT16 },
+    { "x >= 1", DTYPE_FLOAT32 },
+    { "x >= 1", DTYPE_INT64 },
+    { "x < y", DTYPE_UINT8 },
+    { "x < y", DTYPE_BFLOAT16 },
+    { "x != y", DTYPE_FLOAT64 },
+    { "x < other", DTYPE_FLOAT16, .other = DTYPE_FLOAT32 },
+    { "x < other", DTYPE_INT32, .other = DTYPE_FLOAT64 },
+    { "(isnan(x) | ~m) ^ (isfinite(y) & m)", DTYPE_FLOAT32 },
+    { "isin(x, [1, 5, 9])", DTYPE_INT32 },
+    { "isin(x, set)", DTYPE_INT8, GATHERS_ON_SSE2 },
+    { "isin(x, set)", DTYPE_INT16, GATHERS },
+    { "isin(x, set)", DTYPE_INT64, GATHERS },
+    { "where(m, x, y)", DTYPE_FLOAT32 },
+    { "masked_fill(x, m, 0)", DTYPE_INT8 },
+    { "masked_fill(x, unpackbits(p), 0)", DTYPE_FLOAT32 },
+    { "unpackbits(p)", DTYPE_INT8 },
+    { "packbits(x > 1)", DTYPE_INT8 },
+    { "packbits(x > 1)", DTYPE_FLOAT32 },
+    { "count(x > 1)", DTYPE_FLOAT16 },
+    { "any(m)", DTYPE_INT8 },
+    { "masked_scatter(x, m, y)", DTYPE_INT8 },
+    { "masked_scatter(x, m, y)", DTYPE_FLOAT16 },
+    { "masked_scatter(x, m, y)", DTYPE_FLOAT32 },
+    { "masked_scatter(x, m, y)", DTYPE_INT64 },
+    { "masked_scatter(x, r, y)", DTYPE_BFLOAT16 },
+    { "masked_select(x, m)", DTYPE_INT8 },
+    { "masked_select(x, m)", DTYPE_FLOAT16 },
+    { "masked_select(x, x > 1)", DTYPE_FLOAT32 },
+    { "masked_select(x, m)", DTYPE_INT64 },
+    { "nonzero(m)", DTYPE_INT8 },
+};
+
+/* `step` is the distance between x's elements, in elements. */
+static struct kernel_key plan_sample(const struct sample *sample, enum isa isa, int64_t step)
+{
+    static const char *const names[] = { "x", "y", "m", "r", "p", "set", "other" };
+    const struct {
+        enum dtype dtype;
+        int64_t extents[2];
+    } inputs[] = {
+        { sample->dtype, { N_ROWS, N_COLS } },
+        { sample->dtype, { N_ROWS, N_COLS } },
+        { DTYPE_BOOL, { N_ROWS, N_COLS } },
+        { DTYPE_BOOL, { N_ROWS, 1 } },
+        { DTYPE_UINT8, { N_ROWS, N_COLS / 8 } },
+        { sample->dtype, { 1, N_MEMBERS } },
+        { sample->other ? sample->other : sample->dtype, { N_ROWS, N_COLS } },
+    };
+    static struct lone_expression lone;
+    static struct request request;
+    static struct plan plan;
+    struct error err;
+    bool ok = lone_expression_init(&lone, sample->expression, names, LENGTH(names), &err) &&
+              request_init(&request, &lone.record, LENGTH(names), RULES_NUMPY, &err);
+    int64_t size = step * dtype_size(sample->dtype), strides[] = { N_COLS * size, size };
+    for (int i = 0; ok && i < LENGTH(names); i++) {
+        request.inputs[i].kind = INPUT_TENSOR;
+        ok = view_init(&request.inputs[i].view, inputs[i].dtype, 2, inputs[i].extents,
+                       i == 0 ? strides : NULL, &err);
+    }
+    CHECK_THAT(ok && plan_make(&plan, &request, &err), "%s", err.message);
+    plan.key.target.isa = isa;
+    return plan.key;
+}
+
+static bool matches(const char *line, const char *pattern)
+{
+    regex_t compiled;
+    CHECK(regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) == 0);
+    bool found = regexec(&compiled, line, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return found;
+}
+
+/* The widest loop along a row, which the generator writes first and names `cols`. Loops inside it
+ * are for sparse blocks and hash probes, and are left out. */
+struct hot_loop {
+    int lanes;
+    int n_whole_moves; /* of a whole register, from or to memory */
+    int n_lane_moves;  /* of one lane, or of less than a register from or to memory */
+    int n_shuffles;
+};
+
+static int lanes_in_ir(const char *function)
+{
+    const char *loop = strstr(function, "\ncols:"), *index = loop ? strstr(loop, "  %i") : NULL;
+    CHECK(index);
+    char step[64];
+    snprintf(step, sizeof step, "add nsw i64 %.*s, ", (int)strcspn(index + 2, " "), index + 2);
+    CHECK(strstr(loop, step));
+    return (int)strtol(strstr(loop, step) + strlen(step), NULL, 10);
+}
+
+static void count_instruction(struct hot_loop *loop, enum isa isa, const char *line)
+{
+    static const struct {
+        const char *memory, *whole, *lane, *shuffle;
+    } syntaxes[N_ARCHS] = {
+        [ARCH_X86_64] = { "^\t[^l].*[(]", "^\t(mov[au]p|movdq|p[^ie]|v[^m]|vmov[au]p|vmovdq)",
+                          "^\tv?(pinsr|pextr|insertps|extractps)",
+                          "^\t(ps[lr]l[dq]|v?pshuf|shufp|movl?h|p?unpck|vperm|vp?expand|vp?"
+                          "compress)" },
+        [ARCH_AARCH64] = { "^\t(ld|st)", "^\t(ld|st)[a-z]*\tq",
+                           "^\t([su]?mov|ld1|st1)\t.*[.][bhsd]( [}])?[[]", "^\ttb[lx]" },
+    };
+    static const char *const registers[] = { [1] = "", [2] = "%ymm", [4] = "%zmm" };
+    enum arch arch = isas[isa].arch;
+    bool touches_memory = matches(line, syntaxes[arch].memory);
+    bool is_lane = matches(line, syntaxes[arch].lane);
+    bool is_whole = touches_memory && !is_lane && matches(line, syntaxes[arch].whole);
+    loop->n_whole_moves += is_whole && strstr(line, registers[isas[isa].vector_bytes / 16]);
+    loop->n_lane_moves += is_lane || (touches_memory && !is_whole);
+    loop->n_shuffles += matches(line, syntaxes[arch].shuffle);
+}
+
+/* LLVM's comments say which loop each block is in. */
+static struct hot_loop find_hot_loop(enum isa isa, const char *ir_text, const char *assembly,
+                                     const char *entry)
+{
+    char mark[64], line[256];
+    snprintf(mark, sizeof mark, "@%s(", entry);
+    struct hot_loop loop = { .lanes = lanes_in_ir(strstr(ir_text, mark)) };
+
+    snprintf(mark, sizeof mark, "\n%s:", entry);
+    const char *begin = strstr(assembly, mark), *end = strstr(begin, "\n.Lfunc_end");
+    const char *header = strstr(begin, " %cols\n");
+    CHECK(header && header < end);
+    while (header[-1] != '\n')
+        header--;
+    snprintf(mark, sizeof mark, "in Loop: Header=%.*s ", (int)strcspn(header + 2, ":"), header + 2);
+
+    bool is_inside = false;
+    for (const char *at = begin + 1; at < end; at = strchr(at, '\n') + 1) {
+        snprintf(line, sizeof line, "%.*s", (int)strcspn(at, "\n"), at);
+        if (strncmp(line, ".LBB", 4) == 0 || strstr(line, " %bb."))
+            is_inside = at == header;
+        is_inside |= strstr(line, mark) != NULL;
+        line[strcspn(line, isa == ISA_NEON ? "/" : "#")] = '\0';
+        if (is_inside && line[0] == '\t' && line[1] != '.')
+            count_instruction(&loop, isa, line);
+    }
+    return loop;
+}
+
+/* NULL for vector code. `shuffled_lanes` is what one shuffle should move, or 0 if none is due. */
+static const char *fault_of(struct hot_loop loop, bool gathers, int shuffled_lanes)
+{
+    if (loop.lanes < 8)
+        return "takes fewer than 8 elements";
+    if (loop.n_whole_moves == 0)
+        return "neither loads nor stores a whole register";
+    if (!gathers && loop.n_lane_moves >= loop.lanes)
+        return "goes lane by lane";
+    if (shuffled_lanes && loop.n_shuffles * shuffled_lanes < loop.lanes)
+        return "does not shuffle its elements into place";
+    return NULL;
+}
+
+/* The fault of the first entry that has one. The listing is appended to `assembly`. */
+static const char *judge(const struct sample *sample, const struct kernel_key *key,
+                         struct text *assembly)
+{
+    AUTO_TEXT struct text ir_text = { 0 };
+    struct error err;
+    CHECK_THAT(compile_listing(key, &ir_text, assembly, &err), "%s", err.message);
+    enum isa isa = key->target.isa;
+    bool gathers =
+        sample->leeway == GATHERS || (sample->leeway == GATHERS_ON_SSE2 && isa == ISA_SSE2);
+
+    /* A mask of whole rows is counted with no loop along them. */
+    bool counts = sink_has_stream(key->sink) && !key_is_uniform(key, key->mask);
+    int shuffled_lanes = counts ? shuffle_lanes(isa, key->nodes[key->value].dtype) : 0;
+    const char *fault = NULL;
+    for (int i = 0; !fault && i <= counts; i++) {
+        struct hot_loop loop =
+            find_hot_loop(isa, ir_text.data, assembly->data, i ? "count" : "run");
+        fault = fault_of(loop, gathers, i ? 0 : shuffled_lanes);
+    }
+    return fault;
+}
+
+static void check_samples(enum isa isa)
+{
+    unsigned sinks = 0, node_ops = 0;
+    for (int i = 0; i < LENGTH(samples); i++) {
+        describe_case("%s of %s", samples[i].expression, dtypes[samples[i].dtype].name);
+        struct kernel_key key = plan_sample(&samples[i], isa, 1);
+        sinks |= 1U << key.sink;
+        for (int k = 0; k < key.n_nodes; k++)
+            node_ops |= 1U << key.nodes[k].op;
+
+        /* This refuses an undefined symbol (test_unit_codegen.c). */
+        AUTO_TEXT struct text image = { 0 };
+        AUTO_TEXT struct text assembly = { 0 };
+        struct error err;
+        CHECK_THAT(compile_image(&key, &image, &err), "%s", err.message);
+        const char *fault = judge(&samples[i], &key, &assembly);
+        CHECK_THAT(!fault, "the hot loop %s:\n%s", fault, assembly.data);
+    }
+    describe_case("the samples must have every sink and node");
+    CHECK(sinks == (1U << N_SINKS) - 1 && node_ops == (1U << N_NODE_OPS) - 1);
+
+    describe_case("a strided operand does go lane by lane, and the judge must see that");
+    const struct sample strided = { "where(m, x, y)", DTYPE_INT16 };
+    struct kernel_key key = plan_sample(&strided, isa, 3);
+    AUTO_TEXT struct text assembly = { 0 };
+    CHECK_THAT(judge(&strided, &key, &assembly), "%s", assembly.data);
+}
+
+#define SAMPLES_FOR(name, isa)                                                                     \
+    static void name(void)                                                                         \
+    {                                                                                              \
+        check_samples(isa);                                                                        \
+    }
+
+SAMPLES_FOR(vector_code_on_baseline_x86_64, ISA_SSE2)
+SAMPLES_FOR(vector_code_on_sse4, ISA_SSE4)
+SAMPLES_FOR(vector_code_on_avx2, ISA_AVX2)
+SAMPLES_FOR(vector_code_on_avx512, ISA_AVX512)
+SAMPLES_FOR(vector_code_on_avx512_vbmi2, ISA_AVX512_VBMI2)
+SAMPLES_FOR(vector_code_on_aarch64, ISA_NEON)
+
+int main(int argc, char **argv)
+{
+    static const struct test tests[] = {
+        TEST(vector_code_on_baseline_x86_64),
+        TEST(vector_code_on_sse4),
+        TEST(vector_code_on_avx2),
+        TEST(vector_code_on_avx512),
+        TEST(vector_code_on_avx512_vbmi2),
+        TEST(vector_code_on_aarch64),
+    };
+    _Static_assert(LENGTH(tests) == N_ISAS, "a test for each instruction set");
+    compile_init();
+    return run_tests(tests, LENGTH(tests), argc, argv);
+}
