@@ -10,6 +10,9 @@
 /* The monotonic clock. */
 int64_t now_ns(void);
 
+/* Since 1970. */
+int64_t time_of_day_us(void);
+
 /* The processors that this thread may run on. */
 int usable_cpus(void);
 

@@ -1,6 +1,7 @@
 #include "daemon/buffers.h"
 
 #include "base/cleanup.h"
+#include "daemon/user.h"
 
 #include <inttypes.h>
 #include <linux/magic.h>
@@ -47,6 +48,28 @@ static bool map(int fd, struct buffer *buffer, struct error *err)
            fail_errno(err, "map a buffer of %" PRId64 " bytes", buffer->size);
 }
 
+static bool charge(struct buffers *buffers, const struct buffer *buffer, struct error *err)
+{
+    if (buffers->n_buffers == MAX_BUFFERS)
+        return fail(err, ERR_LIMIT, "a connection may register at most %d buffers", MAX_BUFFERS);
+    if (user_room(buffers->user, QUOTA_BUFFERS) < 1)
+        return user_refuse(buffers->user, QUOTA_BUFFERS, err);
+    if (!user_charge(buffers->user, QUOTA_MAPPED_BYTES, buffer->size, err))
+        return false;
+    buffers->user->used[QUOTA_BUFFERS]++;
+    buffers->n_buffers++;
+    buffers->n_bytes += buffer->size;
+    return true;
+}
+
+static void refund(struct buffers *buffers, const struct buffer *buffer)
+{
+    user_refund(buffers->user, QUOTA_BUFFERS, 1);
+    user_refund(buffers->user, QUOTA_MAPPED_BYTES, buffer->size);
+    buffers->n_buffers--;
+    buffers->n_bytes -= buffer->size;
+}
+
 static bool add(struct buffers *buffers, int fd, struct buffer **result, struct error *err)
 {
     AUTO_FREE struct buffer *buffer = calloc(1, sizeof *buffer);
@@ -69,12 +92,13 @@ static bool add(struct buffers *buffers, int fd, struct buffer **result, struct 
         return true;
     }
 
-    if (buffers->n_buffers == MAX_BUFFERS)
-        return fail(err, ERR_LIMIT, "a connection may register at most %d buffers", MAX_BUFFERS);
-    if (!map(fd, buffer, err))
+    if (!charge(buffers, buffer, err))
         return false;
+    if (!map(fd, buffer, err)) {
+        refund(buffers, buffer);
+        return false;
+    }
     buffer->handle = ++buffers->last_handle;
-    buffers->n_buffers++;
     LIST_INSERT_HEAD(&buffers->list, buffer, link);
     *result = take(buffer);
     return true;
@@ -127,7 +151,7 @@ static void on_unmapped(uv_work_t *work, int status)
 static void drop(struct buffers *buffers, uv_loop_t *loop, struct buffer *buffer)
 {
     LIST_REMOVE(buffer, link);
-    buffers->n_buffers--;
+    refund(buffers, buffer);
     uv_queue_work(loop, &buffer->unmapping, unmap, on_unmapped);
 }
 

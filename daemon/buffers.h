@@ -22,10 +22,12 @@ struct buffer {
     uv_work_t unmapping;
 };
 
-/* Zero-initialise it. */
+/* Zero-initialise it, and set the user who is charged for them. */
 struct buffers {
+    struct user *user;
     LIST_HEAD(, buffer) list;
     int n_buffers;
+    int64_t n_bytes;
     int64_t last_handle;
 };
 

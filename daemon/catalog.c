@@ -10,6 +10,7 @@
 struct remembered {
     struct catalog *catalog;
     struct lookup lookup;
+    int64_t user; /* as the registry knows them */
     struct held_record *held;
     struct catalog_waiter *waiter;
     struct disk_task task;
@@ -56,7 +57,8 @@ static bool check_record(const char *definition, bool *is_runnable, struct error
 
 struct path catalog_path(const struct catalog *catalog)
 {
-    return home_path(catalog->home, "registry.db");
+    return catalog->is_in_memory ? (struct path){ REGISTRY_IN_MEMORY }
+                                 : home_path(catalog->home, "registry.db");
 }
 
 static bool add_builtin(struct catalog *catalog, const char *definition, struct error *err)
@@ -76,7 +78,8 @@ static bool add_builtin(struct catalog *catalog, const char *definition, struct 
 static bool load_builtins(struct catalog *catalog, struct error *err)
 {
     struct filter all = { BUILTIN_CATALOG, .dynamic_shape = WANT_EITHER, .runnable = WANT_EITHER };
-    struct listing *listing = listing_new(catalog_path(catalog).chars, &all, LIST_CANONICAL, err);
+    struct listing *listing =
+        listing_new(catalog_path(catalog).chars, DAEMONS_OWN_USER, &all, LIST_CANONICAL, err);
     const char *definition = "";
     bool ok = listing != NULL;
     while (ok && definition)
@@ -86,15 +89,31 @@ static bool load_builtins(struct catalog *catalog, struct error *err)
     return ok;
 }
 
+static struct registry *open_writer(struct catalog *catalog, struct error *err)
+{
+    const struct home *home = catalog->home;
+    struct path path = catalog_path(catalog);
+    catalog->problem = home->state_problem;
+    if (home->state == STATE_WRITABLE) {
+        bool is_unwritable = false;
+        struct registry *registry = registry_open(path.chars, check_record, &is_unwritable, err);
+        if (registry || !is_unwritable)
+            return registry;
+        catalog->problem = *err;
+    }
+    catalog->is_in_memory = true;
+    return registry_open_in_memory(home->state == STATE_ABSENT ? NULL : path.chars, check_record,
+                                   err);
+}
+
 bool catalog_init(struct catalog *catalog, uv_loop_t *loop, struct home *home, struct error *err)
 {
     static const char *const names[N_LANES] = { "opkiln-lookup", "opkiln-query", "opkiln-change" };
     catalog->home = home;
-    struct path path = catalog_path(catalog);
     for (int lane = LANE_CHANGE; lane >= 0; lane--) {
         struct registry *registry = lane == LANE_CHANGE
-                                        ? registry_open(path.chars, check_record, err)
-                                        : registry_open_reader(path.chars, err);
+                                        ? open_writer(catalog, err)
+                                        : registry_open_reader(catalog_path(catalog).chars, err);
         if (!registry || !disk_init(&catalog->lanes[lane], loop, names[lane], registry, err)) {
             registry_close(registry);
             return false;
@@ -134,10 +153,12 @@ struct held_record *catalog_find_builtin(const struct catalog *catalog, const ch
     return first;
 }
 
-static struct remembered **slot_of(struct catalog *catalog, const struct lookup *lookup)
+static struct remembered **slot_of(struct catalog *catalog, int64_t user,
+                                   const struct lookup *lookup)
 {
     uint64_t seed = lookup->catalog ? XXH3_64bits(lookup->catalog, strlen(lookup->catalog)) : 0;
-    uint64_t hash = XXH3_64bits_withSeed(lookup->op, strlen(lookup->op), seed + lookup->is_dynamic);
+    uint64_t hash = XXH3_64bits_withSeed(lookup->op, strlen(lookup->op),
+                                         seed + 2 * (uint64_t)user + lookup->is_dynamic);
     return &catalog->remembered[hash % N_REMEMBERED];
 }
 
@@ -152,6 +173,7 @@ static void look_up(struct disk_task *task, void *registry)
 {
     struct remembered *entry = CONTAINER_OF(task, struct remembered, task);
     AUTO_TEXT struct text definition = { 0 };
+    registry_set_user(registry, entry->user);
     if (registry_begin_reading(registry, &entry->err) &&
         registry_find(registry, &entry->lookup, &definition, &entry->err))
         entry->held = held_record_new(definition.data, &entry->err);
@@ -164,7 +186,7 @@ static void on_looked_up(struct disk_task *task)
     entry->waiter->done(entry->waiter, entry->held, entry->held ? NULL : &entry->err);
     /* An answer that a change overtook is right for the call that asked, and for no later one. */
     if (entry->held && entry->n_changes == entry->catalog->n_changes) {
-        struct remembered **slot = slot_of(entry->catalog, &entry->lookup);
+        struct remembered **slot = slot_of(entry->catalog, entry->user, &entry->lookup);
         forget(slot);
         *slot = entry;
     } else {
@@ -172,13 +194,13 @@ static void on_looked_up(struct disk_task *task)
     }
 }
 
-void catalog_get(struct catalog *catalog, const char *catalog_name, const char *op, bool is_dynamic,
-                 struct catalog_waiter *waiter)
+void catalog_get(struct catalog *catalog, const struct user *user, const char *catalog_name,
+                 const char *op, bool is_dynamic, struct catalog_waiter *waiter)
 {
     struct lookup lookup = { .catalog = catalog_name, .op = op, .is_dynamic = is_dynamic };
     struct held_record *held = catalog_find_builtin(catalog, catalog_name, op, is_dynamic);
-    const struct remembered *known = held ? NULL : *slot_of(catalog, &lookup);
-    if (known && is_same_lookup(&known->lookup, &lookup))
+    const struct remembered *known = held ? NULL : *slot_of(catalog, user->registry_user, &lookup);
+    if (known && known->user == user->registry_user && is_same_lookup(&known->lookup, &lookup))
         held = known->held;
     if (held) {
         waiter->done(waiter, held, NULL);
@@ -193,13 +215,16 @@ void catalog_get(struct catalog *catalog, const char *catalog_name, const char *
         waiter->done(waiter, NULL, &err);
         return;
     }
-    *entry =
-        (struct remembered){ catalog, lookup, .waiter = waiter, .task = { look_up, on_looked_up },
-                             .n_changes = catalog->n_changes };
+    *entry = (struct remembered){ catalog,
+                                  lookup,
+                                  user->registry_user,
+                                  .waiter = waiter,
+                                  .task = { look_up, on_looked_up },
+                                  .n_changes = catalog->n_changes };
     entry->lookup.op = memcpy(entry->names, op, op_size);
     if (catalog_name)
         entry->lookup.catalog = memcpy(entry->names + op_size, catalog_name, catalog_size);
-    disk_submit(&catalog->lanes[LANE_LOOKUP], &entry->task);
+    disk_submit(&catalog->lanes[LANE_LOOKUP], &entry->task, user->uid);
 }
 
 bool catalog_changed(struct catalog *catalog, struct error *err)

@@ -4,6 +4,7 @@
 
 #include "daemon/disk.h"
 #include "daemon/home.h"
+#include "daemon/user.h"
 #include "ops/record.h"
 
 /* A record that lasts while anyone holds it, even if the registry has replaced or removed it. */
@@ -35,6 +36,8 @@ enum { N_REMEMBERED = 256 };
 
 struct catalog {
     struct home *home;
+    bool is_in_memory;          /* and so cannot change */
+    struct error problem;       /* with the state folder, that has made it so */
     struct disk lanes[N_LANES]; /* a task's store is a `struct registry` */
     struct held_record **builtins;
     int n_builtins;
@@ -48,6 +51,7 @@ bool catalog_init(struct catalog *catalog, uv_loop_t *loop, struct home *home, s
 /* Once the loop has stopped. Run it again afterwards. */
 void catalog_close(struct catalog *catalog);
 
+/* For registry_open_reader(). */
 struct path catalog_path(const struct catalog *catalog);
 
 /* The built-in record that a lookup would find, or NULL. It lasts as long as the daemon. */
@@ -56,8 +60,8 @@ struct held_record *catalog_find_builtin(const struct catalog *catalog, const ch
 
 /* Finds a record as registry_find() does; a NULL `catalog_name` is `builtin`, then `user`. Calls
  * the waiter at once if the record is in memory. The names are copied. */
-void catalog_get(struct catalog *catalog, const char *catalog_name, const char *op, bool is_dynamic,
-                 struct catalog_waiter *waiter);
+void catalog_get(struct catalog *catalog, const struct user *user, const char *catalog_name,
+                 const char *op, bool is_dynamic, struct catalog_waiter *waiter);
 
 /* After a change to the registry, and before it is acknowledged: makes the daemon and its clients
  * fetch their records again. */

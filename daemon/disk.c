@@ -1,13 +1,12 @@
 #include "daemon/disk.h"
 
+#include "base/cleanup.h"
 #include "base/system.h"
 
-static struct disk_task *pop(struct disk_tasks *tasks)
+static struct disk_task *pop(struct fair_queue *tasks)
 {
-    struct disk_task *task = STAILQ_FIRST(tasks);
-    if (task)
-        STAILQ_REMOVE_HEAD(tasks, link);
-    return task;
+    struct fair_item *item = fair_queue_take(tasks);
+    return item ? CONTAINER_OF(item, struct disk_task, item) : NULL;
 }
 
 static void *serve(void *argument)
@@ -23,7 +22,7 @@ static void *serve(void *argument)
         pthread_mutex_unlock(&disk->lock);
         task->run(task, disk->store);
         pthread_mutex_lock(&disk->lock);
-        STAILQ_INSERT_TAIL(&disk->finished, task, link);
+        fair_queue_add(&disk->finished, &task->item, task->item.uid);
         pthread_mutex_unlock(&disk->lock);
         uv_async_send(&disk->wakeup);
         pthread_mutex_lock(&disk->lock);
@@ -50,8 +49,8 @@ static void on_wakeup(uv_async_t *wakeup)
 bool disk_init(struct disk *disk, uv_loop_t *loop, const char *name, void *store, struct error *err)
 {
     *disk = (struct disk){ .lock = PTHREAD_MUTEX_INITIALIZER, .posted = PTHREAD_COND_INITIALIZER };
-    STAILQ_INIT(&disk->waiting);
-    STAILQ_INIT(&disk->finished);
+    fair_queue_init(&disk->waiting);
+    fair_queue_init(&disk->finished);
     if (!thread_start(&disk->thread, name, serve, disk, err))
         return false;
     disk->store = store;
@@ -71,12 +70,12 @@ void disk_close(struct disk *disk)
     uv_close((uv_handle_t *)&disk->wakeup, NULL);
 }
 
-void disk_submit(struct disk *disk, struct disk_task *task)
+void disk_submit(struct disk *disk, struct disk_task *task, uid_t uid)
 {
     if (disk->n_unfinished++ == 0)
         uv_ref((uv_handle_t *)&disk->wakeup);
     pthread_mutex_lock(&disk->lock);
-    STAILQ_INSERT_TAIL(&disk->waiting, task, link);
+    fair_queue_add(&disk->waiting, &task->item, uid);
     pthread_mutex_unlock(&disk->lock);
     pthread_cond_signal(&disk->posted);
 }

@@ -4,12 +4,19 @@
 
 #include "daemon/config.h"
 
+/* A daemon that cannot write its state still serves, from what it can read and from memory. */
+enum state_access { STATE_WRITABLE, STATE_READ_ONLY, STATE_ABSENT };
+
 struct home {
     const struct config *config;
     int socket_lock;
     int state_lock;
     int listener;
-    int generation; /* read-only, for clients to map */
+    int generation;        /* read-only, for clients to map */
+    int generation_writer; /* -1 if it has no file, and so the registry cannot change */
+    ino_t socket_inode;
+    enum state_access state;
+    struct error state_problem; /* unless it is writable */
 };
 
 enum claim { CLAIMED, ALREADY_SERVED, CLAIM_FAILED };
@@ -29,6 +36,10 @@ struct path home_path(const struct home *home, const char *name);
 /* Changes the counter that clients compare on each call, so that they fetch their records again. */
 bool home_raise_generation(struct home *home, struct error *err);
 
-/* Replaces any socket that a dead daemon left. */
+/* Replaces any socket that a dead daemon left. Under socket activation, the socket is systemd's to
+ * create and to remove. */
 bool home_listen(struct home *home, struct error *err);
 void home_stop_listening(struct home *home);
+
+/* Whether clients still find our socket at its path. */
+bool home_is_reachable(const struct home *home);

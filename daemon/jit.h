@@ -3,6 +3,10 @@
 #pragma once
 
 #include "daemon/disk.h"
+#include "daemon/histogram.h"
+#include "daemon/home.h"
+#include "daemon/user.h"
+#include "daemon/uses.h"
 #include "daemon/workers.h"
 #include "ops/kernel_table.h"
 #include "registry/cache.h"
@@ -13,6 +17,8 @@ enum { MAX_VARIANTS = 32 };
 struct jit_waiter {
     /* Called once, with an error or a kernel; kernel_ref() keeps that past the call. */
     void (*done)(struct jit_waiter *waiter, struct kernel *kernel, const struct error *err);
+    struct user *user;
+    bool has_compiled; /* set for the one waiter that a compile was charged to */
     STAILQ_ENTRY(jit_waiter) link;
 };
 
@@ -21,18 +27,25 @@ struct jit {
     struct workers workers;
     struct kernel_table memory;
     LIST_HEAD(, flight) flights;
-    int64_t n_compiles;
+    struct uses uses;
+    struct cache_counts cache_counts;
+    struct histogram compile_times;
     int64_t n_failed_compiles;
     int64_t n_shared_compiles; /* requests served by a compile that another had started */
     int64_t n_cache_hits;
+    int64_t n_cache_misses;
+    _Atomic int64_t n_write_failures;
 };
 
 /* `jit` is zeroed. */
-bool jit_init(struct jit *jit, uv_loop_t *loop, const struct config *config, const char *cache_path,
-              struct error *err);
+bool jit_init(struct jit *jit, uv_loop_t *loop, const struct home *home, struct error *err);
 
 /* Once the loop has stopped. Run it again afterwards. */
 void jit_close(struct jit *jit);
 
 /* Calls the waiter at once if the kernel is in memory. The key is valid, and is copied. */
 void jit_get(struct jit *jit, const struct kernel_key *key, struct jit_waiter *waiter);
+
+/* On the disk thread: stores a kernel from jit_get(), unless the cache has what would serve for it.
+ */
+bool jit_keep_on_disk(struct cache *cache, const struct kernel *kernel, struct error *err);

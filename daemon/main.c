@@ -4,6 +4,7 @@
 #include "daemon/server.h"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 /* Forks. The parent stays until the daemon reports through the returned fd, and exits accordingly.
  */
@@ -30,11 +31,11 @@ static void leave_terminal(const struct home *home)
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null < 0)
         return;
-    AUTO_CLOSE int log = open(home_path(home, "daemon.log").chars,
-                              O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
     dup2(null, STDIN_FILENO);
     dup2(null, STDOUT_FILENO);
-    dup2(log < 0 ? null : log, STDERR_FILENO);
+    dup2(null, STDERR_FILENO);
+    if (home->state == STATE_WRITABLE)
+        log_to_file(home_path(home, "daemon.log").chars);
 }
 
 /* Each client takes an fd, and the usual soft limit of 1024 is there only for select(). */
@@ -53,15 +54,15 @@ static bool serve(const struct config *config, struct error *err)
     if (config->detach && report < 0)
         return false;
 
+    if (config->is_system) /* the registry holds each user's own operators */
+        umask(0077);
     AUTO(home_fini) struct home home;
     enum claim claim = home_claim(&home, config, err);
     if (claim == ALREADY_SERVED && config->detach) /* clients race to start one; any will do */
         return write_fully(report, "", 1);
     struct server *server = claim == CLAIMED ? server_new(config, &home, err) : NULL;
     if (!server) {
-        if (config
-                ->detach) /* the parent, and with it the caller's wait, must outlast the message */
-            take_fd(&report);
+        take_fd(&report); /* the parent, and with it the caller's wait, must outlast the message */
         return false;
     }
 
@@ -70,7 +71,6 @@ static bool serve(const struct config *config, struct error *err)
         write_fully(report, "", 1);
         close_fd(&report);
     }
-    log_line("listening at %s", config->address.sun_path);
     server_run(server);
     return true;
 }
@@ -78,12 +78,13 @@ static bool serve(const struct config *config, struct error *err)
 int main(int argc, char **argv)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     raise_fd_limit();
     struct config config;
     struct error err;
     if (config_read(&config, argc, argv, &err) && serve(&config, &err))
         return EXIT_SUCCESS;
-    log_line("%s", err.message);
+    log_line(LEVEL_ERROR, "%s", err.message);
     return EXIT_FAILURE;
 }

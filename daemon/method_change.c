@@ -79,6 +79,23 @@ static bool read_file_list(struct import_call *import, const cJSON *parameters, 
     return n_bytes == 0 || check_memfd(import->fd, n_bytes, err);
 }
 
+/* A user's files may be larger than their records, but not so large as to hold up other changes. */
+static bool apply_quotas(struct import_call *import, const struct user *user, struct error *err)
+{
+    enum { MAX_BLOAT = 2 };
+    struct import_request *request = &import->request;
+    if (user->is_admin)
+        return true;
+    request->max_records = user->most[QUOTA_RECORDS];
+    request->max_bytes = user->most[QUOTA_RECORD_BYTES];
+    const struct file *last = &import->files[request->n_files - 1];
+    return (last->offset + last->size) / MAX_BLOAT <= request->max_bytes ||
+           fail(err, ERR_LIMIT,
+                "the files are over twice the quota 'record_bytes', of %" PRId64
+                " bytes for each user",
+                request->max_bytes);
+}
+
 static bool read_file(struct import_request *request, int index, const char **name,
                       struct text *contents, struct error *err)
 {
@@ -141,7 +158,8 @@ static bool import_ops(struct registry_call *pending, struct registry *registry,
     struct import_request *request = &import.request;
     if (!json_get_string(call->parameters, "catalog", OPTIONAL, &request->catalog, err) ||
         !json_get_bool(call->parameters, "skip_invalid", OPTIONAL, &request->skip_invalid, err) ||
-        !read_file_list(&import, call->parameters, err))
+        !read_file_list(&import, call->parameters, err) ||
+        !apply_quotas(&import, pending->user, err))
         return false;
 
     struct import_counts counts;
@@ -162,9 +180,26 @@ static bool import_ops(struct registry_call *pending, struct registry *registry,
     return ok;
 }
 
+static bool start_change(struct call *call, registry_work_fn *work, struct error *err)
+{
+    const struct catalog *catalog = &call->connection->server->catalog;
+    const char *name = USER_CATALOG;
+    if (!json_get_string(call->parameters, "catalog", OPTIONAL, &name, err) ||
+        (strcmp(name, USER_CATALOG) != 0 &&
+         !user_check_admin(call->connection->user, "change a catalogue other than " USER_CATALOG,
+                           err)))
+        return false;
+    if (catalog->is_in_memory)
+        return fail(
+            err, ERR_SYSTEM,
+            "the registry cannot change until this is put right and the daemon restarted: %s",
+            catalog->problem.message);
+    return registry_call_start(call, LANE_CHANGE, work, err);
+}
+
 bool method_import_ops(struct call *call, struct error *err)
 {
-    return registry_call_start(call, LANE_CHANGE, import_ops, err);
+    return start_change(call, import_ops, err);
 }
 
 static bool remove_ops(struct registry_call *pending, struct registry *registry, struct error *err)
@@ -190,5 +225,5 @@ static bool remove_ops(struct registry_call *pending, struct registry *registry,
 
 bool method_remove_ops(struct call *call, struct error *err)
 {
-    return registry_call_start(call, LANE_CHANGE, remove_ops, err);
+    return start_change(call, remove_ops, err);
 }

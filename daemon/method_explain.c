@@ -92,15 +92,25 @@ static void put_plan(struct text *reply, const struct record *record, const stru
         AUTO_TEXT struct text description = { 0 };
         key_describe(&plan->key, &description);
         json_put_string(reply, "kernel", text_string(&description));
+        reply->failed |= description.failed;
     }
     put_target(reply, plan->key.target);
     json_end(reply, '}');
 }
 
+void put_listing(struct text *reply, const struct compiled *listing)
+{
+    static const char *const part_names[] = { "ir", "assembly" };
+    for (int i = 0; i < COUNT_OF(part_names); i++) {
+        AUTO_FREE char *part = strndup(listing->parts[i], listing->part_sizes[i]);
+        json_put_string(reply, part_names[i], part ? part : "");
+        reply->failed |= !part;
+    }
+}
+
 static void on_listed(struct compile_task *task, const struct compiled *result,
                       const struct error *err)
 {
-    static const char *const part_names[] = { "ir", "assembly" };
     struct explanation *explanation = CONTAINER_OF(task, struct explanation, task);
     struct call *call = explanation->call;
     if (!result) {
@@ -113,11 +123,7 @@ static void on_listed(struct compile_task *task, const struct compiled *result,
     if (!lone_expression_text(record))
         json_put_raw(reply, "record", record_definition(record));
     put_plan(reply, record, &explanation->served.plan);
-    for (int i = 0; i < COUNT_OF(part_names); i++) {
-        AUTO_FREE char *part = strndup(result->parts[i], result->part_sizes[i]);
-        json_put_string(reply, part_names[i], part ? part : "");
-        reply->failed |= !part;
-    }
+    put_listing(reply, result);
     explanation_free(explanation);
     call_finish(call);
 }
@@ -127,7 +133,9 @@ bool method_explain(struct call *call, struct error *err)
     struct explanation *explanation = calloc(1, sizeof *explanation);
     if (!explanation)
         return fail_memory(err);
-    if (!served_request_init(&explanation->served, call, DESCRIPTIONS_ONLY, err)) {
+    struct user *user = call->connection->user;
+    if (!served_request_init(&explanation->served, call, DESCRIPTIONS_ONLY, err) ||
+        !user_charge(user, QUOTA_COMPILES, 1, err)) {
         explanation_free(explanation);
         return false;
     }
@@ -138,6 +146,6 @@ bool method_explain(struct call *call, struct error *err)
     if (plan->launch.n_elems == 0)
         on_listed(&explanation->task, &(struct compiled){ .parts = { "", "" } }, NULL);
     else
-        workers_submit(&call->connection->server->jit.workers, &explanation->task);
+        workers_submit(&call->connection->server->jit.workers, &explanation->task, user->uid);
     return true;
 }

@@ -55,7 +55,8 @@ static bool read_page(struct registry_call *pending, enum listed_form form, stru
 {
     struct filter filter;
     if (!pending->listing && read_filter(pending->call->parameters, &filter, err))
-        pending->listing = listing_new(catalog_path(pending->catalog).chars, &filter, form, err);
+        pending->listing = listing_new(catalog_path(pending->catalog).chars,
+                                       pending->user->registry_user, &filter, form, err);
     if (!pending->listing)
         return false;
     for (int n = 0; !pending->call->wants_more || (n < PAGE_ITEMS && page->size < PAGE_BYTES);

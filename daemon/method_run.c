@@ -82,7 +82,8 @@ static void execute(struct work *work)
     plan_addresses(&run->served.request, &addresses);
     if (run->inline_out)
         addresses.out = run->inline_out;
-    run->ok = launch_run(&run->served.plan.launch, run->kernel, &addresses, &run->limits,
+    run->ok = launch_may_continue(&run->limits, &run->err) && /* it may have had a long wait */
+              launch_run(&run->served.plan.launch, run->kernel, &addresses, &run->limits,
                          &run->n_selected, &run->err);
 }
 
@@ -122,8 +123,6 @@ static bool fits_on_the_loop(const struct launch *launch)
 static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const struct error *err)
 {
     struct run *run = CONTAINER_OF(waiter, struct run, waiter);
-    if (!err && !launch_may_continue(&run->limits, &run->err))
-        err = &run->err;
     if (err) {
         finish(run, err);
         return;
@@ -135,7 +134,8 @@ static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const st
     } else {
         run->work.run = execute;
         run->work.done = on_executed;
-        work_submit(&run->call->connection->server->loop, &run->work,
+        struct connection *connection = run->call->connection;
+        work_submit(&connection->server->loop, &connection->user->work, &run->work,
                     amount_of_work(&run->served.plan.launch));
     }
 }
@@ -179,12 +179,14 @@ static bool set_limits(struct run *run, struct error *err)
 
 bool method_run(struct call *call, struct error *err)
 {
+    call->times = &call->connection->server->run_times;
     struct run *run = malloc(sizeof *run); /* several KB, of which a request fills little */
     if (!run)
         return fail_memory(err);
     run->call = call;
-    run->waiter.done = on_kernel;
+    run->waiter = (struct jit_waiter){ on_kernel, call->connection->user };
     run->kernel = NULL;
+    run->n_selected = 0;
     run->inline_out = NULL;
     if (!served_request_init(&run->served, call, WITH_CONTENTS, err) || !set_limits(run, err) ||
         (run->served.has_inline_out && !allocate_output(run, err))) {

@@ -1,7 +1,6 @@
 /* The table of methods, and those that are answered at once. */
 #include "daemon/methods.h"
 
-#include "base/system.h"
 #include "base/version.h"
 #include "proto/interface.h"
 
@@ -87,6 +86,7 @@ static bool hello(struct call *call, struct error *err)
     json_put_string(reply, "version", VERSION);
     json_put_int(reply, "abi", LAUNCH_ABI);
     put_target(reply, target);
+    json_put_bool(reply, "system", config->is_system);
     call_finish_with_fd(call, generation);
     return true;
 }
@@ -117,38 +117,11 @@ static bool release_buffer(struct call *call, struct error *err)
     return true;
 }
 
-static bool get_status(struct call *call, struct error *err)
-{
-    (void)err;
-    const struct server *server = call->connection->server;
-    const struct jit *jit = &server->jit;
-    int64_t pids[MAX_WORKERS];
-    struct text *reply = call_reply(call);
-    json_put_int(reply, "pid", getpid());
-    json_put_string(reply, "version", VERSION);
-    json_put_string(reply, "socket", server->config->address.sun_path);
-    json_put_string(reply, "state_dir", server->config->state_dir);
-    put_target(reply, call->connection->target);
-    json_put_string(reply, "generator", generator_id);
-    json_put_int(reply, "threads", server->config->n_threads);
-    json_put_int(reply, "uptime_ms", (now_ns() - server->started_ns) / 1000000);
-    json_put_int(reply, "connections", server->n_connections);
-    json_put_ints(reply, "workers", workers_pids(&jit->workers, pids), pids);
-    json_put_int(reply, "calls", server->n_calls);
-    json_put_int(reply, "runs", server->n_runs);
-    json_put_int(reply, "compiles", jit->n_compiles);
-    json_put_int(reply, "failed_compiles", jit->n_failed_compiles);
-    json_put_int(reply, "shared_compiles", jit->n_shared_compiles);
-    json_put_int(reply, "cache_hits", jit->n_cache_hits);
-    json_put_int(reply, "kernels_in_memory", jit->memory.n_kernels);
-    call_finish(call);
-    return true;
-}
-
 static bool stop(struct call *call, struct error *err)
 {
-    (void)err;
-    server_stop(call->connection->server);
+    if (!user_check_admin(call->connection->user, "stop the daemon", err))
+        return false;
+    server_stop(call->connection->server, "a client asked it to");
     call_reply(call);
     call_finish(call);
     return true;
@@ -188,7 +161,8 @@ static bool with_record(struct call *call, method_fn *handle, struct error *err)
     if (!pending)
         return fail_memory(err);
     *pending = (struct record_call){ call, handle, { on_record } };
-    catalog_get(&call->connection->server->catalog, catalog, op, is_dynamic, &pending->waiter);
+    catalog_get(&call->connection->server->catalog, call->connection->user, catalog, op, is_dynamic,
+                &pending->waiter);
     return true;
 }
 
@@ -218,8 +192,10 @@ static const struct method {
     { OPKILN_INTERFACE ".ExportOps", "catalog " FILTER_PARAMETERS, method_export_ops },
     { OPKILN_INTERFACE ".RemoveOps", "ops catalog all", method_remove_ops },
     { OPKILN_INTERFACE ".ListCache", "", method_list_cache },
+    { OPKILN_INTERFACE ".GetCachedKernel", "id", method_get_cached_kernel },
+    { OPKILN_INTERFACE ".Warm", REQUEST_PARAMETERS, method_warm, true },
     { OPKILN_INTERFACE ".ClearCache", "", method_clear_cache },
-    { OPKILN_INTERFACE ".GetStatus", "", get_status },
+    { OPKILN_INTERFACE ".GetStatus", "", method_get_status },
     { OPKILN_INTERFACE ".Stop", "", stop },
     { OPKILN_INTERFACE ".Hello", "isa cpu threads", hello },
     { OPKILN_INTERFACE ".GetImage", "abi key", method_get_image },

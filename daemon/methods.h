@@ -20,11 +20,19 @@ bool method_run(struct call *call, struct error *err);
 bool method_prepare_set(struct call *call, struct error *err);
 bool method_release_set(struct call *call, struct error *err);
 
-/* method_explain.c */
+/* method_status.c */
+bool method_get_status(struct call *call, struct error *err);
+
+/* method_explain.c. The second writes the fields `ir` and `assembly`. */
 bool method_explain(struct call *call, struct error *err);
+void put_listing(struct text *reply, const struct compiled *listing);
+
+/* method_image.c */
+bool method_get_image(struct call *call, struct error *err);
+bool method_warm(struct call *call, struct error *err);
 
 /* method_cache.c */
-bool method_get_image(struct call *call, struct error *err);
+bool method_get_cached_kernel(struct call *call, struct error *err);
 bool method_list_cache(struct call *call, struct error *err);
 bool method_clear_cache(struct call *call, struct error *err);
 

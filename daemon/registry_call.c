@@ -1,12 +1,15 @@
 #include "daemon/registry_call.h"
 
+#include "daemon/log.h"
+
 struct job {
     struct registry_call pending;
     struct call *call;
     enum lane lane;
     registry_work_fn *work;
     struct disk_task task;
-    bool ok;
+    struct pager pager;
+    bool ok; /* so far */
     struct error err;
 };
 
@@ -16,7 +19,9 @@ static void run(struct disk_task *task, void *registry)
     struct registry_call *pending = &job->pending;
     bool is_reading = job->lane != LANE_CHANGE;
     text_set_size(&pending->reply, 0);
-    job->ok = (!job->call->connection->is_closed ||
+    registry_set_user(registry, pending->user->registry_user);
+    job->ok = job->ok &&
+              (!job->call->connection->is_closed ||
                fail(&job->err, ERR_UNAVAILABLE, "the client has gone")) &&
               (!is_reading || registry_begin_reading(registry, &job->err)) &&
               job->work(pending, registry, &job->err);
@@ -30,27 +35,47 @@ static void run(struct disk_task *task, void *registry)
         listing_free(take(pending->listing));
 }
 
+static void submit(struct job *job)
+{
+    struct connection *connection = job->call->connection;
+    disk_submit(&connection->server->catalog.lanes[job->lane], &job->task, connection->user->uid);
+}
+
+/* Even an error goes by way of the thread, which closes the listing. */
+static void resume(struct pager *pager, const struct error *err)
+{
+    struct job *job = CONTAINER_OF(pager, struct job, pager);
+    job->ok = !err;
+    if (err)
+        job->err = *err;
+    submit(job);
+}
+
 static void on_done(struct disk_task *task)
 {
     struct job *job = CONTAINER_OF(task, struct job, task);
     struct registry_call *pending = &job->pending;
     struct call *call = job->call;
-    struct catalog *catalog = &call->connection->server->catalog;
-    if (pending->has_changed && !catalog_changed(catalog, &job->err)) {
+    struct server *server = call->connection->server;
+    if (pending->has_changed && !catalog_changed(&server->catalog, &job->err)) {
         error_prefix(&job->err, "the change is stored, but running programs may not see it: ");
         job->ok = false;
     }
+    if (pending->has_changed)
+        server_end_stalled_listings(server);
+    if (!job->ok && job->err.code == ERR_SYSTEM)
+        log_line(LEVEL_WARNING, "%s", job->err.message);
 
     bool has_reply = job->ok || (pending->has_details && call->wants_more);
     if (has_reply)
         text_add_bytes(call_reply(call), text_string(&pending->reply), pending->reply.size);
-    if (has_reply && (pending->listing || !job->ok))
-        call_continue(call);
     if (pending->listing) {
-        disk_submit(&catalog->lanes[job->lane], task);
-        connection_advance(call->connection);
+        text_fini(&pending->reply); /* the wait may be long */
+        call_continue(call, &job->pager);
         return;
     }
+    if (has_reply && !job->ok)
+        call_continue(call, NULL);
     if (job->ok)
         call_finish(call);
     else
@@ -62,11 +87,17 @@ static void on_done(struct disk_task *task)
 bool registry_call_start(struct call *call, enum lane lane, registry_work_fn *work,
                          struct error *err)
 {
-    struct catalog *catalog = &call->connection->server->catalog;
+    struct connection *connection = call->connection;
     struct job *job = malloc(sizeof *job);
     if (!job)
         return fail_memory(err);
-    *job = (struct job){ { call, catalog }, call, lane, work, { run, on_done } };
-    disk_submit(&catalog->lanes[lane], &job->task);
+    *job = (struct job){ .pending = { call, &connection->server->catalog, connection->user },
+                         .call = call,
+                         .lane = lane,
+                         .work = work,
+                         .task = { run, on_done },
+                         .pager = { resume },
+                         .ok = true };
+    submit(job);
     return true;
 }

@@ -7,7 +7,8 @@
 struct registry_call {
     const struct call *call; /* the thread may read its parameters and its fd */
     const struct catalog *catalog;
-    struct text reply; /* the parameters, without their braces */
+    const struct user *user; /* of whom the thread may read what never changes */
+    struct text reply;       /* the parameters, without their braces */
     /* Set by work that has more to say: it is called again once this reply has gone. */
     struct listing *listing;
     bool has_changed; /* the registry */

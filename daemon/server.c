@@ -3,88 +3,71 @@
 #include "base/system.h"
 #include "daemon/connection.h"
 #include "daemon/log.h"
+#include "daemon/systemd.h"
 
-enum { ACCEPT_RETRY_MS = 100, DRAIN_MS = 5000 };
+#include <inttypes.h>
 
-static void on_listener(uv_poll_t *listener, int status, int events);
+enum { DRAIN_MS = 5000 };
 
 static void on_idle(uv_timer_t *timer)
 {
-    server_stop(timer->data);
+    server_stop(timer->data, "it is idle");
 }
 
-static void watch_for_idleness(struct server *server)
+void server_count_connection(struct server *server, int change)
 {
+    server->n_connections += change;
+    if (server->is_stopping)
+        return;
     if (server->n_connections == 0 && server->config->idle_exit_ms)
         uv_timer_start(&server->idle, on_idle, server->config->idle_exit_ms, 0);
     else
         uv_timer_stop(&server->idle);
 }
 
-void server_connection_closed(struct server *server)
+void server_end_stalled_listings(struct server *server)
 {
-    server->n_connections--;
-    if (!server->is_stopping)
-        watch_for_idleness(server);
-}
-
-static void resume_accepting(uv_timer_t *timer)
-{
-    struct server *server = timer->data;
-    uv_poll_start(&server->listener, UV_READABLE, on_listener);
-}
-
-static void on_listener(uv_poll_t *listener, int status, int events)
-{
-    (void)status, (void)events;
-    struct server *server = listener->data;
-    AUTO_CLOSE int fd = accept4(server->home->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd < 0) {
-        /* Out of fds, the listener stays readable, and polling it would be a busy loop. */
-        if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
-            uv_poll_stop(listener);
-            uv_timer_start(&server->accept_retry, resume_accepting, ACCEPT_RETRY_MS, 0);
-        }
-        return;
-    }
-    uid_t uid = socket_peer(fd).uid;
-    if (uid != geteuid() && uid != 0) {
-        log_line("refused a connection from uid %u", uid);
-    } else if (connection_start(server, take_fd(&fd))) {
-        server->n_connections++;
-        watch_for_idleness(server);
-    }
+    struct connection *connection;
+    LIST_FOREACH(connection, &server->connections, link)
+    call_end_if_stalled(&connection->call, server->config->stall_timeout_ms);
 }
 
 static void on_drain_overdue(uv_timer_t *timer)
 {
     struct server *server = timer->data;
+    if (server->n_connections)
+        log_line(LEVEL_WARNING, "giving up on %" PRId64 " connections after %d ms",
+                 server->n_connections, DRAIN_MS);
     while (!LIST_EMPTY(&server->connections))
         connection_close(LIST_FIRST(&server->connections));
 }
 
-void server_stop(struct server *server)
+void server_stop(struct server *server, const char *reason)
 {
     if (server->is_stopping)
         return;
     server->is_stopping = true;
-    uv_close((uv_handle_t *)&server->listener, NULL);
-    uv_timer_stop(&server->accept_retry);
-    home_stop_listening(server->home);
+    listener_stop(&server->listener);
     workers_drain(&server->jit.workers);
-
+    struct connection *connection;
+    LIST_FOREACH(connection, &server->connections, link)
+    connection_drain(connection);
     uv_timer_start(&server->idle, on_drain_overdue, DRAIN_MS, 0);
     uv_unref((uv_handle_t *)&server->idle);
-    for (struct connection *at = LIST_FIRST(&server->connections), *next; at; at = next) {
-        next = LIST_NEXT(at, link);
-        connection_advance(at);
-    }
+    log_line(LEVEL_INFO, "stopping, because %s", reason);
+    systemd_notify("STOPPING=1");
 }
 
 static void on_signal(uv_signal_t *handle, int signal)
 {
-    (void)signal;
-    server_stop(handle->data);
+    server_stop(handle->data, signal == SIGINT ? "of SIGINT" : "of SIGTERM");
+}
+
+/* From the loop, so that it vouches for the thread that every call needs. */
+static void feed_watchdog(uv_timer_t *timer)
+{
+    (void)timer;
+    systemd_notify("WATCHDOG=1");
 }
 
 static void start_handles(struct server *server)
@@ -97,9 +80,11 @@ static void start_handles(struct server *server)
         server->signals[i].data = server;
     }
     uv_timer_init(&server->loop, &server->idle);
-    uv_timer_init(&server->loop, &server->accept_retry);
-    server->idle.data = server->accept_retry.data = server->listener.data = server;
-    watch_for_idleness(server);
+    server->idle.data = server;
+    uv_timer_init(&server->loop, &server->watchdog);
+    uv_unref((uv_handle_t *)&server->watchdog);
+    turns_init(&server->turns, &server->loop);
+    work_start_pool(&server->loop);
 }
 
 static void close_any(uv_handle_t *handle, void *unused)
@@ -117,6 +102,7 @@ static void server_free(struct server *server)
     uv_walk(&server->loop, close_any, NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
+    users_fini(&server->users);
     free(server);
 }
 
@@ -133,21 +119,28 @@ struct server *server_new(const struct config *config, struct home *home, struct
     server->started_ns = now_ns();
     start_handles(server);
 
-    /* The registry may have changed while no daemon ran, as it does in an upgrade. */
     if (!catalog_init(&server->catalog, &server->loop, home, err) ||
-        !home_raise_generation(home, err) ||
-        !jit_init(&server->jit, &server->loop, config, home_path(home, "cache.db").chars, err) ||
-        !home_listen(home, err)) {
+        !jit_init(&server->jit, &server->loop, home, err) || !home_listen(home, err)) {
         server_free(server);
         return NULL;
     }
-    uv_poll_init(&server->loop, &server->listener, home->listener);
-    uv_poll_start(&server->listener, UV_READABLE, on_listener);
+    listener_start(&server->listener, server);
     return server;
 }
 
 void server_run(struct server *server)
 {
+    const struct config *config = server->config;
+    log_line(LEVEL_INFO, "listening at %s%s", config->address.sun_path,
+             config->is_system ? ", for all users" : "");
+    if (server->catalog.is_in_memory)
+        log_line(LEVEL_WARNING, "serving from memory: %s", server->catalog.problem.message);
+    uv_update_time(&server->loop);
+    server_count_connection(server, 0);
+    uint64_t watchdog_ms = systemd_watchdog_ms();
+    if (watchdog_ms)
+        uv_timer_start(&server->watchdog, feed_watchdog, 0, watchdog_ms / 3 + 1);
+    systemd_notify("READY=1");
     uv_run(&server->loop, UV_RUN_DEFAULT);
     server_free(server);
 }

@@ -36,6 +36,7 @@ static void drop(struct sets *sets, struct prepared_set *prepared)
     LIST_REMOVE(prepared, link);
     sets->n_sets--;
     sets->n_members -= prepared->set.members.n_elems;
+    user_refund(sets->user, QUOTA_SET_BYTES, view_dense_bytes(&prepared->set.members));
     set_fini(&prepared->set);
     free(prepared);
 }
@@ -91,9 +92,14 @@ static bool add(struct sets *sets, struct preparation *preparation, struct error
                     " members in all; it has %d of %" PRId64 ", and this has %" PRId64,
                     MAX_PREPARED_SETS, MAX_PREPARED_MEMBERS, sets->n_sets, sets->n_members,
                     given->n_elems);
-    struct prepared_set *prepared = malloc(sizeof *prepared + (size_t)view_dense_bytes(given));
-    if (!prepared)
+    int64_t n_bytes = view_dense_bytes(given);
+    if (!user_charge(sets->user, QUOTA_SET_BYTES, n_bytes, err))
+        return false;
+    struct prepared_set *prepared = malloc(sizeof *prepared + (size_t)n_bytes);
+    if (!prepared) {
+        user_refund(sets->user, QUOTA_SET_BYTES, n_bytes);
         return fail_memory(err);
+    }
     prepared->handle = ++sets->last_handle;
     set_init(&prepared->set, given, prepared->members);
     LIST_INSERT_HEAD(&sets->list, prepared, link);
@@ -118,7 +124,8 @@ bool method_prepare_set(struct call *call, struct error *err)
     }
     preparation->call = call;
     preparation->work = (struct work){ copy_members, on_copied };
-    work_submit(&connection->server->loop, &preparation->work, preparation->given.n_elems);
+    work_submit(&connection->server->loop, &connection->user->work, &preparation->work,
+                preparation->given.n_elems);
     return true;
 }
 

@@ -9,8 +9,9 @@
 
 #define MAX_PREPARED_MEMBERS (INT64_C(1) << 28) /* in all of a connection's sets together */
 
-/* Zero-initialise it. */
+/* Zero-initialise it, and set the user who is charged for them. */
 struct sets {
+    struct user *user;
     LIST_HEAD(, prepared_set) list;
     int n_sets;
     int64_t n_members;

@@ -64,7 +64,7 @@ static void fail_task(struct worker *worker, const struct error *err)
 {
     struct compile_task *task = take(worker->task);
     if (task) {
-        log_line("%s", err->message);
+        log_line(LEVEL_WARNING, "%s", err->message);
         task->done(task, NULL, err);
     }
 }
@@ -132,6 +132,13 @@ static void on_read(uv_stream_t *pipe, ssize_t n, const uv_buf_t *buffer)
     (void)buffer;
     struct worker *worker = pipe->data;
     struct text *received = &worker->received;
+    if (n == UV_ENOBUFS) {
+        struct error err;
+        (void)fail_memory(&err);
+        retire(worker);
+        fail_task(worker, &err);
+        return;
+    }
     if (n < 0 || (n > 0 && !worker->task) || received->size > MAX_RESULT_BYTES) {
         retire(worker); /* on_exited() will say why the job failed */
         return;
@@ -221,14 +228,15 @@ static void dispatch(struct workers *workers)
     /* At least two, so that one that hangs does not hold up the rest. */
     int64_t max_workers = min_i64(max_i64(usable_cpus(), 2), MAX_WORKERS);
     int n_busy;
-    for (struct compile_task *task; (task = STAILQ_FIRST(&workers->waiting));) {
+    for (struct fair_item *item; (item = fair_queue_first(&workers->waiting));) {
+        struct compile_task *task = CONTAINER_OF(item, struct compile_task, item);
         struct worker *worker = find_idle(workers, &n_busy);
         if (!worker && n_busy >= max_workers)
             return;
         if (worker && !send_job(worker, task))
             continue; /* it died while idle, which is no fault of this job */
 
-        STAILQ_REMOVE_HEAD(&workers->waiting, link);
+        fair_queue_take(&workers->waiting);
         if (!worker) {
             struct error err;
             worker = spawn(workers, &err);
@@ -248,12 +256,12 @@ void workers_init(struct workers *workers, uv_loop_t *loop, const struct config 
 {
     *workers = (struct workers){ .loop = loop, .config = config };
     LIST_INIT(&workers->live);
-    STAILQ_INIT(&workers->waiting);
+    fair_queue_init(&workers->waiting);
 }
 
-void workers_submit(struct workers *workers, struct compile_task *task)
+void workers_submit(struct workers *workers, struct compile_task *task, uid_t uid)
 {
-    STAILQ_INSERT_TAIL(&workers->waiting, task, link);
+    fair_queue_add(&workers->waiting, &task->item, uid);
     dispatch(workers);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/config.h"
+#include "daemon/fair_queue.h"
 #include "ops/compile_job.h"
 
 #include <sys/queue.h>
@@ -20,7 +21,7 @@ struct compile_task {
     bool wants_listing;
     /* Called once, with a result or an error, perhaps before workers_submit() returns. */
     void (*done)(struct compile_task *task, const struct compiled *result, const struct error *err);
-    STAILQ_ENTRY(compile_task) link;
+    struct fair_item item;
 };
 
 enum { MAX_WORKERS = 4 };
@@ -29,12 +30,12 @@ struct workers {
     uv_loop_t *loop;
     const struct config *config;
     LIST_HEAD(, worker) live;
-    STAILQ_HEAD(, compile_task) waiting;
+    struct fair_queue waiting;
     bool is_draining;
 };
 
 void workers_init(struct workers *workers, uv_loop_t *loop, const struct config *config);
-void workers_submit(struct workers *workers, struct compile_task *task);
+void workers_submit(struct workers *workers, struct compile_task *task, uid_t uid);
 
 /* From now on, a worker ends as soon as it has nothing to do. */
 void workers_drain(struct workers *workers);

@@ -9,6 +9,7 @@ struct kernel {
     atomic_int n_refs;
     kernel_entry *entries[N_ENTRIES];
     const struct image_header *image;
+    int use_slot; /* the daemon's (daemon/uses.h) */
     /* As it was asked for. Past the cap on baked variants, the code is that for any extent. */
     struct kernel_key key;
 };

@@ -48,6 +48,18 @@ void address_folder(const struct sockaddr_un *address, char folder[static sizeof
     slash[slash == folder] = '\0';
 }
 
+bool address_is_from_root(const struct sockaddr_un *address)
+{
+    char folder[sizeof address->sun_path], parent[sizeof folder + 4];
+    address_folder(address, folder);
+    snprintf(parent, sizeof parent, "%s/..", folder);
+    struct stat info;
+    if (lstat(folder, &info) < 0 || info.st_mode & (S_IWGRP | S_IWOTH)) /* as a link's mode has */
+        return false;
+    return info.st_uid == 0 ||
+           (stat(parent, &info) == 0 && info.st_uid == 0 && !(info.st_mode & (S_IWGRP | S_IWOTH)));
+}
+
 bool address_check_folder(const struct sockaddr_un *address, struct error *err)
 {
     char folder[sizeof address->sun_path];
@@ -55,7 +67,7 @@ bool address_check_folder(const struct sockaddr_un *address, struct error *err)
     struct stat info;
     if (stat(folder, &info) < 0)
         return errno == ENOENT || fail_errno(err, "examine the socket's folder %s", folder);
-    if (info.st_uid != geteuid() && info.st_uid != 0)
+    if (info.st_uid != geteuid() && info.st_uid != 0 && !address_is_from_root(address))
         return fail(err, ERR_PERMISSION, "the socket's folder %s belongs to uid %u, not to uid %u",
                     folder, info.st_uid, geteuid());
     /* Where each user has a group of their own, a umask of 002 is usual and lets nobody else in. */
@@ -73,7 +85,6 @@ int address_connect(const struct sockaddr_un *address, int timeout_ms)
     struct timeval timeout = { timeout_ms / 1000, timeout_ms % 1000 * 1000L };
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) < 0 ||
         TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)address, sizeof *address)) < 0)
         return -1;
     return take_fd(&fd);

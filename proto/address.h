@@ -7,17 +7,24 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+/* Where `opkilnd --system` listens. A client uses it only when told to, and starts no daemon there.
+ */
+#define SYSTEM_SOCKET "/run/opkiln/socket"
+
 /* The socket at `path`; for NULL, at OPKILN_SOCKET or the default. The result is absolute. */
 bool address_find(const char *path, struct sockaddr_un *address, struct error *err);
 
 /* Refuses a folder in which another user could replace the socket. One that is not there passes. */
 bool address_check_folder(const struct sockaddr_un *address, struct error *err);
 
+/* Whether only root, or the user that root gave the folder to, can have put a socket there. */
+bool address_is_from_root(const struct sockaddr_un *address);
+
 /* Writes the socket's folder to `folder`. */
 void address_folder(const struct sockaddr_un *address,
                     char folder[static sizeof address->sun_path]);
 
-/* A blocking socket, or -1 with errno set. */
+/* A socket, or -1 with errno set: EAGAIN if the daemon's backlog stayed full for so long. */
 int address_connect(const struct sockaddr_un *address, int timeout_ms);
 
 /* Whoever connected, or whoever called listen(). The uid is -1 if that cannot be told. */

@@ -1,14 +1,13 @@
 #include "proto/channel.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 
 /* A read is kept small while messages are, so that one peer's turn on the loop is short. */
 enum { MIN_READ_BYTES = 16 << 10, MAX_IDLE_BYTES = 256 << 10 };
 
 union control {
     struct cmsghdr header;
-    char bytes[CMSG_SPACE(MAX_QUEUED_FDS * sizeof(int))];
+    char bytes[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(MAX_QUEUED_FDS * sizeof(int))];
 };
 
 void channel_init(struct channel *channel, int socket, size_t max_message_bytes)
@@ -39,9 +38,11 @@ static void empty(struct text *text)
     text_set_size(text, 0);
 }
 
-static void queue_fds(struct channel *channel, struct msghdr *header)
+static void read_control(struct channel *channel, struct msghdr *header)
 {
     for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
+        if (part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_CREDENTIALS)
+            memcpy(&channel->sender, CMSG_DATA(part), sizeof channel->sender);
         if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS)
             continue;
         for (size_t at = 0; CMSG_LEN(at) < part->cmsg_len; at += sizeof(int)) {
@@ -53,6 +54,7 @@ static void queue_fds(struct channel *channel, struct msghdr *header)
                 close(fd);
         }
     }
+    channel->has_lost_fd |= header->msg_flags & MSG_CTRUNC && channel->n_fds < MAX_QUEUED_FDS;
 }
 
 enum transfer channel_receive(struct channel *channel)
@@ -72,10 +74,12 @@ enum transfer channel_receive(struct channel *channel)
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof control };
-    ssize_t n = bytes.iov_base ? recvmsg(channel->socket, &header, MSG_CMSG_CLOEXEC) : 0;
+    if (!bytes.iov_base)
+        return TRANSFER_NO_MEMORY;
+    ssize_t n = recvmsg(channel->socket, &header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
     if (n <= 0)
         return n < 0 && (errno == EAGAIN || errno == EINTR) ? TRANSFER_BLOCKED : TRANSFER_CLOSED;
-    queue_fds(channel, &header);
+    read_control(channel, &header);
     text_set_size(in, in->size + (size_t)n);
     return TRANSFER_DONE;
 }
@@ -144,7 +148,7 @@ static ssize_t send_some(struct channel *channel)
         header.msg_control = &control;
         header.msg_controllen = CMSG_SPACE(sizeof(int));
     }
-    ssize_t n = sendmsg(channel->socket, &header, MSG_NOSIGNAL);
+    ssize_t n = sendmsg(channel->socket, &header, MSG_NOSIGNAL | MSG_DONTWAIT);
     if (n > 0 && header.msg_control)
         close_fd(&channel->out_fd);
     return n;

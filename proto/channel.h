@@ -1,4 +1,4 @@
-/* NUL-ended messages and file descriptors over a Unix socket, blocking or not. One thread at a
+/* NUL-ended messages and file descriptors over a Unix socket. Nothing here waits. One thread at a
  * time.
  *
  * An fd travels with the first byte of its message. One read can bring several messages, so fds
@@ -6,6 +6,8 @@
 #pragma once
 
 #include "base/text.h"
+
+#include <sys/socket.h>
 
 enum { MAX_QUEUED_FDS = 8 };
 
@@ -19,6 +21,8 @@ struct channel {
     bool is_skipping; /* the rest of a message that was too long */
     int fds[MAX_QUEUED_FDS];
     int n_fds;
+    bool has_lost_fd;    /* this process had no room for it */
+    struct ucred sender; /* of the last bytes that came while SO_PASSCRED was set */
 
     struct text out; /* write messages here, each with its NUL */
     size_t n_sent;
@@ -26,7 +30,7 @@ struct channel {
     size_t out_fd_at;
 };
 
-enum transfer { TRANSFER_DONE, TRANSFER_BLOCKED, TRANSFER_CLOSED };
+enum transfer { TRANSFER_DONE, TRANSFER_BLOCKED, TRANSFER_CLOSED, TRANSFER_NO_MEMORY };
 
 /* Takes over the socket. */
 void channel_init(struct channel *channel, int socket, size_t max_message_bytes);
@@ -47,6 +51,11 @@ void channel_attach_fd(struct channel *channel, int fd, size_t at);
 
 /* Sends all of `out`, or as much as the socket takes. */
 enum transfer channel_flush(struct channel *channel);
+
+static inline size_t channel_unconsumed(const struct channel *channel)
+{
+    return channel->in.size - channel->n_consumed;
+}
 
 static inline size_t channel_unsent(const struct channel *channel)
 {

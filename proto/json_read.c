@@ -2,6 +2,7 @@
 
 #include "proto/interface.h"
 
+#include <errno.h>
 #include <string.h>
 
 /* Just past the string whose contents start at `at`; NULL if it holds \u0000. */
@@ -40,8 +41,11 @@ bool json_check_call(const char *text, struct error *err)
 cJSON *json_parse_object(const char *text, struct error *err)
 {
     const char *end = text;
+    errno = 0;
     AUTO_JSON cJSON *json = cJSON_ParseWithOpts(text, &end, true);
-    if (!json)
+    if (!json && errno == ENOMEM)
+        (void)fail_memory(err);
+    else if (!json)
         error_set(err, ERR_PROTOCOL, "broken JSON at byte %td of %zu", end - text, strlen(text));
     else if (!cJSON_IsObject(json))
         error_set(err, ERR_PROTOCOL, "the JSON is not an object");

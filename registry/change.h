@@ -21,6 +21,10 @@ struct import_request {
     const char *catalog; /* created if need be */
     bool skip_invalid;
     const atomic_bool *cancelled; /* may be NULL */
+    /* Unless 0, the most that the catalogue may hold afterwards: records, and bytes of their text.
+     */
+    int64_t max_records;
+    int64_t max_bytes;
     int n_files;
     /* Gives the name, which outlasts the import, and adds the bytes to `contents`. */
     bool (*read_file)(struct import_request *request, int index, const char **name,

@@ -1,6 +1,12 @@
 #include "registry/database.h"
 
+#include "base/text.h"
+
+#include <ctype.h>
+#include <limits.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 enum { BUSY_TIMEOUT_MS = 2000 }; /* someone may be looking, with the sqlite3 shell */
 
@@ -10,22 +16,61 @@ __attribute__((constructor)) static void configure_sqlite(void)
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 }
 
+bool db_is_unwritable(sqlite3 *db)
+{
+    int code = sqlite3_errcode(db);
+    return code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_CANTOPEN ||
+           code == SQLITE_READONLY || code == SQLITE_PERM;
+}
+
+static bool fail_on(const char *path, sqlite3 *db, struct error *err)
+{
+    int code = sqlite3_errcode(db), cause = sqlite3_system_errno(db);
+    char reason[128];
+    error_set(err, code == SQLITE_NOMEM ? ERR_MEMORY : ERR_SYSTEM, "%s: %s", path,
+              sqlite3_errmsg(db));
+    if (cause && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
+        error_append(err, " (%s)", strerror_r(cause, reason, sizeof reason));
+    return false;
+}
+
 bool db_fail(sqlite3 *db, struct error *err)
 {
     const char *path = db ? sqlite3_db_filename(db, "main") : NULL;
-    return fail(err, sqlite3_errcode(db) == SQLITE_NOMEM ? ERR_MEMORY : ERR_SYSTEM, "%s: %s",
-                path && *path ? path : "SQLite", sqlite3_errmsg(db));
+    return fail_on(path && *path ? path : "SQLite", db, err);
+}
+
+/* An immutable database ignores its log, which may hold commits. With no locks and the exclusive
+ * mode, SQLite reads that log and keeps its index in memory. */
+static void add_frozen_uri(struct text *uri, const char *path)
+{
+    char log[PATH_MAX + 64];
+    struct stat info;
+    snprintf(log, sizeof log, "%s-wal", path);
+    text_add(uri, "file:");
+    for (const unsigned char *c = (const unsigned char *)path; *c; c++)
+        text_printf(uri, isalnum(*c) ? "%c" : "%%%02x", *c);
+    text_add(uri, stat(log, &info) == 0 && info.st_size > 0 ? "?vfs=unix-none" : "?immutable=1");
 }
 
 bool db_open(const char *path, enum db_access access, sqlite3 **db, struct error *err)
 {
+    AUTO_TEXT struct text uri = { 0 };
+    *db = NULL;
+    if (access == DB_FROZEN)
+        add_frozen_uri(&uri, path);
+    if (uri.failed)
+        return fail_memory(err);
     int flags =
-        SQLITE_OPEN_NOMUTEX |
+        SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI |
         (access == DB_WRITE ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY);
-    if (sqlite3_open_v2(path, db, flags, NULL) != SQLITE_OK)
-        return fail(err, ERR_SYSTEM, "%s: %s", path, sqlite3_errmsg(*db));
+    if (sqlite3_open_v2(uri.data ? uri.data : path, db, flags, NULL) != SQLITE_OK)
+        return fail_on(path, *db, err);
     sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS);
-    return true;
+    if (access != DB_FROZEN)
+        return true;
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    return db_exec(*db, "PRAGMA locking_mode = EXCLUSIVE", err);
 }
 
 /* In pages, as SQLite's own default. */

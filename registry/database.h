@@ -6,7 +6,9 @@
 
 #include <sqlite3.h>
 
-enum db_access { DB_READ, DB_WRITE };
+/* DB_FROZEN reads a file that nobody is writing, and creates nothing beside it: it is for a folder
+ * that is read-only or full. */
+enum db_access { DB_READ, DB_WRITE, DB_FROZEN };
 
 /* Opens a database, or to write creates it, for one thread at a time. `*db` needs closing either
  * way. */
@@ -14,6 +16,9 @@ bool db_open(const char *path, enum db_access access, sqlite3 **db, struct error
 
 /* Sets `err` from the database's last error. False. */
 bool db_fail(sqlite3 *db, struct error *err);
+
+/* Whether the last error is the fault of the folder or the disk, and not of the file's contents. */
+bool db_is_unwritable(sqlite3 *db);
 
 /* Empties the write-ahead log after a large transaction; SQLite would leave it at that size. */
 void db_keep_log_short(sqlite3 *db);

@@ -10,9 +10,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 /* The records that this import has met, with digests of what they were and are. Counting from it at
  * the end gives the net effect, where a later operator of ops-info replaces an earlier one. */
 static const char create_seen[] =
@@ -45,6 +42,8 @@ struct import {
     struct import_request *request;
     struct import_counts *counts;
     int64_t catalog_id;
+    bool is_users;     /* the catalogue */
+    int64_t n_records; /* that the files have brought so far */
     const char *file;
     bool has_hit_a_record; /* in this file */
     int64_t n_unrunnable;
@@ -61,12 +60,6 @@ struct twin {
     int64_t digest;
     struct error seen_at; /* "file:line", if this import brought it */
 };
-
-/* Never 0, which stands for none. */
-static int64_t digest_of(const char *text)
-{
-    return (int64_t)(XXH3_64bits(text, strlen(text)) | 1);
-}
 
 static void report(struct import *import, int64_t n_before, struct import_problem problem)
 {
@@ -108,7 +101,7 @@ static bool find_twin(struct import *import, const cJSON *tree, struct twin *twi
     bool found = false;
     bool ok = db_step(row, &found, err);
     twin->id = found ? sqlite3_column_int64(row, 0) : 0;
-    twin->digest = found ? digest_of(db_text(row, 1)) : 0;
+    twin->digest = found ? record_digest(db_text(row, 1)) : 0;
     twin->seen_at.message[0] = '\0';
     if (found && sqlite3_column_type(row, 2) != SQLITE_NULL)
         error_set(&twin->seen_at, STATUS_OK, "%s:%d", db_text(row, 2), sqlite3_column_int(row, 3));
@@ -131,9 +124,8 @@ static bool check_record(struct import *import, struct stored_record *record, st
 {
     const char *op_name = tree_string(record->tree, "op_name");
     int64_t is_taken = 0;
-    if (import->catalog_id == USER_ID &&
-        !db_rerun(import->find_builtin, &is_taken, &flaw->err, "it", (int64_t)BUILTIN_ID,
-                  name_key(op_name).chars))
+    if (import->is_users && !db_rerun(import->find_builtin, &is_taken, &flaw->err, "it",
+                                      (int64_t)BUILTIN_ID, name_key(op_name).chars))
         return false;
     if (is_taken)
         return fail_field(flaw, "op_name",
@@ -145,6 +137,32 @@ static bool check_record(struct import *import, struct stored_record *record, st
     record->is_runnable = false;
     flaw_set_field(flaw, "compute");
     return !*tree_string(record->tree, "compute") && flaw->err.code != ERR_MEMORY;
+}
+
+static bool check_quota(const char *quota, const char *unit, int64_t amount, int64_t most,
+                        struct error *err)
+{
+    return !most || amount <= most ||
+           fail(err, ERR_LIMIT, "the import passes the quota '%s', of %" PRId64 " %s for each user",
+                quota, most, unit);
+}
+
+static bool check_totals(struct import *import, struct error *err)
+{
+    const struct import_request *request = import->request;
+    if (!request->max_records && !request->max_bytes)
+        return true;
+    AUTO(db_finalize) sqlite3_stmt *row = db_prepare(
+        import->registry->db, err,
+        "SELECT count(*), total(length(CAST(canonical || coalesce(original, '') AS BLOB)))"
+        " FROM record JOIN definition ON record_id = id WHERE catalog_id = ?",
+        "i", import->catalog_id);
+    bool has_row;
+    return db_step(row, &has_row, err) &&
+           check_quota("records", "records", sqlite3_column_int64(row, 0), request->max_records,
+                       err) &&
+           check_quota("record_bytes", "bytes", sqlite3_column_int64(row, 1), request->max_bytes,
+                       err);
 }
 
 static bool take_record(struct import *import, int line, cJSON *tree, const char *original,
@@ -162,7 +180,7 @@ static bool take_record(struct import *import, int line, cJSON *tree, const char
         .tree = tree,
         .canonical = canonical,
         .original = original && strcmp(original, canonical) != 0 ? original : NULL,
-        .digest = digest_of(canonical),
+        .digest = record_digest(canonical),
     };
     if (!check_record(import, &record, &flaw))
         return note_flaw(import, line, &flaw, err);
@@ -185,7 +203,10 @@ static bool take_record(struct import *import, int line, cJSON *tree, const char
         if (original)
             return true;
     }
-    int64_t digest = record.original ? digest_of(original) : record.digest;
+    import->n_records += !*twin.seen_at.message;
+    if (!check_quota("records", "records", import->n_records, import->request->max_records, err))
+        return false;
+    int64_t digest = record.original ? record_digest(original) : record.digest;
     record.id = twin.id; /* which keeps its place in the order of registration */
     return (digest == twin.digest || store_put(&import->store, &record, err)) &&
            db_rerun(import->mark_seen, NULL, err, "iiiti", record.id, twin.digest, digest,
@@ -298,8 +319,9 @@ static bool import_into(struct registry *registry, int64_t catalog_id,
                         struct error *err)
 {
     struct import import = { { on_record, on_flaw }, registry, request, counts, catalog_id };
+    import.is_users = strcmp(request->catalog, USER_CATALOG) == 0;
     bool ok = prepare(&import, err) && read_files(&import, err) && supersede(&import, err) &&
-              count_changes(&import, err);
+              check_totals(&import, err) && count_changes(&import, err);
     store_fini(&import.store);
     sqlite3_finalize(import.find_twin);
     sqlite3_finalize(import.find_builtin);
@@ -326,15 +348,16 @@ bool registry_import(struct registry *registry, struct import_request *request,
     *counts = (struct import_counts){ 0 };
     sqlite3 *db = registry->db;
     struct scope scope;
-    bool ok = check_catalog_name(request->catalog, err) && db_exec(db, "BEGIN IMMEDIATE", err) &&
+    bool is_users = strcmp(request->catalog, USER_CATALOG) == 0;
+    bool ok = check_catalog_name(request->catalog, err) && registry_begin_change(registry, err) &&
               db_finish(db_prepare(db, err, "INSERT OR IGNORE INTO catalog (name) VALUES (?)", "t",
-                                   request->catalog),
+                                   is_users ? registry->user_catalog : request->catalog),
                         NULL, err) &&
               scope_find(registry, request->catalog, &scope, err) &&
               import_into(registry, scope.first, request, counts, err);
     if (registry_end_change(registry, ok, err))
         return true;
-    counts->added = counts->replaced = counts->unchanged = 0;
+    counts->added = counts->replaced = counts->removed = counts->unchanged = 0;
     error_append(err, "; nothing was stored");
     return false;
 }
@@ -350,7 +373,9 @@ static bool read_builtins(struct import_request *request, int index, const char 
 
 bool import_builtins(struct registry *registry, struct error *err)
 {
-    struct import_request request = { .n_files = 1, .read_file = read_builtins };
+    struct import_request request = { .catalog = BUILTIN_CATALOG,
+                                      .n_files = 1,
+                                      .read_file = read_builtins };
     struct import_counts counts = { 0 };
     return db_finish(db_prepare(registry->db, err, "DELETE FROM record WHERE catalog_id = ?", "i",
                                 (int64_t)BUILTIN_ID),

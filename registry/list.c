@@ -10,28 +10,32 @@
 struct listing {
     struct registry *registry;
     sqlite3_stmt *rows;
+    enum listed_form form;
     struct name name; /* bound to the statement, as are the patterns */
     struct text patterns;
 };
 
+#define CHECKED_TEXT "(SELECT canonical FROM definition WHERE record_id = id), digest"
+
 static const char *const forms[] = {
-    [LIST_CANONICAL] = "(SELECT canonical FROM definition WHERE record_id = id)",
-    [LIST_ORIGINAL] = "(SELECT coalesce(original, canonical) FROM definition WHERE record_id = id)",
-    [LIST_BRIEF] = "json_object('op_name', op_name,"
-                   " 'catalog', (SELECT name FROM catalog WHERE catalog.id = catalog_id),"
-                   " 'imply_type', imply_type, 'op_pattern', op_pattern,"
-                   " 'dynamic_shape', json(iif(dynamic_shape, 'true', 'false')),"
-                   " 'inputs', (SELECT json_group_array(name) FROM operand"
-                   "            WHERE record_id = record.id AND NOT is_output),"
-                   " 'rows', n_rows, 'runnable', json(iif(runnable, 'true', 'false')),"
-                   " 'summary', coalesce(extra ->> 'summary', compute))",
+    [LIST_CANONICAL] = CHECKED_TEXT,
+    [LIST_ORIGINAL] = CHECKED_TEXT ", (SELECT original FROM definition WHERE record_id = id)",
+    [LIST_BRIEF] =
+        "json_object('op_name', op_name,"
+        " 'catalog', (SELECT " SHOWN_CATALOG_NAME " FROM catalog WHERE catalog.id = catalog_id),"
+        " 'imply_type', imply_type, 'op_pattern', op_pattern,"
+        " 'dynamic_shape', json(iif(dynamic_shape, 'true', 'false')),"
+        " 'inputs', (SELECT json_group_array(name) FROM operand"
+        "            WHERE record_id = record.id AND NOT is_output),"
+        " 'rows', n_rows, 'runnable', json(iif(runnable, 'true', 'false')),"
+        " 'summary', coalesce(extra ->> 'summary', compute))",
 };
 
 /* Under a pattern, the formats in the rows play no part. ?10 lists the patterns that may offer the
  * format, and ?9 says that it is a plain one, of which there are several spellings. ?12 says that
  * our own operators run on it. */
 static const char conditions[] =
-    " FROM record INDEXED BY record_in_order WHERE catalog_id BETWEEN ?1 AND ?2"
+    " FROM record INDEXED BY record_in_order WHERE catalog_id IN (?1, ?2)"
     " AND (?3 IS NULL OR name_key GLOB ?3)"
     " AND (?4 IS NULL OR op_pattern = ?4 COLLATE NOCASE)"
     " AND (?5 IS NULL OR imply_type = ?5 COLLATE NOCASE)"
@@ -77,8 +81,8 @@ static bool start(struct listing *listing, const struct filter *filter, enum lis
     return listing->rows != NULL;
 }
 
-struct listing *listing_new(const char *path, const struct filter *filter, enum listed_form form,
-                            struct error *err)
+struct listing *listing_new(const char *path, int64_t user, const struct filter *filter,
+                            enum listed_form form, struct error *err)
 {
     struct listing *listing = calloc(1, sizeof *listing);
     if (!listing) {
@@ -86,6 +90,9 @@ struct listing *listing_new(const char *path, const struct filter *filter, enum 
         return NULL;
     }
     listing->registry = registry_open_reader(path, err);
+    listing->form = form;
+    if (listing->registry)
+        registry_set_user(listing->registry, user);
     if (!listing->registry || !start(listing, filter, form, err))
         listing_free(take(listing));
     return listing;
@@ -104,9 +111,16 @@ void listing_free(struct listing *listing)
 bool listing_next(struct listing *listing, const char **json, struct error *err)
 {
     bool has_row = false;
-    bool ok = db_step(listing->rows, &has_row, err);
-    *json = has_row ? db_text(listing->rows, 0) : NULL;
-    return ok;
+    sqlite3_stmt *row = listing->rows;
+    *json = NULL;
+    if (!db_step(row, &has_row, err) ||
+        (has_row && listing->form != LIST_BRIEF && !record_verify(row, 0, err)))
+        return false;
+    bool has_original =
+        listing->form == LIST_ORIGINAL && sqlite3_column_type(row, 2) != SQLITE_NULL;
+    if (has_row)
+        *json = db_text(row, has_original ? 2 : 0);
+    return !has_row || **json || db_fail(listing->registry->db, err);
 }
 
 bool registry_list_catalogs(struct registry *registry, struct text *json, struct error *err)
@@ -116,8 +130,9 @@ bool registry_list_catalogs(struct registry *registry, struct text *json, struct
         "SELECT json_group_array(json((SELECT json_object('name', name, 'records', count(*),"
         " 'operators', count(DISTINCT op_name), 'runnable', coalesce(sum(runnable), 0))"
         " FROM record WHERE catalog_id = listed.id)))"
-        " FROM (SELECT id, name FROM catalog ORDER BY id) AS listed",
-        "");
+        " FROM (SELECT iif(name = 'user', (SELECT id FROM catalog WHERE name = ?), id) AS id, name"
+        "       FROM catalog AS stored WHERE name NOT GLOB 'user:*' ORDER BY stored.id) AS listed",
+        "t", registry->user_catalog);
     bool has_row;
     if (!db_step(row, &has_row, err))
         return false;

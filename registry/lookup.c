@@ -17,18 +17,25 @@ static void append_names(sqlite3_stmt *rows, struct error *err)
 bool scope_find(struct registry *registry, const char *catalog, struct scope *scope,
                 struct error *err)
 {
-    *scope = (struct scope){ BUILTIN_ID, USER_ID };
-    if (!catalog)
-        return true;
     sqlite3 *db = registry->db;
-    if (!db_finish(db_prepare(db, err, "SELECT id FROM catalog WHERE name = ?", "t", catalog),
-                   &scope->first, err))
+    bool is_users = !catalog || strcmp(catalog, USER_CATALOG) == 0;
+    int64_t id;
+    if (!db_finish(db_prepare(db, err,
+                              "SELECT id FROM catalog WHERE name = ? AND (? OR " IS_SHARED_CATALOG
+                              ")",
+                              "ti", is_users ? registry->user_catalog : catalog, (int64_t)is_users),
+                   &id, err))
         return false;
-    scope->last = scope->first;
-    if (scope->first)
+    scope->last = id ? id : NO_CATALOG_ID;
+    scope->first = catalog ? scope->last : BUILTIN_ID;
+    if (id || is_users)
         return true;
     error_set(err, ERR_ARGUMENT, "unknown catalogue '%.64s'; the catalogues are ", catalog);
-    append_names(db_prepare(db, err, "SELECT name FROM catalog ORDER BY id LIMIT 100", ""), err);
+    append_names(
+        db_prepare(db, err,
+                   "SELECT name FROM catalog WHERE name NOT GLOB 'user:*' ORDER BY id LIMIT 100",
+                   ""),
+        err);
     return false;
 }
 
@@ -55,8 +62,8 @@ static int suggest(sqlite3 *db, struct scope scope, const char *op, struct sugge
     struct name wanted = name_key(op);
     AUTO(db_finalize) sqlite3_stmt *rows = db_prepare(
         db, &ignored,
-        "SELECT op_name FROM record WHERE catalog_id BETWEEN ? AND ? GROUP BY catalog_id, op_name",
-        "ii", scope.first, scope.last);
+        "SELECT op_name FROM record WHERE catalog_id IN (?, ?) GROUP BY catalog_id, op_name", "ii",
+        scope.first, scope.last);
     int n = 0;
     while (rows && sqlite3_step(rows) == SQLITE_ROW) {
         int distance = nearness(wanted.chars, name_key(db_text(rows, 0)).chars);
@@ -98,8 +105,7 @@ bool fail_unknown_operator(struct registry *registry, const char *catalog, struc
     return false;
 }
 
-/* The records of the operator that the name fits best. IN, unlike BETWEEN, lets the index go on to
- * the name. */
+/* The records of the operator that the name fits best. */
 #define NAMED_RECORDS                                                                              \
     "WITH named AS (SELECT * FROM record WHERE (catalog_id, op_name) = ("                          \
     "  SELECT catalog_id, op_name FROM record INDEXED BY record_by_name"                           \
@@ -141,7 +147,9 @@ static bool visit_named(struct registry *registry, const struct lookup *lookup, 
     for (int n = 0; db_step(rows, &has_row, err); n++) {
         if (!has_row)
             return n > 0 || fail_not_found(registry, lookup, scope, key.chars, err);
-        visit(context, db_text(rows, 0), sqlite3_column_int(rows, 1));
+        if (!record_verify(rows, 0, err))
+            break;
+        visit(context, db_text(rows, 0), sqlite3_column_int(rows, 2));
     }
     return false;
 }
@@ -153,9 +161,9 @@ static void add_definition(void *text, const char *definition, bool is_runnable)
 }
 
 #define BEST_RECORD(preference)                                                                    \
-    NAMED_RECORDS "SELECT canonical, runnable" OF_THE_BACKEND " ORDER BY imply_type != 'TBE',"     \
-                  " min(id) OVER (PARTITION BY imply_type)," preference                            \
-                  " compute_cost, id LIMIT 1"
+    NAMED_RECORDS                                                                                  \
+        "SELECT canonical, digest, runnable" OF_THE_BACKEND " ORDER BY imply_type != 'TBE',"       \
+        " min(id) OVER (PARTITION BY imply_type)," preference " compute_cost, id LIMIT 1"
 
 bool registry_find(struct registry *registry, const struct lookup *lookup, struct text *definition,
                    struct error *err)
@@ -170,6 +178,7 @@ bool registry_find_all(struct registry *registry, const struct lookup *lookup,
                        void *context, struct error *err)
 {
     return visit_named(registry, lookup,
-                       NAMED_RECORDS "SELECT canonical, runnable" OF_THE_BACKEND " ORDER BY +id",
+                       NAMED_RECORDS "SELECT canonical, digest, runnable" OF_THE_BACKEND
+                                     " ORDER BY +id",
                        visit, context, err);
 }

@@ -48,11 +48,10 @@ enum listed_form { LIST_CANONICAL, LIST_ORIGINAL, LIST_BRIEF };
 struct listing;
 
 /* The records that pass, in order of registration. The listing has a connection of its own, so it
- * shows one state of the registry however long it takes. It borrows the filter's strings. NULL on
- * failure.
- */
-struct listing *listing_new(const char *path, const struct filter *filter, enum listed_form form,
-                            struct error *err);
+ * shows one state of the registry however long it takes. `user` is as for registry_set_user(). It
+ * borrows the filter's strings. NULL on failure. */
+struct listing *listing_new(const char *path, int64_t user, const struct filter *filter,
+                            enum listed_form form, struct error *err);
 void listing_free(struct listing *listing);
 
 /* Sets `json` to an object that lasts until the next call, or to NULL at the end. */

@@ -5,8 +5,13 @@
 #include "ops/record.h"
 #include "registry/spelling.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
 #include <malloc.h>
+#include <stdio.h>
 #include <string.h>
 
 #define XXH_INLINE_ALL
@@ -16,6 +21,45 @@ extern const char registry_schema[];
 
 /* Entry `n` takes `user_version` from n to n + 1. Once released, an entry never changes. */
 static const char *const migrations[] = { registry_schema };
+
+static bool fail_damaged(sqlite3 *db, const char *sign, struct error *err)
+{
+    return fail(err, ERR_SYSTEM,
+                "%s is damaged (%.200s), and is left as it is; stop the daemon, then restore the "
+                "file or move it away",
+                sqlite3_db_filename(db, "main"), sign);
+}
+
+int64_t record_digest(const char *text)
+{
+    return (int64_t)(XXH3_64bits(text, strlen(text)) | 1);
+}
+
+bool record_verify(sqlite3_stmt *row, int column, struct error *err)
+{
+    sqlite3 *db = sqlite3_db_handle(row);
+    if (record_digest(db_text(row, column)) == sqlite3_column_int64(row, column + 1))
+        return true;
+    return sqlite3_errcode(db) == SQLITE_NOMEM
+               ? fail_memory(err)
+               : fail_damaged(db, "a record does not match its checksum", err);
+}
+
+/* It reads every page, so it waits for the first change and does not slow the daemon's start. */
+static bool verify_file(struct registry *registry, struct error *err)
+{
+    if (registry->is_verified)
+        return true;
+    AUTO(db_finalize) sqlite3_stmt *row =
+        db_prepare(registry->db, err, "PRAGMA integrity_check(1)", "");
+    bool has_row;
+    if (!db_step(row, &has_row, err))
+        return false;
+    registry->is_verified = has_row && strcmp(db_text(row, 0), "ok") == 0;
+    return registry->is_verified || (sqlite3_errcode(registry->db) == SQLITE_NOMEM
+                                         ? fail_memory(err)
+                                         : fail_damaged(registry->db, db_text(row, 0), err));
+}
 
 static bool read_version(sqlite3 *db, int64_t *version, struct error *err)
 {
@@ -27,10 +71,10 @@ static bool read_version(sqlite3 *db, int64_t *version, struct error *err)
                 sqlite3_db_filename(db, "main"), *version, COUNT_OF(migrations));
 }
 
-static bool migrate(sqlite3 *db, int64_t version, struct error *err)
+static bool migrate(struct registry *registry, int64_t version, struct error *err)
 {
     for (; version < COUNT_OF(migrations); version++)
-        if (!db_exec(db, migrations[version], err))
+        if (!verify_file(registry, err) || !db_exec(registry->db, migrations[version], err))
             return false;
     return true;
 }
@@ -47,7 +91,8 @@ static bool update_builtins(struct registry *registry, struct error *err)
                    &is_current, err))
         return false;
     return is_current ||
-           (db_exec(db,
+           (verify_file(registry, err) &&
+            db_exec(db,
                     "UPDATE record SET runnable = NOT runnable WHERE runnable !="
                     " can_run((SELECT canonical FROM definition WHERE record_id = id))",
                     err) &&
@@ -96,42 +141,134 @@ static bool add_function(struct registry *registry, const char *name, int n_argu
            db_fail(registry->db, err);
 }
 
-static struct registry *new_connection(const char *path, enum db_access access, struct error *err)
+static struct registry *registry_new(record_check_fn *check, struct error *err)
 {
     struct registry *registry = calloc(1, sizeof *registry);
     if (!registry) {
         (void)fail_memory(err);
         return NULL;
     }
-    if (db_open(path, access, &registry->db, err) &&
-        add_function(registry, "name_fit", 2, sql_name_fit, err))
+    registry->check = check;
+    registry_set_user(registry, DAEMONS_OWN_USER);
+    return registry;
+}
+
+/* In place of any file that it has open. */
+static bool connect_to(struct registry *registry, const char *path, enum db_access access,
+                       struct error *err)
+{
+    sqlite3_close(registry->db);
+    return db_open(path, access, &registry->db, err) &&
+           add_function(registry, "name_fit", 2, sql_name_fit, err) &&
+           (!registry->check || add_function(registry, "can_run", 1, sql_can_run, err));
+}
+
+/* On failure, closing the database rolls the transaction back. */
+static bool bring_up_to_date(struct registry *registry, int64_t version, struct error *err)
+{
+    return db_exec(registry->db, "PRAGMA foreign_keys = ON; BEGIN", err) &&
+           migrate(registry, version, err) && update_builtins(registry, err) &&
+           db_exec(registry->db, "COMMIT", err);
+}
+
+static bool sync_folder_of(const char *path, struct error *err)
+{
+    char copy[PATH_MAX + 64];
+    snprintf(copy, sizeof copy, "%s", path);
+    AUTO_CLOSE int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return (folder >= 0 && (fsync(folder) == 0 || errno == EINVAL)) ||
+           fail_errno(err, "sync the folder of %s", path);
+}
+
+/* The file appears whole, so one that is empty can only have been damaged. */
+static bool create_file(struct registry *registry, const char *path, struct error *err)
+{
+    char draft[PATH_MAX + 64], log[sizeof draft], orphan[sizeof draft];
+    snprintf(draft, sizeof draft, "%s.new", path);
+    snprintf(log, sizeof log, "%s-wal", path);
+    snprintf(orphan, sizeof orphan, "%s-wal.orphan", path);
+    unlink(draft);
+    rename(log, orphan); /* of a registry that was moved away; SQLite would apply it to this one */
+    bool ok =
+        connect_to(registry, draft, DB_WRITE, err) &&
+        db_exec(registry->db, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = FULL", err) &&
+        bring_up_to_date(registry, 0, err) &&
+        (rename(draft, path) == 0 || fail_errno(err, "create %s", path)) &&
+        sync_folder_of(path, err);
+    unlink(draft);
+    return ok;
+}
+
+static bool read_stored_version(sqlite3 *db, int64_t *version, struct error *err)
+{
+    return read_version(db, version, err) && (*version > 0 || fail_damaged(db, "it is empty", err));
+}
+
+static bool open_file(struct registry *registry, const char *path, struct error *err)
+{
+    int64_t version = 0;
+    if (!connect_to(registry, path, DB_WRITE, err))
+        return false;
+    db_keep_log_short(registry->db);
+    /* The log lets readers go on during an import. Turning it on writes, so the version is first.
+     */
+    return read_stored_version(registry->db, &version, err) &&
+           db_exec(registry->db,
+                   "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                   "PRAGMA journal_size_limit = 4194304",
+                   err) &&
+           bring_up_to_date(registry, version, err);
+}
+
+static bool is_absent(const char *path)
+{
+    return !path || (access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR));
+}
+
+struct registry *registry_open(const char *path, record_check_fn *check, bool *is_unwritable,
+                               struct error *err)
+{
+    struct registry *registry = registry_new(check, err);
+    bool is_new = is_absent(path);
+    if (registry && (!is_new || create_file(registry, path, err)) && open_file(registry, path, err))
         return registry;
+    *is_unwritable = registry && (is_new || db_is_unwritable(registry->db));
     registry_close(registry);
     return NULL;
 }
 
-struct registry *registry_open(const char *path, record_check_fn *check, struct error *err)
+struct registry *registry_open_in_memory(const char *path, record_check_fn *check,
+                                         struct error *err)
 {
-    struct registry *registry = new_connection(path, DB_WRITE, err);
+    struct registry *registry = registry_new(check, err);
     if (!registry)
         return NULL;
-    registry->check = check;
-    db_keep_log_short(registry->db);
-    /* The log lets readers go on during an import. Turning it on writes, so the version is first.
-     * Closing the database rolls the transaction back. */
+    sqlite3 *file = NULL;
     int64_t version = 0;
-    if (!read_version(registry->db, &version, err) ||
-        !add_function(registry, "can_run", 1, sql_can_run, err) ||
-        !db_exec(registry->db,
-                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-                 "PRAGMA journal_size_limit = 4194304; BEGIN",
-                 err) ||
-        !migrate(registry->db, version, err) || !update_builtins(registry, err) ||
-        !registry_end_change(registry, true, err)) {
-        registry_close(registry);
-        return NULL;
-    }
+    bool ok = connect_to(registry, REGISTRY_IN_MEMORY, DB_WRITE, err) &&
+              (is_absent(path) ||
+               (db_open(path, DB_FROZEN, &file, err) && read_stored_version(file, &version, err) &&
+                db_exec(file, "VACUUM INTO '" REGISTRY_IN_MEMORY "'", err))) &&
+              db_exec(registry->db, "PRAGMA temp_store = MEMORY", err) &&
+              bring_up_to_date(registry, version, err);
+    sqlite3_close(file);
+    if (!ok)
+        registry_close(take(registry));
     return registry;
+}
+
+void registry_set_user(struct registry *registry, int64_t user)
+{
+    if (user == DAEMONS_OWN_USER)
+        memcpy(registry->user_catalog, USER_CATALOG, sizeof USER_CATALOG);
+    else
+        snprintf(registry->user_catalog, sizeof registry->user_catalog, USER_CATALOG ":%" PRId64,
+                 user);
+}
+
+bool registry_begin_change(struct registry *registry, struct error *err)
+{
+    return verify_file(registry, err) && db_exec(registry->db, "BEGIN IMMEDIATE", err);
 }
 
 bool registry_end_change(struct registry *registry, bool ok, struct error *err)
@@ -147,9 +284,10 @@ bool registry_end_change(struct registry *registry, bool ok, struct error *err)
 
 struct registry *registry_open_reader(const char *path, struct error *err)
 {
-    struct registry *registry = new_connection(path, DB_READ, err);
+    struct registry *registry = registry_new(NULL, err);
     if (registry &&
-        !db_exec(registry->db, "PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY", err))
+        !(connect_to(registry, path, DB_READ, err) &&
+          db_exec(registry->db, "PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY", err)))
         registry_close(take(registry));
     return registry;
 }

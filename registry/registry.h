@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+#include <stdint.h>
+
 #define BUILTIN_CATALOG "builtin"
 #define USER_CATALOG "user"
 
@@ -18,14 +20,29 @@ typedef bool record_check_fn(const char *definition, bool *is_runnable, struct e
 
 /* The writing connection. Creates or migrates the file, and brings the built-in catalogue up to
  * this build's. Refuses, and leaves alone, a file that is damaged or from a newer release. NULL on
- * failure. */
-struct registry *registry_open(const char *path, record_check_fn *check, struct error *err);
+ * failure, when `is_unwritable` says whether the folder or the disk is to blame. */
+struct registry *registry_open(const char *path, record_check_fn *check, bool *is_unwritable,
+                               struct error *err);
+
+/* The path by which readers open the registry below. */
+#define REGISTRY_IN_MEMORY "file:/registry.db?vfs=memdb"
+
+/* Stands in for registry_open() with a copy of the file, which may be absent or NULL. The caller
+ * must see to it that nothing changes the copy, since it ends with this connection. */
+struct registry *registry_open_in_memory(const char *path, record_check_fn *check,
+                                         struct error *err);
 
 /* A reading connection, to a file that registry_open() has open. NULL on failure. */
 struct registry *registry_open_reader(const char *path, struct error *err);
 
 /* Close the writer last: it folds the log into the file. */
 void registry_close(struct registry *registry);
+
+/* Each user of a system daemon has a catalogue `user` of their own, which nobody else can name. */
+enum { DAEMONS_OWN_USER = -1 };
+
+/* Says whose `user` this connection's next calls mean: a uid's, or DAEMONS_OWN_USER's. */
+void registry_set_user(struct registry *registry, int64_t user);
 
 /* Between these two, a reader sees one state of the registry. */
 bool registry_begin_reading(struct registry *registry, struct error *err);

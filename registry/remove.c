@@ -57,8 +57,7 @@ bool registry_remove(struct registry *registry, const char *catalog, const char 
 {
     struct scope scope;
     *n_removed = 0;
-    bool ok = db_exec(registry->db, "BEGIN IMMEDIATE", err) &&
-              scope_find(registry, catalog, &scope, err) &&
+    bool ok = registry_begin_change(registry, err) && scope_find(registry, catalog, &scope, err) &&
               (scope.first != BUILTIN_ID ||
                fail(err, ERR_PERMISSION, "the catalogue " BUILTIN_CATALOG " is read-only")) &&
               (ops ? remove_operators(registry, catalog, scope, ops, n_ops, n_removed, err)

@@ -45,21 +45,23 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
-static bool autostart_is_on(void)
+static bool env_is_one_of(const char *name, const char *const spellings[static 4])
 {
-    static const char *const off[] = { "0", "no", "false", "off" };
-    const char *setting = env_get("OPKILN_AUTOSTART");
-    for (int i = 0; setting && i < COUNT_OF(off); i++)
-        if (strcasecmp(setting, off[i]) == 0)
-            return false;
-    return true;
+    const char *setting = env_get(name);
+    for (int i = 0; setting && i < 4; i++)
+        if (strcasecmp(setting, spellings[i]) == 0)
+            return true;
+    return false;
 }
+
+static const char *const on[] = { "1", "yes", "true", "on" };
+static const char *const off[] = { "0", "no", "false", "off" };
 
 static bool configure(opkiln_client *client, const opkiln_options *options, struct error *err)
 {
     if (!check_struct(options, opkiln_options, err))
         return false;
-    if (options->flags & ~(unsigned)OPKILN_NO_AUTOSTART)
+    if (options->flags & ~(unsigned)(OPKILN_NO_AUTOSTART | OPKILN_TRUST_SYSTEM))
         return fail(err, ERR_ARGUMENT, "the options have unknown flags %#x", options->flags);
     if (options->threads < 0 || options->threads > MAX_THREADS)
         return fail(err, ERR_ARGUMENT, "threads must be from 0 to %d, not %d", MAX_THREADS,
@@ -72,7 +74,10 @@ static bool configure(opkiln_client *client, const opkiln_options *options, stru
     if (!target_parse(cpu, isa_of_host(), &target, err))
         return false;
     snprintf(client->cpu, sizeof client->cpu, "%s", cpu ? cpu : "");
-    client->may_autostart = !(options->flags & OPKILN_NO_AUTOSTART) && autostart_is_on();
+    client->may_autostart =
+        !(options->flags & OPKILN_NO_AUTOSTART) && !env_is_one_of("OPKILN_AUTOSTART", off);
+    client->trusts_system =
+        options->flags & OPKILN_TRUST_SYSTEM || env_is_one_of("OPKILN_TRUST_SYSTEM", on);
     client->timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
     client->n_threads = options->threads;
     return (client->n_threads || pool_default_threads(&client->n_threads, err)) &&

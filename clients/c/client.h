@@ -13,11 +13,12 @@ struct opkiln_client {
     struct sockaddr_un address;
     char cpu[32]; /* "" for the daemon's choice */
     bool may_autostart;
+    bool trusts_system;
     int n_threads;
     int timeout_ms;
     /* A page of zeros, until the daemon's counter is mapped over it. */
     const _Atomic uint64_t *generation;
-    /* The daemon is another user's, so we run none of its code here. */
+    /* The daemon is another user's and not trusted, so we run none of its code here. */
     atomic_bool must_be_served;
     LIST_ENTRY(opkiln_client) sibling;
 

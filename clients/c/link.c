@@ -5,11 +5,11 @@
 #include "proto/interface.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-/* The daemon ends a run at its deadline, and should get the time to say so. */
-enum { GRACE_MS = 500, MAX_ATTEMPTS = 3 };
+enum { MAX_ATTEMPTS = 3 };
 
 void reply_fini(struct reply *reply)
 {
@@ -18,30 +18,36 @@ void reply_fini(struct reply *reply)
     *reply = (struct reply)NO_REPLY;
 }
 
-static int patience_ms(const opkiln_client *client)
+static bool fail_timeout(struct link *link, struct error *err)
 {
-    return (int)min_i64((int64_t)client->timeout_ms + GRACE_MS, INT_MAX);
+    link->is_broken = true;
+    return fail(err, ERR_TIMEOUT, "the daemon (pid %d) did not answer within %d ms",
+                link->daemon.pid, link->client->timeout_ms);
 }
 
-/* Repeats a transfer that signals interrupt, but not for ever. */
-static bool transfer(struct link *link, enum transfer (*step)(struct channel *), struct error *err)
+/* One deadline covers sending a call and receiving its answer, however many pieces they take. */
+static bool await(struct link *link, short events, struct error *err)
 {
-    const opkiln_client *client = link->client;
-    int64_t deadline_ns = now_ns() + patience_ms(client) * INT64_C(1000000);
-    enum transfer result;
-    do
-        result = step(&link->channel);
-    while (result == TRANSFER_BLOCKED && errno == EINTR && now_ns() < deadline_ns);
-    if (result == TRANSFER_DONE)
-        return true;
+    int64_t now = now_ns();
+    if (!link->deadline_ns)
+        link->deadline_ns = now + link->client->timeout_ms * INT64_C(1000000);
+    for (; now < link->deadline_ns; now = now_ns())
+        if (poll(&(struct pollfd){ link->channel.socket, events }, 1,
+                 (int)div_ceil(link->deadline_ns - now, 1000000)) > 0)
+            return true;
+    return fail_timeout(link, err);
+}
 
+static bool check_transfer(struct link *link, enum transfer result, struct error *err)
+{
+    if (result == TRANSFER_DONE || result == TRANSFER_BLOCKED)
+        return true;
     link->is_broken = true;
     link->is_lost = result == TRANSFER_CLOSED;
-    if (link->is_lost)
-        return fail(err, ERR_UNAVAILABLE, "the daemon (pid %d) at %s closed the connection",
-                    link->daemon.pid, client->address.sun_path);
-    return fail(err, ERR_TIMEOUT, "the daemon (pid %d) did not answer within %d ms",
-                link->daemon.pid, client->timeout_ms);
+    return link->is_lost
+               ? fail(err, ERR_UNAVAILABLE, "the daemon (pid %d) at %s closed the connection",
+                      link->daemon.pid, link->client->address.sun_path)
+               : fail_memory(err);
 }
 
 struct text *link_begin(struct link *link, const char *method)
@@ -64,22 +70,30 @@ bool link_send(struct link *link, int fd, bool wants_more, struct error *err)
         json_put_int(call, "fds", 1);
     text_add_bytes(call, "}", sizeof "}");
     if (call->failed) {
+        text_set_size(call, 0);
         close_fd(&fd);
         return fail_memory(err);
     }
     channel_attach_fd(&link->channel, fd, 0);
-    return transfer(link, channel_flush, err);
+    link->deadline_ns = 0;
+    enum transfer result;
+    while ((result = channel_flush(&link->channel)) == TRANSFER_BLOCKED)
+        if (!await(link, POLLOUT, err))
+            return false;
+    return check_transfer(link, result, err);
 }
 
 bool link_next_message(struct link *link, const char **message, struct error *err)
 {
     for (*message = NULL; !*message;) {
         if (!channel_next(&link->channel, message, err) ||
-            (!*message && !transfer(link, channel_receive, err))) {
+            (!*message && !(await(link, POLLIN, err) &&
+                            check_transfer(link, channel_receive(&link->channel), err)))) {
             link->is_broken = true;
             return false;
         }
     }
+    link->deadline_ns = 0;
     return true;
 }
 
@@ -132,17 +146,21 @@ static bool connect_socket(const opkiln_client *client, enum link_start start, i
     const struct sockaddr_un *address = &client->address;
     if (!address_check_folder(address, err))
         return false;
-    *fd = address_connect(address, patience_ms(client));
+    *fd = address_connect(address, client->timeout_ms);
     bool is_absent = *fd < 0 && (errno == ENOENT || errno == ECONNREFUSED);
-    if (is_absent && (start == NEVER_START_DAEMON || !client->may_autostart))
+    if (is_absent && (start == NEVER_START_DAEMON || !client->may_autostart ||
+                      strcmp(address->sun_path, SYSTEM_SOCKET) == 0))
         return fail(err, ERR_UNAVAILABLE, "no daemon is listening at %s", address->sun_path);
     if (is_absent) {
         if (!autostart(address, client->timeout_ms, err) || !address_check_folder(address, err))
             return false;
-        *fd = address_connect(address, patience_ms(client));
+        *fd = address_connect(address, client->timeout_ms);
     }
     if (*fd >= 0)
         return true;
+    if (errno == EAGAIN)
+        return fail(err, ERR_TIMEOUT, "the daemon at %s took no connection within %d ms",
+                    address->sun_path, client->timeout_ms);
     error_set_errno(err, "connect to %s", address->sun_path);
     if (err->code == ERR_SYSTEM)
         err->code = ERR_UNAVAILABLE;
@@ -168,6 +186,22 @@ static bool map_generation(opkiln_client *client, int fd)
     return ok;
 }
 
+static void pass_credentials(const struct link *link, int is_on)
+{
+    setsockopt(link->channel.socket, SOL_SOCKET, SO_PASSCRED, &is_on, sizeof is_on);
+}
+
+/* A daemon that turns us away says why and hangs up, perhaps before our call has gone. */
+static bool call_first(struct link *link, struct reply *reply, struct error *err)
+{
+    if (!link_send(link, -1, false, err) && !link->is_lost)
+        return false;
+    link->is_lost = false;
+    return link_receive(link, reply, err);
+}
+
+/* SO_PEERCRED names whoever called listen(), which under socket activation is systemd: root would
+ * take an unprivileged daemon for its own. The kernel vouches for the sender of a reply too. */
 static bool greet(struct link *link, struct error *err)
 {
     opkiln_client *client = link->client;
@@ -177,12 +211,20 @@ static bool greet(struct link *link, struct error *err)
         json_put_string(call, "cpu", client->cpu);
     json_put_int(call, "threads", client->n_threads);
     AUTO(reply_fini) struct reply reply = NO_REPLY;
-    if (!link_call(link, &reply, err))
+    link->channel.sender.uid = (uid_t)-1;
+    pass_credentials(link, true);
+    if (!call_first(link, &reply, err))
         return false;
+    pass_credentials(link, false);
+    link->daemon = link->channel.sender;
+    link->is_trusted =
+        link->daemon.uid == geteuid() ||
+        (client->trusts_system && cJSON_IsTrue(json_field(reply.parameters, "system")) &&
+         address_is_from_root(&client->address));
 
     if (!map_generation(client, reply.fd))
         return fail(err, ERR_PROTOCOL, "the daemon's generation counter cannot be mapped");
-    client->must_be_served = link->daemon.uid != geteuid();
+    client->must_be_served = !link->is_trusted;
     return true;
 }
 

@@ -19,6 +19,8 @@ struct link {
     LIST_ENTRY(link) sibling;
     struct channel channel;
     struct ucred daemon;
+    bool is_trusted;     /* its code may run here */
+    int64_t deadline_ns; /* of the answer that is awaited, or 0 */
     bool is_borrowed;
     bool is_broken;    /* and so closed when it is given back */
     bool is_lost;      /* broken by the daemon's going away */

@@ -275,7 +275,8 @@ HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_val
     struct error err;
     struct addresses addresses;
     if (!plan || !inputs || !plan->kernel || !is_current(plan) ||
-        (!count && plan_selects(&plan->plan)) || !match_operands(plan, inputs, out, &addresses))
+        shared_has_retired(&plan->client->heap) || (!count && plan_selects(&plan->plan)) ||
+        !match_operands(plan, inputs, out, &addresses))
         return outcome(replan_and_run(plan, inputs, out, count, &err), &err);
 
     struct launch_limits limits = { .n_threads = plan->checked.request.n_threads

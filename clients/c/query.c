@@ -13,7 +13,7 @@
 struct query {
     const char *method;
     const char *members;           /* of the parameters, without their braces */
-    const struct request *request; /* or this, for Explain */
+    const struct request *request; /* or this, for Explain and Warm */
     opkiln_reply_fn *on_reply;
     void *context;
     const int *fd; /* to send with the call, or NULL */
@@ -57,13 +57,15 @@ static bool ask(struct link *link, void *context, struct error *err)
     const struct query *query = context;
     if (!query->request)
         text_add(link_begin(link, query->method), query->members);
-    else if (!served_begin_explain(link, query->request, err))
+    else if (!served_begin_description(link, query->method, query->request, err))
         return false;
     int fd = query->fd ? fcntl(*query->fd, F_DUPFD_CLOEXEC, 0) : -1; /* we may be called again */
     if (query->fd && fd < 0)
         return fail_errno(err, "send an fd");
     if (!link_send(link, fd, true, err))
         return false;
+    /* A second removal would say that the operator is unknown. A second import changes nothing. */
+    link->is_committed = strcmp(query->method, "RemoveOps") == 0;
 
     for (bool continues = true; continues;) {
         AUTO_FREE char *json = NULL;
@@ -113,15 +115,28 @@ opkiln_status opkiln_call(opkiln_client *client, const char *method, const char 
                    &err);
 }
 
-opkiln_status opkiln_explain(opkiln_client *client, const opkiln_request *request,
-                             opkiln_reply_fn *on_reply, void *context)
+static opkiln_status describe(opkiln_client *client, const char *method,
+                              const opkiln_request *request, opkiln_reply_fn *on_reply,
+                              void *context)
 {
     struct error err;
     struct checked checked;
-    struct query query = { "Explain", NULL, &checked.request, on_reply, context };
+    struct query query = { method, NULL, &checked.request, on_reply, context };
     return outcome(convert_request(client, request, NEEDS_DESCRIPTIONS, &checked, &err) &&
                        with_link(client, MAY_START_DAEMON, ask, &query, &err),
                    &err);
+}
+
+opkiln_status opkiln_explain(opkiln_client *client, const opkiln_request *request,
+                             opkiln_reply_fn *on_reply, void *context)
+{
+    return describe(client, "Explain", request, on_reply, context);
+}
+
+opkiln_status opkiln_warm(opkiln_client *client, const opkiln_request *request,
+                          opkiln_reply_fn *on_reply, void *context)
+{
+    return describe(client, "Warm", request, on_reply, context);
 }
 
 static bool stop_daemon(struct link *link, void *context, struct error *err)

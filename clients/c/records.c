@@ -1,6 +1,7 @@
 #include "clients/c/records.h"
 
 #include "clients/c/link.h"
+#include "ops/op.h"
 #include "proto/record_json.h"
 
 #define XXH_INLINE_ALL
@@ -78,13 +79,26 @@ static struct cached_record *publish(_Atomic(struct cached_record *) *bucket, st
     return entry;
 }
 
+/* Only an upgrade changes a built-in record, so the kernels of these need not stop with the daemon.
+ */
+static const struct cached_record *keep_if_builtin(struct cached_record *entry, uint64_t generation,
+                                                   const struct error *err)
+{
+    if (!entry || (err->code != ERR_UNAVAILABLE && err->code != ERR_TIMEOUT) ||
+        (entry->name.catalog && strcmp(entry->name.catalog, "builtin") != 0) ||
+        !op_find(entry->record->op_name))
+        return NULL;
+    entry->generation = generation;
+    return entry;
+}
+
 static COLD const struct cached_record *refresh(opkiln_client *client,
                                                 _Atomic(struct cached_record *) *bucket,
                                                 const struct record_name *name, struct error *err)
 {
-    struct fetch fetch = { .name = name };
+    struct fetch fetch = { name, client_generation(client) };
     if (!with_link(client, MAY_START_DAEMON, fetch_record, &fetch, err))
-        return NULL;
+        return keep_if_builtin(find(bucket, name), fetch.generation, err);
     pthread_mutex_lock(&client->lock);
     const struct cached_record *entry = publish(bucket, &fetch);
     pthread_mutex_unlock(&client->lock);

@@ -14,7 +14,7 @@ struct fetch {
 static bool fetch_kernel(struct link *link, void *context, struct error *err)
 {
     struct fetch *fetch = context;
-    if (link->daemon.uid != geteuid())
+    if (!link->is_trusted)
         return fail(err, ERR_PERMISSION,
                     "the daemon belongs to uid %u, so its code may not run here", link->daemon.uid);
     struct text *call = link_begin(link, "GetImage");
@@ -46,6 +46,27 @@ static bool check_destination(const struct request *request, const struct plan *
     return request->has_out || fail(err, ERR_ARGUMENT, "out is NULL");
 }
 
+static COLD bool check_not_retired(opkiln_client *client, const struct request *request,
+                                   struct error *err)
+{
+    const struct record *record = request->record;
+    const char *retired = NULL;
+    pthread_mutex_lock(&client->lock);
+    if (request->has_out && shared_is_retired(&client->heap, &request->out))
+        retired = record->output_name;
+    for (int i = 0; i < record->n_inputs && !retired; i++)
+        if (request->inputs[i].kind == INPUT_TENSOR &&
+            shared_is_retired(&client->heap, &request->inputs[i].view))
+            retired = record->input_names[i];
+    pthread_mutex_unlock(&client->lock);
+    if (!retired)
+        return true;
+    error_set(err, ERR_BUFFER,
+              "its memory is retired, since a run that was to write there missed its deadline; "
+              "free it, and allocate anew");
+    return request_fail(request, retired, err);
+}
+
 static bool run_plan(opkiln_client *client, const struct request *request, const struct plan *plan,
                      uint32_t flags, int64_t *n_selected, struct error *err)
 {
@@ -70,7 +91,8 @@ bool run_request(opkiln_client *client, const struct request *request, uint32_t 
 {
     struct plan plan;
     int64_t n_selected = 0;
-    if (!plan_make(&plan, request, err))
+    if (!plan_make(&plan, request, err) ||
+        (shared_has_retired(&client->heap) && !check_not_retired(client, request, err)))
         return false;
     if (!check_destination(request, &plan, count, err))
         return request_fail(request, NULL, err);

@@ -20,6 +20,7 @@ struct served {
     struct route out;
     uint64_t n_dropped;
     int64_t *n_selected;
+    bool may_be_running; /* we gave up on a daemon that had neither answered nor hung up */
 };
 
 static bool find_route(const opkiln_client *client, const struct view *view, int64_t inline_bytes,
@@ -27,12 +28,15 @@ static bool find_route(const opkiln_client *client, const struct view *view, int
 {
     if (!shared_locate(&client->heap, view, &route->place, err))
         return false;
-    if (!route->place.arena_id && inline_bytes > MAX_INLINE_BYTES)
-        return fail(err, ERR_LIMIT,
-                    "a served run copies tensors of up to %d bytes, and this has %" PRId64
-                    "; allocate it with opkiln_alloc()",
-                    MAX_INLINE_BYTES, inline_bytes);
-    return true;
+    if (route->place.arena_id || inline_bytes <= MAX_INLINE_BYTES)
+        return true;
+    return fail(err, ERR_LIMIT,
+                "a served run copies tensors of up to %d bytes, and this has %" PRId64
+                "; allocate it with opkiln_alloc()%s",
+                MAX_INLINE_BYTES, inline_bytes,
+                client->must_be_served ? ", or let a system daemon's kernels run in this process "
+                                         "with OPKILN_TRUST_SYSTEM=1"
+                                       : "");
 }
 
 /* With the client's lock held. */
@@ -136,12 +140,13 @@ static void put_request(struct text *call, const struct request *request,
         json_put_bool(call, "static_shape", true);
 }
 
-bool served_begin_explain(struct link *link, const struct request *request, struct error *err)
+bool served_begin_description(struct link *link, const char *method, const struct request *request,
+                              struct error *err)
 {
     struct route routes[MAX_INPUTS] = { 0 };
     if (!find_handles(link, request, routes, err))
         return false;
-    struct text *call = link_begin(link, "Explain");
+    struct text *call = link_begin(link, method);
     put_request(call, request, routes, false);
     if (request->has_out)
         put_tensor(call, "out", &request->out, NULL);
@@ -188,6 +193,13 @@ static bool copy_result(const struct served *served, const struct reply *reply, 
     return true;
 }
 
+/* A little before ours, so that the daemon has the time to say that it gave up. */
+static int daemons_timeout_ms(const opkiln_client *client)
+{
+    enum { MAX_MARGIN_MS = 500 };
+    return client->timeout_ms - (int)min_i64(client->timeout_ms / 8, MAX_MARGIN_MS);
+}
+
 static bool exchange(struct link *link, void *context, struct error *err)
 {
     struct served *served = context;
@@ -208,7 +220,7 @@ static bool exchange(struct link *link, void *context, struct error *err)
         put_result_like(call, served->plan, &request->out);
     else
         json_put_bool(call, "only_count", true);
-    json_put_int(call, "timeout_ms", link->client->timeout_ms);
+    json_put_int(call, "timeout_ms", daemons_timeout_ms(link->client));
     if (!link_send(link, -1, false, err))
         return false;
 
@@ -217,6 +229,7 @@ static bool exchange(struct link *link, void *context, struct error *err)
     AUTO(reply_fini) struct reply reply = NO_REPLY;
     struct error is_optional;
     bool ok = link_receive(link, &reply, err);
+    served->may_be_running = link->is_broken && !link->is_lost && !reply.message;
     json_get_int(reply.parameters, "count", OPTIONAL, served->n_selected, &is_optional);
     return ok && (is_out_shared || !request->has_out || copy_result(served, &reply, err));
 }
@@ -228,5 +241,13 @@ bool served_run(opkiln_client *client, const struct request *request, const stru
     pthread_mutex_lock(&client->lock);
     bool ok = find_routes(client, &served, err);
     pthread_mutex_unlock(&client->lock);
-    return ok && with_link(client, MAY_START_DAEMON, exchange, &served, err);
+    if (ok && with_link(client, MAY_START_DAEMON, exchange, &served, err))
+        return true;
+    /* A missed deadline always retires the output, so that callers have one rule to go by. */
+    if (ok && served.out.place.arena_id && (err->code == ERR_TIMEOUT || served.may_be_running)) {
+        pthread_mutex_lock(&client->lock);
+        shared_retire(&client->heap, request->out.data);
+        pthread_mutex_unlock(&client->lock);
+    }
+    return false;
 }

@@ -8,5 +8,6 @@
 bool served_run(opkiln_client *client, const struct request *request, const struct plan *plan,
                 int64_t *n_selected, struct error *err);
 
-/* Begins the call to `Explain`. */
-bool served_begin_explain(struct link *link, const struct request *request, struct error *err);
+/* Begins a call to a method that takes a request without its contents. */
+bool served_begin_description(struct link *link, const char *method, const struct request *request,
+                              struct error *err);

@@ -19,6 +19,7 @@ struct arena {
     char *data;
     size_t size;
     bool is_inherited;
+    size_t n_allocations;
     TAILQ_HEAD(pieces, piece) pieces; /* in order of address; no two free ones are neighbours */
 };
 
@@ -28,6 +29,7 @@ struct piece {
     size_t size;
     size_t used_bytes; /* as asked for */
     bool is_free;
+    bool is_retired; /* and so never free, though it leaves the tree like any other */
     TAILQ_ENTRY(piece) neighbour;
     LIST_ENTRY(piece) same_class; /* while free, unless the arena is inherited */
 };
@@ -168,8 +170,29 @@ bool shared_alloc(struct shared_heap *heap, size_t size, void **data, struct err
     if (heap->spare == piece->arena)
         heap->spare = NULL;
     piece->used_bytes = size;
+    piece->arena->n_allocations++;
     *data = piece->data;
     return true;
+}
+
+/* Gives its pages back to the system. A forked child leaves them to its parent. */
+static void discard(const struct arena *arena, const char *data, size_t size)
+{
+    if (!arena->is_inherited)
+        fallocate(arena->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, data - arena->data,
+                  (off_t)size);
+}
+
+static void drop_arena(struct shared_heap *heap, struct arena *arena)
+{
+    struct piece *piece;
+    TAILQ_FOREACH(piece, &arena->pieces, neighbour)
+    if (piece->is_free)
+        withdraw(piece);
+    /* The daemon unmaps it only at our next served run, and the pages should not wait for that. */
+    discard(arena, arena->data, arena->size);
+    arena_free(arena);
+    heap->n_arenas_dropped++;
 }
 
 bool shared_free(struct shared_heap *heap, void *data, struct error *err)
@@ -178,24 +201,38 @@ bool shared_free(struct shared_heap *heap, void *data, struct error *err)
     if (!piece || piece->data != data)
         return fail(err, ERR_ARGUMENT, "%p is not from this client's opkiln_alloc(), or is freed",
                     data);
-    tdelete(piece, &heap->used_pieces, compare_pieces);
-    piece = coalesce(piece);
-
     struct arena *arena = piece->arena;
-    if (piece->size < arena->size) {
-        offer(heap, piece);
-    } else if (!heap->spare && !arena->is_inherited && arena->size == MIN_ARENA_BYTES) {
-        heap->spare = arena; /* fresh pages cost a hundred times more than a kernel over them */
-        offer(heap, piece);
+    tdelete(piece, &heap->used_pieces, compare_pieces);
+    if (piece->is_retired) {
+        heap->n_retired--;
+        discard(arena, piece->data, piece->size);
     } else {
-        /* The daemon unmaps it only at our next served run, and the pages should not wait for that.
-         */
-        if (!arena->is_inherited)
-            fallocate(arena->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)arena->size);
-        arena_free(arena);
-        heap->n_arenas_dropped++;
+        offer(heap, coalesce(piece));
     }
+
+    if (--arena->n_allocations > 0)
+        return true;
+    if (!heap->spare && !arena->is_inherited && piece->is_free && piece->size == MIN_ARENA_BYTES &&
+        arena->size == MIN_ARENA_BYTES)
+        heap->spare = arena; /* fresh pages cost a hundred times more than a kernel over them */
+    else
+        drop_arena(heap, arena);
     return true;
+}
+
+void shared_retire(struct shared_heap *heap, char *address)
+{
+    struct piece *piece = find_used(heap, address);
+    if (piece && !piece->is_retired) {
+        piece->is_retired = true;
+        heap->n_retired++;
+    }
+}
+
+bool shared_is_retired(const struct shared_heap *heap, const struct view *view)
+{
+    const struct piece *piece = view->n_elems ? find_used(heap, view->data) : NULL;
+    return piece && piece->is_retired;
 }
 
 void shared_disown(struct shared_heap *heap)

@@ -6,6 +6,7 @@
 
 #include "base/view.h"
 
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 enum { N_SIZE_CLASSES = 64 };
@@ -18,12 +19,24 @@ struct shared_heap {
     struct arena *spare;                            /* the one that is kept while empty */
     uint64_t last_arena_id;
     uint64_t n_arenas_dropped;
+    atomic_int n_retired; /* allocations that are not yet freed */
 };
 
 void shared_fini(struct shared_heap *heap);
 
 bool shared_alloc(struct shared_heap *heap, size_t size, void **data, struct error *err);
 bool shared_free(struct shared_heap *heap, void *data, struct error *err);
+
+/* Marks the allocation around `address` as one that the daemon may yet write to. Once it is freed,
+ * its memory is not used again. */
+void shared_retire(struct shared_heap *heap, char *address);
+bool shared_is_retired(const struct shared_heap *heap, const struct view *view);
+
+/* This one needs no lock. */
+static inline bool shared_has_retired(const struct shared_heap *heap)
+{
+    return atomic_load_explicit(&heap->n_retired, memory_order_relaxed) > 0;
+}
 
 /* In a forked child: the parent goes on allocating from the arenas so far, so we must not. */
 void shared_disown(struct shared_heap *heap);

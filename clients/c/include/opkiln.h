@@ -16,7 +16,9 @@
  *
  * Errors. A function that fails returns a status, and leaves its message in opkiln_last_error(). It
  * has written nothing, unless a served run ended in OPKILN_TIMED_OUT or OPKILN_UNAVAILABLE: the
- * output's contents are then unspecified.
+ * output's contents are then unspecified. After OPKILN_TIMED_OUT the daemon may yet write there, so
+ * an output from opkiln_alloc() is retired: every later run refuses that allocation, and once it is
+ * freed its memory is never handed out again.
  *
  * Growth. A struct that may gain fields starts with its own size, and zero is every field's
  * default. So make them with the macros here, then set the fields that you need. */
@@ -105,7 +107,12 @@ OPKILN_API opkiln_status opkiln_parse_format(const char *name, opkiln_format *fo
 
 typedef struct opkiln_client opkiln_client;
 
-enum { OPKILN_NO_AUTOSTART = 1 };
+enum {
+    OPKILN_NO_AUTOSTART = 1,
+    /* Run a system daemon's kernels in this process, as OPKILN_TRUST_SYSTEM=1 does. Otherwise code
+     * is taken only from a daemon of this user's own, and runs are served. */
+    OPKILN_TRUST_SYSTEM = 2
+};
 
 typedef struct opkiln_options {
     uint32_t struct_size;
@@ -305,6 +312,10 @@ OPKILN_API opkiln_status opkiln_call(opkiln_client *client, const char *method,
 /* The reply of "Explain": a request's record, plan, IR and assembly. Its tensors need no data. */
 OPKILN_API opkiln_status opkiln_explain(opkiln_client *client, const opkiln_request *request,
                                         opkiln_reply_fn *on_reply, void *context);
+
+/* "Warm": compiles a request's kernel into the daemon's cache on disk. Its tensors need no data. */
+OPKILN_API opkiln_status opkiln_warm(opkiln_client *client, const opkiln_request *request,
+                                     opkiln_reply_fn *on_reply, void *context);
 
 /* Stops the daemon, and waits until it has exited. OPKILN_UNAVAILABLE if there was none. */
 OPKILN_API opkiln_status opkiln_stop(opkiln_client *client);
