@@ -1,7 +1,6 @@
 """The daemon's life: sharing and keeping kernels, its workers, its registry, and starting it."""
 
 import contextlib
-import json
 import os
 import shutil
 import signal
@@ -15,6 +14,7 @@ import pytest
 
 from daemon import wait_for
 from libopkiln import BUILD, SERVED, OpkilnError
+from records import Ops
 from wire import Wire, assert_refused, inline, memfd, small_run
 
 X = np.arange(100, dtype="f4")
@@ -170,29 +170,29 @@ def test_local_kernels_outlive_the_daemon_and_served_runs_reconnect(daemon):
 
 
 def test_requests_are_admitted_by_the_record_in_the_registry(daemon):
-    with daemon.client() as client, client.prepare("Less", X, 1, out=(out := X < 0)) as plan:
+    keep_only(daemon, "Less", ["int8", "float32", "float64"])
+    out, mine = X < 0, {"catalog": "mine"}
+    with daemon.client() as client, client.prepare("Less", X, 1, out=out, **mine) as plan:
         daemon.restart()
         plan.run()
         assert out.sum() == 1
-        daemon.stop()
-        keep_only(daemon.state / "registry.db", "Less", ["int8", "float64"])
-        daemon.start()
+        keep_only(daemon, "Less", ["int8", "float64"])
+        daemon.restart()
         with pytest.raises(OpkilnError, match="StalePlan: the record of Less has changed"):
             plan.run()
         with pytest.raises(OpkilnError, match="x1 cannot be float32; it takes int8, float64"):
-            client.run("Less", X, 1)
-        assert client.run("Less", X.astype("i4"), 2.5).sum() == 3  # promoted to float64
+            client.run("Less", X, 1, **mine)
+        assert client.run("Less", X.astype("i4"), 2.5, **mine).sum() == 3  # promoted to float64
     with Wire(daemon.socket) as wire:
         assert_refused(
-            wire.call("Run", small_run(op="Less")), "InvalidDtype", "takes int8, float64"
+            wire.call("Run", small_run(op="Less") | mine), "InvalidDtype", "takes int8, float64"
         )
 
 
-def keep_only(registry, op, dtypes):
-    rows = json.dumps([[[dtype, ""], [dtype, ""], ["bool", ""]] for dtype in dtypes])
-    change = f"json_set(canonical, '$.dtype_format', json('{rows}'))"
-    named = f"(SELECT id FROM record WHERE op_name = '{op}')"
-    execute(registry, f"UPDATE definition SET canonical = {change} WHERE record_id = {named}")
+def keep_only(daemon, op, dtypes):
+    """Stores a built-in record in the catalogue `mine`, with these dtypes alone."""
+    rows = [[[dtype, ""], [dtype, ""], ["bool", ""]] for dtype in dtypes]
+    Ops(daemon).add("mine", Ops(daemon).json(f"show {op}") | {"dtype_format": rows})
 
 
 @pytest.mark.parametrize(

@@ -87,8 +87,13 @@ enum exit_status command_ops_select(opkiln_client *client, const struct argument
 enum exit_status command_ops_import(opkiln_client *client, const struct arguments *args);
 enum exit_status command_ops_remove(opkiln_client *client, const struct arguments *args);
 
-/* service.c */
+/* cache.c and cache_warm.c */
 enum exit_status command_cache_list(opkiln_client *client, const struct arguments *args);
+enum exit_status command_cache_show(opkiln_client *client, const struct arguments *args);
+enum exit_status command_cache_warm(opkiln_client *client, const struct arguments *args);
 enum exit_status command_cache_clear(opkiln_client *client, const struct arguments *args);
+void print_cache_summary(const cJSON *status, const char *indent);
+
+/* service.c */
 enum exit_status command_status(opkiln_client *client, const struct arguments *args);
 enum exit_status command_stop(opkiln_client *client, const struct arguments *args);

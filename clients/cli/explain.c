@@ -3,9 +3,6 @@
 #include "output.h"
 #include "query.h"
 
-#include <string.h>
-#include <unistd.h>
-
 static void add_line(struct table *table, const char *label, const cJSON *value)
 {
     table_add(table, "%s", label);
@@ -52,13 +49,9 @@ static void print_explanation(const cJSON *reply)
 
 enum exit_status command_explain(opkiln_client *client, const struct arguments *args)
 {
-    /* An operator's name has none of these, and an expression without any has named inputs. */
-    bool is_expression =
-        strpbrk(args->words[0], "(<>=!&|^~") ||
-        (args->n_words > 1 && strchr(args->words[1], '=') && access(args->words[1], F_OK) != 0);
     struct job job;
     cJSON *reply = NULL;
-    enum exit_status status = job_init(&job, client, args, is_expression, false);
+    enum exit_status status = job_init(&job, client, args, job_has_expression(args), false);
     if (status == EXIT_DONE)
         status = job_check(&job, opkiln_explain(client, &job.request, collect_reply, &reply));
     if (status == EXIT_DONE)

@@ -124,6 +124,13 @@ static enum exit_status choose_output(struct job *job, const struct arguments *a
     return operand_allocate(&job->loader, &job->result);
 }
 
+bool job_has_expression(const struct arguments *args)
+{
+    /* An operator's name has none of these, and an expression without any has named inputs. */
+    return strpbrk(args->words[0], "(<>=!&|^~") ||
+           (args->n_words > 1 && strchr(args->words[1], '=') && access(args->words[1], F_OK) != 0);
+}
+
 enum exit_status job_init(struct job *job, opkiln_client *client, const struct arguments *args,
                           bool is_expression, bool needs_data)
 {

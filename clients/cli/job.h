@@ -15,6 +15,9 @@ struct job {
     opkiln_request request;
 };
 
+/* Whether the words are those of `eval`, and not of `run`. */
+bool job_has_expression(const struct arguments *args);
+
 /* Reads the inputs, and finds the output's dtype and shape. With `needs_data`, loads the files and
  * allocates the output. Call job_fini() whatever the outcome. */
 enum exit_status job_init(struct job *job, opkiln_client *client, const struct arguments *args,

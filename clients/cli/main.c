@@ -146,6 +146,29 @@ static const struct command commands[] = {
       .examples = "  opkiln cache list\n",
       .options = 1 << OPT_JSON,
       .run = command_cache_list },
+    { .name = "cache show",
+      .words = "[ID]",
+      .summary = "Show the cache's size and counters, or one kernel with its IR and assembly",
+      .examples = "  opkiln cache show\n  opkiln cache show 12\n",
+      .max_words = 1,
+      .options = 1 << OPT_JSON,
+      .run = command_cache_show },
+    { .name = "cache warm",
+      .words = "[FILE]...",
+      .summary = "Compile kernels ahead, from lists of requests or from a catalogue",
+      .details = "Each line of a file (- is standard input) has the words that 'explain' takes, "
+                 "quoted as\n"
+                 "in a shell; # begins a comment. With no file, it takes every row of every record "
+                 "that can\n"
+                 "run, on contiguous tensors and on scalars, under both sets of rules.\n"
+                 "Set OPKILN_CPU to a named CPU for kernels that other machines are to use.\n",
+      .examples =
+          "  opkiln cache warm\n"
+          "  opkiln cache warm --catalog ms --name 'Masked*' --dtype float16\n"
+          "  echo \"Less 'float16[8,1024]' 0.5\" | OPKILN_CPU=x86-64-v3 opkiln cache warm -\n",
+      .max_words = INT_MAX,
+      .options = 1 << OPT_CATALOG | 1 << OPT_NAME | 1 << OPT_DTYPE | 1 << OPT_RULES | 1 << OPT_JSON,
+      .run = command_cache_warm },
     { .name = "cache clear",
       .summary = "Remove the compiled kernels",
       .details = "Running programs keep the kernels that they have.\n",
@@ -153,7 +176,7 @@ static const struct command commands[] = {
       .options = 1 << OPT_JSON,
       .run = command_cache_clear },
     { .name = "status",
-      .summary = "Show the daemon's settings and counters",
+      .summary = "Show the daemon's settings, clients, cache and times",
       .details = "It starts no daemon: with none running, the exit status is 1.\n",
       .examples = "  opkiln status\n  opkiln status --json | jq .compiles\n",
       .options = 1 << OPT_JSON,

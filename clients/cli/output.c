@@ -51,11 +51,22 @@ void print_escaped(FILE *stream, const char *text)
     write_escaped(text, write_to_stream, stream);
 }
 
+static const char *complaints_place;
+
+void complain_at(const char *place)
+{
+    complaints_place = place;
+}
+
 void complain_with(const char *format, va_list args)
 {
     char message[8192];
     vsnprintf(message, sizeof message, format, args);
     fputs("opkiln: ", stderr);
+    if (complaints_place) {
+        print_escaped(stderr, complaints_place);
+        fputs(": ", stderr);
+    }
     print_escaped(stderr, message);
     fputc('\n', stderr);
 }
@@ -81,4 +92,37 @@ void print_json(const cJSON *json)
                   text); /* cJSON leaves C1 controls raw, and their escapes are JSON's too */
     putchar('\n');
     free(text);
+}
+
+struct unit {
+    const char *name;
+    double size;
+};
+
+/* In the largest unit that it has one of. */
+static struct amount_text amount_text(double amount, const struct unit *units, int n_units)
+{
+    int i = 0;
+    while (i + 1 < n_units && amount >= units[i + 1].size)
+        i++;
+    struct amount_text text;
+    amount /= units[i].size;
+    snprintf(text.chars, sizeof text.chars, "%.*f %s", i > 0 && amount < 9.95, amount,
+             units[i].name);
+    return text;
+}
+
+struct amount_text size_text(double bytes)
+{
+    static const struct unit units[] = {
+        { "B", 1 }, { "KiB", 0x1p10 }, { "MiB", 0x1p20 }, { "GiB", 0x1p30 }, { "TiB", 0x1p40 }
+    };
+    return amount_text(bytes, units, COUNT_OF(units));
+}
+
+struct amount_text duration_text(double us)
+{
+    static const struct unit units[] = { { "us", 1 },     { "ms", 1e3 },   { "s", 1e6 },
+                                         { "min", 60e6 }, { "h", 3600e6 }, { "days", 86400e6 } };
+    return amount_text(us, units, COUNT_OF(units));
 }

@@ -18,10 +18,21 @@ void write_escaped(const char *text, void (*write)(void *to, const char *bytes, 
 enum exit_status complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void complain_with(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
 
+/* Until it is set again, complaints begin with this place, such as "list.txt:3". It may be NULL. */
+void complain_at(const char *place);
+
 /* Complains with libopkiln's message, unless the status is OPKILN_OK. */
 enum exit_status check(opkiln_status status);
 
 void print_json(const cJSON *json);
+
+struct amount_text {
+    char chars[32];
+};
+
+/* Such as "1.5 MiB" and "12 ms". */
+struct amount_text size_text(double bytes);
+struct amount_text duration_text(double us);
 
 /* Aligned columns (table.c). Zero-initialise it, then fill it row by row. */
 struct table {
@@ -36,6 +47,10 @@ struct table {
 void table_add_headings(struct table *table, const char *headings);
 
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A row of a table of two columns. */
+#define table_add_line(table, label, ...)                                                          \
+    (table_add(table, "%s", label), table_add(table, __VA_ARGS__))
 
 /* Adds to the last cell. */
 void table_extend(struct table *table, const char *text);

@@ -19,6 +19,13 @@ static inline cJSON *field(const cJSON *object, const char *key)
     return cJSON_GetObjectItemCaseSensitive(object, key);
 }
 
+/* 0 if the field is not a number. */
+static inline double number_of(const cJSON *object, const char *key)
+{
+    const cJSON *value = field(object, key);
+    return value && cJSON_IsNumber(value) ? value->valuedouble : 0;
+}
+
 /* "" if it is not a string. */
 static inline const char *text_of(const cJSON *value)
 {

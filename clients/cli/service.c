@@ -1,57 +1,106 @@
-/* The commands about the daemon itself: cache list, cache clear, status and stop. */
+/* opkiln status and stop */
 #include "output.h"
 #include "query.h"
 
-static void print_kernels(const cJSON *kernels)
+#include <string.h>
+
+static void print_daemon(const cJSON *status)
 {
-    static const char *const headings[] = {
-        "ID", "TARGET", "BYTES", "COMPILE", "CREATED", "KERNEL"
-    };
-    if (cJSON_GetArraySize(kernels) == 0) {
-        puts("The cache is empty.");
-        return;
+    struct table table = { .n_columns = 2 };
+    puts("Daemon");
+    table_add_line(&table, "pid", "%.0f, up for %s", number_of(status, "pid"),
+                   duration_text(number_of(status, "uptime_ms") * 1000).chars);
+    table_add_line(&table, "version", "%s (generator %s)", text_of(field(status, "version")),
+                   text_of(field(status, "generator")));
+    table_add_line(&table, "socket", "%s%s", text_of(field(status, "socket")),
+                   cJSON_IsTrue(field(status, "system")) ? ", for all users" : "");
+    table_add(&table, "state");
+    table_add_json(&table, field(status, "state_dir"));
+    if (field(status, "state_problem"))
+        table_add_line(&table, "problem", "serving from memory: %s",
+                       text_of(field(status, "state_problem")));
+    table_add_line(&table, "target", "%s (%s), %.0f threads", text_of(field(status, "cpu")),
+                   text_of(field(status, "isa")), number_of(status, "threads"));
+    table_add(&table, "workers");
+    table_add_json(&table, field(status, "workers"));
+    table_add_line(&table, "connections", "%.0f open, %.0f refused",
+                   number_of(status, "connections"), number_of(status, "refused_connections"));
+    table_add_line(&table, "calls", "%.0f, with %.0f served runs", number_of(status, "calls"),
+                   number_of(status, "runs"));
+    table_print(&table, "  ");
+}
+
+static void print_times(const cJSON *times)
+{
+    static const char *const keys[] = { "median_us", "p99_us", "max_us" };
+    struct table table = { 0 };
+    const cJSON *kind;
+    puts("\nTimes");
+    table_add_headings(&table, "OF|COUNT|MEDIAN|99%|MOST");
+    cJSON_ArrayForEach (kind, times) {
+        table_add(&table, "%s", kind->string);
+        table_add_json(&table, field(kind, "count"));
+        for (int i = 0; i < COUNT_OF(keys); i++)
+            table_add(&table, "%s",
+                      number_of(kind, "count") ? duration_text(number_of(kind, keys[i])).chars
+                                               : "-");
     }
-    struct table table = { .n_columns = COUNT_OF(headings) };
-    for (int i = 0; i < COUNT_OF(headings); i++)
-        table_add(&table, "%s", headings[i]);
-    const cJSON *kernel;
-    cJSON_ArrayForEach (kernel, kernels) {
-        table_add_json(&table, field(kernel, "id"));
-        table_add(&table, "%s/%s%s", text_of(field(kernel, "cpu")), text_of(field(kernel, "isa")),
-                  cJSON_IsTrue(field(kernel, "usable")) ? "" : " (another build)");
-        table_add_json(&table, field(kernel, "bytes"));
-        table_add(&table, "%.1f ms", cJSON_GetNumberValue(field(kernel, "compile_us")) / 1000);
-        table_add_json(&table, field(kernel, "created"));
-        table_add_json(&table, field(kernel, "kernel"));
+    table_print(&table, "  ");
+}
+
+static void print_clients(const cJSON *clients)
+{
+    static const char *const keys[] = { "pid", "uid", "connections", "calls" };
+    struct table table = { 0 };
+    const cJSON *client;
+    puts("\nClients");
+    table_add_headings(&table, "PID|UID|CONNECTIONS|CALLS|MAPPED");
+    cJSON_ArrayForEach (client, clients) {
+        for (int i = 0; i < COUNT_OF(keys); i++)
+            table_add_json(&table, field(client, keys[i]));
+        table_add(&table, "%s", size_text(number_of(client, "mapped_bytes")).chars);
     }
-    table_print(&table, "");
+    table_print(&table, "  ");
 }
 
-enum exit_status command_cache_list(opkiln_client *client, const struct arguments *args)
+static void add_amounts(struct table *table, const cJSON *amounts)
 {
-    return present(args, query(client, "ListCache", NULL), "kernels", print_kernels);
+    static const char *const keys[] = { "connections", "fds",          "buffers", "mapped_bytes",
+                                        "set_bytes",   "queued_bytes", "compiles" };
+    for (int i = 0; i < COUNT_OF(keys); i++) {
+        if (strstr(keys[i], "bytes"))
+            table_add(table, "%s", size_text(number_of(amounts, keys[i])).chars);
+        else
+            table_add_json(table, field(amounts, keys[i]));
+    }
 }
 
-static void print_removed(const cJSON *reply)
+static void print_users(const cJSON *users, const cJSON *quotas)
 {
-    double n = cJSON_GetNumberValue(field(reply, "removed"));
-    printf("Removed %.0f kernel%s.\n", n, n == 1 ? "" : "s");
-}
-
-enum exit_status command_cache_clear(opkiln_client *client, const struct arguments *args)
-{
-    return present(args, query(client, "ClearCache", NULL), NULL, print_removed);
+    struct table table = { 0 };
+    const cJSON *user;
+    puts("\nUsers");
+    table_add_headings(&table, "UID|CONNECTIONS|FDS|BUFFERS|MAPPED|SETS|QUEUED|COMPILES|REFUSALS");
+    cJSON_ArrayForEach (user, users) {
+        table_add_json(&table, field(user, "uid"));
+        add_amounts(&table, field(user, "used"));
+        table_add_json(&table, field(user, "refusals"));
+    }
+    table_add(&table, "quota");
+    add_amounts(&table, quotas);
+    table_add(&table, "-");
+    table_print(&table, "  ");
 }
 
 static void print_status(const cJSON *status)
 {
-    struct table table = { .n_columns = 2 };
-    const cJSON *value;
-    cJSON_ArrayForEach (value, status) {
-        table_add(&table, "%s", value->string);
-        table_add_json(&table, value);
-    }
-    table_print(&table, "");
+    print_daemon(status);
+    puts("\nCache");
+    print_cache_summary(status, "  ");
+    print_times(field(status, "times"));
+    print_clients(field(status, "clients"));
+    if (field(status, "quotas"))
+        print_users(field(status, "users"), field(status, "quotas"));
 }
 
 enum exit_status command_status(opkiln_client *client, const struct arguments *args)

@@ -1,0 +1,209 @@
+/* The requests that stand for a catalogue in `cache warm`. A record says what dtypes it takes, but
+ * not which inputs may be scalars, so each likely form is tried and the planner keeps those that
+ * are requests. Most of them share their kernels. */
+#include "cache_warm.h"
+#include "output.h"
+#include "query.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_INPUTS = 16, MAX_ATTRS = 8 };
+
+/* A length can change the kernel. The first is left out for a record that would compile it in. */
+static const int64_t lengths[] = { 1 << 10, 1 << 17, 1 << 24 };
+
+/* What a request is made from. */
+struct form {
+    const cJSON *record;
+    const char *catalog;
+    opkiln_dtype dtypes[MAX_INPUTS + 1]; /* the inputs', then the output's */
+    int n_inputs;
+    unsigned scalars; /* a bit for each input that is one */
+    int choice;       /* among the values of the required attributes */
+    int64_t length;
+    opkiln_rules rules;
+};
+
+struct sample {
+    struct wanted wanted;
+    opkiln_request request;
+    int64_t length;
+    opkiln_tensor tensors[MAX_INPUTS];
+    opkiln_value inputs[MAX_INPUTS];
+    opkiln_attr attrs[MAX_ATTRS];
+    opkiln_tensor out;
+    int64_t out_shape[OPKILN_MAX_RANK];
+    int n_texts;
+    char *texts[1 + 2 * MAX_ATTRS];
+};
+
+static void free_sample(struct wanted *wanted)
+{
+    struct sample *sample = (struct sample *)wanted;
+    for (int i = 0; i < sample->n_texts; i++)
+        free(sample->texts[i]);
+    free(sample);
+}
+
+static const char *keep(struct sample *sample, const char *text, size_t length)
+{
+    return sample->texts[sample->n_texts++] = must(strndup(text, length));
+}
+
+static bool needs_value(const cJSON *attr)
+{
+    return strcmp(text_of(field(attr, "param_type")), "required") == 0 &&
+           !*text_of(field(attr, "default_value"));
+}
+
+/* With commas between them. */
+static const char *values_of(const cJSON *attr)
+{
+    const char *values = text_of(field(attr, "value"));
+    return *values && strcmp(values, "all") != 0 ? values : "1";
+}
+
+static int count_choices(const cJSON *record)
+{
+    int most = 1;
+    const cJSON *attr;
+    cJSON_ArrayForEach (attr, field(record, "attr")) {
+        int n = 1;
+        for (const char *c = values_of(attr); needs_value(attr) && *c; c++)
+            n += *c == ',';
+        most = n > most ? n : most;
+    }
+    return most;
+}
+
+static void set_attrs(struct sample *sample, const struct form *form)
+{
+    const cJSON *attr;
+    sample->request.attrs = sample->attrs;
+    cJSON_ArrayForEach (attr, field(form->record, "attr")) {
+        if (!needs_value(attr) || sample->request.n_attrs == MAX_ATTRS)
+            continue;
+        const char *name = text_of(field(attr, "name")), *value = values_of(attr);
+        for (int i = 0; i < form->choice && strchr(value, ','); i++)
+            value = strchr(value, ',') + 1;
+        sample->attrs[sample->request.n_attrs++] =
+            (opkiln_attr){ keep(sample, name, strlen(name)),
+                           opkiln_string(keep(sample, value, strcspn(value, ","))) };
+    }
+}
+
+static opkiln_value scalar_of(opkiln_dtype dtype)
+{
+    return dtype == OPKILN_BOOL      ? opkiln_bool(true)
+           : dtype >= OPKILN_FLOAT16 ? opkiln_float(0.5)
+                                     : opkiln_int(1);
+}
+
+static void try_form(struct wanted_list *list, opkiln_client *client, const struct form *form)
+{
+    struct sample *sample = must(calloc(1, sizeof *sample));
+    const char *op = text_of(field(form->record, "op_name"));
+    op = keep(sample, op, strlen(op));
+    sample->wanted = (struct wanted){ NULL, &sample->request, op, free_sample };
+    sample->length = form->length;
+    for (int i = 0; i < form->n_inputs; i++) {
+        sample->tensors[i] =
+            (opkiln_tensor)OPKILN_TENSOR(form->dtypes[i], NULL, 1, &sample->length);
+        sample->inputs[i] = form->scalars >> i & 1 ? scalar_of(form->dtypes[i])
+                                                   : opkiln_tensor_value(&sample->tensors[i]);
+    }
+    sample->request =
+        (opkiln_request)OPKILN_REQUEST(op, sample->inputs, (size_t)form->n_inputs, &sample->out);
+    sample->request.catalog = form->catalog;
+    sample->request.rules = form->rules;
+    set_attrs(sample, form);
+    sample->out = (opkiln_tensor)OPKILN_TENSOR(form->dtypes[form->n_inputs], NULL, 0, NULL);
+    if (opkiln_infer(client, &sample->request, &sample->out, sample->out_shape) != OPKILN_OK) {
+        free_sample(&sample->wanted);
+        return;
+    }
+    if (sample->out.rank > 0 && sample->out_shape[0] < 0)
+        sample->out_shape[0] = form->length;
+    wanted_add(list, &sample->wanted);
+}
+
+static void try_settings(struct wanted_list *list, opkiln_client *client, struct form *form,
+                         const char *rules)
+{
+    bool is_dynamic = cJSON_IsTrue(field(form->record, "dynamic_shape"));
+    for (form->choice = count_choices(form->record) - 1; form->choice >= 0; form->choice--) {
+        for (int i = !is_dynamic; i < COUNT_OF(lengths); i++) {
+            form->length = lengths[i];
+            for (form->rules = OPKILN_RULES_NUMPY; form->rules <= OPKILN_RULES_TORCH; form->rules++)
+                if (!rules || (form->rules == OPKILN_RULES_TORCH) == (strcmp(rules, "torch") == 0))
+                    try_form(list, client, form);
+        }
+    }
+}
+
+/* The inputs that may be scalars: those after the first that are values, and not masks. */
+static unsigned likely_scalars(const struct form *form)
+{
+    unsigned scalars = 0;
+    for (int i = 1; i < form->n_inputs; i++)
+        if (form->dtypes[i] == form->dtypes[0] || form->dtypes[i] == form->dtypes[form->n_inputs])
+            scalars |= 1U << i;
+    return scalars;
+}
+
+/* With no scalars, with each alone, and with all. */
+static void try_scalars(struct wanted_list *list, opkiln_client *client, struct form *form,
+                        const char *rules)
+{
+    unsigned likely = likely_scalars(form);
+    for (form->scalars = likely;; form->scalars = (form->scalars - 1) & likely) {
+        if (form->scalars == likely || __builtin_popcount(form->scalars) <= 1)
+            try_settings(list, client, form, rules);
+        if (!form->scalars)
+            return;
+    }
+}
+
+/* False for a row that has a dtype with no kernels, or lacks the `wanted` one. */
+static bool read_row(struct form *form, const cJSON *row, opkiln_dtype wanted)
+{
+    const cJSON *cell;
+    bool is_wanted = !wanted;
+    int n_cells = 0;
+    cJSON_ArrayForEach (cell, row) {
+        opkiln_dtype dtype = opkiln_dtype_from_name(text_of(cell->child));
+        if (!dtype || n_cells > MAX_INPUTS)
+            return false;
+        form->dtypes[n_cells++] = dtype;
+        is_wanted |= dtype == wanted;
+    }
+    form->n_inputs = n_cells - 1;
+    return is_wanted && n_cells > 0;
+}
+
+enum exit_status wanted_from_catalog(struct wanted_list *list, opkiln_client *client,
+                                     const struct arguments *args)
+{
+    const char *dtype = args->options[OPT_DTYPE];
+    if (dtype && !opkiln_dtype_from_name(dtype))
+        return wrong_usage(args->command, "--dtype: no kernel takes '%s'", dtype);
+    opkiln_filter filter = OPKILN_FILTER;
+    filter.flags = OPKILN_ONLY_RUNNABLE;
+    filter.catalog = args->options[OPT_CATALOG];
+    filter.name = args->options[OPT_NAME];
+    cJSON *reply = NULL;
+    reply = collected(opkiln_ops_list(client, &filter, collect_reply, &reply), &reply);
+    if (!reply)
+        return EXIT_REFUSED;
+
+    const cJSON *record, *row;
+    cJSON_ArrayForEach (record, field(reply, "records")) {
+        struct form form = { record, filter.catalog };
+        cJSON_ArrayForEach (row, field(record, "dtype_format"))
+            if (read_row(&form, row, opkiln_dtype_from_name(dtype)))
+                try_scalars(list, client, &form, args->options[OPT_RULES]);
+    }
+    cJSON_Delete(reply);
+    return list->n ? EXIT_DONE : complain("no record that matches can run on plain tensors");
+}
