@@ -162,8 +162,8 @@ static void add_definition(void *text, const char *definition, bool is_runnable)
 
 #define BEST_RECORD(preference)                                                                    \
     NAMED_RECORDS                                                                                  \
-        "SELECT canonical, digest, runnable" OF_THE_BACKEND " ORDER BY imply_type != 'TBE',"       \
-        " min(id) OVER (PARTITION BY imply_type)," preference " compute_cost, id LIMIT 1"
+    "SELECT canonical, digest, runnable" OF_THE_BACKEND " ORDER BY imply_type != 'TBE',"           \
+    " min(id) OVER (PARTITION BY imply_type)," preference " compute_cost, id LIMIT 1"
 
 bool registry_find(struct registry *registry, const struct lookup *lookup, struct text *definition,
                    struct error *err)

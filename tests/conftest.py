@@ -7,8 +7,14 @@ from daemon import Daemon
 from wire import Wire
 
 # These were for Python alone (scripts/test).
-os.environ.pop("LD_PRELOAD", None)
-os.environ.pop("ASAN_OPTIONS", None)
+FOR_PYTHON = {k: os.environ.pop(k) for k in ("LD_PRELOAD", "ASAN_OPTIONS") if k in os.environ}
+
+
+@pytest.fixture
+def sanitized_children(package_daemon, monkeypatch):
+    """For a test that starts only Pythons, which load the library too."""
+    for name, value in FOR_PYTHON.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture(autouse=True)

@@ -26,7 +26,9 @@ def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None) -> Any:
         return kind.compute_into(spec, operands, _to_plain(out, for_writing=True), out)
     if any(isinstance(v, Formatted) for v in inputs) or "dst_format" in dict(spec.attrs):
         return _compute_formatted(spec, kind, operands, like)
-    return kind.compute(spec, operands, like)
+    result = kind.compute(spec, operands, like)
+    kind.check(spec, inputs, result)
+    return result
 
 
 def _to_plain(array: Any, *, for_writing: bool) -> Plain:

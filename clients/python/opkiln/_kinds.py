@@ -75,7 +75,7 @@ class Kind:
         return out[: result if isinstance(result, int) else len(result)]
 
     def check(self, spec: Spec, inputs: Sequence[Any], out: Any) -> None:
-        """Refuses a call that this framework could not follow."""
+        """Refuses a call that this framework could not follow. A new result is checked as `out`."""
 
 
 def _as_numpy(array: Any, *, for_writing: bool) -> NDArray[Any]:

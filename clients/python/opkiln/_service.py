@@ -6,7 +6,7 @@ from typing import Any
 
 from opkiln._native import core
 
-_MAX_THREADS = 256
+MAX_THREADS = 256
 
 
 def call(method: str, **parameters: object) -> list[dict[str, Any]]:
@@ -25,6 +25,6 @@ def set_num_threads(n: int | None) -> None:
 
     Calls on PyTorch's tensors follow `torch.get_num_threads()` instead.
     """
-    if n is not None and not 1 <= operator.index(n) <= _MAX_THREADS:
-        raise ValueError(f"the number of threads must be from 1 to {_MAX_THREADS}, not {n}")
+    if n is not None and not 1 <= operator.index(n) <= MAX_THREADS:
+        raise ValueError(f"the number of threads must be from 1 to {MAX_THREADS}, not {n}")
     core.set_threads(n or 0)

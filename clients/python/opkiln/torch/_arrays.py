@@ -1,0 +1,119 @@
+"""PyTorch's tensors as operands and results."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from opkiln._kinds import Kind, Loan, Plain
+from opkiln._native import core
+from opkiln._service import MAX_THREADS
+from opkiln._spec import Spec
+
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_NAMES = ["bool", *_INTEGERS, "float16", "bfloat16", "float32", "float64"]
+_DTYPE_NAMES = {getattr(torch, name): name for name in _NAMES}
+
+
+def view(tensor: Tensor) -> core.View:
+    """Of a plain tensor on the CPU. By its data pointer: DLPack refuses one that requires grad."""
+    name = _DTYPE_NAMES.get(tensor.dtype) or str(tensor.dtype)
+    return core.View(tensor, tensor.data_ptr(), name, tensor.shape, tensor.stride(), True)
+
+
+def n_threads() -> int:
+    return min(int(torch.get_num_threads()), MAX_THREADS)
+
+
+def select(operation: core.Operation, operands: tuple[object, ...], result: core.View) -> Tensor:
+    """Runs a selection. Counting first would cost a pass, so the last one's length is the guess."""
+    room, dtype = operation.room, getattr(torch, result.dtype)
+    while True:
+        out = torch.empty((room, *result.shape[1:]), dtype=dtype, device="cpu")
+        count = operation.fill(operands, view(out), n_threads())
+        if count <= room:
+            break
+        room = count
+    if room - count > room // 8:
+        return out[:count].clone()
+    # Not a slice, which autograd would refuse as a view.
+    return out.set_(out.untyped_storage(), 0, (count, *result.shape[1:]))
+
+
+class TorchKind(Kind):
+    name = "PyTorch"
+    rules = "torch"
+
+    def view(self, array: Tensor, *, for_writing: bool) -> Plain:
+        if not array.is_cpu or array.layout != torch.strided or array.is_nested:
+            raise TypeError(
+                f"opkiln takes strided tensors on the CPU, not {array.layout} on {array.device}"
+            )
+        if for_writing and array.is_neg():
+            raise ValueError("the output is a negated view")
+        return view(array.resolve_neg())
+
+    def adopt(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        adopted = [_adopt(value) for value in inputs]
+        default = torch.get_default_dtype()
+        has_floats = any(isinstance(v, Tensor) and v.is_floating_point() for v in adopted)
+        if default == torch.float32 or has_floats:
+            return adopted
+        # Beside integers, a float takes the default dtype. The library knows only the usual one.
+        return [torch.tensor(v, device="cpu") if isinstance(v, float) else v for v in adopted]
+
+    def wrap(self, result: NDArray[Any] | np.generic, like: Any) -> Tensor:
+        return torch.from_dlpack(Loan(np.asarray(result)))
+
+    def compute(self, spec: Spec, operands: tuple[object, ...], like: Any) -> Any:
+        if spec.served:
+            return super().compute(spec, operands, like)
+        operation = spec.operation(self.rules)
+        result = operation.infer(operands)
+        shape, dtype = result.shape, getattr(torch, result.dtype)
+        if shape and shape[0] < 0:
+            return select(operation, operands, result)
+        if result.strides:
+            out = torch.empty_strided(shape, result.strides, dtype=dtype, device="cpu")
+        else:
+            out = torch.empty(shape, dtype=dtype, device="cpu")
+        operation.fill(operands, view(out), n_threads())
+        return out
+
+    def compute_into(
+        self, spec: Spec, operands: tuple[object, ...], target: Plain, out: Any
+    ) -> Any:
+        operation = spec.operation(self.rules)
+        is_selection = operation.infer(operands, target).shape[:1] == (-1,)
+        count = operation.fill(operands, target, n_threads())
+        if is_selection and count > len(out):
+            return super().compute_into(spec, operands, target, out)  # which says by how much
+        if isinstance(written := getattr(out, "memory", out), Tensor):
+            torch.autograd.graph.increment_version(written)
+        return out[:count] if is_selection else out
+
+    def check(self, spec: Spec, inputs: Sequence[Any], out: Any) -> None:
+        is_differentiable = isinstance(out, Tensor) and out.is_floating_point()
+        if (
+            is_differentiable
+            and torch.is_grad_enabled()
+            and any(isinstance(each, Tensor) and each.requires_grad for each in (*inputs, out))
+        ):
+            raise RuntimeError(
+                f"{spec.text}: a tensor requires grad, and a direct call has no backward. "
+                "Detach it, or call PyTorch's own function under opkiln.torch.enable()"
+            )
+
+
+def _adopt(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, list | tuple | range | set | frozenset):
+        return torch.tensor(list(value), device="cpu")
+    return value
+
+
+KIND = TorchKind()

@@ -1,0 +1,244 @@
+"""opkiln.torch.enable(): an unchanged program cannot tell, but for the time."""
+
+import subprocess
+import sys
+import warnings
+
+import pytest
+import torch
+from tensors import TORCH_DTYPES, assert_identical, describe, tensor, twin
+
+import opkiln.torch
+from opkiln.torch._kernels import KERNELS
+from samples import Samples
+
+pytestmark = pytest.mark.usefixtures("package_daemon")
+COMPARISONS = ["eq", "ne", "gt", "ge", "lt", "le"]
+LARGE = 1 << 16
+
+
+def runs_of(function):
+    before = opkiln.torch.kernel_runs()
+    function()
+    return opkiln.torch.kernel_runs() - before
+
+
+def random_call(samples):
+    """A function of tensors and scalars, and its arguments. Some are ones that PyTorch refuses."""
+    # Few dtypes, since each pair is a kernel to compile.
+    dtype = samples.choice(TORCH_DTYPES)
+    x = tensor(samples, dtype)
+    shape = tuple(x.shape)
+    mask = tensor(samples, "?" if samples.chance(0.95) else "u1", samples.part_of(shape))
+    other = tensor(samples, dtype if samples.chance(0.8) else None, samples.part_of(shape))
+    y = other if samples.chance() else samples.scalar()
+    name, invert = samples.choice(COMPARISONS), samples.chance()
+    out = tensor(
+        samples, "?" if samples.chance(0.8) else dtype, shape if samples.chance(0.9) else None
+    )
+    same, value = tensor(samples, dtype, shape), tensor(samples, None, ())
+    return samples.choice(
+        [
+            (lambda x, y: getattr(x, name)(y), x, y),
+            (lambda y, x: getattr(y, name)(x), other, x),
+            (lambda x, y: getattr(x, name + "_")(y), x, y),
+            (lambda x, y, out: getattr(torch, name)(x, y, out=out), x, y, out),
+            (torch.where, mask, x, y),
+            (lambda *args: torch.where(*args[:3], out=args[3]), mask, x, other, same),
+            (lambda x, y: torch.isin(x, y, invert=invert), x, y),
+            (lambda x, y, out: torch.isin(x, y, out=out), x, y, out),
+            (torch.masked_fill, x, mask, value if samples.chance() else samples.scalar()),
+            (torch.Tensor.masked_fill_, x, mask, samples.scalar()),
+            (torch.masked_scatter, x, mask, same),
+            (torch.Tensor.masked_scatter_, x, mask, same if samples.chance(0.8) else other),
+            (torch.masked_select, x, mask),
+        ]
+    )
+
+
+def outcome(function, arguments):
+    """Its result or error, its warnings, and its arguments afterwards."""
+    copies = list(map(twin, arguments))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            result = function(*copies)
+        except (RuntimeError, OverflowError, ValueError, TypeError) as error:
+            result = (type(error), str(error))
+    return result, [str(each.message) for each in caught], copies
+
+
+def test_random_calls_have_the_results_strides_versions_and_errors_of_pytorch():
+    samples = Samples(0)
+    calls = [random_call(samples) for _ in range(2500)]
+    torch.set_warn_always(True)
+    expected = [outcome(function, arguments) for function, *arguments in calls]
+    before = opkiln.torch.kernel_runs()
+    with opkiln.torch.enabled(min_elements=0):
+        got = [outcome(function, arguments) for function, *arguments in calls]
+    torch.set_warn_always(False)
+    runs = opkiln.torch.kernel_runs() - before
+
+    for call, ours, theirs in zip(calls, got, expected, strict=True):
+        assert ours[1] == theirs[1], describe(*call)
+        for a, b in zip((ours[0], *ours[2]), (theirs[0], *theirs[2]), strict=True):
+            if isinstance(b, torch.Tensor):
+                assert_identical(a, b, *call)
+                assert a._version == b._version, describe(*call)
+            else:
+                assert repr(a) == repr(b), describe(*call)
+    assert set(runs) == set(KERNELS)
+    assert runs.total() > len(calls) // 2
+
+
+def test_result_strides_are_pytorchs_for_any_layout():
+    samples = Samples(1)
+    with opkiln.torch.enabled(False):
+        cases = []
+        for _ in range(1500):
+            shape = tuple(
+                samples.choice([1, 1, 2, 3]) for _ in range(samples.choice([2, 3, 4, 4, 5]))
+            )
+            x, mask, y = (tensor(samples, each, samples.part_of(shape)) for each in "f?f")
+            y = twin(x) if samples.chance(0.3) else y
+            cases.append((x, mask, y, x < y, x < 1, torch.where(mask, x, y)))
+    with opkiln.torch.enabled(min_elements=0):
+        for x, mask, y, *expected in cases:
+            got = [x < y, x < 1, torch.where(mask, x, y)]
+            assert [t.stride() for t in got] == [t.stride() for t in expected], describe(mask, x, y)
+
+
+def test_switching():
+    x = torch.zeros(LARGE)
+    assert not runs_of(lambda: x > 0)
+    opkiln.torch.enable()
+    opkiln.torch.enable()
+    assert runs_of(lambda: x > 0) == {"gt.Scalar": 1}
+    assert not runs_of(lambda: x[:64] > 0)
+    with opkiln.torch.enabled(False):
+        assert not runs_of(lambda: x > 0)
+    with opkiln.torch.enabled(min_elements=0):
+        assert runs_of(lambda: x[:64] > 0)
+    assert opkiln.torch.is_enabled()
+    assert not runs_of(lambda: x[:64] > 0)
+    opkiln.torch.disable()
+    opkiln.torch.disable()
+    with pytest.raises(ZeroDivisionError), opkiln.torch.enabled():
+        _ = 1 / 0
+    assert not runs_of(lambda: x > 0)
+
+
+class Subclass(torch.Tensor):
+    pass
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda x: x.to(torch.complex64) == 1,
+        lambda x: x == 1j,
+        lambda x: x.to(torch.uint16) == 1,
+        lambda x: x.as_subclass(Subclass) > 1,
+        lambda x: x.reshape(*[1] * 16, -1) > 1,
+        lambda x: torch.isin(x, x[:200], assume_unique=True),
+        lambda x: x.masked_scatter_(torch.ones(LARGE, dtype=torch.bool), x),
+    ],
+)
+def test_what_we_do_not_take_is_pytorchs(program):
+    x = torch.arange(LARGE) % 7.0
+    expected = outcome(program, [x])[0]
+    with opkiln.torch.enabled():
+        got = outcome(program, [x])[0]
+    assert repr(got) == repr(expected)
+    assert not isinstance(got, torch.Tensor) or torch.equal(got, expected)
+
+
+def test_a_float_beside_integers_takes_the_default_dtype():
+    x = torch.full((LARGE,), 2**24 + 1)
+    torch.set_default_dtype(torch.float64)
+    try:
+        with opkiln.torch.enabled():
+            assert (x > 2.0**24).all()
+        assert opkiln.greater(x, 2.0**24).all()
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert not opkiln.greater(x, 2.0**24).any()
+
+
+def test_autograd_sees_a_change_in_place():
+    weight = torch.ones(LARGE, requires_grad=True)
+    with opkiln.torch.enabled():
+        saved = weight.exp()
+        assert runs_of(lambda: saved.masked_fill_(weight > 0, 0)).total() == 2
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            saved.sum().backward()
+
+
+def test_modes_of_pytorch():
+    x = torch.arange(LARGE) % 7.0
+    with opkiln.torch.enabled():
+        for mode in (
+            torch.inference_mode(),
+            torch.no_grad(),
+            torch.autocast("cpu"),
+            torch.device("meta"),
+        ):
+            with mode:
+                before = opkiln.torch.kernel_runs()
+                got = x.masked_fill(x > 3, 0).masked_select(x > 2).sum().item()
+                assert got == 3 * (LARGE // 7)
+                assert (opkiln.torch.kernel_runs() - before).total() == 4
+        assert torch.equal(torch.vmap(lambda row: row > 3)(x.view(2, -1)).view(-1), x > 3)
+
+
+def python(program, env=None):
+    prelude = "import os, torch, opkiln\nopkiln.torch.enable()\nx = torch.ones(1 << 24)\n"
+    done = subprocess.run(
+        [sys.executable, "-c", prelude + program], env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_without_a_daemon_pytorch_runs_and_that_is_said_once(home):
+    program = "assert (x > 0).all() and (x < 2).all() and not opkiln.torch.kernel_runs()"
+    done = python(program, home.env | {"OPKILN_AUTOSTART": "0"})
+    assert done.stderr.count("leaves the work to PyTorch") == 1
+    assert done.stderr.count("\n") == 1
+
+
+def test_it_uses_as_many_threads_as_pytorch():
+    python("""
+def ours():
+    names = (open(f"/proc/self/task/{task}/comm").read() for task in os.listdir("/proc/self/task"))
+    return sum(name == "opkiln-kernel\\n" for name in names)
+for n in (1, 3):
+    torch.set_num_threads(n)
+    assert (x > 0).all() and opkiln.less(x, 2).all()
+    assert ours() == n - 1, ours()
+""")
+
+
+class Masked(torch.utils.data.Dataset):
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        x = torch.arange(LARGE)
+        before = opkiln.torch.kernel_runs()
+        return opkiln.count(x < index), (opkiln.torch.kernel_runs() - before).total()
+
+
+def enable_in_worker(_):
+    opkiln.torch.enable()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize(("method", "start"), [("fork", None), ("spawn", enable_in_worker)])
+def test_dataloader_workers(method, start):
+    with opkiln.torch.enabled():
+        assert (torch.ones(1 << 24) > 0).all()  # so that there are threads to lose
+        loader = torch.utils.data.DataLoader(
+            Masked(), num_workers=2, multiprocessing_context=method, worker_init_fn=start
+        )
+        assert [(int(count), int(runs)) for count, runs in loader] == [(i, 1) for i in range(4)]

@@ -1,0 +1,81 @@
+"""The Python package under threads, fork and spawn."""
+
+import multiprocessing
+import pickle
+import subprocess
+import sys
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import opkiln
+from samples import assert_same
+
+pytestmark = pytest.mark.usefixtures("package_daemon")
+
+
+def test_a_large_call_lets_other_threads_run():
+    """This thread yields only by releasing the GIL, and the other changes what it is reading."""
+    x = np.zeros(1 << 16, bool)
+    rows, started = np.broadcast_to(x, (1 << 12, x.size)), threading.Event()
+    for _ in range(3):
+        assert opkiln.count(rows) == 0
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        other = threading.Thread(target=lambda: started.wait() and x.__setitem__(0, True))
+        other.start()
+        started.set()
+        assert any(opkiln.count(rows) for _ in range(1000))
+    finally:
+        sys.setswitchinterval(interval)
+    other.join()
+
+
+def test_many_threads_share_the_functions():
+    def work(seed):
+        rng = np.random.default_rng(seed)
+        for _ in range(150):
+            x, limit = rng.integers(0, 9, rng.choice([64, 5000, 70000])), int(rng.integers(6))
+            mask = opkiln.less(x, limit)
+            assert_same(mask, x < limit)
+            assert_same(opkiln.masked_select(x, mask), x[x < limit])
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(work, range(6)))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.usefixtures("sanitized_children")
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_children_run_what_they_are_sent(method):
+    large = np.arange(1 << 20, dtype="f8")
+    assert opkiln.less(large, 5).sum() == 5  # so that there are threads and a connection to lose
+    served = opkiln.compile("count(x < y)", served=True)
+    with ProcessPoolExecutor(2, multiprocessing.get_context(method)) as pool:
+        masks = [pool.submit(each, large, 5) for each in (opkiln.less, opkiln.Operator("Less"))]
+        counts = pool.map(served, [large[:99].astype("u2")] * 4, range(4))
+        assert list(counts) == [0, 1, 2, 3]
+        assert [each.result().sum() for each in masks] == [5, 5]
+
+
+def test_a_set_says_why_it_cannot_be_pickled():
+    with pytest.raises(TypeError, match="pickle its members"):
+        pickle.dumps(opkiln.Set([1]))
+
+
+@pytest.mark.usefixtures("sanitized_children")
+def test_without_a_daemon(home):
+    program = """
+import opkiln
+try:
+    opkiln.less([1], 2)
+except ConnectionError as error:
+    print(isinstance(error, opkiln.Error), error)
+"""
+    env = home.env | {"OPKILN_AUTOSTART": "0"}
+    done = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, text=True)
+    assert done.stdout.startswith("True "), done.stderr
+    assert str(home.socket) in done.stdout
