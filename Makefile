@@ -3,6 +3,7 @@
 # make test     runs the tests; SANITIZE=address,undefined or SANITIZE=thread builds them so
 # make test-frameworks  installs PyTorch, transformers, MindSpore and Dask, and tests their plugins
 # make test-targets     runs the kernels of AArch64 under qemu, and AVX-512's IR
+# make fuzz     fuzzes each parser for a minute
 # make bench    times opkiln beside NumPy and PyTorch; BENCH="latency workloads" picks sections
 # make lint     clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
 # make install  installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes it again
@@ -121,7 +122,7 @@ bench:
 	OPKILN_BUILD=$(BUILD) PYTHONPATH=tests/support:$(BUILD)/python $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py $(BENCH)
 
 deps:
-	@scripts/deps build tools cross python lint peers
+	@scripts/deps build tools cross fuzz python lint peers
 
 C_FILES = $(shell find base ops proto registry codegen daemon clients examples bench tests -name '*.[ch]')
 
@@ -141,6 +142,7 @@ format:
 clean:
 	rm -rf build
 
+include make/fuzz.mk
 include make/install.mk
 include make/python.mk
 include make/targets.mk
