@@ -7,6 +7,7 @@
 # make bench    times opkiln beside NumPy and PyTorch; BENCH="latency workloads" picks sections
 # make lint     clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
 # make install  installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes it again
+# make deb      makes a Debian package in build/; `make test-deb` installs it in private, and runs it
 # make deps     installs what all of these need
 #
 # Only demo, deps and the test targets install packages, and they say so first.
@@ -122,7 +123,7 @@ bench:
 	OPKILN_BUILD=$(BUILD) PYTHONPATH=tests/support:$(BUILD)/python $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py $(BENCH)
 
 deps:
-	@scripts/deps build tools cross fuzz python lint peers
+	@scripts/deps build tools cross fuzz deb python lint peers
 
 C_FILES = $(shell find base ops proto registry codegen daemon clients examples bench tests -name '*.[ch]')
 

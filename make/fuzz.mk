@@ -13,6 +13,7 @@ $(BUILD)/bin/fuzz_messages: $(filter-out %/main.o,$(call objects,proto registry 
 $(BUILD)/bin/fuzz_records $(BUILD)/bin/fuzz_ini: $(call objects,proto registry)
 $(BUILD)/bin/fuzz_npy: $(call objects,proto clients/c) $(addprefix $(BUILD)/obj/clients/cli/,npy.o npy_header.o output.o)
 $(BUILD)/bin/fuzz_keys: $(GENERATOR)
+$(BUILD)/bin/fuzz_messages $(BUILD)/bin/fuzz_records: $(BUILD)/obj/tests/fuzz/mutate_json.o
 
 $(BUILD)/bin/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/tests/fuzz/fuzz.o $(CORE)
 	$(LINK) -fsanitize=fuzzer -luv -lsqlite3 -lcjson $(LLVM_LIBS)

@@ -1,8 +1,15 @@
-# make install and make uninstall, under $(DESTDIR)$(PREFIX). docs/install.md has the layout.
+# make install and make uninstall, under $(DESTDIR)$(PREFIX), and make deb (docs/install.md).
 
 PREFIX ?= /usr/local
 LIBDIR ?= lib
 LDCONFIG ?= ldconfig
+
+MAN_PAGES := $(patsubst packaging/%.in,$(BUILD)/%,$(wildcard packaging/man/*.in))
+all: $(MAN_PAGES)
+
+$(BUILD)/man/%: packaging/man/%.in packaging/man/from-help $(BUILD)/bin/opkiln $(BUILD)/bin/opkilnd
+	@mkdir -p $(@D)
+	packaging/man/from-help $< $(BUILD)/bin $(VERSION) >$@
 
 # What is installed, as SOURCE:PLACE with each place under the prefix. packaging/install tells a
 # program, a link and a template by the source. @LIBDIR@ in a place stands for LIBDIR.
@@ -12,13 +19,18 @@ installed_library = $(call installed_files,$(BUILD)/lib/lib$(1).so.$(SOVERSION) 
 
 INSTALLED += $(call installed_files,$(addprefix $(BUILD)/bin/,opkiln opkilnd opkiln-worker),bin)
 INSTALLED += README.md:share/doc/opkiln/README.md $(call installed_files,$(wildcard docs/*.md),share/doc/opkiln/docs)
+INSTALLED += $(foreach page,$(MAN_PAGES),$(page):share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page)))
+INSTALLED += $(foreach kind,system user,$(call installed_files,$(wildcard systemd/$(kind)/*.in),lib/systemd/$(kind)))
+INSTALLED += $(foreach name,opkiln opkilnd,packaging/completion/$(name).bash:share/bash-completion/completions/$(name))
+INSTALLED += packaging/completion/opkiln.zsh:share/zsh/site-functions/_opkiln
+INSTALLED += packaging/completion/opkiln.fish:share/fish/vendor_completions.d/opkiln.fish
 
 # A library is these three lines.
 INSTALLED += $(call installed_library,opkiln)
 INSTALLED += $(call installed_headers,clients/c/include,include)
 INSTALLED += $(call installed_files,packaging/opkiln.pc.in,@LIBDIR@/pkgconfig)
 
-.PHONY: install uninstall
+.PHONY: install uninstall deb test-deb
 install: all
 install uninstall: export DESTDIR := $(DESTDIR)
 install uninstall: export PREFIX := $(PREFIX)
@@ -26,3 +38,13 @@ install uninstall: export LIBDIR := $(LIBDIR)
 install uninstall: export LDCONFIG := $(LDCONFIG)
 install uninstall:
 	@VERSION=$(VERSION) packaging/install $@ $(INSTALLED)
+
+deb: all
+	@scripts/deps --check deb
+	@rm -rf $(BUILD)/deb $(BUILD)/*.deb
+	@$(MAKE) --no-print-directory --silent install DESTDIR=$(abspath $(BUILD))/deb PREFIX=/usr LIBDIR=lib
+	packaging/deb $(BUILD)/deb $(VERSION) $(BUILD)
+
+test-deb: deb
+	@scripts/deps --check tools python
+	scripts/test $(BUILD) tests/debian_package.py $(PYTEST)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -53,6 +54,17 @@ def test_every_program_tells_its_version(program, moved):
 
 def test_pkg_config_tells_the_version(moved):
     assert pkg_config(moved / "lib", "--modversion") == [VERSION]
+
+
+def test_every_program_has_a_page_and_every_template_is_filled_in(moved):
+    pages = {page.stem for page in moved.glob("share/man/man[18]/*")}
+    assert pages == {program.name for program in moved.glob("bin/*")}
+    for name in files_under(moved / "lib") | {"systemd/user/opkiln.socket"}:
+        if not name.startswith("lib"):
+            assert not re.search("@[A-Z_]+@", (moved / "lib" / name).read_text()), name
+    for kind in ("user", "system"):
+        unit = (moved / "lib/systemd" / kind / "opkiln.service").read_text()
+        assert f"ExecStart={moved.parent}/first/bin/opkilnd " in unit
 
 
 def test_uninstall_removes_what_install_staged_and_nothing_else(tmp_path):

@@ -4,12 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct option_info {
-    const char *name;
-    char letter;
-    const char *value; /* NULL for a flag */
-    const char *help;
-} options[N_OPTIONS] = {
+const struct option_info option_infos[N_OPTIONS] = {
     [OPT_OUTPUT] = { "output", 'o', "FILE", "write the result here; - is standard output" },
     [OPT_IN_PLACE] = { "in-place", 0, NULL, "into the first input; without -o, replace its file" },
     [OPT_OUT_DTYPE] = { "out-dtype", 0, "DTYPE", "the result's dtype; a mask becomes 0 and 1" },
@@ -54,7 +49,7 @@ void command_print_help(const struct command *command)
 
     struct table table = { .n_columns = 2 };
     for (int i = 0; i < N_OPTIONS; i++) {
-        const struct option_info *option = &options[i];
+        const struct option_info *option = &option_infos[i];
         if (!(command->options >> i & 1))
             continue;
         char letter[] = { '-', option->letter, ',', '\0' };
@@ -74,17 +69,16 @@ static bool is_option(const char *word)
            opkiln_parse_scalar(word, &scalar) != OPKILN_OK;
 }
 
-/* The option that `word` names, or -1. `attached` is a value in the same word, or NULL. */
-static int find_option(char *word, char **attached)
+int find_option(char *word, char **attached)
 {
     size_t length = strcspn(word, "=");
     for (int i = 0; i < N_OPTIONS; i++) {
-        if (word[1] == options[i].letter) {
+        if (word[1] == option_infos[i].letter) {
             *attached = word[2] ? word + 2 : NULL;
             return i;
         }
-        if (word[1] == '-' && length == 2 + strlen(options[i].name) &&
-            strncmp(word + 2, options[i].name, length - 2) == 0) {
+        if (word[1] == '-' && length == 2 + strlen(option_infos[i].name) &&
+            strncmp(word + 2, option_infos[i].name, length - 2) == 0) {
             *attached = word[length] ? word + length + 1 : NULL;
             return i;
         }
@@ -100,7 +94,7 @@ static enum exit_status take_option(struct arguments *args, char **argv, int *at
     if (index < 0 || !(command->options >> index & 1))
         return wrong_usage(command, "%s has no option %s", command->name, word);
 
-    const struct option_info *option = &options[index];
+    const struct option_info *option = &option_infos[index];
     if (option->value && !value)
         value = argv[++*at];
     if (option->value ? !value || !*value : value != NULL)

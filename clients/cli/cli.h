@@ -59,6 +59,18 @@ struct command {
 
 /* arguments.c */
 
+struct option_info {
+    const char *name;
+    char letter;
+    const char *value; /* NULL for a flag */
+    const char *help;
+};
+
+extern const struct option_info option_infos[N_OPTIONS];
+
+/* The option that `word` names, or -1. `attached` is a value in the same word, or NULL. */
+int find_option(char *word, char **attached);
+
 /* Reorders and borrows `argv`. Free `args->attrs` afterwards. Sets `wants_help` for --help. */
 enum exit_status arguments_parse(const struct command *command, int argc, char **argv,
                                  struct arguments *args, bool *wants_help);
@@ -67,6 +79,9 @@ void command_print_help(const struct command *command);
 /* Returns EXIT_USAGE, after pointing to the command's help or, for NULL, the general one. */
 enum exit_status wrong_usage(const struct command *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* complete.c: prints what the last of `words`, which follow the program's name, could become. */
+void complete(const struct command *commands, int n_commands, char **words, int n_words);
 
 /* run.c and explain.c */
 enum exit_status command_run(opkiln_client *client, const struct arguments *args);

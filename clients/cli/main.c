@@ -253,6 +253,10 @@ static enum exit_status dispatch(int argc, char **argv, bool wants_help)
         printf("opkiln %s\n", opkiln_version());
         return EXIT_DONE;
     }
+    if (argc > 0 && strcmp(argv[0], "--complete") == 0) {
+        complete(commands, COUNT_OF(commands), argv + 1, argc - 1);
+        return EXIT_DONE;
+    }
 
     char siblings[256] = "";
     for (int i = 0; argc > 0 && i < COUNT_OF(commands); i++) {

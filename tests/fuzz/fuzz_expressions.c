@@ -33,7 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     }
     for (enum rules rules = RULES_NUMPY; rules <= RULES_TORCH; rules++) {
-        REQUIRE(request_init(&request, &lone.record, COUNT_OF(names), rules, &err), "%s", err.message);
+        REQUIRE(request_init(&request, &lone.record, COUNT_OF(names), rules, &err), "%s",
+                err.message);
         describe_inputs(&request);
         struct kernel_key key;
         if (!plan_make(&plan, &request, &err)) {

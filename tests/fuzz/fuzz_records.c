@@ -40,7 +40,9 @@ static bool import_bytes(const void *bytes, size_t size, bool skip_invalid,
 {
     struct import import = {
         { .catalog = "fuzz", .skip_invalid = skip_invalid, .n_files = 1, .read_file = read_file },
-        bytes, size };
+        bytes,
+        size
+    };
     return registry_import(registry, &import.request, counts, err);
 }
 
@@ -70,7 +72,7 @@ static void list(enum listed_form form, struct text *lines)
 {
     struct filter filter = { "fuzz", .dynamic_shape = WANT_EITHER, .runnable = WANT_EITHER };
     struct error err;
-    struct listing *listing = listing_new(path, &filter, form, &err);
+    struct listing *listing = listing_new(path, DAEMONS_OWN_USER, &filter, form, &err);
     REQUIRE(listing, "%s", err.message);
     for (const char *json = ""; json;) {
         REQUIRE(listing_next(listing, &json, &err), "%s", err.message);
@@ -95,7 +97,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error err = { 0 };
     if (!registry) {
         path = fuzz_path("registry.db");
-        registry = registry_open(path, check_record, &err);
+        registry = registry_open(path, check_record, &(bool){ false }, &err);
         REQUIRE(registry, "%s", err.message);
     }
     struct import_counts counts;

@@ -1,0 +1,112 @@
+"""`make test-deb`: the package runs the README's examples, with no help from the checkout."""
+
+import os
+import re
+import shlex
+import subprocess
+
+import numpy as np
+import pytest
+
+from checkout import ROOT, VERSION, files_under, output
+from libopkiln import BUILD
+from records import json_lines, record
+
+(PACKAGE,) = BUILD.glob(f"opkiln_{VERSION}_*.deb")
+X = np.linspace(-2, 2, 101, dtype=np.float32)
+
+
+def readme_blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+
+
+@pytest.fixture
+def folder(home):
+    """Has example.sh, which runs the README's commands and its C, and the files that they name."""
+    lines = "".join(readme_blocks("sh")).replace("\\\n", "").splitlines()
+    commands = [line for line in lines if line.startswith("opkiln ")]
+    (snippet,) = readme_blocks("c")
+    (home.folder / "example.c").write_text(
+        "#include <opkiln.h>\n#include <stdio.h>\nint main(void) {\n"
+        f"float values[] = {{ 0, 0.5, 0.25, 9 }};\nbool mask[4] = {{ 0 }};\n{snippet}"
+        'printf("mask: %d%d%d%d\\n", mask[0], mask[1], mask[2], mask[3]);\n}\n'
+    )
+    compile_c = "cc example.c -o example $(pkg-config --cflags --libs opkiln)"
+    daemon = (
+        "echo daemon: $(readlink /proc/$(opkiln status | awk '$1 == \"pid\" { print $2 }')/exe)"
+    )
+    script = ["trap 'opkiln stop' EXIT", *commands, compile_c, "./example", daemon]
+    (home.folder / "example.sh").write_text("\n".join(script) + "\n")
+
+    np.save(home.folder / "x.npy", X)
+    equal = record("Equal", "float16 float16 bool", inputs="x1 x2", op_pattern="broadcast")
+    (home.folder / "op_info.config").write_text(json_lines(equal))
+    (home.folder / "opkiln.deb").write_bytes(PACKAGE.read_bytes())
+    return home.folder
+
+
+def check_answers(folder, printed, prefix):
+    assert np.array_equal(np.load(folder / "mask.npy"), X >= 0.5)
+    assert np.array_equal(np.load(folder / "out.npy"), np.where(abs(X) > 1, 0, X))
+    assert "mask: 0101\n" in printed
+    assert f"daemon: {prefix}/bin/opkilnd\n" in printed
+
+
+def test_unpacked_in_a_private_root(folder, home):
+    output("dpkg-deb", "--extract", PACKAGE, folder / "root")
+    usr = folder / "root/usr"
+    for name in files_under(usr):
+        assert str(ROOT).encode() not in (usr / name).read_bytes(), name
+    env = home.env | {
+        "PATH": f"{usr}/bin:/usr/bin:/bin",
+        "LD_LIBRARY_PATH": f"{usr}/lib",
+        "PKG_CONFIG_PATH": f"{usr}/lib/pkgconfig",
+        "PKG_CONFIG_SYSROOT_DIR": str(usr.parent),
+    }
+    check_answers(folder, output("sh", "-e", "example.sh", cwd=folder, env=env), usr)
+
+
+# All in a mount namespace of its own, where the system's folders take changes only in memory, and
+# the checkout is empty.
+PRIVATE_SYSTEM = f"""
+mkdir changes && mount -t tmpfs tmpfs changes
+for name in usr etc var; do
+    upper=changes/$name
+    mkdir $upper $upper.work
+    mount -t overlay overlay -o lowerdir=/$name,upperdir=$upper,workdir=$upper.work /$name
+done
+mount -t tmpfs tmpfs /run
+mount -t tmpfs tmpfs {shlex.quote(str(ROOT))}
+"""
+
+INSTALL_RUN_AND_REMOVE = """
+dpkg --install opkiln.deb
+dpkg --install opkiln.deb
+sh -e example.sh
+grep -h ^ExecStart= /usr/lib/systemd/*/opkiln.service
+dpkg --purge opkiln
+find changes/usr -name '*opkiln*' -not -type c -printf 'left: %p\\n'
+"""
+
+
+def test_installed_by_dpkg_with_the_checkout_hidden(folder, home):
+    def in_private(script):
+        return ["unshare", "--mount", "--propagation=private", "sh", "-ec", PRIVATE_SYSTEM + script]
+
+    trial = subprocess.run(in_private(""), cwd=folder, capture_output=True, text=True)
+    if os.geteuid() != 0 or trial.returncode != 0:
+        pytest.skip(f"this takes root and private mounts: {trial.stderr}")
+    (folder / "changes").rmdir()
+
+    env = home.env | {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
+    printed = output(*in_private(INSTALL_RUN_AND_REMOVE), cwd=folder, env=env)
+    check_answers(folder, printed, "/usr")
+    assert printed.count("ExecStart=/usr/bin/opkilnd ") == 2
+    assert "left: " not in printed
+
+
+def test_it_depends_on_the_libraries_that_it_links():
+    depends = output("dpkg-deb", "--field", PACKAGE, "Depends")
+    for name in ("libc6", "libcjson", "libllvm19", "libsqlite3", "libuv1"):
+        assert name in depends
+    assert "opkiln" not in depends
