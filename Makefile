@@ -125,7 +125,7 @@ bench:
 deps:
 	@scripts/deps build tools cross fuzz deb python lint peers
 
-C_FILES = $(shell find base ops proto registry codegen daemon clients examples bench tests -name '*.[ch]')
+C_FILES = $(shell find base ops proto registry codegen daemon clients examples bench tests -name '*.[ch]' -o -name '*.cpp')
 
 lint:
 	@scripts/deps --check build python lint
@@ -135,6 +135,7 @@ lint:
 	.venv/bin/mypy
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -I{} clang-tidy-19 --quiet {} -- \
 	    $(LANGUAGE) $(WARNINGS) -I. $(PUBLIC_INCLUDES) $(LLVM_INCLUDES) $(PYTHON_INCLUDES) -DGENERATOR_ID='""'
+	clang-tidy-19 --quiet $(filter %.cpp,$(C_FILES)) -- -std=c++11 -Wall -Wextra $(PUBLIC_INCLUDES)
 
 format:
 	clang-format-19 -i $(C_FILES)
@@ -147,5 +148,6 @@ include make/fuzz.mk
 include make/install.mk
 include make/python.mk
 include make/targets.mk
+include make/aclnn.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+import aclnn
 import formats
 import latency
 import operators
@@ -23,6 +24,7 @@ SECTIONS: dict[str, Callable[[Client], None]] = {
     "formats": formats.report,
     "registry": lambda _: registry.report(),
     "latency": lambda _: latency.report(),
+    "aclnn": lambda _: aclnn.report(),
 }
 
 

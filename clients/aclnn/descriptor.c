@@ -1,0 +1,142 @@
+#include "descriptor.h"
+
+#include "dtype.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Far more than operators take. It keeps a wild number from being used as an array's length. */
+enum { MAX_DESCRIBED_RANK = 64 };
+
+static const struct {
+    aclFormat format;
+    const char *blocked_name;
+} formats[] = {
+    { ACL_FORMAT_ND },
+    { ACL_FORMAT_NCHW },
+    { ACL_FORMAT_NCL },
+    { ACL_FORMAT_NCDHW },
+    { ACL_FORMAT_NHWC },
+    { ACL_FORMAT_HWCN },
+    { ACL_FORMAT_NDHWC },
+    { ACL_FORMAT_NC },
+    { ACL_FORMAT_UNDEFINED },
+    { ACL_FORMAT_NC1HWC0, "NC1HWC0" },
+    { ACL_FORMAT_FRACTAL_Z, "FRACTAL_Z" },
+    { ACL_FORMAT_NC1HWC0_C04, "NC1HWC0_C04" },
+    { ACL_FORMAT_FRACTAL_NZ, "FRACTAL_NZ" },
+    { ACL_FORMAT_NDC1HWC0, "NDC1HWC0" },
+    { ACL_FORMAT_FRACTAL_Z_3D, "FRACTAL_Z_3D" },
+};
+
+aclTensor *aclCreateTensor(const int64_t *viewDims, uint64_t viewDimsNum, aclDataType type,
+                           const int64_t *stride, int64_t offset, aclFormat format,
+                           const int64_t *storageDims, uint64_t storageDimsNum, void *data)
+{
+    /* Callers disagree on what these mean, so they bound nothing. */
+    (void)storageDims;
+    (void)storageDimsNum;
+    int row = 0;
+    while (row < COUNT_OF(formats) && formats[row].format != format)
+        row++;
+    if (row == COUNT_OF(formats))
+        return fail(NULL, "%d is not an aclFormat", (int)format);
+    if (!dtype_convert(type))
+        return fail(NULL, "%d is not one of the 13 dtypes", (int)type);
+    if (viewDimsNum > MAX_DESCRIBED_RANK)
+        return fail(NULL, "viewDimsNum is %" PRIu64 ", and the limit is %d", viewDimsNum,
+                    MAX_DESCRIBED_RANK);
+    if (viewDimsNum && !viewDims)
+        return fail_null(NULL, viewDims);
+    for (uint64_t axis = 0; axis < viewDimsNum; axis++)
+        if (viewDims[axis] < 0)
+            return fail(NULL, "viewDims[%" PRIu64 "] is negative: %" PRId64, axis, viewDims[axis]);
+
+    aclTensor *tensor = malloc(sizeof *tensor + 2 * viewDimsNum * sizeof(int64_t));
+    if (!tensor)
+        return fail(NULL, "out of memory");
+    int64_t *strides = tensor->shape + viewDimsNum;
+    *tensor = (aclTensor){ .n_refs = 1,
+                           .dtype = dtype_convert(type),
+                           .blocked_format = formats[row].blocked_name,
+                           .data = data,
+                           .offset = offset,
+                           .room = viewDimsNum ? viewDims[0] : 0,
+                           .strides = stride ? strides : NULL,
+                           .rank = viewDimsNum };
+    for (uint64_t axis = 0; axis < viewDimsNum; axis++) {
+        tensor->shape[axis] = viewDims[axis];
+        strides[axis] = stride ? stride[axis] : 0;
+    }
+    return tensor;
+}
+
+aclnnStatus aclDestroyTensor(const aclTensor *tensor)
+{
+    if (tensor && --((aclTensor *)tensor)->n_refs == 0)
+        free((void *)tensor);
+    return ACLNN_SUCCESS;
+}
+
+aclScalar *aclCreateScalar(void *value, aclDataType type)
+{
+    opkiln_dtype dtype = dtype_convert(type);
+    if (!value)
+        return fail_null(NULL, value);
+    if (!dtype)
+        return fail(NULL, "%d is not one of the 13 dtypes", (int)type);
+    aclScalar *scalar = malloc(sizeof *scalar);
+    if (!scalar)
+        return fail(NULL, "out of memory");
+    *scalar = (aclScalar){ dtype, dtype_read(dtype, value) };
+    return scalar;
+}
+
+aclnnStatus aclDestroyScalar(const aclScalar *scalar)
+{
+    free((void *)scalar);
+    return ACLNN_SUCCESS;
+}
+
+static aclnnStatus copy_shape(const aclTensor *tensor, int64_t **viewDims, uint64_t *viewDimsNum,
+                              void *(*allocate)(size_t))
+{
+    static const char function[] = "aclGetViewShape";
+    if (!tensor || !viewDims || !viewDimsNum)
+        return fail_in(function, ACLNN_ERR_PARAM_NULLPTR, "%s is NULL",
+                       !tensor     ? "tensor"
+                       : !viewDims ? "viewDims"
+                                   : "viewDimsNum");
+    int64_t *shape = allocate((tensor->rank ? tensor->rank : 1) * sizeof *shape);
+    if (!shape)
+        return fail_memory(function);
+    *viewDims = memcpy(shape, tensor->shape, tensor->rank * sizeof *shape);
+    *viewDimsNum = tensor->rank;
+    return ACLNN_SUCCESS;
+}
+
+/* This is C, so the header gives it the symbol that C callers use. */
+aclnnStatus aclGetViewShape(const aclTensor *tensor, int64_t **viewDims, uint64_t *viewDimsNum)
+{
+    return copy_shape(tensor, viewDims, viewDimsNum, malloc);
+}
+
+/* `operator new[](size_t, const std::nothrow_t &)`, where the program has a C++ runtime. Memory
+ * from malloc() would make delete[] wrong under AddressSanitizer, or with a replaced allocator. */
+void *new_array(size_t size, const void *nothrow) __asm__("_ZnamRKSt9nothrow_t")
+    __attribute__((weak));
+
+static void *allocate_for_cxx(size_t size)
+{
+    return new_array ? new_array(size, "") : malloc(size);
+}
+
+aclnnStatus get_view_shape_for_cxx(const aclTensor *tensor, int64_t **viewDims,
+                                   uint64_t *viewDimsNum) __asm__("aclGetViewShape");
+
+aclnnStatus get_view_shape_for_cxx(const aclTensor *tensor, int64_t **viewDims,
+                                   uint64_t *viewDimsNum)
+{
+    return copy_shape(tensor, viewDims, viewDimsNum, allocate_for_cxx);
+}

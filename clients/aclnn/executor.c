@@ -1,0 +1,322 @@
+#include "executor.h"
+
+#include "dtype.h"
+#include "session.h"
+#include "stream.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The most that a served run copies of a tensor that is not shared (opkiln.h). */
+enum { MAX_COPIED_BYTES = 1 << 20 };
+
+/* It holds the session. Running does not change it, so threads may share a repeatable one. */
+struct aclOpExecutor {
+    const struct operator_row *row;
+    opkiln_plan *plan;
+    bool is_repeatable;
+    aclTensor *selection; /* a reference */
+    /* A ROLE_ELEMENT of another dtype than the output's. It is the last input, and the plan has a
+     * scalar in its place. */
+    const struct operand *element;
+    opkiln_request request;
+    opkiln_value inputs[MAX_INPUTS];
+    opkiln_attr flag;
+    int n_tensors;
+    struct operand tensors[MAX_TENSORS];
+};
+
+static void executor_free(aclOpExecutor *executor)
+{
+    opkiln_plan_free(executor->plan);
+    aclDestroyTensor(executor->selection);
+    free(executor);
+    session_release();
+}
+
+static bool is_tensor(enum role role)
+{
+    return role != ROLE_SCALAR && role != ROLE_FLAG && role != ROLE_HINT;
+}
+
+static bool is_input(enum role role)
+{
+    return role <= ROLE_IN_OUT;
+}
+
+static aclnnStatus check_pointers(const struct operator_row *row, const union argument *arguments)
+{
+    for (int i = 0; row->parameters[i].role; i++) {
+        enum role role = row->parameters[i].role;
+        if (role == ROLE_SCALAR ? !arguments[i].scalar : is_tensor(role) && !arguments[i].tensor)
+            return fail_in(row->first_phase, ACLNN_ERR_PARAM_NULLPTR, "%s is NULL",
+                           row->parameters[i].name);
+    }
+    return ACLNN_SUCCESS;
+}
+
+/* Of the output's dtype, its bits are moved, and a kernel can read it where it is. */
+static aclnnStatus take_element(aclOpExecutor *executor, struct operand *element,
+                                opkiln_value *input)
+{
+    if (element->n_elems != 1)
+        return fail_in(executor->row->first_phase, ACLNN_ERR_PARAM_INVALID,
+                       "%s must have one element, not %" PRId64, element->name, element->n_elems);
+    element->tensor.rank = 0;
+    if (element->tensor.dtype != executor->request.out->dtype) {
+        executor->element = element;
+        *input = opkiln_int(0);
+    }
+    return ACLNN_SUCCESS;
+}
+
+static aclnnStatus take_tensor(aclOpExecutor *executor, const struct parameter *parameter,
+                               const aclTensor *tensor)
+{
+    enum role role = parameter->role;
+    struct operand *operand = &executor->tensors[executor->n_tensors++];
+    aclnnStatus status = operand_init(executor->row->first_phase, operand, parameter->name, tensor,
+                                      role == ROLE_SELECTION);
+    if (status)
+        return status;
+    if (role >= ROLE_IN_OUT)
+        executor->request.out = &operand->tensor;
+    if (role == ROLE_SELECTION) {
+        executor->selection = (aclTensor *)tensor;
+        executor->selection->n_refs++;
+    }
+    if (!is_input(role))
+        return ACLNN_SUCCESS;
+    opkiln_value *input = &executor->inputs[executor->request.n_inputs++];
+    *input = opkiln_tensor_value(&operand->tensor);
+    return role == ROLE_ELEMENT ? take_element(executor, operand, input) : ACLNN_SUCCESS;
+}
+
+static aclnnStatus take_arguments(aclOpExecutor *executor, const union argument *arguments)
+{
+    const struct operator_row *row = executor->row;
+    opkiln_request *request = &executor->request;
+    *request = (opkiln_request)OPKILN_REQUEST(row->record, executor->inputs, 0, NULL);
+    request->rules = OPKILN_RULES_TORCH;
+    request->flags = session.flags;
+    request->catalog = session.catalog;
+    request->attrs = &executor->flag;
+
+    aclnnStatus status = ACLNN_SUCCESS;
+    for (int i = 0; row->parameters[i].role && !status; i++) {
+        const struct parameter *parameter = &row->parameters[i];
+        if (is_tensor(parameter->role)) {
+            status = take_tensor(executor, parameter, arguments[i].tensor);
+        } else if (parameter->role == ROLE_SCALAR) {
+            executor->inputs[request->n_inputs++] = arguments[i].scalar->value;
+        } else if (parameter->role == ROLE_FLAG && arguments[i].flag) {
+            executor->flag = (opkiln_attr){ parameter->name, opkiln_bool(true) };
+            request->n_attrs = 1;
+        }
+    }
+    return status || !row->check ? status : row->check(row->first_phase, executor->tensors);
+}
+
+/* Whether the record has a row for inputs that are all of one dtype, masks aside. */
+static bool is_listed(const aclOpExecutor *executor, opkiln_dtype dtype)
+{
+    static const int64_t one = 1;
+    opkiln_tensor values = OPKILN_TENSOR(dtype, NULL, 1, &one);
+    opkiln_tensor result = OPKILN_TENSOR(OPKILN_NO_DTYPE, NULL, 0, NULL);
+    opkiln_tensor mask = OPKILN_TENSOR(OPKILN_BOOL, NULL, 1, &one);
+    opkiln_value inputs[MAX_INPUTS];
+    opkiln_request probe = executor->request;
+    probe.inputs = inputs;
+    for (size_t i = 0; i < probe.n_inputs; i++) {
+        bool is_mask = executor->row->parameters[i].role == ROLE_MASK;
+        if (is_mask && executor->inputs[i].as.tensor->dtype == OPKILN_UINT8)
+            mask.dtype = OPKILN_UINT8;
+        inputs[i] = opkiln_tensor_value(is_mask ? &mask : &values);
+    }
+    int64_t shape[OPKILN_MAX_RANK];
+    return opkiln_infer(session.client, &probe, &result, shape) != OPKILN_INVALID_DTYPE;
+}
+
+/* A record admits the dtype that a call computes in, but a product line limits each argument's own.
+ * Frameworks pass every Python number as float64 or int64, so those scalars are always taken. */
+static aclnnStatus check_listed(const aclOpExecutor *executor, const union argument *arguments)
+{
+    const struct operator_row *row = executor->row;
+    unsigned listed = 0;
+    for (int i = 0; row->parameters[i].role; i++) {
+        enum role role = row->parameters[i].role;
+        if (role == ROLE_MASK || role >= ROLE_FLAG)
+            continue;
+        opkiln_dtype dtype =
+            role == ROLE_SCALAR ? arguments[i].scalar->dtype : arguments[i].tensor->dtype;
+        if (listed >> dtype & 1 || (role == ROLE_OUT && dtype == OPKILN_BOOL) ||
+            (role == ROLE_SCALAR && (dtype == OPKILN_FLOAT64 || dtype == OPKILN_INT64)))
+            continue;
+        if (!is_listed(executor, dtype))
+            return fail_in(row->first_phase, ACLNN_ERR_PARAM_INVALID,
+                           "%s is %s, which the catalogue %s refuses: %s", row->parameters[i].name,
+                           opkiln_dtype_name(dtype), session.catalog, opkiln_last_error());
+        listed |= 1U << dtype;
+    }
+    return ACLNN_SUCCESS;
+}
+
+static aclnnStatus prepare(aclOpExecutor *executor, const union argument *arguments)
+{
+    opkiln_request *request = &executor->request;
+    aclnnStatus status = take_arguments(executor, arguments);
+    if (!status && session.catalog)
+        status = check_listed(executor, arguments);
+    if (status)
+        return status;
+    opkiln_status prepared = opkiln_prepare(session.client, request, &executor->plan);
+    if (prepared == OPKILN_INVALID_SHAPE && session.catalog) {
+        /* Its record may lack `dynamic_shape`. An executor's shapes never change anyway. */
+        request->flags |= OPKILN_STATIC_SHAPE;
+        prepared = opkiln_prepare(session.client, request, &executor->plan);
+    }
+    return prepared ? fail_as_opkiln(executor->row->first_phase, prepared, ACLNN_ERR_PARAM_INVALID)
+                    : ACLNN_SUCCESS;
+}
+
+aclnnStatus executor_new(const struct operator_row *row, const union argument *arguments,
+                         uint64_t *workspaceSize, aclOpExecutor **executor)
+{
+    /* A caller that goes on after a failure then passes phase two a NULL, not rubbish. */
+    if (executor)
+        *executor = NULL;
+    if (!workspaceSize || !executor)
+        return fail_in(row->first_phase, ACLNN_ERR_PARAM_NULLPTR, "%s is NULL",
+                       executor ? "workspaceSize" : "executor");
+    *workspaceSize = 0;
+    aclnnStatus status = check_pointers(row, arguments);
+    if (!status)
+        status = session_hold(row->first_phase);
+    if (status)
+        return status;
+
+    aclOpExecutor *made = malloc(sizeof *made);
+    if (!made) {
+        session_release();
+        return fail_memory(row->first_phase);
+    }
+    memset(made, 0, offsetof(aclOpExecutor, request));
+    made->row = row;
+    made->n_tensors = 0;
+    status = prepare(made, arguments);
+    if (status)
+        executor_free(made);
+    else
+        *executor = made;
+    return status;
+}
+
+/* Any pointer will do for a tensor, but the daemon can have large ones only from aclrtMalloc(). */
+static bool can_be_served(const aclOpExecutor *executor)
+{
+    for (int i = 0; i < executor->n_tensors; i++) {
+        const struct operand *operand = &executor->tensors[i];
+        if (!operand->is_in_block &&
+            (size_t)operand->n_elems > MAX_COPIED_BYTES / opkiln_dtype_size(operand->tensor.dtype))
+            return false;
+    }
+    return true;
+}
+
+static opkiln_status run_plan(const aclOpExecutor *executor, const opkiln_value *inputs,
+                              int64_t *count)
+{
+    bool stays_here = executor->request.flags & OPKILN_SERVED && !can_be_served(executor);
+    if (!stays_here) {
+        opkiln_status status =
+            opkiln_plan_run(executor->plan, inputs, executor->request.out, count);
+        /* The interface has no way to say "prepare it again", so the new record decides. */
+        if (status != OPKILN_STALE_PLAN)
+            return status;
+    }
+    opkiln_request request = executor->request;
+    request.inputs = inputs;
+    request.count = count;
+    if (stays_here)
+        request.flags &= ~(uint32_t)OPKILN_SERVED;
+    return opkiln_run(session.client, &request);
+}
+
+/* In the stream's turn. */
+static aclnnStatus run(const aclOpExecutor *executor)
+{
+    const char *function = executor->row->name;
+    for (int i = 0; i < executor->n_tensors; i++) {
+        aclnnStatus status = operand_check_data(function, &executor->tensors[i]);
+        if (status)
+            return status;
+    }
+    const opkiln_value *inputs = executor->inputs;
+    opkiln_value with_element[MAX_INPUTS];
+    if (executor->element) {
+        const opkiln_tensor *element = &executor->element->tensor;
+        size_t last = executor->request.n_inputs - 1;
+        inputs = memcpy(with_element, inputs, last * sizeof *inputs);
+        with_element[last] = dtype_read(element->dtype, element->data);
+    }
+    int64_t count = 0;
+    opkiln_status status = run_plan(executor, inputs, &count);
+    if (status)
+        return fail_as_opkiln(function, status, ACLNN_ERR_PARAM_INVALID);
+    if (executor->selection)
+        executor->selection->shape[0] = count;
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus executor_launch(const struct operator_row *row, aclOpExecutor *executor,
+                            aclrtStream stream)
+{
+    if (!executor)
+        return fail_in(row->name, ACLNN_ERR_PARAM_NULLPTR, "executor is NULL");
+    aclnnStatus status = ACLNN_ERR_PARAM_INVALID;
+    if (executor->row != row) {
+        error_keep(row->name, "the executor is from %s", executor->row->first_phase);
+    } else if (stream_enter(row->name, stream)) {
+        status = run(executor);
+        stream_leave(stream);
+    }
+    if (!executor->is_repeatable)
+        executor_free(executor);
+    return status;
+}
+
+aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor *executor)
+{
+    if (!executor)
+        return fail_null(ACLNN_ERR_PARAM_NULLPTR, executor);
+    executor->is_repeatable = true;
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus aclSetTensorAddr(aclOpExecutor *executor, size_t index, aclTensor *tensor, void *addr)
+{
+    if (!executor)
+        return fail_null(ACLNN_ERR_PARAM_NULLPTR, executor);
+    if (!tensor)
+        return fail_null(ACLNN_ERR_PARAM_NULLPTR, tensor);
+    if (!executor->is_repeatable)
+        return fail(ACLNN_ERR_PARAM_INVALID,
+                    "the executor is not repeatable; call aclSetAclOpExecutorRepeatable() first");
+    if (index >= (size_t)executor->n_tensors)
+        return fail(ACLNN_ERR_PARAM_INVALID, "index is %zu, but %s has tensors 0 to %d", index,
+                    executor->row->name, executor->n_tensors - 1);
+    return operand_set_data(__func__, &executor->tensors[index], addr);
+}
+
+aclnnStatus AclSetTensorAddr(aclOpExecutor *executor, size_t index, aclTensor *tensor, void *addr)
+{
+    return aclSetTensorAddr(executor, index, tensor, addr);
+}
+
+aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor *executor)
+{
+    if (executor)
+        executor_free(executor);
+    return ACLNN_SUCCESS;
+}

@@ -1,0 +1,24 @@
+/* opkiln's stand-in for the Ascend runtime: all of it that aclnn operators need, on the CPU.
+ * docs/aclnn.md lists what is covered, and each choice that is ours. */
+#ifndef OPKILN_ACL_H
+#define OPKILN_ACL_H
+
+#include "acl_base.h"
+#include "acl_rt.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Reads OPKILN_ACLNN_SERVED and OPKILN_ACLNN_CATALOG, and ignores `configPath`. A program that
+ * leaves it out has them read at first use. */
+aclError aclInit(const char *configPath);
+
+/* Memory, streams and executors that remain stay valid, and aclInit() may follow. */
+aclError aclFinalize(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,2 @@
+/* Another name for the header of aclnnIsInScalarTensor. */
+#include "aclnn_isin_scalar_tensor.h"

@@ -1,0 +1,197 @@
+/* Memory and copies. All of it is from the shared allocator, so a served run copies nothing. */
+#include "memory.h"
+
+#include "session.h"
+#include "stream.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *blocks; /* a tsearch() tree, by address */
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+static void before_fork(void)
+{
+    pthread_rwlock_wrlock(&lock);
+}
+
+static void after_fork(void)
+{
+    pthread_rwlock_unlock(&lock);
+}
+
+/* The lock knows its writer by thread id, and counts waiters that the child does not have. */
+static void after_fork_in_child(void)
+{
+    pthread_rwlock_unlock(&lock);
+    lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+/* Blocks that touch are equal, so an empty one finds the block around it. */
+static int compare_blocks(const void *left, const void *right)
+{
+    const struct block *a = left, *b = right;
+    if ((uintptr_t)a->data + a->size < (uintptr_t)b->data)
+        return -1;
+    return (uintptr_t)b->data + b->size < (uintptr_t)a->data;
+}
+
+/* With the lock held. */
+static struct block *find(const void *address)
+{
+    struct block **found = tfind(&(struct block){ (char *)address }, &blocks, compare_blocks);
+    return found ? *found : NULL;
+}
+
+bool block_find(const void *address, struct block *block)
+{
+    pthread_rwlock_rdlock(&lock);
+    const struct block *found = find(address);
+    if (found)
+        *block = *found;
+    pthread_rwlock_unlock(&lock);
+    return found != NULL;
+}
+
+static bool block_add(struct block block)
+{
+    struct block *kept = malloc(sizeof *kept);
+    if (!kept)
+        return false;
+    *kept = block;
+    pthread_rwlock_wrlock(&lock);
+    bool is_added = tsearch(kept, &blocks, compare_blocks) != NULL;
+    pthread_rwlock_unlock(&lock);
+    if (!is_added)
+        free(kept);
+    return is_added;
+}
+
+/* Each block holds the session. It has a spare byte, so that its end is not another's start. */
+static aclError allocate(const char *function, void **ptr, size_t size, bool is_host)
+{
+    if (!ptr)
+        return fail_in(function, ACL_ERROR_INVALID_PARAM, "ptr is NULL");
+    aclError status = session_hold(function);
+    if (status)
+        return status;
+    void *data = NULL;
+    if (opkiln_alloc(session.client, size + (size < SIZE_MAX), &data))
+        status = fail_in(function, ACL_ERROR_BAD_ALLOC, "no memory for %zu bytes: %s", size,
+                         opkiln_last_error());
+    else if (!block_add((struct block){ data, size, is_host }))
+        status = fail_memory(function);
+    if (status) {
+        opkiln_free(session.client, data);
+        session_release();
+    } else {
+        *ptr = data;
+    }
+    return status;
+}
+
+static aclError release(const char *function, void *ptr, bool is_host)
+{
+    if (!ptr)
+        return ACL_SUCCESS;
+    pthread_rwlock_wrlock(&lock);
+    struct block *block = find(ptr);
+    bool is_ours = block && block->data == ptr && block->is_host == is_host;
+    if (is_ours)
+        tdelete(block, &blocks, compare_blocks);
+    pthread_rwlock_unlock(&lock);
+    if (!is_ours)
+        return fail_in(function, ACL_ERROR_INVALID_PARAM, "%p is not from %s(), or is freed", ptr,
+                       is_host ? "aclrtMallocHost" : "aclrtMalloc");
+    free(block);
+    opkiln_free(session.client, ptr);
+    session_release();
+    return ACL_SUCCESS;
+}
+
+aclError aclrtMalloc(void **ptr, size_t size, aclrtMemMallocPolicy policy)
+{
+    if ((unsigned)policy > ACL_MEM_MALLOC_NORMAL_ONLY)
+        return fail(ACL_ERROR_INVALID_PARAM, "%d is not an aclrtMemMallocPolicy", (int)policy);
+    return allocate(__func__, ptr, size, false);
+}
+
+aclError aclrtFree(void *ptr)
+{
+    return release(__func__, ptr, false);
+}
+
+aclError aclrtMallocHost(void **ptr, size_t size)
+{
+    return allocate(__func__, ptr, size, true);
+}
+
+aclError aclrtFreeHost(void *ptr)
+{
+    return release(__func__, ptr, true);
+}
+
+/* `count` is not 0. */
+static bool check_range(const char *function, const char *name, const void *start, size_t count)
+{
+    struct block block;
+    if (!start)
+        return fail_in(function, false, "%s is NULL", name);
+    if (!block_find(start, &block))
+        return true;
+    size_t n_left = block.size - (size_t)((const char *)start - block.data);
+    return count <= n_left ||
+           fail_in(function, false, "count is %zu, but the block of %s ends after %zu bytes", count,
+                   name, n_left);
+}
+
+aclError aclrtMemset(void *ptr, size_t maxCount, int32_t value, size_t count)
+{
+    if (count > maxCount)
+        return fail(ACL_ERROR_INVALID_PARAM, "count is %zu, but maxCount is %zu", count, maxCount);
+    if (count == 0)
+        return ACL_SUCCESS;
+    if (!check_range(__func__, "ptr", ptr, count))
+        return ACL_ERROR_INVALID_PARAM;
+    memset(ptr, value, count);
+    return ACL_SUCCESS;
+}
+
+static aclError copy(const char *function, void *dst, size_t destMax, const void *src, size_t count,
+                     aclrtMemcpyKind kind)
+{
+    if ((unsigned)kind > ACL_MEMCPY_DEVICE_TO_DEVICE)
+        return fail_in(function, ACL_ERROR_INVALID_PARAM, "%d is not an aclrtMemcpyKind",
+                       (int)kind);
+    if (count > destMax)
+        return fail_in(function, ACL_ERROR_INVALID_PARAM, "count is %zu, but destMax is %zu", count,
+                       destMax);
+    if (count == 0) /* an empty std::vector's data() is NULL */
+        return ACL_SUCCESS;
+    if (!check_range(function, "dst", dst, count) || !check_range(function, "src", src, count))
+        return ACL_ERROR_INVALID_PARAM;
+    memmove(dst, src, count);
+    return ACL_SUCCESS;
+}
+
+aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count, aclrtMemcpyKind kind)
+{
+    return copy(__func__, dst, destMax, src, count, kind);
+}
+
+aclError aclrtMemcpyAsync(void *dst, size_t destMax, const void *src, size_t count,
+                          aclrtMemcpyKind kind, aclrtStream stream)
+{
+    if (!stream_enter(__func__, stream))
+        return ACL_ERROR_INVALID_PARAM;
+    aclError status = copy(__func__, dst, destMax, src, count, kind);
+    stream_leave(stream);
+    return status;
+}

@@ -1,0 +1,38 @@
+#include "status.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static _Thread_local char message[1200];
+
+const char *aclGetRecentErrMsg(void)
+{
+    return message;
+}
+
+void error_keep(const char *function, const char *format, ...)
+{
+    int length = snprintf(message, sizeof message, "%.100s: ", function);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message + length, sizeof message - (size_t)length, format, args);
+    va_end(args);
+}
+
+aclError fail_as_opkiln(const char *function, opkiln_status status, aclError invalid)
+{
+    error_keep(function, "%s", opkiln_last_error());
+    switch (status) {
+    case OPKILN_INVALID_ARGUMENT:
+    case OPKILN_UNKNOWN_OPERATOR:
+    case OPKILN_INVALID_DTYPE:
+    case OPKILN_INVALID_SHAPE:
+    case OPKILN_INVALID_BUFFER:
+    case OPKILN_LIMIT_EXCEEDED:
+        return invalid;
+    case OPKILN_OUT_OF_MEMORY:
+        return ACL_ERROR_BAD_ALLOC;
+    default:
+        return ACL_ERROR_INTERNAL_ERROR;
+    }
+}
