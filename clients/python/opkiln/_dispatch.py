@@ -24,6 +24,8 @@ def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None) -> Any:
         operands = _shorten(spec, spec.rules or kind.rules, operands)
     if out is not None:
         return kind.compute_into(spec, operands, _to_plain(out, for_writing=True), out)
+    if spec.attrs and "repeat_times" in dict(spec.attrs):
+        return _compute_into_zeros(spec, kind, operands, like)
     if any(isinstance(v, Formatted) for v in inputs) or "dst_format" in dict(spec.attrs):
         return _compute_formatted(spec, kind, operands, like)
     result = kind.compute(spec, operands, like)
@@ -58,6 +60,13 @@ def _shorten(spec: Spec, rules: str, operands: tuple[Any, ...]) -> tuple[object,
         (float(v) if has_floats else math.inf if v > 0 else -math.inf) if _is_too_long(v) else v
         for v in operands
     )
+
+
+def _compute_into_zeros(spec: Spec, kind: Kind, operands: tuple[object, ...], like: Any) -> Any:
+    """CompareScalar's repeat forms leave the bits of masked-out lanes as they find them."""
+    operation = spec.operation(kind.rules)
+    result = operation.infer(operands)
+    return kind.wrap(operation(*operands, out=np.zeros(result.shape, result.dtype)), like)
 
 
 def _compute_formatted(spec: Spec, kind: Kind, operands: tuple[object, ...], like: Any) -> Any:
