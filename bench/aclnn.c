@@ -12,7 +12,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { ROUNDS = 101, ELEMS_PER_TURN = 200000 };
+enum { ROUNDS = 501, ELEMS_PER_TURN = 10000 }; /* a turn is far shorter than a time slice */
 enum { X, MASK, SOURCE, RESULT, N_BUFFERS };
 
 static int64_t n;

@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
-import opkiln
 import pytest
+
+import opkiln
 from opkiln import asc
 from opkiln.asc import CMPMODE, BinaryRepeatParams, UnaryRepeatParams
-
 from pages import run_examples
 from samples import MODES, Samples
 

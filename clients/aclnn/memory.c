@@ -8,6 +8,7 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 static void *blocks; /* a tsearch() tree, by address */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
@@ -22,7 +23,8 @@ static void after_fork(void)
     pthread_rwlock_unlock(&lock);
 }
 
-/* The lock knows its writer by thread id, and counts waiters that the child does not have. */
+/* Unlocking is not enough: the lock knows its writer by thread id, and counts waiters that the
+ * child does not have. ThreadSanitizer needs to see it all the same. */
 static void after_fork_in_child(void)
 {
     pthread_rwlock_unlock(&lock);
@@ -74,11 +76,22 @@ static bool block_add(struct block block)
     return is_added;
 }
 
+/* Shared memory of any size is granted, and the process is killed when it touches too much. */
+static bool exceeds_the_machine(size_t size)
+{
+    struct sysinfo machine;
+    return size > 1 << 28 && sysinfo(&machine) == 0 &&
+           size / machine.mem_unit > machine.totalram + machine.totalswap;
+}
+
 /* Each block holds the session. It has a spare byte, so that its end is not another's start. */
 static aclError allocate(const char *function, void **ptr, size_t size, bool is_host)
 {
     if (!ptr)
         return fail_in(function, ACL_ERROR_INVALID_PARAM, "ptr is NULL");
+    if (exceeds_the_machine(size))
+        return fail_in(function, ACL_ERROR_BAD_ALLOC,
+                       "%zu bytes are more than this machine's memory", size);
     aclError status = session_hold(function);
     if (status)
         return status;

@@ -110,7 +110,8 @@ static void allocation(void)
     REFUSED(aclrtMalloc(NULL, 1, 0), INVALID, "ptr is NULL");
     REFUSED(aclrtMallocHost(NULL, 1), INVALID, "ptr is NULL");
     REFUSED(aclrtMalloc(&none, 1, 3), INVALID, "3 is not an aclrtMemMallocPolicy");
-    REFUSED(aclrtMalloc(&none, SIZE_MAX, 0), 200000, "no memory for 18446744073709551615 bytes");
+    REFUSED(aclrtMalloc(&none, SIZE_MAX, 0), 200000, "18446744073709551615 bytes are more than");
+    REFUSED(aclrtMallocHost(&none, (size_t)1 << 45), 200000, "more than this machine's memory");
     CHECK(!none);
     REFUSED(aclrtFree(host), INVALID, "is not from aclrtMalloc()");
     REFUSED(aclrtFreeHost(device), INVALID, "is not from aclrtMallocHost()");
