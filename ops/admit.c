@@ -150,7 +150,8 @@ NOT_INLINED bool admit_operands(struct builder *b, enum dtype dtype, int *format
     if (request->is_trial)
         return true;
 
-    struct formats_used used = { .n = record->n_inputs + 1 };
+    struct formats_used used; /* clearing it would take longer than all the rest */
+    used.n = record->n_inputs + 1;
     for (int i = 0; i < record->n_inputs; i++) {
         bool is_tensor = request->inputs[i].kind == INPUT_TENSOR;
         used.of[i] = is_tensor ? request->inputs[i].view.format : ANY_FORMAT;

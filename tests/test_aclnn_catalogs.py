@@ -91,6 +91,8 @@ def test_a_product_line_takes_its_own_dtypes(acl, monkeypatch, name):
     assert taken(lambda d: call("InplaceGeScalar", t(d), s(d))) == ge
     assert taken(lambda d: call("IsInTensorScalar", t(d), s("float64"), 0, 1, t("bool"))) == isin
     assert taken(lambda d: call("IsInTensorScalar", t("int8"), s(d), 1, 0, t("bool"))) == isin
+    assert taken(lambda d: call("IsInTensorScalar", t(d), s("int64"), 0, 0, t("bool"))) == isin
+    assert taken(lambda d: call("GeTensor", t("float32"), t(d), t("bool"))) == ge
     for mask in "bool", "uint8":
         assert taken(lambda d, m=mask: call("InplaceMaskedScatter", t(d), t(m), t(d))) == scatter
 

@@ -13,3 +13,8 @@ static inline bool dtype_is_signed_integer(opkiln_dtype dtype)
 {
     return dtype >= OPKILN_INT8 && dtype <= OPKILN_INT64;
 }
+
+static inline bool dtype_is_float(opkiln_dtype dtype)
+{
+    return dtype >= OPKILN_FLOAT16 && dtype <= OPKILN_FLOAT64;
+}

@@ -1,5 +1,6 @@
 #include "executor.h"
 
+#include "catalog.h"
 #include "dtype.h"
 #include "session.h"
 #include "stream.h"
@@ -40,9 +41,10 @@ static bool is_tensor(enum role role)
     return role != ROLE_SCALAR && role != ROLE_FLAG && role != ROLE_HINT;
 }
 
+/* Of a tensor. */
 static bool is_input(enum role role)
 {
-    return role <= ROLE_IN_OUT;
+    return role != ROLE_OUT && role != ROLE_SELECTION;
 }
 
 static aclnnStatus check_pointers(const struct operator_row *row, const union argument *arguments)
@@ -80,7 +82,7 @@ static aclnnStatus take_tensor(aclOpExecutor *executor, const struct parameter *
                                       role == ROLE_SELECTION);
     if (status)
         return status;
-    if (role >= ROLE_IN_OUT)
+    if (role == ROLE_IN_OUT || !is_input(role))
         executor->request.out = &operand->tensor;
     if (role == ROLE_SELECTION) {
         executor->selection = (aclTensor *)tensor;
@@ -118,56 +120,10 @@ static aclnnStatus take_arguments(aclOpExecutor *executor, const union argument 
     return status || !row->check ? status : row->check(row->first_phase, executor->tensors);
 }
 
-/* Whether the record has a row for inputs that are all of one dtype, masks aside. */
-static bool is_listed(const aclOpExecutor *executor, opkiln_dtype dtype)
-{
-    static const int64_t one = 1;
-    opkiln_tensor values = OPKILN_TENSOR(dtype, NULL, 1, &one);
-    opkiln_tensor result = OPKILN_TENSOR(OPKILN_NO_DTYPE, NULL, 0, NULL);
-    opkiln_tensor mask = OPKILN_TENSOR(OPKILN_BOOL, NULL, 1, &one);
-    opkiln_value inputs[MAX_INPUTS];
-    opkiln_request probe = executor->request;
-    probe.inputs = inputs;
-    for (size_t i = 0; i < probe.n_inputs; i++) {
-        bool is_mask = executor->row->parameters[i].role == ROLE_MASK;
-        if (is_mask && executor->inputs[i].as.tensor->dtype == OPKILN_UINT8)
-            mask.dtype = OPKILN_UINT8;
-        inputs[i] = opkiln_tensor_value(is_mask ? &mask : &values);
-    }
-    int64_t shape[OPKILN_MAX_RANK];
-    return opkiln_infer(session.client, &probe, &result, shape) != OPKILN_INVALID_DTYPE;
-}
-
-/* A record admits the dtype that a call computes in, but a product line limits each argument's own.
- * Frameworks pass every Python number as float64 or int64, so those scalars are always taken. */
-static aclnnStatus check_listed(const aclOpExecutor *executor, const union argument *arguments)
-{
-    const struct operator_row *row = executor->row;
-    unsigned listed = 0;
-    for (int i = 0; row->parameters[i].role; i++) {
-        enum role role = row->parameters[i].role;
-        if (role == ROLE_MASK || role >= ROLE_FLAG)
-            continue;
-        opkiln_dtype dtype =
-            role == ROLE_SCALAR ? arguments[i].scalar->dtype : arguments[i].tensor->dtype;
-        if (listed >> dtype & 1 || (role == ROLE_OUT && dtype == OPKILN_BOOL) ||
-            (role == ROLE_SCALAR && (dtype == OPKILN_FLOAT64 || dtype == OPKILN_INT64)))
-            continue;
-        if (!is_listed(executor, dtype))
-            return fail_in(row->first_phase, ACLNN_ERR_PARAM_INVALID,
-                           "%s is %s, which the catalogue %s refuses: %s", row->parameters[i].name,
-                           opkiln_dtype_name(dtype), session.catalog, opkiln_last_error());
-        listed |= 1U << dtype;
-    }
-    return ACLNN_SUCCESS;
-}
-
 static aclnnStatus prepare(aclOpExecutor *executor, const union argument *arguments)
 {
     opkiln_request *request = &executor->request;
     aclnnStatus status = take_arguments(executor, arguments);
-    if (!status && session.catalog)
-        status = check_listed(executor, arguments);
     if (status)
         return status;
     opkiln_status prepared = opkiln_prepare(session.client, request, &executor->plan);
@@ -176,8 +132,13 @@ static aclnnStatus prepare(aclOpExecutor *executor, const union argument *argume
         request->flags |= OPKILN_STATIC_SHAPE;
         prepared = opkiln_prepare(session.client, request, &executor->plan);
     }
-    return prepared ? fail_as_opkiln(executor->row->first_phase, prepared, ACLNN_ERR_PARAM_INVALID)
-                    : ACLNN_SUCCESS;
+    if (prepared)
+        status = fail_as_opkiln(executor->row->first_phase, prepared, ACLNN_ERR_PARAM_INVALID);
+    /* After a refusal too, for a message that names the argument. */
+    if (session.catalog && (!prepared || prepared == OPKILN_INVALID_DTYPE) &&
+        !catalog_lists_dtypes(session.client, executor->row, arguments, request, !prepared))
+        return ACLNN_ERR_PARAM_INVALID;
+    return status;
 }
 
 aclnnStatus executor_new(const struct operator_row *row, const union argument *arguments,

@@ -5,7 +5,7 @@
 
 enum { MAX_PARAMETERS = 5, MAX_INPUTS = 3, MAX_TENSORS = 4 };
 
-/* What an argument is to the request. Inputs keep their order. */
+/* What an argument is to the request. Inputs come first, in the request's order. */
 enum role {
     ROLE_TENSOR = 1,
     ROLE_MASK,
