@@ -20,7 +20,7 @@ $(BUILD)/obj/clients/aclnn/catalog.o: MODE += -fno-lto
 
 # nodelete: memory and executors must outlive a dlclose().
 $(ACLNN_LIBRARY).$(SOVERSION): $(call objects,clients/aclnn) clients/aclnn/libopkiln_aclnn.map $(BUILD)/lib/libopkiln.so
-	$(LINK) -shared -Wl,-soname,$(@F),-z,nodelete,-z,defs,--version-script=$(filter %.map,$^) \
+	$(LINK) -shared -Wl,-soname,$(@F),-z,nodelete,--version-script=$(filter %.map,$^) \
 	    -L$(BUILD)/lib -lopkiln -Wl,-rpath,'$$ORIGIN'
 
 # For building against the checkout. Nothing else would tell a program where the library is.

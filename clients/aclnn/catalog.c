@@ -13,7 +13,7 @@
     X(atlas_200i_500_a2, "atlas-200i-500-a2")
 
 #define EMBED(symbol, name)                                                                        \
-    extern const char symbol[] __attribute__((visibility("hidden")));                              \
+    extern const char(symbol)[] __attribute__((visibility("hidden")));                             \
     __asm__(".pushsection .rodata\n" #symbol ":\n"                                                 \
             ".incbin \"clients/aclnn/catalogs/" name ".json\"\n.byte 0\n.popsection");
 #define ROW(symbol, name) { name, symbol },

@@ -138,6 +138,7 @@ static void hold(int number)
 {
     (void)number;
     sem_post(&held.is_caught);
+    /* NOLINTNEXTLINE(bugprone-signal-handler): the fault is never inside a semaphore's code. */
     while (sem_wait(&held.may_go) != 0)
         continue;
 }
