@@ -80,25 +80,26 @@ def test_a_client_gets_no_code_of_another_architecture(aarch64_daemon, warm_daem
     assert "another architecture" in done.stderr
 
 
-@pytest.fixture(scope="module", params=["avx512", "avx512-vbmi2"])
-def stand_in_daemon(request):
-    if LEVELS["icelake-server"] in FLAGS or "avx2" not in FLAGS:
-        pytest.skip("this machine runs AVX-512 itself, or lacks even AVX2")
-    with Daemon() as home:
-        home.env["STAND_IN_FOR"] = request.param
-        yield home.start(program=BUILD / "avx512/opkilnd")
+def stand_in_cases():
+    for each in listed(of_kernels=True):
+        yield pytest.param("avx512-vbmi2", *each.values, id=f"vbmi2-{each.id}")
+        if each.id.startswith(("kernels_scatter", "kernels_select")):  # all that VBMI2 changes
+            yield pytest.param("avx512", *each.values, id=each.id)
 
 
-@pytest.mark.parametrize("command", list(listed(of_kernels=True)))
-def test_the_ir_of_avx512(command, stand_in_daemon):
-    shuffles = command[0].name in ("test_kernels_scatter", "test_kernels_select")
-    if stand_in_daemon.env["STAND_IN_FOR"] == "avx512" and not shuffles:
-        pytest.skip("VBMI2 changes only the shuffles")
-    assert_passes(command, stand_in_daemon.env)
+def start_stand_in(home, isa):
+    home.env["STAND_IN_FOR"] = isa
+    return home.start(program=BUILD / "avx512/opkilnd")
+
+
+@pytest.mark.skipif(LEVELS["icelake-server"] in FLAGS, reason="this machine runs AVX-512 itself")
+@pytest.mark.skipif("avx2" not in FLAGS, reason="the stand-in needs AVX2")
+@pytest.mark.parametrize(("isa", "command"), list(stand_in_cases()))
+def test_the_ir_of_avx512(isa, command, home):
+    assert_passes(command, start_stand_in(home, isa).env)
 
 
 def test_the_stand_in_is_what_compiles(home):
-    home.env["STAND_IN_FOR"] = "nothing"
-    home.start(program=BUILD / "avx512/opkilnd")
+    start_stand_in(home, "nothing")
     with home.client() as client, pytest.raises(OpkilnError, match="instruction set 'nothing'"):
         client.run("Less", np.zeros(9), 1)
