@@ -20,7 +20,9 @@ installed_library = $(call installed_files,$(BUILD)/lib/lib$(1).so.$(SOVERSION) 
 INSTALLED += $(call installed_files,$(addprefix $(BUILD)/bin/,opkiln opkilnd opkiln-worker),bin)
 INSTALLED += README.md:share/doc/opkiln/README.md $(call installed_files,$(wildcard docs/*.md),share/doc/opkiln/docs)
 INSTALLED += $(foreach page,$(MAN_PAGES),$(page):share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page)))
-INSTALLED += $(foreach kind,system user,$(call installed_files,$(wildcard systemd/$(kind)/*.in),lib/systemd/$(kind)))
+INSTALLED += $(call installed_files,$(wildcard systemd/system/*.in),lib/systemd/system)
+# Under ~/.local, or a prefix in XDG_DATA_DIRS, a user's systemd looks only in share/.
+INSTALLED += $(call installed_files,$(wildcard systemd/user/*.in),$(if $(filter /usr /usr/local,$(PREFIX:/=)),lib,share)/systemd/user)
 INSTALLED += $(foreach name,opkiln opkilnd,packaging/completion/$(name).bash:share/bash-completion/completions/$(name))
 INSTALLED += packaging/completion/opkiln.zsh:share/zsh/site-functions/_opkiln
 INSTALLED += packaging/completion/opkiln.fish:share/fish/vendor_completions.d/opkiln.fish

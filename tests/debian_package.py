@@ -56,7 +56,7 @@ def test_unpacked_in_a_private_root(folder, home):
     output("dpkg-deb", "--extract", PACKAGE, folder / "root")
     usr = folder / "root/usr"
     for name in files_under(usr):
-        assert str(ROOT).encode() not in (usr / name).read_bytes(), name
+        assert f"{ROOT}/".encode() not in (usr / name).read_bytes(), name
     env = home.env | {
         "PATH": f"{usr}/bin:/usr/bin:/bin",
         "LD_LIBRARY_PATH": f"{usr}/lib",

@@ -59,12 +59,12 @@ def test_pkg_config_tells_the_version(moved):
 def test_every_program_has_a_page_and_every_template_is_filled_in(moved):
     pages = {page.stem for page in moved.glob("share/man/man[18]/*")}
     assert pages == {program.name for program in moved.glob("bin/*")}
-    for name in files_under(moved / "lib") | {"systemd/user/opkiln.socket"}:
-        if not name.startswith("lib"):
-            assert not re.search("@[A-Z_]+@", (moved / "lib" / name).read_text()), name
-    for kind in ("user", "system"):
-        unit = (moved / "lib/systemd" / kind / "opkiln.service").read_text()
-        assert f"ExecStart={moved.parent}/first/bin/opkilnd " in unit
+    for file in [*moved.glob("*/systemd/*/*"), *moved.glob("lib/pkgconfig/*")]:
+        assert not re.search("@[A-Z_]+@", file.read_text()), file
+    for units in (moved / "share/systemd/user", moved / "lib/systemd/system"):
+        assert {unit.suffix for unit in units.iterdir()} == {".service", ".socket"}
+        service = (units / "opkiln.service").read_text()
+        assert f"ExecStart={moved.parent}/first/bin/opkilnd " in service
 
 
 def test_uninstall_removes_what_install_staged_and_nothing_else(tmp_path):

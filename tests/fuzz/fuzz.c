@@ -1,5 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
+#include "base/system.h"
+
 #include <ftw.h>
 #include <iconv.h>
 #include <stdarg.h>
@@ -46,11 +48,10 @@ bool fuzz_is_utf8(const char *text)
 char *fuzz_path(const char *name)
 {
     char *path = NULL;
-    if (!folder) { /* in memory where that is possible, since the registry syncs every change */
-        folder = strdup(access("/dev/shm", W_OK) == 0 ? "/dev/shm/opkiln-fuzz-XXXXXX"
-                                                      : "/tmp/opkiln-fuzz-XXXXXX");
-        REQUIRE(folder && mkdtemp(folder), "cannot make a folder");
-    }
+    const char *parent = env_get("TMPDIR");
+    REQUIRE(folder || (asprintf(&folder, "%s/opkiln-fuzz-XXXXXX", parent ? parent : "/tmp") > 0 &&
+                       mkdtemp(folder)),
+            "cannot make a folder");
     REQUIRE(asprintf(&path, "%s/%s", folder, name) > 0, "out of memory");
     return path;
 }

@@ -6,6 +6,8 @@
 #include <stdio.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 
 /* Ends the run with a report, as a sanitizer would. */
 _Noreturn void fuzz_fail(const char *format, ...) PRINTF_LIKE(1);

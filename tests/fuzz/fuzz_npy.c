@@ -16,7 +16,7 @@ static bool read_file(const void *bytes, size_t size, struct npy *array, size_t 
     return ok;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void check_file(const void *data, size_t size)
 {
     struct npy first, second = { 0 };
     size_t n_first, n_second, n_written;
@@ -37,5 +37,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     free(first.data);
     free(second.data);
+}
+
+/* An input that starts with a brace is a header alone, so that mutations may change its length. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO_TEXT struct text file = { 0 };
+    bool is_header = size && data[0] == '{';
+    if (is_header)
+        text_printf(&file, "\x93NUMPY%c%c%c%c", 1, 0, (int)(size & 0xff), (int)(size >> 8));
+    text_add_bytes(&file, data, size);
+    for (int i = 0; is_header && i < 64; i++)
+        text_add(&file, "data");
+    check_file(text_string(&file), file.size);
     return 0;
 }

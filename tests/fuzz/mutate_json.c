@@ -4,9 +4,6 @@
 
 #include <cjson/cJSON.h>
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
-
 static const char *const edges[] = {
     "null",
     "true",
