@@ -144,6 +144,7 @@ format:
 clean:
 	rm -rf build
 
+include make/faults.mk
 include make/fuzz.mk
 include make/install.mk
 include make/python.mk

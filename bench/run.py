@@ -14,6 +14,7 @@ import formats
 import latency
 import operators
 import registry
+import serving
 import workloads
 from daemon import Daemon
 from libopkiln import Client
@@ -24,6 +25,7 @@ SECTIONS: dict[str, Callable[[Client], None]] = {
     "formats": formats.report,
     "registry": lambda _: registry.report(),
     "latency": lambda _: latency.report(),
+    "serving": lambda _: serving.report(),
     "aclnn": lambda _: aclnn.report(),
 }
 

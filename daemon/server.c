@@ -96,6 +96,9 @@ static void close_any(uv_handle_t *handle, void *unused)
 
 static void server_free(struct server *server)
 {
+    sigset_t all; /* the handlers are about to go, and a second SIGTERM should change nothing */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
     if (server->jit.disk.store)
         jit_close(&server->jit);
     catalog_close(&server->catalog);

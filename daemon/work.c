@@ -104,5 +104,9 @@ static void do_nothing(uv_work_t *request)
 void work_start_pool(uv_loop_t *loop)
 {
     static uv_work_t request;
+    sigset_t all, previous; /* its threads inherit the mask, and should take no signals */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
     uv_queue_work(loop, &request, do_nothing, NULL);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }

@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -155,7 +156,7 @@ static bool heal_unless(struct cache *cache, bool ok)
     if (ok)
         return true;
     bool was_damaged = is_damaged(cache);
-    sqlite3_exec(cache->db, "ROLLBACK", NULL, NULL, NULL); /* there may be nothing to roll back */
+    db_roll_back(cache->db);
     cache->counts->n_damaged += was_damaged;
     if (was_damaged && cache->is_writable)
         replace_file(cache);
@@ -164,6 +165,8 @@ static bool heal_unless(struct cache *cache, bool ok)
 
 static void open_or_replace(struct cache *cache)
 {
+    struct stat file; /* SQLite takes one that was cut to nothing for a new one */
+    cache->counts->n_damaged += stat(cache->path, &file) == 0 && file.st_size == 0;
     if (open_to_write(cache))
         return;
     bool is_foreign = cache->why_not.code == ERR_VERSION;
@@ -308,7 +311,7 @@ void cache_note_uses(struct cache *cache, const struct cache_use *uses, int n_us
     }
     sqlite3_finalize(update);
     if (!ok || !db_exec(cache->db, "COMMIT", &ignored))
-        sqlite3_exec(cache->db, "ROLLBACK", NULL, NULL, NULL);
+        db_roll_back(cache->db);
 }
 
 bool cache_count_variants(struct cache *cache, const struct kernel_key *key, int64_t *n_variants,

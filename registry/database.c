@@ -97,6 +97,15 @@ bool db_exec(sqlite3 *db, const char *sql, struct error *err)
     return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || db_fail(db, err);
 }
 
+/* Even this allocates, and a transaction that stayed open would fail every later one. */
+void db_roll_back(sqlite3 *db)
+{
+    enum { MAX_TRIES = 100, RETRY_MS = 10 };
+    for (int tries = 0; db && tries < MAX_TRIES && !sqlite3_get_autocommit(db); tries++)
+        if (sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL) != SQLITE_OK && tries > 0)
+            sqlite3_sleep(RETRY_MS);
+}
+
 static int bind_all(sqlite3_stmt *statement, const char *types, va_list args)
 {
     int result = SQLITE_OK;

@@ -25,6 +25,9 @@ void db_keep_log_short(sqlite3 *db);
 
 bool db_exec(sqlite3 *db, const char *sql, struct error *err);
 
+/* Ends any transaction that is open. */
+void db_roll_back(sqlite3 *db);
+
 /* Prepares `sql` and binds an argument for each letter of `types`: `i` an int64_t, `t` a string,
  * `b` a pointer and a size_t. They are borrowed until the statement is finalised. NULL on failure.
  */

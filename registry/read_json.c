@@ -8,6 +8,7 @@
 #include "registry/spelling.h"
 
 #include <ctype.h>
+#include <errno.h>
 
 struct scanner {
     struct reader *reader;
@@ -130,6 +131,18 @@ static bool scan_value(struct scanner *s, int depth, struct error *err)
     return true;
 }
 
+/* What has been scanned. cJSON does not say whether the text or the memory was at fault. */
+static cJSON *parse(const struct scanner *s, const char *flaw, struct error *err)
+{
+    errno = 0;
+    cJSON *json = cJSON_Parse(text_string(&s->value));
+    if (!json && (errno == ENOMEM || s->value.failed))
+        (void)fail_memory(err);
+    else if (!json)
+        error_set(err, ERR_ARGUMENT, "broken JSON: %s", flaw);
+    return json;
+}
+
 /* Of the value just scanned. NULL if it is not an object that we can hold. */
 static cJSON *parse_scanned(const struct scanner *s, struct error *err)
 {
@@ -140,10 +153,7 @@ static cJSON *parse_scanned(const struct scanner *s, struct error *err)
     } else if (*text_string(&s->value) != '{') {
         error_set(err, ERR_ARGUMENT, "expected an object, and found %.24s", text_string(&s->value));
     } else {
-        cJSON *tree = cJSON_Parse(s->value.data);
-        if (tree)
-            return tree;
-        error_set(err, ERR_ARGUMENT, "broken JSON: a string has a bad escape");
+        return parse(s, "a string has a bad escape", err);
     }
     return NULL;
 }
@@ -218,9 +228,8 @@ static cJSON *read_key(struct scanner *s, struct error *err)
     text_set_size(&s->value, 0);
     if (!scan_key(s, err))
         return NULL;
-    cJSON *key = cJSON_Parse(text_string(&s->value)); /* which stops before the colon */
-    if (!key)
-        error_set(err, ERR_ARGUMENT, "broken JSON: a name is too long or has a bad escape");
+    /* cJSON stops before the colon. */
+    cJSON *key = parse(s, "a name is too long or has a bad escape", err);
     text_set_size(&s->value, 0);
     return key;
 }

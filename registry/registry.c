@@ -45,20 +45,34 @@ bool record_verify(sqlite3_stmt *row, int column, struct error *err)
                : fail_damaged(db, "a record does not match its checksum", err);
 }
 
+static bool verify_pages(sqlite3 *db, struct error *err)
+{
+    AUTO(db_finalize) sqlite3_stmt *row = db_prepare(db, err, "PRAGMA integrity_check(1)", "");
+    bool has_row;
+    return db_step(row, &has_row, err) &&
+           (strcmp(db_text(row, 0), "ok") == 0 ||
+            (sqlite3_errcode(db) == SQLITE_NOMEM ? fail_memory(err)
+                                                 : fail_damaged(db, db_text(row, 0), err)));
+}
+
+static bool verify_records(sqlite3 *db, struct error *err)
+{
+    AUTO(db_finalize) sqlite3_stmt *rows = db_prepare(
+        db, err, "SELECT canonical, digest FROM record LEFT JOIN definition ON record_id = id", "");
+    bool has_row;
+    while (db_step(rows, &has_row, err))
+        if (!has_row || !record_verify(rows, 0, err))
+            return !has_row;
+    return false;
+}
+
 /* It reads every page, so it waits for the first change and does not slow the daemon's start. */
 static bool verify_file(struct registry *registry, struct error *err)
 {
-    if (registry->is_verified)
-        return true;
-    AUTO(db_finalize) sqlite3_stmt *row =
-        db_prepare(registry->db, err, "PRAGMA integrity_check(1)", "");
-    bool has_row;
-    if (!db_step(row, &has_row, err))
-        return false;
-    registry->is_verified = has_row && strcmp(db_text(row, 0), "ok") == 0;
-    return registry->is_verified || (sqlite3_errcode(registry->db) == SQLITE_NOMEM
-                                         ? fail_memory(err)
-                                         : fail_damaged(registry->db, db_text(row, 0), err));
+    if (!registry->is_verified)
+        registry->is_verified =
+            verify_pages(registry->db, err) && verify_records(registry->db, err);
+    return registry->is_verified;
 }
 
 static bool read_version(sqlite3 *db, int64_t *version, struct error *err)
@@ -73,6 +87,7 @@ static bool read_version(sqlite3 *db, int64_t *version, struct error *err)
 
 static bool migrate(struct registry *registry, int64_t version, struct error *err)
 {
+    registry->is_verified |= version == 0; /* there is nothing in it yet */
     for (; version < COUNT_OF(migrations); version++)
         if (!verify_file(registry, err) || !db_exec(registry->db, migrations[version], err))
             return false;
@@ -268,14 +283,15 @@ void registry_set_user(struct registry *registry, int64_t user)
 
 bool registry_begin_change(struct registry *registry, struct error *err)
 {
+    db_roll_back(registry->db);
     return verify_file(registry, err) && db_exec(registry->db, "BEGIN IMMEDIATE", err);
 }
 
 bool registry_end_change(struct registry *registry, bool ok, struct error *err)
 {
     ok = ok && db_exec(registry->db, "COMMIT", err);
-    if (!ok) /* which itself fails, harmlessly, where SQLite has already done it */
-        sqlite3_exec(registry->db, "ROLLBACK", NULL, NULL, NULL);
+    if (!ok)
+        db_roll_back(registry->db);
     /* Changes are rare, and a large one would otherwise stay in the idle daemon's memory. */
     sqlite3_db_release_memory(registry->db);
     malloc_trim(0);
@@ -301,10 +317,11 @@ void registry_close(struct registry *registry)
 
 bool registry_begin_reading(struct registry *registry, struct error *err)
 {
+    db_roll_back(registry->db);
     return db_exec(registry->db, "BEGIN", err);
 }
 
 void registry_end_reading(struct registry *registry)
 {
-    sqlite3_exec(registry->db, "ROLLBACK", NULL, NULL, NULL);
+    db_roll_back(registry->db);
 }

@@ -4,9 +4,7 @@ import contextlib
 import os
 import shutil
 import signal
-import sqlite3
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,34 +13,8 @@ import pytest
 from daemon import wait_for
 from libopkiln import BUILD, SERVED, OpkilnError
 from records import Ops
+from service import X, compare, endless_count, frozen_worker, send_and_see_it_taken
 from wire import Wire, assert_refused, inline, memfd, small_run
-
-X = np.arange(100, dtype="f4")
-
-
-def compare(daemon, x=X, **options):
-    with daemon.client() as client:
-        assert (client.run("GreaterEqual", x, 40, **options) == (x >= 40)).all()
-
-
-def execute(database, sql):
-    with contextlib.closing(sqlite3.connect(database)) as connection, connection:
-        return connection.execute(sql).fetchall()
-
-
-def frozen_worker(daemon):
-    """The pid of the daemon's one worker, which will take a job and make no progress."""
-    compare(daemon, X.astype("i1"))
-    (pid,) = daemon.status()["workers"]
-    os.kill(pid, signal.SIGSTOP)
-    return pid
-
-
-def send_and_see_it_taken(daemon, wire, parameters):
-    """The daemon reads sockets in the order that they became ready, so this one before the next."""
-    wire.call("GetStatus")
-    wire.send("Run", parameters)
-    daemon.status()
 
 
 def test_a_second_client_and_a_restarted_daemon_compile_nothing(daemon):
@@ -131,13 +103,10 @@ def test_a_long_run_holds_up_nobody_and_ends_with_its_client(daemon, sparse_tera
 
 
 def test_many_long_runs_leave_room_for_a_shorter_one(daemon):
-    everywhere = {
-        "tensor": inline(np.uint8([1, 1]))["tensor"] | {"shape": [2**50, 2], "strides": [0, 1]}
-    }
     with contextlib.ExitStack() as stack:
         for _ in range(6):
             wire = stack.enter_context(Wire(daemon.socket))
-            send_and_see_it_taken(daemon, wire, {"op": "Count", "inputs": [everywhere]})
+            send_and_see_it_taken(daemon, wire, endless_count())
         wait_for(lambda: daemon.status()["compiles"] == 1, "the kernel")
         compare(daemon, np.arange(100_000, dtype="f4"), flags=SERVED)
 
@@ -145,15 +114,6 @@ def test_many_long_runs_leave_room_for_a_shorter_one(daemon):
 def test_a_run_ends_at_its_deadline(wire, sparse_terabyte):
     reply = wire.call("Run", endless_run(wire, sparse_terabyte) | {"timeout_ms": 300})
     assert_refused(reply, "TimedOut", "passed its deadline")
-
-
-def test_a_client_gives_up_on_a_daemon_that_does_not_answer(daemon):
-    daemon.process.send_signal(signal.SIGSTOP)
-    try:
-        with daemon.client(timeout_ms=50) as client, pytest.raises(OpkilnError, match="TimedOut"):
-            client.run("Less", X, 1)
-    finally:
-        daemon.process.send_signal(signal.SIGCONT)
 
 
 def test_local_kernels_outlive_the_daemon_and_served_runs_reconnect(daemon):
@@ -195,56 +155,6 @@ def keep_only(daemon, op, dtypes):
     Ops(daemon).add("mine", Ops(daemon).json(f"show {op}") | {"dtype_format": rows})
 
 
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda cache: execute(cache, "UPDATE kernel SET image = zeroblob(length(image))"),
-        lambda cache: execute(cache, "UPDATE kernel SET toolchain = 'another LLVM'"),
-        lambda cache: cache.write_bytes(b"not a database" * 1000),
-        lambda cache: os.truncate(cache, 5000),
-    ],
-    ids=["entry", "toolchain", "overwritten", "truncated"],
-)
-def test_a_damaged_cache_costs_one_compile(daemon, damage):
-    compare(daemon)
-    daemon.stop()
-    damage(daemon.state / "cache.db")
-    for n_compiles in (1, 0):
-        daemon.restart()
-        compare(daemon)
-        assert daemon.status()["compiles"] == n_compiles
-
-
-@pytest.mark.parametrize(
-    ("damage", "words"),
-    [
-        (lambda registry: execute(registry, "PRAGMA user_version = 99"), "format 99, from a newer"),
-        (lambda registry: registry.write_bytes(b"not a database" * 1000), "is not a database"),
-    ],
-)
-def test_a_registry_that_cannot_be_read_is_reported_and_left_alone(daemon, damage, words):
-    daemon.stop()
-    registry = daemon.state / "registry.db"
-    damage(registry)
-    before = registry.read_bytes()
-    done = daemon.cli("ops", "list")
-    assert done.returncode == 1
-    assert words in done.stderr
-    assert registry.read_bytes() == before
-
-
-def test_clients_that_race_start_one_daemon_and_one_compile(home):
-    np.save(home.folder / "x.npy", X)
-
-    def run(n):
-        return home.cli("run", "Less", home.folder / "x.npy", n, "-o", home.folder / f"{n}.npy")
-
-    with ThreadPoolExecutor(8) as pool:
-        assert [done.stderr for done in pool.map(run, range(8))] == [""] * 8
-    assert [np.load(home.folder / f"{n}.npy").sum() for n in range(8)] == list(range(8))
-    assert home.status()["compiles"] == 1
-
-
 def test_autostart_can_be_turned_off(home):
     done = home.cli("ops", "list", env=home.env | {"OPKILN_AUTOSTART": "0"})
     assert (done.returncode, done.stderr) == (
@@ -268,6 +178,13 @@ def test_a_second_daemon_leaves_the_first_alone(daemon):
         assert done.returncode == 1
         assert words in done.stderr
     compare(daemon)
+
+
+def test_a_daemon_whose_socket_is_deleted_makes_way_for_the_next(daemon):
+    daemon.socket.unlink()
+    assert daemon.process.wait(60) == 0
+    daemon.process = None
+    assert daemon.cli("ops", "list").returncode == 0
 
 
 def test_a_socket_folder_that_others_can_write_is_refused(home):

@@ -39,6 +39,8 @@ class Daemon:
             "OPKILN_THREADS": "2",
         }
         self.process: subprocess.Popen[bytes] | None = None
+        self.wrapper: list[str] = []  # a command that execs the daemon
+        self.build = BUILD
 
     def __enter__(self) -> Self:
         return self
@@ -53,9 +55,14 @@ class Daemon:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(str(self.socket)) == 0
 
-    def start(self, *options: str, program: Path = BUILD / "bin/opkilnd") -> Self:
+    def spawn(self, *options: str, program: Path | None = None) -> "subprocess.Popen[bytes]":
+        command = [*self.wrapper, str(program or self.build / "bin/opkilnd"), *options]
         with self.log.open("ab") as log:
-            process = self.process = subprocess.Popen([program, *options], env=self.env, stderr=log)
+            self.process = subprocess.Popen(command, env=self.env, stderr=log)
+        return self.process
+
+    def start(self, *options: str, program: Path | None = None) -> Self:
+        process = self.spawn(*options, program=program)
         wait_for(lambda: self.is_listening() or process.poll() is not None, "the daemon")
         return self
 
@@ -82,6 +89,15 @@ class Daemon:
         self.stop()
         self.start()
 
+    def open_to_all(self) -> Self:
+        """Lets other users reach the folder, and programs in it: the checkout may be private."""
+        self.folder.chmod(0o755)
+        self.build = self.folder / "build"
+        for part in ("bin", "lib"):
+            shutil.copytree(BUILD / part, self.build / part, symlinks=True)
+        subprocess.run(["chmod", "-R", "a+rX", self.build], check=True)
+        return self
+
     def client(self, **options: Any) -> Client:
         return Client(self.socket, **options)
 
@@ -90,7 +106,7 @@ class Daemon:
             return client.call("GetStatus")
 
     def cli(self, *arguments: object, **options: Any) -> subprocess.CompletedProcess[Any]:
-        command = [str(word) for word in (BUILD / "bin/opkiln", *arguments)]
+        command = [str(word) for word in (self.build / "bin/opkiln", *arguments)]
         options.setdefault("env", self.env)
         options.setdefault("text", True)
         return subprocess.run(command, capture_output=True, timeout=60, **options)

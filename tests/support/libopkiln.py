@@ -2,6 +2,7 @@
 
 import ctypes as c
 import json
+import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ DTYPES: list[np.dtype[Any]] = [
 ]
 FORMATS = ["ND", "NCHW", "NHWC", "HWCN", "NC1HWC0", "FRACTAL_NZ"]
 SERVED, STATIC_SHAPE = 1, 2
+NO_AUTOSTART, TRUST_SYSTEM = 1, 2
 
 Array = NDArray[Any]
 
@@ -174,11 +176,18 @@ def to_request(
 
 
 class Client:
-    """A client that never starts a daemon."""
+    """By default, a client that never starts a daemon."""
 
-    def __init__(self, socket: Path, cpu: str = "", threads: int = 0, timeout_ms: int = 0) -> None:
+    def __init__(
+        self,
+        socket: Path,
+        cpu: str = "",
+        threads: int = 0,
+        timeout_ms: int = 0,
+        flags: int = NO_AUTOSTART,
+    ) -> None:
         options = Options(
-            c.sizeof(Options), 1, bytes(socket), cpu.encode() or None, threads, timeout_ms
+            c.sizeof(Options), flags, bytes(socket), cpu.encode() or None, threads, timeout_ms
         )
         self.handle = c.c_void_p()
         self.sets: list[Set] = []
@@ -192,14 +201,20 @@ class Client:
             lib.opkiln_set_free(each)
         lib.opkiln_close(self.handle)
 
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        """An array that the daemon can map. It lasts until it is freed, or the client is."""
+        data, size = c.c_void_p(), math.prod(shape) * np.dtype(dtype).itemsize
+        check(lib.opkiln_alloc(self.handle, c.c_size_t(size), c.byref(data)))
+        return np.ndarray(shape, dtype, memoryview((c.c_char * size).from_address(data.value or 0)))
+
     def shared(self, array: Array) -> Array:
-        """A copy that the daemon can map. It lasts as long as the client."""
-        data = c.c_void_p()
-        check(lib.opkiln_alloc(self.handle, c.c_size_t(array.nbytes), c.byref(data)))
-        memory = (c.c_char * array.nbytes).from_address(data.value or 0)
-        copy: Array = np.ndarray(array.shape, array.dtype, memoryview(memory))
+        """A copy, in such memory."""
+        copy = self.empty(array.shape, array.dtype)
         copy[...] = array
         return copy
+
+    def free(self, array: Array) -> None:
+        check(lib.opkiln_free(self.handle, c.c_void_p(array.ctypes.data)))
 
     def set(self, members: Array) -> Set:
         """It lasts as long as the client."""

@@ -3,6 +3,7 @@
 import base64
 import ctypes
 import fcntl
+import io
 import json
 import os
 import socket
@@ -22,7 +23,7 @@ def from_inline(tensor):
     return np.frombuffer(base64.b64decode(tensor["data"]), tensor["dtype"]).reshape(tensor["shape"])
 
 
-def memfd(contents, seals=SEAL_SHRINK):
+def memfd(contents: bytes, seals: int = SEAL_SHRINK) -> io.FileIO:
     fd = ctypes.CDLL(None).memfd_create(b"test", MFD_ALLOW_SEALING)
     os.write(fd, contents)
     fcntl.fcntl(fd, F_ADD_SEALS, seals)

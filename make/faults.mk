@@ -1,0 +1,23 @@
+# The tests that cause faults. `make test` runs them scaled down.
+#
+# make test-faults   runs them at their full numbers
+# make test-races    runs those of threads under ThreadSanitizer
+
+RACE_TESTS := tests/test_faults_races.py tests/test_back_pressure.py tests/test_aclnn.py
+
+.PHONY: test-faults test-races
+
+test-programs: $(BUILD)/tests/failing_malloc.so $(BUILD)/tests/typical_client
+
+# It runs before a sanitizer is ready, so it has none.
+$(BUILD)/tests/failing_malloc.so: tests/faults/failing_malloc.c | $(BUILD)/.checked
+	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -fno-builtin -fPIC -shared -o $@ $<
+
+$(BUILD)/tests/typical_client: $(BUILD)/obj/tests/faults/typical_client.o $(BUILD)/lib/libopkiln.so
+	$(LINK) $(LIBOPKILN)
+
+test-faults:
+	@OPKILN_FAULTS=full $(MAKE) --no-print-directory test PYTEST='$(wildcard tests/test_faults_*.py)'
+
+test-races:
+	@$(MAKE) --no-print-directory test SANITIZE=thread PYTEST='$(RACE_TESTS)'
