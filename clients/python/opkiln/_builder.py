@@ -10,7 +10,9 @@ _DTYPES |= {f"F{bits}": f"float{bits}" for bits in (16, 32, 64)}
 _DTYPES |= {f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)}
 _DTYPES |= {f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)}
 
-_SPELT_OUT = "ND NCHW NHWC HWCN NCDHW NDHWC DHWCN NDC1HWC0 C1HWNCoC0 FRACTAL_Z_3D ChannelLast"
+_SPELT_OUT = (
+    "ND NCHW NHWC HWCN NCDHW NDHWC DHWCN NC1HWC0 NDC1HWC0 C1HWNCoC0 FRACTAL_Z_3D ChannelLast"
+)
 _LAYOUTS: dict[str, Cell] = {name: (name,) for name in _SPELT_OUT.split()} | {
     "None": ("",),
     "Default": ("DefaultFormat",),

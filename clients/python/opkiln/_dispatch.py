@@ -19,9 +19,9 @@ def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None) -> Any:
     given = (*inputs, out)
     kind, like = kind_of(v.memory if isinstance(v, Formatted) else v for v in given)
     kind.check(spec, inputs, out)
-    operands = tuple(map(_to_operand, kind.adopt(inputs)))
-    if any(map(_is_too_long, operands)):
-        operands = _shorten(spec, spec.rules or kind.rules, operands)
+    if (result := kind.take_over(spec, inputs, out)) is not None:
+        return result
+    operands = to_operands(spec, kind, inputs)
     if out is not None:
         return kind.compute_into(spec, operands, _to_plain(out, for_writing=True), out)
     if spec.attrs and "repeat_times" in dict(spec.attrs):
@@ -31,6 +31,14 @@ def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None) -> Any:
     result = kind.compute(spec, operands, like)
     kind.check(spec, inputs, result)
     return result
+
+
+def to_operands(spec: Spec, kind: Kind, inputs: Sequence[Any]) -> tuple[object, ...]:
+    """The inputs as the extension takes them."""
+    operands = tuple(map(_to_operand, kind.adopt(inputs)))
+    if any(map(_is_too_long, operands)):
+        return _shorten(spec, spec.rules or kind.rules, operands)
+    return operands
 
 
 def _to_plain(array: Any, *, for_writing: bool) -> Plain:

@@ -18,7 +18,11 @@ Plain = NDArray[Any] | core.View
 _MAX_RANK = 16
 
 # A framework's module, its class of array, and our module that has the `KIND` of those.
-_PLUGINS = [("torch", "Tensor", "opkiln.torch._arrays")]
+_PLUGINS = [
+    ("torch", "Tensor", "opkiln.torch._arrays"),
+    ("mindspore", "Tensor", "opkiln.mindspore._arrays"),
+    ("dask.array", "Array", "opkiln.dask._arrays"),
+]
 
 
 def check_dtype(dtype: np.dtype[Any]) -> None:
@@ -32,6 +36,10 @@ class Kind:
 
     name = "NumPy"
     rules: Rules = "numpy"
+
+    def take_over(self, spec: Spec, inputs: Sequence[Any], out: Any) -> Any:
+        """A call's result, if this kind has its own way to it. None lets the call go on."""
+        return None
 
     def view(self, array: Any, *, for_writing: bool) -> Plain:
         """One of this kind's own arrays, as the extension takes it."""
@@ -86,7 +94,18 @@ def _as_numpy(array: Any, *, for_writing: bool) -> NDArray[Any]:
     except TypeError:
         if for_writing:
             raise TypeError(f"an output must be an array, not {type(array).__name__}") from None
+    if "dask" in sys.modules and _is_lazy(array):
+        raise TypeError(
+            f"this {type(array).__name__} would be computed whole: take its Dask array out, or "
+            "stack them into one, and opkiln.dask will go chunk by chunk"
+        )
     return np.asarray(list(array) if isinstance(array, set | frozenset) else array)
+
+
+def _is_lazy(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return not {*map(type, value)} <= {bool, int, float} and any(map(_is_lazy, value))
+    return hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None
 
 
 def _frozen(scalar: np.generic) -> NDArray[Any]:

@@ -5,6 +5,7 @@ Without a `catalog`, a query reads "builtin" and then "user", and a change goes 
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypedDict, Unpack
@@ -54,7 +55,9 @@ def register(record: Record, catalog: str | None = None) -> Operator:
     every client of this daemon.
     """
     value = to_json(record)
-    return Operator(value.get("op_name", ""), import_records([value], catalog)["catalog"])
+    catalog = import_records([value], catalog)["catalog"]
+    names = (v for key, v in value.items() if v and re.sub("[-_ ]", "", key).lower() == "opname")
+    return Operator(next(names).strip(), catalog)
 
 
 def import_records(

@@ -1,0 +1,66 @@
+"""Dask's arrays, as a kind. A call is checked at once, and its result is a graph."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from opkiln._arrays import Formatted
+from opkiln._dispatch import to_operands
+from opkiln._formula import formula_of
+from opkiln._kinds import NUMPY, Kind, Plain, check_dtype
+from opkiln._native import core
+from opkiln._spec import Spec
+from opkiln.dask._sinks import build
+from opkiln.dask._unpack import unpack_inputs
+from opkiln.errors import InvalidShape
+
+
+class DaskKind(Kind):
+    name = "Dask"
+
+    def view(self, array: Any, *, for_writing: bool) -> Plain:
+        raise TypeError(
+            "this needs the whole Dask array in memory: if it fits, pass its .compute()"
+        )
+
+    def check(self, spec: Spec, inputs: Sequence[Any], out: Any) -> None:
+        if out is not None:
+            raise TypeError(
+                "a call on Dask arrays is lazy and writes nothing, so it has no out= and no "
+                "in-place form: keep its result, or pass that to dask.array.store()"
+            )
+        for value in inputs:
+            if isinstance(value, Formatted):
+                raise TypeError("a tensor in a device format cannot be cut into Dask's chunks")
+            if isinstance(value, core.Set):
+                raise TypeError("a Set cannot be sent to Dask's workers: pass its members")
+            if isinstance(value, da.Array) and type(value._meta) is not np.ndarray:
+                NUMPY.view(value._meta, for_writing=False)
+
+    def take_over(self, spec: Spec, inputs: Sequence[Any], out: Any) -> Any:
+        operands = to_operands(spec, NUMPY, [_stand_in(value) for value in inputs])
+        try:
+            dtype = spec.operation(self.rules).infer(operands).dtype
+        except InvalidShape as error:
+            if any(isinstance(value, da.Array) and math.isnan(value.size) for value in inputs):
+                error.add_note("An unknown extent counts as 1 here: see compute_chunk_sizes().")
+            raise
+        values = [
+            v if isinstance(v, da.Array) else o for v, o in zip(inputs, operands, strict=True)
+        ]
+        return build(unpack_inputs(formula_of(spec, values), spec), spec, dtype)
+
+
+def _stand_in(value: Any) -> Any:
+    """An array of the same dtype and shape, in no memory. An extent of 1 fits any other."""
+    if not isinstance(value, da.Array):
+        return value
+    check_dtype(value.dtype)
+    shape = tuple(1 if math.isnan(extent) else extent for extent in value.shape)
+    return np.broadcast_to(np.zeros((), value.dtype.newbyteorder("=")), shape)
+
+
+KIND = DaskKind()

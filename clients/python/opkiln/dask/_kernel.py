@@ -1,0 +1,74 @@
+"""What a task runs on its chunks."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opkiln._arrays import empty
+from opkiln._dispatch import to_operands
+from opkiln._kinds import NUMPY
+from opkiln._spec import Spec
+from opkiln.errors import InvalidShape
+
+# Dask runs tasks side by side already.
+_THREADS = 1
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """An expression whose last inputs are bound. It needs nothing from a worker's registry."""
+
+    spec: Spec
+    constants: tuple[Any, ...]
+    dtype: str
+    n_broadcast: int  # how many of the first inputs are chunks of the grid
+    # Axes from the end whose extents only a task can compare, and the chunks that have them.
+    unchecked: tuple[tuple[int, tuple[int, ...]], ...] = ()
+    packs: bool = False  # whether the result is rows of bits, in words of `dtype`
+
+    def __call__(self, *chunks: Any) -> NDArray[Any]:
+        self.check(chunks)
+        operation = self.spec.operation("numpy")
+        operands = to_operands(self.spec, NUMPY, (*chunks, *self.constants))
+        shape = operation.infer(operands).shape
+        if shape and shape[0] < 0:
+            # Counted first, since a chunk that is kept should hold no spare room.
+            no_room = empty((0, *shape[1:]), self.dtype)
+            shape = (operation.fill(operands, no_room, _THREADS), *shape[1:])
+        elif self.packs:
+            shape = (*shape[:-1], -(-shape[-1] // np.dtype(self.dtype).itemsize))
+        result = empty(shape, self.dtype, shared=self.spec.served)
+        operation.fill(operands, result, _THREADS)
+        return result
+
+    def check(self, chunks: tuple[Any, ...]) -> None:
+        """A chunk that happens to have an extent of 1 must not be broadcast."""
+        for axis, places in self.unchecked:
+            extents = sorted({chunks[place].shape[axis] for place in places})
+            if len(extents) > 1:
+                raise InvalidShape(
+                    f"chunks of unknown size do not line up: along axis {axis} they have "
+                    f"{' and '.join(map(str, extents))} elements; call compute_chunk_sizes() first"
+                )
+
+    def shape(self, *chunks: Any) -> tuple[int, ...]:
+        """What the chunks broadcast to."""
+        self.check(chunks)
+        return np.broadcast_shapes(*map(np.shape, chunks[: self.n_broadcast]))
+
+    def count_over(self, shape: tuple[int, ...], *chunks: Any) -> int:
+        """This kernel's count, were its chunks broadcast to `shape`."""
+        own_size = math.prod(self.shape(*chunks))
+        return int(self(*chunks)) * math.prod(shape) // own_size if own_size else 0
+
+    def reduce(self, rank: int, *chunks: Any) -> NDArray[Any]:
+        return self(*chunks).reshape((1,) * rank)
+
+    def locate(self, origin: list[int], *chunks: Any) -> NDArray[Any]:
+        """Coordinates in the whole array, from those in the chunk that starts at `origin`."""
+        coordinates = self(*chunks)
+        coordinates += np.array(origin, np.int64)
+        return coordinates

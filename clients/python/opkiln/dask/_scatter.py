@@ -1,0 +1,156 @@
+"""`masked_scatter`: each chunk gets the part of the source that the chunks before it left."""
+
+import bisect
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.task_spec import List
+from numpy.typing import NDArray
+
+from opkiln._formula import Formula, parse
+from opkiln._spec import Spec
+from opkiln.dask._grid import common_grid, fit, in_row_major_order, is_known
+from opkiln.dask._job import Job, Layer, chunks_of, grid_of, indices
+from opkiln.dask._kernel import Kernel
+from opkiln.errors import InvalidShape
+
+# Runs of the source, each with the place of its first element.
+Parcel = list[tuple[int, NDArray[Any]]]
+
+_counts_first = ContextVar("counts_first", default=False)
+
+
+@contextlib.contextmanager
+def count_first() -> Iterator[None]:
+    """In this context, a scatter of Dask arrays computes its mask's counts when it is called.
+
+    Each chunk then depends on its own part of the source alone, so that a source of any size
+    streams through, and one that is too short is refused at once. The mask is computed again for
+    the result, and must come out the same.
+    """
+    token = _counts_first.set(True)
+    try:
+        yield
+    finally:
+        _counts_first.reset(token)
+
+
+def scatter(formula: Formula, like: Spec, dtype: str) -> Any:
+    args = formula.outermost.args
+    grid = in_row_major_order(grid_of(formula))
+    job = Job(formula, like, dtype, grid, str(args["source"].whole))
+    counter = Job(Formula(parse(f"count({args['mask']})"), formula.values), like, "int64", grid)
+    source = formula.value_of(args["source"])
+    source = source if isinstance(source, da.Array) else np.asarray(source)
+    source = fit(source, in_row_major_order(common_grid([source])))
+    inputs = [*job.inputs, *counter.inputs, source]
+
+    found = _count_now(job, counter, source, inputs) if _counts_first.get() else None
+    layer = Layer("masked_scatter", job.kernel, grid, found, *inputs)
+    counts, sizes = _count(layer, job, counter, source)
+    offsets = layer.running_totals("offset", found[0] if found else counts)
+    starts = layer.running_totals("start", found[1] if found else sizes)
+    parcels = [
+        layer.add("parcel", _to_parcel, start, chunk)
+        for start, chunk in zip(starts, chunks_of(source), strict=False)
+    ]
+    shares = _overlapping(parcels, starts, offsets) if found else _routed(layer, parcels, offsets)
+
+    for place, (index, share) in enumerate(zip(indices(grid), shares, strict=True)):
+        # A task of its own, so that it can run where the source is and send only what is needed.
+        part = layer.add("part", _take, offsets[place], offsets[place + 1], dtype, *share)
+        layer.add_chunk(index, _scatter, job.kernel, counts[place], part, *job.chunks_at(index))
+    return layer.to_array(grid, dtype, inputs)
+
+
+def _count(layer: Layer, job: Job, counter: Job, source: Any) -> tuple[list[Any], list[Any]]:
+    """What each chunk of the mask selects, and what each of the source holds."""
+    count_over = counter.kernel.count_over
+    counts = [
+        layer.add("count", count_over, layer.shape_at(job, index), *counter.chunks_at(index))
+        for index in indices(job.grid)
+    ]
+    sizes = [
+        math.prod(shape) if is_known(shape) else layer.add("size", np.size, chunk)
+        for shape, chunk in zip(itertools.product(*source.chunks), chunks_of(source), strict=True)
+    ]
+    return counts, sizes
+
+
+def _count_now(
+    job: Job, counter: Job, source: Any, inputs: Sequence[Any]
+) -> tuple[list[int], list[int]]:
+    layer = Layer("counts", job.kernel, job.grid, *inputs)
+    counts, sizes = _count(layer, job, counter, source)
+    layer.add_chunk((0,), np.array, List(*counts, *sizes))
+    found = layer.to_array(((len(counts) + len(sizes),),), np.int64, inputs).compute().tolist()
+    counts, sizes = found[: len(counts)], found[len(counts) :]
+    if sum(counts) > sum(sizes):
+        raise InvalidShape(
+            f"MaskedScatter: the mask selects {sum(counts)} elements, "
+            f"but the source has {sum(sizes)}"
+        )
+    return counts, sizes
+
+
+def _overlapping(parcels: list[Any], starts: list[int], offsets: list[int]) -> Iterator[list[Any]]:
+    for start, stop in itertools.pairwise(offsets):
+        first, last = bisect.bisect_right(starts, start) - 1, bisect.bisect_left(starts, stop)
+        yield parcels[first:last] if start < stop else []
+
+
+def _routed(layer: Layer, parcels: list[Any], offsets: list[Any]) -> Iterator[list[Any]]:
+    """For each chunk between two of `offsets`, parcels that hold its part of the source.
+
+    A graph is fixed before any count is known, and a task for each pair of chunks would be
+    quadratic. So this halves the chunks, and gives each half its part in half as many parcels:
+    n log n tasks. Parcels are paired with distant ones, which keeps each near a chunk's size.
+    """
+    n_chunks = len(offsets) - 1
+    if n_chunks == 1 or len(parcels) == 1:
+        yield from [parcels] * n_chunks
+        return
+    n_pairs = (len(parcels) + 1) // 2
+    for half in (offsets[: n_chunks // 2 + 1], offsets[n_chunks // 2 :]):
+        clipped = [
+            layer.add("route", _clip, half[0], half[-1], *parcels[i::n_pairs])
+            for i in range(n_pairs)
+        ]
+        yield from _routed(layer, clipped, half)
+
+
+def _to_parcel(start: int, chunk: Any) -> Parcel:
+    return [(start, np.ravel(chunk))]
+
+
+def _clip(start: int, stop: int, *parcels: Parcel) -> Parcel:
+    """A run that is cut is copied, or its chunk's memory would be kept, and unaccounted for."""
+    runs = (
+        (max(start, first), run[max(start - first, 0) : max(stop - first, 0)], run)
+        for first, run in itertools.chain(*parcels)
+    )
+    return [(at, run if len(cut) == len(run) else cut.copy()) for at, cut, run in runs if len(cut)]
+
+
+def _take(start: int, stop: int, dtype: str, *parcels: Parcel) -> NDArray[Any]:
+    runs = [run for _, run in sorted(_clip(start, stop, *parcels), key=lambda pair: pair[0])]
+    if sum(map(len, runs)) < stop - start:
+        raise InvalidShape(
+            f"MaskedScatter: the mask selects {stop} elements or more, but the source has fewer"
+        )
+    return runs[0] if len(runs) == 1 else np.concatenate([np.empty(0, dtype), *runs])
+
+
+def _scatter(kernel: Kernel, count: int, part: NDArray[Any], *chunks: Any) -> NDArray[Any]:
+    if count != len(part):
+        raise InvalidShape(
+            f"MaskedScatter: a chunk of the mask selected {len(part)} elements when it was "
+            f"counted, and now {count}; persist a mask that does not come out the same each time"
+        )
+    return kernel(*chunks, part)

@@ -1,0 +1,62 @@
+"""Packed bits have chunks of their own, so each `unpackbits` becomes a chunked mask."""
+
+import functools
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from opkiln._formula import Call, Formula, add_value, parse
+from opkiln._spec import Spec
+from opkiln.dask._grid import is_known, refuse_unknown
+from opkiln.dask._job import grid_of
+from opkiln.dask._kernel import Kernel
+
+
+def unpack_inputs(formula: Formula, like: Spec) -> Formula:
+    """Rows of a stated length come first, since the rest are as long as the other operands'."""
+    values = dict(formula.values)
+
+    def unpack(part: str | Call, n_columns: Any) -> str | Call:
+        if not isinstance(part, Call) or part.op != "unpackbits":
+            return part
+        if "count" in part.args:
+            n_columns = _evaluate(Formula(part.args["count"], values))
+        elif n_columns is None:
+            return part
+        elif n_columns == 1:
+            n_columns = None
+        return add_value(values, _unpack(part, values, n_columns, like))
+
+    stated = formula.term.rewrite(functools.partial(unpack, n_columns=None))
+    grid = grid_of(Formula(stated, values))
+    n_columns = sum(grid[-1]) if grid else 1
+    return Formula(stated.rewrite(functools.partial(unpack, n_columns=n_columns)), values)
+
+
+def _evaluate(count: Formula) -> int:
+    """An integer is a literal or a name, perhaps negated and in brackets."""
+    (word,) = (token for token in count.term.tokens() if token not in "-()")
+    return abs(count.values[word]) if word in count.values else int(word, 16 if "x" in word else 10)
+
+
+def _unpack(call: Call, values: dict[str, Any], count: Any, like: Spec) -> Any:
+    name = str(call.args["bits"].whole)
+    bits = da.asarray(values[name])
+    word_bits = 8 * bits.dtype.itemsize
+    if count is not None:
+        if not is_known((count, bits.shape[-1])):
+            raise refuse_unknown("so is the place where a row of bits ends")
+        bits = bits[..., : -(-count // word_bits)]
+
+    invert = Formula(call.args.get("invert", parse("false")), values)
+    text, names = f"unpackbits({name},invert={invert.term})", invert.names()
+    spec = Spec(text, (name, *names), served=like.served)
+    kernel = Kernel(spec, tuple(values[each] for each in names), "bool", 0)
+    mask = bits.map_blocks(
+        kernel,
+        token="opkiln-unpackbits",
+        chunks=(*bits.chunks[:-1], tuple(n * word_bits for n in bits.chunks[-1])),
+        meta=np.empty((0,) * bits.ndim, bool),
+    )
+    return mask if count is None else mask[..., :count]
