@@ -35,6 +35,9 @@ static inline void drop_reference(PyObject **object)
 /* The process's client, which reads the environment at its first use and is never closed. */
 opkiln_client *get_client(void);
 
+/* The same, or NULL before its first use. It needs no GIL. */
+opkiln_client *opened_client(void);
+
 /* True for OPKILN_OK. Otherwise raises this thread's last error. */
 bool check_status(opkiln_status status);
 

@@ -7,9 +7,15 @@
 #include "shared.h"
 #include "view.h"
 
+static opkiln_client *client;
+
+opkiln_client *opened_client(void)
+{
+    return client;
+}
+
 opkiln_client *get_client(void)
 {
-    static opkiln_client *client;
     return client || check_status(opkiln_open(NULL, &client)) ? client : NULL;
 }
 

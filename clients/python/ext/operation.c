@@ -13,6 +13,11 @@ PyObject *operation_set_threads(PyObject *Py_UNUSED(module), PyObject *args)
     return PyArg_ParseTuple(args, "i", &n_threads) ? Py_NewRef(Py_None) : NULL;
 }
 
+int operation_threads(void)
+{
+    return n_threads;
+}
+
 static bool read_names(struct operation *self, PyObject *names)
 {
     Py_ssize_t n = PyTuple_Size(names);

@@ -4,7 +4,7 @@
 #include "call.h"
 #include "memo.h"
 
-enum { MAX_ATTRS = 8 };
+enum { MAX_ATTRS = 12 };
 
 struct operation {
     PyObject_HEAD opkiln_request request; /* without operands */
@@ -24,6 +24,9 @@ extern PyTypeObject *operation_type;
 
 /* _core.set_threads(n) */
 PyObject *operation_set_threads(PyObject *module, PyObject *args);
+
+/* What that set, or 0. It needs no GIL. */
+int operation_threads(void);
 
 /* run.c. Returns `out`, or a new array if that is NULL; of a selection, the part that it wrote. */
 PyObject *operation_run(struct operation *self, struct call *call, PyObject *inputs, PyObject *out);

@@ -129,9 +129,9 @@ class Formula(NamedTuple):
         tokens = dict.fromkeys(self.term.tokens(broadcast_only=broadcast_only))
         return [token for token in tokens if token in self.values]
 
-    def value_of(self, term: Term | None) -> Any:
+    def value_of(self, term: Term) -> Any:
         """What an argument stands for, if it is a name."""
-        return self.values.get(str(term.whole)) if term else None
+        return self.values.get(term.whole) if isinstance(term.whole, str) else None
 
 
 def add_value(values: dict[str, Any], value: Any) -> str:
@@ -153,8 +153,8 @@ def formula_of(spec: Spec, inputs: Sequence[Any]) -> Formula:
     def set_apart(part: str | Call) -> str | Call:
         if isinstance(part, str) or part.op not in _APART:
             return part
-        name = str(part.args[_APART[part.op]].whole)
-        if name not in shared:
+        name = part.args[_APART[part.op]].whole
+        if not isinstance(name, str) or name not in shared:
             return part
         return Call(part.op, {**part.args, _APART[part.op]: parse(add_value(values, values[name]))})
 
@@ -165,6 +165,8 @@ def formula_of(spec: Spec, inputs: Sequence[Any]) -> Formula:
 def _expand(
     record: registry.Json, inputs: Sequence[Any], given: dict[str, object]
 ) -> tuple[Term, dict[str, Any]]:
+    # A record of another back end than TBE may lack these.
+    record = {"attr": [], "input_to_attr_index": [], "real_input_index": []} | record
     moved = record["input_to_attr_index"]
     given |= {attr["name"]: inputs[i] for attr, i in zip(record["attr"], moved, strict=False)}
     inputs = [value for i, value in enumerate(inputs) if i not in moved]
@@ -179,7 +181,7 @@ def _expand(
         return parse(record["compute"]), dict(zip(names, inputs, strict=True)) | attrs
 
     builtin = _builtin_names()
-    op = builtin.get(_squash(record["kernel_name"])) or builtin[_squash(record["op_name"])]
+    op = builtin.get(_squash(record.get("kernel_name", ""))) or builtin[_squash(record["op_name"])]
     values: dict[str, Any] = {}
     args = [add_value(values, value) for value in inputs]
     for name in _ARGUMENTS.get(_OPS.get(_squash(op), ""), ())[len(inputs) :]:

@@ -1,0 +1,78 @@
+"""MindSpore's tensors, as a kind. They are read where they lie, strides and all."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import mindspore
+import numpy as np
+from mindspore import Tensor
+from mindspore._c_expression import PyNativeExecutor_
+from numpy.typing import NDArray
+
+from opkiln._arrays import Formatted, empty
+from opkiln._dispatch import dispatch
+from opkiln._kinds import Kind, Plain
+from opkiln._native import core
+from opkiln._spec import Rules, Spec
+from opkiln.mindspore._custom import run_node
+from opkiln.mindspore._promotion import Slot, adopt, infer, to_lift
+
+
+class MindSporeKind(Kind):
+    name = "MindSpore"
+    rules: Rules = "torch"
+
+    def view(self, array: Any, *, for_writing: bool) -> Plain:
+        if array.has_init:
+            array.init_data()
+        if array.device != "CPU":
+            raise BufferError(f"the tensor is on {array.device}, not the CPU")
+        # Operators that read or write this memory may still be in MindSpore's queue.
+        mindspore.runtime.synchronize()
+        dtype, strides = str(array.dtype).lower(), tuple(array.stride())
+        return core.View(array, array.data_ptr(), dtype, array.shape, strides, True)
+
+    def take_over(self, spec: Spec, inputs: Sequence[Any], out: Any) -> Any:
+        adopted = inputs if spec.rules else [adopt(value) for value in inputs]
+        if PyNativeExecutor_.get_instance().grad_flag() and any(map(_is_tracked, (*inputs, out))):
+            if out is not None and "float" in str(getattr(out, "dtype", "")).lower():
+                raise RuntimeError("a write in place would be lost to the gradient: use the result")
+            if out is None and "float" in infer(spec, _to_slots(adopted)).dtype:
+                tensors = (Tensor(v) if isinstance(v, np.ndarray) else v for v in adopted)
+                return run_node(json.dumps(spec), tuple(tensors))
+        if spec.rules:
+            return None
+        is_plain = not any(isinstance(value, Formatted) for value in adopted)
+        lifted = to_lift(spec, _to_slots(adopted)) if is_plain else []
+        adopted = [v.reshape((1,)) if i in lifted else v for i, v in enumerate(adopted)]
+        return dispatch(spec._replace(rules=self.rules), adopted, out)
+
+    def compute(self, spec: Spec, operands: tuple[object, ...], like: Any) -> Any:
+        """MindSpore would copy a result that is not row-major."""
+        operation = spec.operation(self.rules)
+        result = operation.infer(operands)
+        if len(result.shape) < 2 or result.shape[0] < 0:
+            return super().compute(spec, operands, like)
+        memory = empty(result.shape, result.dtype, shared=spec.served)
+        return self.wrap(operation(*operands, out=memory), like)
+
+    def wrap(self, result: NDArray[Any] | np.generic, like: Any) -> Any:
+        return Tensor.from_numpy(np.asarray(result))
+
+
+def _is_tracked(value: Any) -> bool:
+    return isinstance(value, Tensor) and value._requires_grad and value.is_floating_point()
+
+
+def _to_slots(inputs: Sequence[Any]) -> list[Any]:
+    def to_slot(place: int, value: Any) -> Any:
+        if isinstance(value, int | float | core.Set):
+            return value
+        array = value if isinstance(value, Tensor) else np.asarray(value)
+        return Slot(place, str(array.dtype).lower(), array.shape)
+
+    return [to_slot(place, value) for place, value in enumerate(inputs)]
+
+
+KIND = MindSporeKind()

@@ -1,0 +1,66 @@
+"""MindSpore promotes as PyTorch does, but for two things that are made up for here.
+
+A Python float is a float32, whatever it meets. And a tensor of rank 0 counts as any other does.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opkiln._formula import Call, Formula, formula_of
+from opkiln._native import core
+from opkiln._spec import Spec
+
+
+class Slot(NamedTuple):
+    """A tensor of a call, without its elements."""
+
+    place: int  # among the inputs
+    dtype: str
+    shape: tuple[int, ...]
+
+
+def adopt(value: Any) -> Any:
+    """A scalar or a list as MindSpore would take it."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if not isinstance(value, float | list | tuple | set | frozenset):
+        return value
+    plain = np.asarray(list(value) if isinstance(value, set | frozenset) else value)
+    with np.errstate(over="ignore"):
+        plain = plain.astype(np.float32) if plain.dtype == np.float64 else plain
+    return plain.item() if isinstance(value, float) else plain
+
+
+def infer(spec: Spec, inputs: Sequence[Any], lifted: Sequence[int] = ()) -> core.View:
+    """Checks a call of slots and scalars, and describes its result."""
+    operands = tuple(
+        core.View(None, 0, v.dtype, (1,) if v.place in lifted else v.shape, None, False)
+        if isinstance(v, Slot)
+        else v
+        for v in inputs
+    )
+    return spec.operation("torch").infer(operands)
+
+
+def to_lift(spec: Spec, inputs: Sequence[Any]) -> list[int]:
+    """The places of the tensors of rank 0 that must have rank 1 for their dtype to count."""
+    slots = [value for value in inputs if isinstance(value, Slot)]
+    is_mixed = len({slot.dtype for slot in slots} - {"bool"}) > 1
+    if spec.rules or not is_mixed or all(slot.shape for slot in slots):
+        return []
+    infer(spec, inputs)
+    formula = formula_of(spec, inputs)
+
+    def without_fill_value(part: str | Call) -> str | Call:
+        """A fill converts its value to the dtype of `x`."""
+        if isinstance(part, Call) and part.op == "masked_fill":
+            kept = {k: v for k, v in part.args.items() if k != "value" or not formula.value_of(v)}
+            return Call(part.op, kept)
+        return part
+
+    promoted = Formula(formula.term.rewrite(without_fill_value), formula.values)
+    values = (formula.values[name] for name in promoted.names(broadcast_only=True))
+    slots = [value for value in values if isinstance(value, Slot)]
+    return [slot.place for slot in slots if not slot.shape] if any(s.shape for s in slots) else []
