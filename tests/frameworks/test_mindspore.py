@@ -292,7 +292,7 @@ def test_layers_between_mindspore_operators(mode):
 
 
 def test_a_layer_takes_any_dtype_shape_and_scalar(mode):
-    net = Net(Custom("GreaterEqual"))
+    net = Net(Custom(opkiln.greater_equal))
     for x, y in [
         (tensor(np.array([1, 2, 3], BFLOAT16)), 2),
         (tensor(np.uint64([1, 2**63])), 2),
@@ -313,6 +313,8 @@ def test_a_layer_refuses_with_the_cause(mode, capfd):
         Net(Custom(clip_out()))(x.astype(ms.float16))
     with pytest.raises((InvalidShape, ValueError), match="broadcast"):
         Net(Custom("Less"))(x, ops.ones(3))
+    with pytest.raises(TypeError, match="not an operator"):
+        Custom(opkiln.equal_)
     with pytest.raises(TypeError, match="tensors and constant scalars"):
         Net(Custom("IsIn"))(x, [1, 2])
     with pytest.raises(RuntimeError, match="opkiln_mindspore_run"):
@@ -368,6 +370,15 @@ def test_gradients_match_those_of_mindspore_operators(mode, text):
     theirs = ms.grad(Loss(GRADIENT_CASES[text]), (0, 1))(a, b)
     for pair in zip(ours, theirs, strict=True):
         np.testing.assert_array_equal(*map(plain, pair), strict=True)
+
+
+def test_gradients_of_bfloat16(mode):
+    mask, x, value = Tensor([True, False, True]), ops.ones(3, ms.bfloat16), Tensor(2, ms.bfloat16)
+    of_x, of_value = ms.grad(Custom(opkiln.where), (1, 2))(mask, x, value)
+    assert_same(plain(of_x), np.array([1, 0, 1], BFLOAT16))
+    assert_same(plain(of_value), np.array(1, BFLOAT16))
+    of_source = ms.grad(Custom(opkiln.masked_scatter), 2)(x, mask, ops.ones(4, ms.bfloat16))
+    assert_same(plain(of_source), np.array([1, 1, 0, 0], BFLOAT16))
 
 
 def test_a_network_trains_through_a_layer(mode):

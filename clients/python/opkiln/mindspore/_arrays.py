@@ -15,7 +15,7 @@ from opkiln._dispatch import dispatch
 from opkiln._kinds import Kind, Plain
 from opkiln._native import core
 from opkiln._spec import Rules, Spec
-from opkiln.mindspore._custom import run_node
+from opkiln.mindspore._custom import prime_scalars, run_node
 from opkiln.mindspore._promotion import Slot, adopt, infer, to_lift
 
 
@@ -34,6 +34,7 @@ class MindSporeKind(Kind):
         return core.View(array, array.data_ptr(), dtype, array.shape, strides, True)
 
     def take_over(self, spec: Spec, inputs: Sequence[Any], out: Any) -> Any:
+        prime_scalars()
         adopted = inputs if spec.rules else [adopt(value) for value in inputs]
         if PyNativeExecutor_.get_instance().grad_flag() and any(map(_is_tracked, (*inputs, out))):
             if out is not None and "float" in str(getattr(out, "dtype", "")).lower():

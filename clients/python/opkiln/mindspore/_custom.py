@@ -8,7 +8,9 @@ MindSpore compiles `Custom.construct` and the functions that it calls, down to t
 passed as JSON.
 """
 
+import contextlib
 import functools
+import inspect
 import json
 import linecache
 import math
@@ -31,16 +33,26 @@ _KERNEL = f"{core.__file__}:opkiln_mindspore_run"
 _constexpr: Callable[[Callable[..., Any]], Any] = ops.constexpr(reuse_result=False)
 
 
+@functools.cache
+def prime_scalars() -> None:
+    """Under NumPy 2, MindSpore 2.10 fails the first time that it reads a Python number.
+
+    This is not done on import, after which a program may still choose its device.
+    """
+    with contextlib.suppress(SystemError):
+        Tensor(np.zeros(1)).reshape((1,))
+
+
 class Custom(nn.Cell):  # type: ignore[misc]
     """An operator or an expression as a layer, in PyNative or graph mode, with its gradient.
 
-    `op` is an operator's name, or what `opkiln.register` or `opkiln.compile` returned. The keywords
-    are those of `opkiln.run`. Call it with tensors and Python scalars, by place.
+    `op` is an operator's name or function, or what `opkiln.register` or `opkiln.compile` returned.
+    The keywords are those of `opkiln.run`. Call it with tensors and Python scalars, by place.
     """
 
     def __init__(
         self,
-        op: str | Operator | Expression,
+        op: str | Operator | Expression | Callable[..., Any],
         /,
         *,
         catalog: str | None = None,
@@ -48,6 +60,9 @@ class Custom(nn.Cell):  # type: ignore[misc]
         **attrs: object,
     ) -> None:
         super().__init__()
+        prime_scalars()
+        if inspect.isroutine(op) and op.__module__ == "opkiln" and not op.__name__.endswith("_"):
+            op = "Select" if op.__name__ == "where" else op.__name__
         if isinstance(op, Expression):
             if attrs or catalog:
                 raise TypeError("an expression has no attributes and no catalogue")
@@ -57,7 +72,7 @@ class Custom(nn.Cell):  # type: ignore[misc]
         elif isinstance(op, str):
             spec = Spec(op, None, to_attrs(attrs), False, catalog, rules)
         else:
-            raise TypeError(f"op must be a name, an Operator or an Expression, not {op!r}")
+            raise TypeError(f"{op!r} is not an operator of opkiln that returns a new tensor")
         self.call = json.dumps(spec)
 
     def construct(self, *inputs: Any) -> Any:
@@ -181,16 +196,21 @@ def _backward(origin: str, tensors: tuple[Any, ...], flow: Any) -> Any:
             gradient = ops.zeros_like(tensor)
         if i == source:
             gathered = _launch(gather, (*tensors, flow), tensor.size)[0]
-            gradient = gradient + gathered.reshape(tensor.shape)
-        gradients.append(gradient)
+            gradient = _widen(gradient) + _widen(gathered.reshape(tensor.shape))
+        gradients.append(gradient.astype(tensor.dtype))
     return tuple(gradients)
 
 
 def _sum_to(gradient: Any, tensor: Any) -> Any:
     axes = _broadcast_axes(tensor.shape, gradient.shape)
     if axes:
-        gradient = ops.ReduceSum()(gradient, axes)
-    return gradient.reshape(tensor.shape).astype(tensor.dtype)
+        gradient = ops.ReduceSum()(_widen(gradient), axes)
+    return gradient.reshape(tensor.shape)
+
+
+def _widen(tensor: Any) -> Any:
+    """MindSpore cannot add bfloat16 on the CPU."""
+    return tensor.astype(mindspore.float32) if tensor.dtype == mindspore.bfloat16 else tensor
 
 
 @_constexpr
