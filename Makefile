@@ -4,7 +4,7 @@
 # make test-frameworks  installs PyTorch, transformers, MindSpore and Dask, and tests their plugins
 # make test-targets     runs the kernels of AArch64 under qemu, and AVX-512's IR
 # make fuzz     fuzzes each parser for a minute
-# make bench    times opkiln beside NumPy and PyTorch; BENCH="latency workloads" picks sections
+# make bench    times opkiln beside NumPy and PyTorch; BENCH=quick or BENCH="grid latency" picks sections
 # make lint     clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
 # make install  installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes it again
 # make deb      makes a Debian package in build/; `make test-deb` installs it in private, and runs it
@@ -96,6 +96,9 @@ $(BUILD)/bin/opkiln: $(call objects,clients/cli) $(BUILD)/lib/libopkiln.so
 $(EXAMPLES) $(BENCHMARKS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/lib/libopkiln.so
 	$(LINK) $(LIBOPKILN) -lm
 
+$(BUILD)/bench/libstream.so: bench/grid/stream.c | $(BUILD)/.checked
+	$(CC) $(ALL_CFLAGS) -march=native -shared -o $@ $<
+
 # Tests: those named test_unit_* link the modules themselves, and the rest use the library.
 
 $(BUILD)/tests/test_unit_%: $(BUILD)/obj/tests/test_unit_%.o $(BUILD)/obj/tests/support/check.o $(CORE) $(GENERATOR)
@@ -105,7 +108,7 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(call objects,tests/support)
 	$(LINK) $(LIBOPKILN) -lm
 
 test-programs: all $(TESTS)
-bench-programs: all $(BENCHMARKS)
+bench-programs: all $(BENCHMARKS) $(BUILD)/bench/libstream.so
 
 test:
 	@scripts/deps build tools python
@@ -117,6 +120,8 @@ demo:
 	@$(MAKE) $(JOBS) --no-print-directory --silent all
 	@scripts/demo $(BUILD)
 
+# OpenMP's idle threads would otherwise spin on through the next rival's turn.
+bench: export KMP_BLOCKTIME := 1
 bench:
 	@scripts/deps --check build python peers
 	@$(MAKE) $(JOBS) --no-print-directory --silent bench-programs

@@ -1,11 +1,13 @@
 """`make bench`: opkiln beside NumPy and PyTorch. With arguments, only the sections so named."""
 
+import os
 import platform
 import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import numba
 import numpy as np
 import torch
 
@@ -13,13 +15,20 @@ import aclnn
 import formats
 import latency
 import operators
+import plugin
 import registry
 import serving
+import shapes
 import workloads
 from daemon import Daemon
+from grid.report import report_beside, report_grid
 from libopkiln import Client
 
 SECTIONS: dict[str, Callable[[Client], None]] = {
+    "grid": lambda _: report_grid(),
+    "beside": lambda _: report_beside(),
+    "shapes": lambda _: shapes.report(),
+    "pytorch": lambda _: plugin.report(),
     "operators": operators.report,
     "workloads": workloads.report,
     "formats": formats.report,
@@ -28,6 +37,8 @@ SECTIONS: dict[str, Callable[[Client], None]] = {
     "serving": lambda _: serving.report(),
     "aclnn": lambda _: aclnn.report(),
 }
+# Only when it is asked for: a part of the grid, in half a minute.
+EXTRA_SECTIONS: dict[str, Callable[[Client], None]] = {"quick": lambda _: report_grid(quick=True)}
 
 
 def describe_machine(client: Client) -> str:
@@ -38,18 +49,20 @@ def describe_machine(client: Client) -> str:
     return (
         f"{name} (family {family}, model {model}), {status['isa']}; opkiln {status['version']}, "
         f"{status['generator'].split(', ')[1]}; Python {platform.python_version()}, "
-        f"NumPy {np.__version__}, PyTorch {torch.__version__}"
+        f"NumPy {np.__version__}, PyTorch {torch.__version__}, Numba {numba.__version__}"
     )
 
 
 def main(chosen: list[str]) -> None:
-    if unknown := set(chosen) - set(SECTIONS):
-        raise SystemExit(f"no section {', '.join(unknown)}; they are {', '.join(SECTIONS)}")
-    torch.set_num_threads(1)
+    sections = SECTIONS | EXTRA_SECTIONS
+    if unknown := set(chosen) - set(sections):
+        raise SystemExit(f"no section {', '.join(unknown)}; they are {', '.join(sections)}")
     with Daemon() as daemon, daemon.start().client(threads=1) as client:
+        os.environ |= daemon.env  # for the Python package
         print(describe_machine(client))
         for name in chosen or SECTIONS:
-            SECTIONS[name](client)
+            torch.set_num_threads(1)
+            sections[name](client)
 
 
 if __name__ == "__main__":

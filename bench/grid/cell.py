@@ -1,0 +1,110 @@
+"""One cell: its rivals are checked against each other, and then timed in turns."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+
+import opkiln
+from grid.limit import streaming
+from grid.loops import Loop
+from libopkiln import Array
+from race import to_bytes, to_torch
+
+OURS, LIMIT = "opkiln", "limit"
+PEERS = ("NumPy", "PyTorch", "Numba", "torch.compile")
+Arguments = tuple[Any, ...]
+
+
+@dataclass
+class Rival:
+    """One spelling, and its arguments for each repeat."""
+
+    name: str
+    function: Callable[..., Any]
+    calls: list[Arguments]
+    min_threads: int = 1
+
+    def time_us(self) -> float:
+        function, start = self.function, time.perf_counter_ns()
+        for arguments in self.calls:
+            function(*arguments)
+        return (time.perf_counter_ns() - start) / 1000 / len(self.calls)
+
+
+@dataclass
+class Cell:
+    """`calls` differ in their masks, so that no branch predictor learns one."""
+
+    name: str
+    calls: list[Arguments]
+    written: Array  # by any rival that has an output
+    streams: Sequence[Array] = ()  # for the limit: those read, then the one written
+    rivals: list[Rival] = field(default_factory=list)
+
+    def add(self, name: str, *functions: Callable[..., Any]) -> None:
+        calls = self.calls
+        if name in ("PyTorch", "torch.compile"):
+            calls = self._converted(to_torch)
+        self.rivals += [Rival(name, function, calls) for function in functions]
+
+    def add_loops(
+        self, loops: Sequence[Loop], convert: Callable[[Arguments], Arguments] = tuple
+    ) -> None:
+        calls = [convert(call) for call in self.calls]
+        self.rivals += [Rival("Numba", loop, calls, 1 + i) for i, loop in enumerate(loops)]
+
+    def _converted(self, convert: Callable[[Array], Any]) -> list[Arguments]:
+        return [
+            tuple(convert(a) if isinstance(a, np.ndarray) else a for a in call)
+            for call in self.calls
+        ]
+
+    def _check(self, rivals: list[Rival]) -> None:
+        original, expected = self.written.copy(), None
+        for rival in rivals:
+            result = rival.function(*rival.calls[0])
+            answer = to_bytes(self.written if result is None else result)
+            np.copyto(self.written, original)
+            if answer != (expected := answer if expected is None else expected):
+                raise SystemExit(f"{self.name}: {rivals[0].name} and {rival.name} disagree")
+
+    def measure(self, threads: int, rounds: int = 9) -> dict[str, float]:
+        """Each side's best time for a call, in microseconds."""
+        for set_threads in (opkiln.set_num_threads, torch.set_num_threads, numba.set_num_threads):
+            set_threads(threads)
+        rivals = [rival for rival in self.rivals if rival.min_threads <= threads]
+        self._check(rivals)
+        original = self.written.copy()
+        if self.streams:
+            rivals.append(
+                Rival(LIMIT, streaming(self.streams, self.streams[0].size, threads), [()])
+            )
+        best = dict.fromkeys((rival.name for rival in rivals), float("inf"))
+        for number in range(rounds):
+            times = [self._take_turn(rival, threads) for rival in rivals]
+            for rival, us in zip(rivals, times, strict=True):
+                best[rival.name] = min(best[rival.name], us)
+            # A slow spelling gets no more turns, and a very slow peer only three.
+            rivals = [
+                rival
+                for rival, us in zip(rivals, times, strict=True)
+                if rival.name in (OURS, LIMIT)
+                or (us < 3 * best[rival.name] and (us < 30_000 or number < 2))
+            ]
+            np.copyto(self.written, original)
+        return best
+
+    @staticmethod
+    def _take_turn(rival: Rival, threads: int) -> float:
+        if threads > 1:
+            time.sleep(0.003)  # until the last rival's threads have stopped spinning
+        ends = time.perf_counter() + 0.008
+        times = [rival.time_us()]
+        while time.perf_counter() < ends or (len(times) < 3 and times[0] < 20_000):
+            times.append(rival.time_us())
+        return min(times)

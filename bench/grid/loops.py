@@ -1,0 +1,146 @@
+"""Numba's side: the loops that a careful person would write, without branches where that is quicker.
+
+Each comes for one thread and for several. Those of two axes take any strides.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import prange
+
+Loop = Callable[..., Any]
+
+
+def compiled(function: Loop) -> tuple[Loop, Loop]:
+    return numba.njit(function), numba.njit(function, parallel=True)
+
+
+@compiled
+def compare_scalar(x: Any, y: Any, out: Any) -> Any:
+    for i in prange(x.size):
+        out[i] = x[i] >= y
+    return out
+
+
+@compiled
+def compare(x: Any, y: Any, out: Any) -> Any:
+    for i in prange(x.size):
+        out[i] = x[i] >= y[i]
+    return out
+
+
+@compiled
+def isin_17(x: Any, members: Any, out: Any) -> Any:
+    """With the count known, the inner loop is unrolled and the outer one vectorised."""
+    for i in prange(x.size):
+        found = False
+        for k in range(17):
+            found |= x[i] == members[k]
+        out[i] = found
+    return out
+
+
+@compiled
+def isin_table(bits: Any, members: Any, out: Any) -> Any:
+    table = np.zeros(1 << 8 * bits.itemsize, np.bool_)
+    for k in range(members.size):
+        table[members[k]] = True
+    for i in prange(bits.size):
+        out[i] = table[bits[i]]
+    return out
+
+
+@compiled
+def isin_hashed(x: Any, members: Any, out: Any) -> Any:
+    table = set(members)
+    for i in range(x.size):
+        out[i] = x[i] in table
+    return out
+
+
+@compiled
+def where(mask: Any, x: Any, y: Any, out: Any) -> Any:
+    for i in prange(x.size):
+        a, b = x[i], y[i]
+        out[i] = a if mask[i] else b
+    return out
+
+
+@compiled
+def fill(x: Any, mask: Any, value: Any, ones: Any) -> Any:
+    """By bits, since a choice becomes a masked store, which is slow on AMD's CPUs."""
+    for i in prange(x.size):
+        chosen = ones * mask[i]
+        x[i] = x[i] & ~chosen | value & chosen
+    return x
+
+
+def _scatter(x: Any, mask: Any, source: Any) -> Any:
+    """By bits too: LLVM turns a choice into a branch."""
+    at, last = 0, source.size - 1
+    for i in range(x.size if source.size else 0):
+        new, kept = source[np.uint64(min(at, last))], x[i]
+        x[i] = kept ^ (new ^ kept) & -np.int64(mask[i])
+        at += mask[i]
+    return x
+
+
+def _select(x: Any, mask: Any, out: Any) -> Any:
+    at, end = np.uint64(0), x.size
+    while end > 0 and not mask[end - 1]:
+        end -= 1
+    for i in range(end):
+        out[at] = x[i]
+        at += np.uint64(mask[i])
+    return out
+
+
+scatter_serial, select_serial = numba.njit(_scatter), numba.njit(_select)
+
+
+def _scatter_halves(x: Any, mask: Any, source: Any) -> Any:
+    cuts, starts = (0, x.size // 2, x.size), (0, np.count_nonzero(mask[: x.size // 2]), source.size)
+    for k in prange(2):
+        a, b = cuts[np.int64(k)], cuts[np.int64(k) + 1]
+        scatter_serial(x[a:b], mask[a:b], source[starts[np.int64(k)] : starts[np.int64(k) + 1]])
+    return x
+
+
+def _select_halves(x: Any, mask: Any, out: Any) -> Any:
+    cuts, starts = (0, x.size // 2, x.size), (0, np.count_nonzero(mask[: x.size // 2]), out.size)
+    for k in prange(2):
+        a, b = cuts[np.int64(k)], cuts[np.int64(k) + 1]
+        select_serial(x[a:b], mask[a:b], out[starts[np.int64(k)] : starts[np.int64(k) + 1]])
+    return out
+
+
+scatter = scatter_serial, compiled(_scatter_halves)[1]
+select = select_serial, compiled(_select_halves)[1]
+
+
+@compiled
+def compare_2d(x: Any, y: Any, out: Any) -> Any:
+    for i in prange(x.shape[0]):
+        for k in range(x.shape[1]):
+            out[i, k] = x[i, k] >= y[i, k]
+    return out
+
+
+@compiled
+def fill_2d(x: Any, mask: Any, value: Any) -> Any:
+    for i in prange(x.shape[0]):
+        for k in range(x.shape[1]):
+            x[i, k] ^= (x[i, k] ^ value) & -np.int64(mask[i, k])
+    return x
+
+
+@compiled
+def scatter_2d(x: Any, mask: Any, source: Any) -> Any:
+    at, last = np.uint64(0), np.uint64(source.size - 1)
+    for i in range(x.shape[0]):
+        for k in range(x.shape[1]):
+            x[i, k] ^= (x[i, k] ^ source[min(at, last)]) & -np.int64(mask[i, k])
+            at += np.uint64(mask[i, k])
+    return x

@@ -1,0 +1,145 @@
+"""Runs the cells, and judges them by the targets."""
+
+import os
+import statistics
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from grid import beside
+from grid.cell import LIMIT, OURS, PEERS
+from grid.chart import draw
+from grid.operators import OPERATORS
+from libopkiln import BUILD
+from measure import print_table, verdict
+
+DTYPES = ("int8", "float16", "float32", "int64")
+SIZES = {64: "64", 1 << 16: "64 Ki", 1 << 20: "1 Mi", 1 << 24: "16 Mi"}
+LARGEST = max(SIZES)
+MEANS_WANTED = {1 << 16: 10, 1 << 20: 10, 1 << 24: 4}
+
+# BENCH_CELLS keeps the cells whose names hold all of its words.
+WORDS = os.environ.get("BENCH_CELLS", "").split()
+
+
+class Place(NamedTuple):
+    operator: str
+    dtype: str
+    n: int
+    threads: int
+
+    def __str__(self) -> str:
+        return f"{self.operator}, {self.dtype}, {SIZES[self.n]}, {self.threads} thread{'s' * (self.threads > 1)}"
+
+
+Times = dict[str, float]
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def gain(times: Times, peers: Iterable[str] = ("NumPy", "PyTorch")) -> float:
+    return min(times[peer] for peer in peers if peer in times) / times[OURS]
+
+
+def is_wanted(name: str) -> bool:
+    return all(word in name for word in WORDS)
+
+
+def measure_grid(dtypes: Iterable[str], sizes: Iterable[int]) -> dict[Place, Times]:
+    grid = {}
+    for operator in OPERATORS:
+        for dtype in dtypes:
+            for n in sizes:
+                if not is_wanted(f"{operator.__name__} {dtype} {SIZES[n].replace(' ', '')}"):
+                    continue
+                cell = operator(dtype, n)
+                cell.streams = cell.streams if n == LARGEST else ()
+                for threads in (1, 2):
+                    grid[Place(cell.name, dtype, n, threads)] = cell.measure(threads)
+    return grid
+
+
+def print_grid(grid: dict[Place, Times], threads: int) -> None:
+    sizes = sorted({place.n for place in grid})
+    rows = [["case", *(SIZES[n] for n in sizes), "of the limit"]]
+    for operator, dtype in dict.fromkeys(place[:2] for place in grid):
+        cells = [grid[Place(operator, dtype, n, threads)] for n in sizes]
+        texts = [f"{figure(t[OURS])} / {gain(t):.1f} / {gain(t, PEERS):.1f}" for t in cells]
+        last = cells[-1]
+        rows.append(
+            [
+                f"{operator}, {dtype}",
+                *texts,
+                f"{last[LIMIT] / last[OURS]:.0%}" if LIMIT in last else "",
+            ]
+        )
+    title = f"The grid on {'one thread' if threads == 1 else 'two threads'}"
+    print_table(f"{title}: microseconds / times NumPy or PyTorch / times the fastest peer", rows)
+
+
+def slower_than_a_peer(name: str, times: Times) -> Iterator[list[str]]:
+    if gain(times, PEERS) < 1 / 1.1:
+        peer = min((each for each in PEERS if each in times), key=times.__getitem__)
+        yield [name, f"{1 / gain(times, PEERS):.2f} times {peer}'s time"]
+
+
+def misses(grid: dict[Place, Times]) -> Iterator[list[str]]:
+    for place, times in grid.items():
+        yield from slower_than_a_peer(str(place), times)
+        if LIMIT in times and times[LIMIT] / times[OURS] < 0.85:
+            yield [str(place), f"{times[LIMIT] / times[OURS]:.0%} of the limit"]
+        if place.threads == 1:
+            continue
+        alone = grid[place._replace(threads=1)]
+        speedup = alone[OURS] / times[OURS]
+        is_bound_by_memory = LIMIT in times and times[LIMIT] / times[OURS] >= 0.85
+        if speedup < 1 / 1.05 or (alone[OURS] > 500 and not is_bound_by_memory and speedup < 1.6):
+            yield [str(place), f"{speedup:.2f} times as fast as one thread"]
+
+
+def print_means(grid: dict[Place, Times]) -> None:
+    rows = [["elements", "the faster of NumPy and PyTorch", "the fastest peer", "target"]]
+    for n in sorted({place.n for place in grid}):
+        cells = [times for place, times in grid.items() if place.n == n]
+        mean = statistics.geometric_mean(map(gain, cells))
+        strict = statistics.geometric_mean(gain(times, PEERS) for times in cells)
+        wanted = MEANS_WANTED.get(n)
+        rows.append(
+            [
+                SIZES[n],
+                f"{mean:.2f}",
+                f"{strict:.2f}",
+                verdict(str(wanted), mean >= wanted) if wanted else "",
+            ]
+        )
+    print_table("The grid's geometric means, in times faster", rows)
+
+
+def report_grid(quick: bool = False) -> None:
+    grid = (
+        measure_grid(["float16", "float32"], [64, 1 << 20])
+        if quick
+        else measure_grid(DTYPES, SIZES)
+    )
+    for threads in (1, 2):
+        print_grid(grid, threads)
+    print_means(grid)
+    print_table("Cells of the grid that miss a target", [["cell", "is"], *misses(grid)])
+    if not quick and not WORDS:
+        path = BUILD / "bench/grid.svg"
+        draw(path, {(p.operator, p.dtype, SIZES[p.n], p.threads): gain(t) for p, t in grid.items()})
+        print(f"\nThe chart is in {path}")
+
+
+def report_beside() -> None:
+    rows = [["case", OURS, *PEERS, "times the fastest"]]
+    for name, make in beside.cells():
+        if is_wanted(name):
+            cell = make()
+            cell.name, cell.streams = name, ()
+            times = cell.measure(1)
+            texts = [figure(times[side]) if side in times else "-" for side in (OURS, *PEERS)]
+            note = ": MISSED" * any(slower_than_a_peer(name, times))
+            rows.append([name, *texts, f"{gain(times, PEERS):.2f}{note}"])
+    print_table("Beside the grid: 1 Mi elements, one thread, in microseconds", rows)
