@@ -1,5 +1,6 @@
 #include "base/system.h"
 
+#include "base/cgroup.h"
 #include "base/cleanup.h"
 
 #include <errno.h>
@@ -26,9 +27,10 @@ int64_t time_of_day_us(void)
 int usable_cpus(void)
 {
     cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) == 0)
-        return CPU_COUNT(&cpus);
-    return (int)max_i64(1, sysconf(_SC_NPROCESSORS_ONLN));
+    int64_t n = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus)
+                                                              : sysconf(_SC_NPROCESSORS_ONLN);
+    return (int)max_i64(1,
+                        min_i64(n, cgroup_cpu_limit("/proc/self/cgroup", "/sys/fs/cgroup") ?: n));
 }
 
 const char *env_get(const char *name)

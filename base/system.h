@@ -13,7 +13,7 @@ int64_t now_ns(void);
 /* Since 1970. */
 int64_t time_of_day_us(void);
 
-/* The processors that this thread may run on. */
+/* The processors that this thread may run on, within the quota of its control groups. */
 int usable_cpus(void);
 
 /* Tells the processor that this is a turn of a spin loop. Arm's `yield` takes no time at all. */

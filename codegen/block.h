@@ -18,6 +18,7 @@ struct frame {
     struct ir_array stream;
     struct ir_value limit;
     struct ir_value in_place;
+    struct ir_value may_repeat;
     struct ir_variable position;
     struct set_args *sets[MAX_NODES]; /* by node */
 
@@ -46,7 +47,7 @@ static inline struct block block_part(const struct block *block, int first, int 
                            .lanes = lanes };
 }
 
-/* generate.c: calls `visit` for blocks that cover the current row. */
+/* row.c: calls `visit` for blocks that cover the current row. */
 void sweep_row(const struct frame *frame, void (*visit)(struct block *block));
 
 /* Calls `visit` for a block of one lane at each set bit, lowest first. It may leave the loop early
@@ -59,7 +60,7 @@ struct ir_value is_sparse(const struct block *block, struct ir_value bits);
 
 /* store.c: one row of a store. */
 void store_row(const struct frame *frame);
-/* Whether it skips what a packed mask does not select, and so takes the mask a word at a time. */
+/* Whether it skips what its mask does not select, and so takes the mask a word at a time. */
 bool store_skips(const struct kernel_key *key);
 
 /* nodes.c */

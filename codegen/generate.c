@@ -7,8 +7,6 @@
 
 const char *const entry_names[N_ENTRIES] = { [ENTRY_RUN] = "run", [ENTRY_COUNT] = "count" };
 
-enum { NARROW_LANES = 8, WORD_LANES = 64 };
-
 #define ARGUMENT(field) offsetof(struct kernel_args, field)
 
 struct operand_args {
@@ -64,6 +62,7 @@ static void load_frame(struct frame *frame, struct operand_args *operands)
     frame->first_index = argument(frame, ARGUMENT(first_index));
     frame->limit = argument(frame, ARGUMENT(limit));
     frame->in_place = argument(frame, ARGUMENT(in_place));
+    frame->may_repeat = argument(frame, ARGUMENT(may_repeat));
     frame->position = ir_variable(ir, "position", argument(frame, ARGUMENT(position)));
 }
 
@@ -95,84 +94,6 @@ static void seek_row(struct frame *frame, const struct operand_args *operands, s
             frame->numbers[i] = ir_lane(ir, block_value(&first, i), first.col);
         }
     }
-}
-
-/* Compile time grows with the registers that a block goes through. A long expression on wide
- * elements fills them with fewer lanes too, so it gets no more than keep it within the budget. */
-static int affordable_lanes(const struct frame *frame)
-{
-    enum { MAX_REGISTER_STEPS = 96 };
-    const struct kernel_key *key = frame->key;
-    int bytes_per_lane = 0, lanes = WORD_LANES;
-    for (int i = 0; i < key->n_nodes; i++) {
-        const struct key_node *node = &key->nodes[i];
-        int size = node_n_args(node) ? dtype_size(key->nodes[node->args[0]].dtype) : 0;
-        /* A table is read lane by lane: once for 2 bytes, and on each of two paths for more. */
-        bool gathers = node->op == NODE_MEMBER && node->form == SET_TABLE && size > 1;
-        bytes_per_lane += gathers ? (size > 2 ? 4 : 1) * isas[frame->ir->isa].vector_bytes : size;
-    }
-    while (lanes > NARROW_LANES &&
-           lanes * bytes_per_lane > MAX_REGISTER_STEPS * isas[frame->ir->isa].vector_bytes)
-        lanes /= 2;
-    return lanes;
-}
-
-/* As many lanes as a register has bytes, so that even a mask of bytes fills one. A strided operand
- * moves lane by lane, and more lanes would only make its code longer. */
-static int widest_lanes(const struct frame *frame)
-{
-    const struct kernel_key *key = frame->key;
-    bool is_strided = key->out_layout == LAYOUT_STRIDED && key->sink != SINK_BITS;
-    for (int i = 0; i < key->n_nodes; i++)
-        is_strided |= key->nodes[i].op == NODE_LOAD && key->nodes[i].form == LAYOUT_STRIDED;
-    if (is_strided)
-        return NARROW_LANES;
-    if (store_skips(key))
-        return WORD_LANES;
-    if (key->sink == SINK_STORE)
-        return natural_lanes(frame, key->value);
-    /* On NEON, turning two registers into bits costs hardly more than one. */
-    return isas[frame->ir->isa].vector_bytes * (frame->ir->isa == ISA_NEON ? 2 : 1);
-}
-
-/* Wide blocks, then narrow ones, then single elements: no access strays past the row's end. */
-void sweep_row(const struct frame *frame, void (*visit)(struct block *block))
-{
-    struct ir *ir = frame->ir;
-    struct ir_value begin = ir_index(ir, 0);
-    int lanes = (int)min_i64(widest_lanes(frame), affordable_lanes(frame));
-    while (lanes > NARROW_LANES && frame->key->n_cols && (uint32_t)lanes > frame->key->n_cols)
-        lanes /= 2;
-    for (; lanes; lanes = lanes > NARROW_LANES ? NARROW_LANES : lanes / 8) {
-        struct ir_value end = ir_with(ir, LLVMAnd, frame->n_cols, -lanes);
-        if (end.ref == begin.ref) /* baked, and nothing is left for this width */
-            continue;
-        struct ir_loop cols = ir_for(ir, "cols", begin, end, lanes);
-        visit(&(struct block){ .frame = frame, .col = cols.index, .lanes = lanes });
-        ir_end_for(ir, &cols);
-        begin = end;
-    }
-}
-
-void sweep_selected(const struct block *block, struct ir_value bits,
-                    void (*visit)(struct block *one, struct ir_loop *loop))
-{
-    struct ir *ir = block->frame->ir;
-    struct ir_variable pending = ir_variable(ir, "pending", bits);
-    struct ir_loop loop = ir_loop(ir, "selected");
-    bits = ir_get(ir, pending);
-    ir_while(ir, &loop, ir_compare_with(ir, REL_LT | REL_GT, bits, 0));
-    visit(&(struct block){ block->frame,
-                           ir_binary(ir, LLVMAdd, block->col, ir_lowest_one(ir, bits)), 1 },
-          &loop);
-    ir_set(ir, pending, ir_binary(ir, LLVMAnd, bits, ir_with(ir, LLVMSub, bits, 1)));
-    ir_end_loop(ir, &loop);
-}
-
-struct ir_value is_sparse(const struct block *block, struct ir_value bits)
-{
-    struct ir *ir = block->frame->ir;
-    return ir_compare_with(ir, REL_LT | REL_EQ, ir_count_ones(ir, bits), block->lanes / 16);
 }
 
 static void pack_block(struct block *block)

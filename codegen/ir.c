@@ -344,13 +344,32 @@ static LLVMValueRef element_address(struct ir *ir, struct ir_array array, struct
 {
     if (array.layout == LAYOUT_BROADCAST)
         return array.base;
-    if (array.layout == LAYOUT_STRIDED)
+    if (array.layout != LAYOUT_CONTIGUOUS)
         return ir_offset(ir, array.base, ir_binary(ir, LLVMMul, index, array.stride));
     return LLVMBuildGEP2(ir->builder, ir_type(ir, array.dtype, 0), array.base, &index.ref, 1, "");
 }
 
+/* Two whole vectors, which overlap by one element so that the second ends with the last one wanted.
+ */
+static struct ir_value load_step_2(struct ir *ir, struct ir_array array, struct ir_value index,
+                                   int lanes)
+{
+    array.layout = LAYOUT_CONTIGUOUS;
+    struct ir_value first = ir_with(ir, LLVMShl, index, 1);
+    struct ir_value low = ir_load(ir, array, first, lanes);
+    struct ir_value high = ir_load(ir, array, ir_with(ir, LLVMAdd, first, lanes - 1), lanes);
+    LLVMValueRef picks[MAX_LANES];
+    for (int i = 0; i < lanes; i++)
+        picks[i] = lane_number(ir, 2 * i + (2 * i >= lanes));
+    low.ref =
+        LLVMBuildShuffleVector(ir->builder, low.ref, high.ref, LLVMConstVector(picks, lanes), "");
+    return low;
+}
+
 struct ir_value ir_load(struct ir *ir, struct ir_array array, struct ir_value index, int lanes)
 {
+    if (array.layout == LAYOUT_STEP_2 && lanes > 1)
+        return load_step_2(ir, array, index, lanes);
     LLVMValueRef address = element_address(ir, array, index);
     LLVMTypeRef element = ir_type(ir, array.dtype, 0);
     struct ir_value value = { .dtype = array.dtype };

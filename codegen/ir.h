@@ -30,7 +30,7 @@ struct ir_array {
     LLVMValueRef base;
     enum dtype dtype;
     enum layout layout;
-    struct ir_value stride; /* in bytes; LAYOUT_STRIDED only */
+    struct ir_value stride; /* in bytes; where the layout is strided or has a step */
 };
 
 void ir_init(struct ir *ir, enum isa isa);
@@ -107,7 +107,7 @@ struct ir_value ir_field(struct ir *ir, LLVMValueRef record, size_t offset, enum
 /* Bytes in the image. Tables of one name are shared. */
 struct ir_array ir_table(struct ir *ir, const char *name, const void *bytes, size_t size);
 
-/* `lanes` elements from number `index` on. No other byte is touched. */
+/* `lanes` elements from number `index` on. No byte before or after them is touched. */
 struct ir_value ir_load(struct ir *ir, struct ir_array array, struct ir_value index, int lanes);
 void ir_store(struct ir *ir, struct ir_array array, struct ir_value index, struct ir_value value);
 

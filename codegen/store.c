@@ -8,17 +8,25 @@ static void store_block(struct block *block)
     ir_store(frame->ir, frame->out.array, block->col, block_value(block, frame->key->value));
 }
 
-/* A fill in place by packed bits need not so much as read the elements that it leaves. */
+static const struct key_node *mask_of(const struct kernel_key *key)
+{
+    const struct key_node *mask = &key->nodes[key->nodes[key->value].args[2]];
+    while (mask->op == NODE_NOT || mask->op == NODE_TRUTH)
+        mask = &key->nodes[mask->args[0]];
+    return mask;
+}
+
+/* A fill in place need not so much as read the elements that it leaves. To find those in a mask of
+ * bytes pays only where elements are much wider. */
 bool store_skips(const struct kernel_key *key)
 {
     const struct key_node *choice = &key->nodes[key->value];
     if (key->sink != SINK_STORE || choice->op != NODE_SELECT ||
         key->nodes[choice->args[1]].op != NODE_LOAD)
         return false;
-    const struct key_node *mask = &key->nodes[choice->args[2]];
-    if (mask->op == NODE_NOT)
-        mask = &key->nodes[mask->args[0]];
-    return mask->op == NODE_LOAD && mask->form == LAYOUT_CONTIGUOUS;
+    const struct key_node *mask = mask_of(key);
+    return mask->op == NODE_LOAD && mask->form == LAYOUT_CONTIGUOUS &&
+           4 * dtype_size(mask->dtype) <= dtype_size(choice->dtype);
 }
 
 static void fill_one(struct block *one, struct ir_loop *loop)
@@ -39,8 +47,12 @@ static void fill_block(struct block *block)
     }
     struct ir_value bits = block_bits(block, frame->key->nodes[frame->key->value].args[2]);
     struct ir_value in_place = ir_compare_with(ir, REL_GT, frame->in_place, 0);
-    struct ir_branch sparse = ir_if(ir, ir_binary(ir, LLVMAnd, in_place, is_sparse(block, bits)));
-    sweep_selected(block, bits, fill_one);
+    bool is_packed = mask_of(frame->key)->dtype == DTYPE_MASK;
+    struct ir_value skips =
+        is_packed ? is_sparse(block, bits) : ir_compare_with(ir, REL_EQ, bits, 0);
+    struct ir_branch sparse = ir_if(ir, ir_binary(ir, LLVMAnd, in_place, skips));
+    if (is_packed)
+        sweep_selected(block, bits, fill_one);
     ir_else(ir, &sparse);
     int lanes = (int)min_i64(natural_lanes(frame, frame->key->value), block->lanes);
     for (int first = 0; first < block->lanes; first += lanes) {

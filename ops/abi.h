@@ -6,7 +6,7 @@
 /* Raise this with any change to the structs here or in key.h, or to what their fields mean. */
 enum { LAUNCH_ABI = 1 };
 
-enum { MAX_OPERANDS = 17, MAX_SCALARS = 128, MAX_SETS = 4, MAX_LISTED_MEMBERS = 16 };
+enum { MAX_OPERANDS = 17, MAX_SCALARS = 128, MAX_SETS = 4, MAX_LISTED_MEMBERS = 32 };
 
 /* Element (row, col) is at `data + offset + row * row_stride + col * col_stride`. For packed bits,
  * these count bits. */
@@ -65,7 +65,8 @@ struct kernel_args {
     int64_t position;
     int64_t limit;
     int64_t in_place; /* 1 when elements that a scatter or a fill does not select need no copying */
-    uint8_t *scratch; /* a bit for each element of the launch, where the key `keeps_mask` */
+    int64_t may_repeat; /* 1 when no input is the output, so an element may be computed twice */
+    uint8_t *scratch;   /* a bit for each element of the launch, where the key `keeps_mask` */
     const struct set_table *sets[MAX_SETS];
     struct kernel_operand operands[MAX_OPERANDS]; /* the output, then one for each load */
 };

@@ -98,7 +98,7 @@ static bool node_is_valid(const struct kernel_key *key, int index, int n_operand
     switch (node->op) {
     case NODE_LOAD:
         return node->detail == n_operands &&
-               (node->dtype != DTYPE_MASK || node->form != LAYOUT_STRIDED);
+               (node->dtype != DTYPE_MASK || node->form < LAYOUT_STRIDED);
     case NODE_CAST:
         return first == DTYPE_MASK ||
                dtype_in(node->dtype, dtype_is_float(first) ? FLOATS : NUMBERS);

@@ -6,7 +6,7 @@ enum { MAX_DESCRIPTION_BYTES = 2000 };
 
 static void describe_type(enum dtype dtype, enum layout layout, struct text *text)
 {
-    static const char *const layouts[N_LAYOUTS] = { "", ":broadcast", ":strided" };
+    static const char *const layouts[N_LAYOUTS] = { "", ":broadcast", ":strided", ":step_2" };
     text_printf(text, ":%s%s", dtype == DTYPE_MASK ? "bits" : dtypes[dtype].name, layouts[layout]);
 }
 
@@ -23,8 +23,9 @@ static const char *function_name(const struct key_node *node)
         "never",     "eq",  "gt",     "ge",     "lt",     "le",     "lt_or_gt", "ordered",
         "unordered", "ueq", "not_le", "not_lt", "not_ge", "not_gt", "ne",       "always",
     };
-    static const char *const methods[N_SET_METHODS] = { "among_4", "among_8", "among_16",
-                                                        "in_table" };
+    static const char *const methods[N_SET_METHODS] = { "among_4",  "among_8",  "among_12",
+                                                        "among_16", "among_20", "among_24",
+                                                        "among_28", "among_32", "in_table" };
     switch (node->op) {
     case NODE_COMPARE:
         return relations[node->detail];

@@ -3,10 +3,11 @@
 
 #include "base/fpu.h"
 #include "ops/format_view.h"
+#include "ops/pool.h"
 #include "ops/sweep.h"
 
-/* Broadcast axes stay broadcast, so the copy suits the layout that the kernel was compiled for.
- * Packed bits are copied as rows of bytes. */
+/* The copy suits the layout that the kernel was compiled for: broadcast axes stay broadcast, and
+ * for a step of 2 each element is copied twice. Packed bits are copied as rows of bytes. */
 static bool copy_operand(struct sweep *sweep, int index, struct error *err)
 {
     const struct launch *launch = sweep->launch;
@@ -16,8 +17,10 @@ static bool copy_operand(struct sweep *sweep, int index, struct error *err)
         return false;
     int unit = operand->dtype == DTYPE_MASK ? 8 : 1;
     struct view view = { .dtype = unit == 8 ? DTYPE_UINT8 : operand->dtype,
-                         .shape.rank = launch->rank,
-                         .n_elems = 1 };
+                         .shape.rank = launch->rank + operand->has_step_2,
+                         .n_elems = 1 + operand->has_step_2 };
+    if (operand->has_step_2)
+        view.shape.extents[launch->rank] = 2;
     for (int axis = 0; axis < launch->rank; axis++) {
         int64_t stride = operand->strides[axis];
         int64_t extent = stride ? div_ceil(launch->extents[axis], axis ? 1 : unit) : 1;
@@ -56,8 +59,10 @@ static bool copy_as_planned(struct sweep *sweep, int index, struct error *err)
 static NOT_INLINED bool copy_if_needed(struct sweep *sweep, int index, struct error *err)
 {
     const struct launch_operand *operand = &sweep->launch->operands[index];
-    if (sweep_is_the_output(sweep, index))
+    if (sweep_is_the_output(sweep, index)) {
+        sweep->args.may_repeat = false;
         return true;
+    }
     return operand->is_staged || operand->view->block ? copy_as_planned(sweep, index, err)
                                                       : copy_operand(sweep, index, err);
 }
@@ -69,6 +74,7 @@ static bool bind_operands(struct sweep *sweep, struct error *err)
     const struct launch_operand *out = &launch->operands[0];
     char *out_data = sink_is_elementwise(launch->sink) ? sweep->addresses->out : NULL;
     sweep->args.scalars = launch->scalars;
+    sweep->args.may_repeat = true;
     sweep_bind(sweep, 0, out_data, out->strides);
     for (int i = 1; i < launch->n_operands; i++) {
         const struct launch_operand *operand = &launch->operands[i];
@@ -118,6 +124,8 @@ static NOT_INLINED bool run_any(const struct launch *launch, const struct kernel
     sweep.addresses = addresses;
     sweep.limits = limits;
     sweep.temporaries = NULL;
+    bool may_burst = sweep_may_burst(&sweep);
+    sweep.is_in_burst = may_burst && pool_is_in_burst();
     if (launch->n_elems == 0)
         return sink_run(&sweep, n_selected, err);
     if (!bind_operands(&sweep, err))
@@ -127,6 +135,8 @@ static NOT_INLINED bool run_any(const struct launch *launch, const struct kernel
                                            : sink_run(&sweep, n_selected, err);
     if (ok && view_is_formatted(launch->out))
         view_clear_padding(launch->out, addresses->out);
+    if (may_burst)
+        pool_note_work();
     return ok;
 }
 
@@ -139,16 +149,19 @@ static inline bool run_short_row(const struct launch *launch, const struct kerne
     args.n_rows = 1;
     args.n_cols = launch->n_elems;
     args.first_index = args.position = args.in_place = 0;
+    args.may_repeat = true;
     args.scalars = launch->scalars;
     args.operands[0] = (struct kernel_operand){ addresses->out, .col_stride = out->strides[0] };
     for (int i = 1; i < launch->n_operands; i++) {
         const struct launch_operand *operand = &launch->operands[i];
         char *data = addresses->inputs[operand->input].data;
         args.operands[i] = (struct kernel_operand){ data, .col_stride = operand->strides[0] };
-        if (spans_overlap(data, operand->span, addresses->out, out->span) &&
-            (data != addresses->out || operand->dtype != out->dtype ||
-             operand->strides[0] != out->strides[0]))
+        if (!spans_overlap(data, operand->span, addresses->out, out->span))
+            continue;
+        if (data != addresses->out || operand->dtype != out->dtype ||
+            operand->strides[0] != out->strides[0])
             return false;
+        args.may_repeat = false;
     }
     kernel->entries[ENTRY_RUN](&args);
     return true;

@@ -10,8 +10,9 @@
 #include "ops/repeats.h"
 #include "ops/set.h"
 
-/* Elements between two checks for cancellation, and the unit that threads share out. */
-enum { CHUNK_ELEMS = MAX_BAKED_COLS };
+/* Elements between two checks for cancellation, and the unit that threads share out. A small
+ * launch has smaller chunks, down to the least that a thread is worth. */
+enum { CHUNK_ELEMS = MAX_BAKED_COLS, MIN_CHUNK_ELEMS = 8192 };
 
 enum { NO_INPUT = -1 };
 
@@ -23,6 +24,8 @@ struct launch_operand {
     int node;         /* that loads it */
     enum dtype dtype; /* DTYPE_MASK for packed bits, whose strides count bits */
     bool is_staged;   /* packed bits whose bytes are not in line pass through a dense copy */
+    bool is_buffered; /* by the launch's `staging` */
+    bool has_step_2;  /* and a kernel that relies on it */
     int64_t n_words;  /* of a staged row, which need not be all that it has */
     int blocked_axis; /* of the launch, along which the view has its blocks; or -1 */
     const struct view *view;
@@ -40,6 +43,9 @@ struct launch_set {
 /* REDUCE_ALL is true when its mask selects nothing, so that mask is the complement. */
 enum reduction { REDUCE_COUNT, REDUCE_ANY, REDUCE_ALL };
 
+/* See staging.h. */
+enum staging { STAGING_NONE, STAGING_ROWS, STAGING_TILES };
+
 struct launch {
     enum sink sink;
     /* The launch covers this many elements from the start, which need not be all. Without any, it
@@ -51,6 +57,7 @@ struct launch {
     const struct view *out;
     const struct view *result;
     bool is_short_row; /* one call of a kernel that stores is all that there is to do */
+    enum staging staging;
     bool keeps_mask;
     bool keeps_order; /* the elements go in row-major order */
     bool has_baked_rows;

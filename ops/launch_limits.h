@@ -9,6 +9,7 @@ struct launch_limits {
     int n_threads;
     int64_t deadline_ns;          /* 0 for none */
     const atomic_bool *cancelled; /* or NULL */
+    bool may_spin;                /* threads may stay awake for a moment after it */
 };
 
 /* False, with ERR_TIMEOUT, once cancelled or past the deadline. */

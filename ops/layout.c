@@ -1,9 +1,11 @@
 #include "ops/layout.h"
 
 #include "ops/lower.h"
+#include "ops/staging.h"
 
-/* Up to here, a row's loops cost more than its elements, so its length is always baked. */
-enum { SHORT_ROW = 8 };
+/* Up to here, a row's loops cost more than its elements, so its length is baked. But not for
+ * a launch so small that it would never repay the compile. */
+enum { SHORT_ROW = 8, MIN_SHORT_ROWS = 8192 };
 
 static bool writes_flat_bits(const struct builder *b)
 {
@@ -115,8 +117,10 @@ static void trim_axes(struct launch *launch)
 
 static enum layout classify(const struct launch_operand *operand)
 {
-    if (operand->strides[0] == max_i64(dtype_size(operand->dtype), 1))
+    if (operand->is_buffered || operand->strides[0] == max_i64(dtype_size(operand->dtype), 1))
         return LAYOUT_CONTIGUOUS;
+    if (operand->has_step_2)
+        return LAYOUT_STEP_2;
     return operand->strides[0] == 0 ? LAYOUT_BROADCAST : LAYOUT_STRIDED;
 }
 
@@ -126,8 +130,9 @@ static bool should_bake(const struct request *request, const struct launch *laun
     const struct record *record = request->record;
     bool is_generic =
         (!request->static_shape && record->dynamic_shape) || record->dynamic_compile_static;
-    bool wanted = !is_generic || (launch->rank > 1 && n_cols <= SHORT_ROW);
-    return wanted && n_cols <= MAX_BAKED_COLS && launch->n_elems % n_cols == 0;
+    bool wanted =
+        !is_generic || (n_cols <= SHORT_ROW && launch->n_elems >= MIN_SHORT_ROWS * n_cols);
+    return wanted && !launch->staging && n_cols <= MAX_BAKED_COLS && launch->n_elems % n_cols == 0;
 }
 
 /* A computed mask is worth saving between counting and writing once its inputs no longer fit the
@@ -171,6 +176,7 @@ static void describe_operands(const struct builder *b)
             operand->view = &b->request->inputs[operand->input].view;
         operand->span = operand->view->span;
         operand->blocked_axis = -1;
+        operand->is_buffered = operand->has_step_2 = false;
         launch->has_blocks |= operand->view->block != 0;
         operand->is_staged = operand->dtype == DTYPE_MASK &&
                              !(i == 0 && writes_flat_bits(b) ? view_is_contiguous(operand->view)
@@ -236,6 +242,7 @@ bool layout_plan(const struct builder *b, struct error *err)
     launch->keeps_order =
         (key->sink != SINK_STORE && key->sink != SINK_COUNT) || b->has_packed_input;
     launch->has_blocks = launch->has_baked_rows = launch->is_short_row = false;
+    launch->staging = STAGING_NONE;
     describe_operands(b);
     if (launch->n_elems == 0)
         return true;
@@ -248,18 +255,26 @@ bool layout_plan(const struct builder *b, struct error *err)
     if (launch->has_flat_bits)
         trim_axes(launch);
 
-    for (int i = 1; i < launch->n_operands; i++)
-        key->nodes[launch->operands[i].node].form = classify(&launch->operands[i]);
+    if (launch->rank > 1)
+        staging_plan(launch);
+    for (int i = 1; i < launch->n_operands; i++) {
+        struct launch_operand *operand = &launch->operands[i];
+        operand->has_step_2 = operand->strides[0] == 2L * dtype_size(operand->dtype) &&
+                              operand->dtype != DTYPE_MASK && !operand->is_buffered &&
+                              !launch->has_blocks && launch->rank < MAX_RANK;
+        key->nodes[operand->node].form = classify(operand);
+    }
     if (launch->has_flat_bits)
         key->out_layout =
             launch->rank > 1 && launch->extents[0] % 8 ? LAYOUT_STRIDED : LAYOUT_CONTIGUOUS;
     else if (sink_is_elementwise(key->sink))
         key->out_layout = classify(&launch->operands[0]);
-    key->has_rows = launch->rank > 1;
+    key->has_rows = launch->rank > 1 && launch->staging != STAGING_ROWS;
     key->n_cols = should_bake(b->request, launch) ? (uint32_t)launch->extents[0] : 0;
+    launch->has_baked_rows = key->n_cols && !launch->has_blocks;
     key->keeps_mask = launch->keeps_mask = should_keep_mask(b->plan);
     launch->is_short_row = key->sink == SINK_STORE && launch->rank == 1 &&
-                           launch->n_elems <= CHUNK_ELEMS && !launch->n_sets &&
+                           launch->n_elems <= MIN_CHUNK_ELEMS && !launch->n_sets &&
                            !b->has_packed_input && !launch->has_blocks &&
                            !view_is_formatted(launch->out);
     return !launch->has_blocks || plan_blocks(b->plan, err);

@@ -2,11 +2,12 @@
 #include "ops/compare.h"
 #include "ops/lower.h"
 
-/* A list costs a comparison for each member and register. Past these lengths, a table is faster. */
+/* A list costs a comparison for each member and register. Past these lengths a table is faster,
+ * or for 2 bytes and more, no slower even when many elements get past its filter. */
 static enum set_method choose_method(enum dtype dtype, int64_t n_members)
 {
-    static const int longest_lists[] = { [1] = 4, [2] = 16, [4] = 8, [8] = 4 };
-    enum set_method method = SET_LIST_4;
+    static const int longest_lists[] = { [1] = 4, [2] = 32, [4] = 32, [8] = 20 };
+    enum set_method method = SET_SHORTEST_LIST;
     if (n_members > longest_lists[dtype_size(dtype)])
         return SET_TABLE;
     while (n_members > set_method_length(method))

@@ -19,6 +19,8 @@ enum {
     FILTER_BITS_PER_MEMBER = 128,
     LARGE_FILTER_BITS = 1 << 18,
     LARGE_FILTER_BITS_PER_MEMBER = 16,
+    /* A collision is a mispredicted branch, so slots are kept sparse while caches hold them. */
+    MAX_ROOMY_MEMBERS = 4096,
 };
 #define MAX_FILTER_BITS (UINT64_C(1) << 31)
 
@@ -160,7 +162,7 @@ static uint64_t size_hashing(struct set_table *table, uint64_t n)
     table->high_factor = (uint32_t)(seed * seed >> 32) | 1;
     table->filter_shift = 32 - (uint32_t)__builtin_ctzll(n_bits);
     table->slot_factor = (seed ^ seed >> 29) | 1;
-    table->slot_mask = power_of_two_from(2 * n) - 1;
+    table->slot_mask = power_of_two_from((n <= MAX_ROOMY_MEMBERS ? 8 : 2) * n) - 1;
     return n_bits;
 }
 

@@ -1,5 +1,5 @@
 /* One run of a launch: calls its kernel over the elements, as boxes of rows and columns, in chunks,
- * on threads. Private to launch.c, sinks.c and parts.c. */
+ * on threads. Private to launch.c and the files named below. */
 #pragma once
 
 #include "ops/launch.h"
@@ -11,6 +11,7 @@ struct sweep {
     const struct launch_limits *limits;
     const int64_t *strides[MAX_OPERANDS]; /* the launch's, or those of a copy */
     struct temporary *temporaries;
+    bool is_in_burst;        /* of the pool, when the run began */
     struct kernel_args args; /* but for the box, the offsets and the position */
 };
 
@@ -49,10 +50,13 @@ static inline int64_t sweep_offset(const struct sweep *sweep, int index, int axi
  * copy. */
 bool sweep_is_the_output(const struct sweep *sweep, int index);
 
-/* The threads that the launch is large enough to repay. */
-int sweep_threads(const struct sweep *sweep);
-
+/* Where chunk number `i` starts; past the last, at the end. No two chunks share a packed byte. */
+int64_t sweep_chunk_start(const struct launch *launch, int64_t i);
 int64_t sweep_n_chunks(const struct sweep *sweep);
+
+/* Runs one entry over the elements from `begin` to `end`, and returns `position` advanced. */
+int64_t sweep_range(const struct sweep *sweep, struct kernel_args *args, enum entry entry,
+                    int64_t begin, int64_t end, int64_t position);
 
 /* Runs one entry over every element, or for `any` and `all` until one is selected. `*n_selected` is
  * how far the kernel advanced.
@@ -61,6 +65,13 @@ int64_t sweep_n_chunks(const struct sweep *sweep);
  * count fills them in, and a run follows them. With NULL, a stream runs on this thread. */
 bool sweep_run(struct sweep *sweep, enum entry entry, int64_t *positions, int64_t *n_selected,
                struct error *err);
+
+/* parallel.c: the threads that the launch is large enough to repay; whether that could depend on
+ * their being awake; and sweep_run() on them. */
+int sweep_threads(const struct sweep *sweep);
+bool sweep_may_burst(const struct sweep *sweep);
+bool sweep_parallel(struct sweep *sweep, enum entry entry, int64_t *positions, int64_t *n_selected,
+                    struct error *err);
 
 /* parts.c: the same as sweep_run(), for a launch that has blocks and keeps no order. */
 bool sweep_in_parts(const struct sweep *whole, int64_t *n_selected, struct error *err);

@@ -30,7 +30,7 @@ static void run_isin(opkiln_rules rules, const struct array *x, const struct arr
 
 static void every_dtype_and_size_of_set(void)
 {
-    static const int sizes[] = { 0, 1, 4, 5, 8, 9, 16, 17, 90, 3000 };
+    static const int sizes[] = { 0, 1, 4, 5, 12, 20, 21, 32, 33, 3000 };
     FOR_EACH_DTYPE (dtype) {
         CHECKED struct array *x = array_new(dtype, DIMS(715), DENSE);
         for (int i = 0; i < LENGTH(sizes); i++) {

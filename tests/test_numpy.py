@@ -181,3 +181,11 @@ def test_the_documented_cases(client, dtype, values, op, scalar, under_numpy, un
     x = np.array(values, dtype)
     assert client.run(op, x, scalar).tolist() == under_numpy
     assert client.run(op, x, scalar, rules="torch").tolist() == under_torch
+
+
+def test_a_thousand_sequence_lengths_take_few_compiles(daemon):
+    with daemon.client() as client:
+        for length in range(1, 1001):
+            x, mask = np.ones((2, 4, length), "f4"), np.arange(2 * length).reshape(2, 1, -1) % 3 > 0
+            assert_same(client.run("MaskedFill", x, mask, 0), np.where(mask, 0, x))
+    assert daemon.status()["compiles"] <= 4

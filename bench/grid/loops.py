@@ -80,7 +80,9 @@ def fill(x: Any, mask: Any, value: Any, ones: Any) -> Any:
 def _scatter(x: Any, mask: Any, source: Any) -> Any:
     """By bits too: LLVM turns a choice into a branch."""
     at, last = 0, source.size - 1
-    for i in range(x.size if source.size else 0):
+    if last < 0 and np.count_nonzero(mask) == 0:
+        return x
+    for i in range(x.size):
         new, kept = source[np.uint64(min(at, last))], x[i]
         x[i] = kept ^ (new ^ kept) & -np.int64(mask[i])
         at += mask[i]
@@ -121,26 +123,23 @@ select = select_serial, compiled(_select_halves)[1]
 
 
 @compiled
-def compare_2d(x: Any, y: Any, out: Any) -> Any:
+def compare_2d(x: Any, y: Any, out: Any) -> None:
     for i in prange(x.shape[0]):
         for k in range(x.shape[1]):
             out[i, k] = x[i, k] >= y[i, k]
-    return out
 
 
 @compiled
-def fill_2d(x: Any, mask: Any, value: Any) -> Any:
+def fill_2d(x: Any, mask: Any, value: Any) -> None:
     for i in prange(x.shape[0]):
         for k in range(x.shape[1]):
             x[i, k] ^= (x[i, k] ^ value) & -np.int64(mask[i, k])
-    return x
 
 
 @compiled
-def scatter_2d(x: Any, mask: Any, source: Any) -> Any:
+def scatter_2d(x: Any, mask: Any, source: Any) -> None:
     at, last = np.uint64(0), np.uint64(source.size - 1)
     for i in range(x.shape[0]):
         for k in range(x.shape[1]):
             x[i, k] ^= (x[i, k] ^ source[min(at, last)]) & -np.int64(mask[i, k])
             at += np.uint64(mask[i, k])
-    return x

@@ -120,7 +120,7 @@ static bool check_request(const opkiln_request *request, struct error *err)
         return false;
     if (request->expression && (request->op || request->catalog))
         return fail(err, ERR_ARGUMENT, "a request with an expression has no op and no catalog");
-    if (request->flags & ~(unsigned)(OPKILN_SERVED | OPKILN_STATIC_SHAPE))
+    if (request->flags & ~(unsigned)(OPKILN_SERVED | OPKILN_STATIC_SHAPE | OPKILN_NO_SPIN))
         return fail(err, ERR_ARGUMENT, "the request has unknown flags %#x", request->flags);
     if ((unsigned)request->rules >= N_RULES)
         return fail(err, ERR_ARGUMENT, "%d is not a set of rules", (int)request->rules);

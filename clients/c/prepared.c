@@ -279,8 +279,9 @@ HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_val
         !match_operands(plan, inputs, out, &addresses))
         return outcome(replan_and_run(plan, inputs, out, count, &err), &err);
 
-    struct launch_limits limits = { .n_threads = plan->checked.request.n_threads
-                                                     ?: plan->client->n_threads };
+    struct launch_limits limits = { .n_threads =
+                                        plan->checked.request.n_threads ?: plan->client->n_threads,
+                                    .may_spin = !(plan->flags & OPKILN_NO_SPIN) };
     int64_t n_selected = 0;
     bool ok = launch_run(&plan->plan.launch, plan->kernel, &addresses, &limits, &n_selected, &err);
     if (count)

@@ -230,7 +230,11 @@ enum {
     OPKILN_SERVED = 1,
     /* Compile the extents into the kernel. A plan prepared so refuses other shapes and strides; it
      * is the only kind that a record without `dynamic_shape` allows. */
-    OPKILN_STATIC_SHAPE = 2
+    OPKILN_STATIC_SHAPE = 2,
+    /* After a local run on several threads, they look out for another for 50 us before they sleep,
+     * which lets a burst of smaller runs use them too. With this they sleep at once, for a program
+     * whose own threads need the processors next. */
+    OPKILN_NO_SPIN = 4
 };
 
 typedef struct opkiln_request {

@@ -156,8 +156,11 @@ static bool read_method_call(struct call *call, PyObject *self, PyObject *args, 
         out = NULL;
     if (!read_call(call, (struct operation *)self, *inputs, out))
         return refuse_call(*inputs, out);
-    if (threads)
+    /* Only a framework that has threads of its own says how many. */
+    if (threads) {
         call->request.threads = threads;
+        call->request.flags |= OPKILN_NO_SPIN;
+    }
     return true;
 }
 
