@@ -129,5 +129,6 @@ def test_a_result_that_run_allocates_starts_as_zeros(served):
         assert lanes(got) == list(range(0, 512, 64))
 
 
+@pytest.mark.usefixtures("sanitized_children")
 def test_the_examples_of_the_page(tmp_path):
     run_examples("docs/aclnn.md", tmp_path)
