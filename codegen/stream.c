@@ -38,24 +38,24 @@ static void shuffle_groups(const struct block *block, struct ir_value bits, int 
 {
     const struct frame *frame = block->frame;
     struct ir *ir = frame->ir;
-    struct ir_value start = ir_get(ir, frame->position), next = start;
-    /* NEON counts bits only in its vector unit, and SSE2 not at all. */
-    bool has_popcnt = isa_includes(ir->isa, ISA_SSE4);
+    struct ir_value start = ir_get(ir, frame->position), at = start;
     for (int first = 0; first < block->lanes; first += lanes) {
         struct block group = block_part(block, first, lanes);
-        /* Counted from the block's start, so that no group waits for the one before. */
-        struct ir_value before = ir_with(ir, LLVMAnd, bits, (int64_t)((UINT64_C(1) << first) - 1));
-        struct ir_value at =
-            has_popcnt ? ir_binary(ir, LLVMAdd, start, ir_count_ones(ir, before)) : next;
         struct ir_value own = ir_with(ir, LLVMLShr, bits, first);
-        if (!has_popcnt)
-            next = ir_binary(ir, LLVMAdd, at, shuffle_count(ir, own, lanes));
         struct ir_value value = block_value(&group, frame->key->value);
         if (is_scatter(frame))
             ir_store(ir, frame->out.array, group.col,
                      shuffle_expand(ir, own, ir_load(ir, frame->stream, at, lanes), value));
         else
             ir_store(ir, frame->stream, at, shuffle_compress(ir, own, value));
+
+        /* With popcnt, from the block's start, so that no group waits for the one before. NEON
+         * counts bits only in its vector unit and SSE2 not at all, so they look each count up. */
+        struct ir_value done =
+            ir_with(ir, LLVMAnd, bits, (int64_t)(UINT64_MAX >> (64 - first - lanes)));
+        at = isa_includes(ir->isa, ISA_SSE4)
+                 ? ir_binary(ir, LLVMAdd, start, ir_count_ones(ir, done))
+                 : ir_binary(ir, LLVMAdd, at, shuffle_count(ir, own, lanes));
     }
     advance(frame, ir_count_ones(ir, bits));
 }
