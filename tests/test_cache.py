@@ -8,6 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from checkout import ROOT
 from libopkiln import SERVED, STATIC_SHAPE
 from records import Ops
 from service import X, compare, defined, execute
@@ -96,6 +97,12 @@ def test_a_bad_list_is_named_and_compiles_nothing(warm_daemon, tmp_path, content
     assert done.returncode == 1
     assert words in done.stderr
     assert warm_daemon.status()["compiles"] == before
+
+
+def test_the_manuals_list_is_one(daemon):
+    page = (ROOT / "docs/operations.md").read_text()
+    example = page.split("need such lines.")[1].split("```")[1]
+    assert query(daemon, "cache", "warm", "-", input=example)["compiled"] == 2
 
 
 def test_warming_the_built_in_catalogue_covers_plain_calls(daemon):

@@ -202,11 +202,13 @@ static void print_overview(void)
     table_print(&table, "  ");
     printf("\nExamples:\n%s  opkiln ops show IsIn\n\n", commands[0].examples);
     puts("Environment:\n"
-         "  OPKILN_SOCKET       the daemon's socket\n"
-         "  OPKILN_STATE_DIR    where a new daemon keeps its registry and cache\n"
-         "  OPKILN_THREADS      the most threads for one run\n"
-         "  OPKILN_CPU          the LLVM CPU to compile for, such as x86-64-v3\n"
-         "  OPKILN_AUTOSTART=0  do not start a daemon when there is none\n\n"
+         "  OPKILN_SOCKET          the daemon's socket\n"
+         "  OPKILN_STATE_DIR       where a new daemon keeps its registry and cache\n"
+         "  OPKILN_THREADS         the most threads for one run\n"
+         "  OPKILN_CPU             the LLVM CPU to compile for, such as x86-64-v3\n"
+         "  OPKILN_CACHE_SIZE      the most for a new daemon's kernel cache, such as 1G\n"
+         "  OPKILN_TRUST_SYSTEM=1  run a system daemon's kernels in this process\n"
+         "  OPKILN_AUTOSTART=0     do not start a daemon when there is none\n\n"
          "The exit status is 0 when done, 1 when refused or failed, and 2 for wrong usage.\n"
          "'opkiln COMMAND --help' describes a command; --version prints the version.");
 }
