@@ -26,6 +26,9 @@ from steps import assert_same_values
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
 
+# Its threads spin while they wait, which makes small operators slow on a busy machine.
+ms.device_context.cpu.op_tuning.threads_num(1)
+
 # Under NumPy 2, the first operator of MindSpore 2.10 to be given a Python scalar fails.
 with contextlib.suppress(SystemError):
     Tensor([1.0]) + 1
