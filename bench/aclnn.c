@@ -51,11 +51,14 @@ static void ge_scalar(void)
     check(aclnnGeScalar(NULL, size, executor, stream));
 }
 
-/* As a framework calls it, which keeps no descriptors. */
+/* As a framework calls it, which keeps no descriptors. No plan that is kept has this scalar, though
+ * the answers are those for 1. */
 static void ge_scalar_described(void)
 {
+    static double bound = 0.5;
+    bound += 1e-12;
     aclTensor *self = describe(X), *out = describe(RESULT);
-    aclScalar *other = aclCreateScalar(&(double){ 1 }, ACL_DOUBLE);
+    aclScalar *other = aclCreateScalar(&bound, ACL_DOUBLE);
     check(aclnnGeScalarGetWorkspaceSize(self, other, out, &size, &executor));
     check(aclnnGeScalar(NULL, size, executor, stream));
     aclDestroyTensor(self);
@@ -90,7 +93,7 @@ static const struct race {
     int out;
 } races[] = {
     { "GeScalar", ge_scalar, "GreaterEqual", RESULT },
-    { "GeScalar, with new descriptors", ge_scalar_described, "GreaterEqual", RESULT },
+    { "GeScalar, new descriptors and scalar", ge_scalar_described, "GreaterEqual", RESULT },
     { "InplaceGeScalar", inplace_ge_scalar, "GreaterEqual", X },
     { "IsInTensorScalar", isin_tensor_scalar, "IsIn", RESULT },
     { "InplaceMaskedScatter", inplace_masked_scatter, "MaskedScatter", X },

@@ -2,6 +2,7 @@
 
 #include "catalog.h"
 #include "dtype.h"
+#include "plans.h"
 #include "session.h"
 #include "stream.h"
 
@@ -15,7 +16,7 @@ enum { MAX_COPIED_BYTES = 1 << 20 };
 /* It holds the session. Running does not change it, so threads may share a repeatable one. */
 struct aclOpExecutor {
     const struct operator_row *row;
-    opkiln_plan *plan;
+    struct kept_plan *kept;
     bool is_repeatable;
     aclTensor *selection; /* a reference */
     /* A ROLE_ELEMENT of another dtype than the output's. It is the last input, and the plan has a
@@ -30,7 +31,7 @@ struct aclOpExecutor {
 
 static void executor_free(aclOpExecutor *executor)
 {
-    opkiln_plan_free(executor->plan);
+    plans_give_back(executor->kept);
     aclDestroyTensor(executor->selection);
     free(executor);
     session_release();
@@ -126,11 +127,11 @@ static aclnnStatus prepare(aclOpExecutor *executor, const union argument *argume
     aclnnStatus status = take_arguments(executor, arguments);
     if (status)
         return status;
-    opkiln_status prepared = opkiln_prepare(session.client, request, &executor->plan);
+    opkiln_status prepared = plans_take(session.client, request, &executor->kept);
     if (prepared == OPKILN_INVALID_SHAPE && session.catalog) {
         /* Its record may lack `dynamic_shape`. An executor's shapes never change anyway. */
         request->flags |= OPKILN_STATIC_SHAPE;
-        prepared = opkiln_prepare(session.client, request, &executor->plan);
+        prepared = plans_take(session.client, request, &executor->kept);
     }
     if (prepared)
         status = fail_as_opkiln(executor->row->first_phase, prepared, ACLNN_ERR_PARAM_INVALID);
@@ -191,7 +192,7 @@ static opkiln_status run_plan(const aclOpExecutor *executor, const opkiln_value 
     bool stays_here = executor->request.flags & OPKILN_SERVED && !can_be_served(executor);
     if (!stays_here) {
         opkiln_status status =
-            opkiln_plan_run(executor->plan, inputs, executor->request.out, count);
+            opkiln_plan_run(executor->kept->plan, inputs, executor->request.out, count);
         /* The interface has no way to say "prepare it again", so the new record decides. */
         if (status != OPKILN_STALE_PLAN)
             return status;

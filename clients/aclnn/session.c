@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "catalog.h"
+#include "plans.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -50,6 +51,7 @@ static aclError read_flags(const char *function, uint32_t *flags)
 
 static void close_client(void)
 {
+    plans_clear();
     opkiln_close(session.client);
     free(session.catalog);
     session = (struct session){ 0 };

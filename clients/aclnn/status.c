@@ -21,6 +21,8 @@ void error_keep(const char *function, const char *format, ...)
 
 aclError fail_as_opkiln(const char *function, opkiln_status status, aclError invalid)
 {
+    if (status == OPKILN_OUT_OF_MEMORY)
+        return fail_memory(function);
     error_keep(function, "%s", opkiln_last_error());
     switch (status) {
     case OPKILN_INVALID_ARGUMENT:
@@ -30,8 +32,6 @@ aclError fail_as_opkiln(const char *function, opkiln_status status, aclError inv
     case OPKILN_INVALID_BUFFER:
     case OPKILN_LIMIT_EXCEEDED:
         return invalid;
-    case OPKILN_OUT_OF_MEMORY:
-        return ACL_ERROR_BAD_ALLOC;
     default:
         return ACL_ERROR_INTERNAL_ERROR;
     }

@@ -126,6 +126,30 @@ static void a_selection_is_as_long_as_its_last_run(void)
     CHECK(memcmp(selected, (uint8_t[]){ 0, 0, 1 }, 3) == 0);
 }
 
+/* Plans are kept. With more calls than places for them, each meets others' and must not take them.
+ */
+static void calls_that_differ_a_little_have_their_own_plans(void)
+{
+    int8_t values[300];
+    for (int i = 0; i < LENGTH(values); i++)
+        values[i] = (int8_t)(i % 100);
+    for (int i = 0; i < 800; i++) {
+        describe_case("case %d", i);
+        int64_t sought = i % 50, n = 99 + i / 50 % 2, stride = 1 + i / 100 % 2;
+        bool invert = i / 200 % 2, found[100];
+        TENSOR *x = view(values, ACL_INT8, DIMS(n), &stride, 0);
+        TENSOR *out = dense(found, ACL_BOOL, DIMS(n)),
+               *longer = dense(found, ACL_BOOL, DIMS(n + 1));
+        SCALAR *s = aclCreateScalar(&sought, ACL_INT64);
+        for (int again = 0; again < 2; again++) {
+            OK(CALL(aclnnIsInTensorScalar, x, s, false, invert != again, out));
+            for (int k = 0; k < n; k++)
+                CHECK(found[k] == ((values[k * stride] == sought) != (invert != again)));
+        }
+        REFUSED(PLAN(aclnnIsInTensorScalar, x, s, false, invert, longer), 161002, "has shape");
+    }
+}
+
 /* A thread that touches `trap` stops there, in the middle of its run, until it is let go. */
 static struct {
     bool *trap;
@@ -261,6 +285,7 @@ int main(int argc, char **argv)
         TEST(a_repeatable_executor_moves_to_new_data),
         TEST(an_executor_outlives_its_descriptors_and_finalize),
         TEST(a_selection_is_as_long_as_its_last_run),
+        TEST(calls_that_differ_a_little_have_their_own_plans),
         TEST(a_busy_stream_holds_up_only_its_own_work),
         TEST(many_threads_use_everything_at_once),
         TEST(a_forked_child_carries_on),
