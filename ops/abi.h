@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* Raise this with any change to the structs here or in key.h, or to what their fields mean. */
-enum { LAUNCH_ABI = 1 };
+enum { LAUNCH_ABI = 2 };
 
 enum { MAX_OPERANDS = 17, MAX_SCALARS = 128, MAX_SETS = 4, MAX_LISTED_MEMBERS = 32 };
 
@@ -70,6 +70,9 @@ struct kernel_args {
     const struct set_table *sets[MAX_SETS];
     struct kernel_operand operands[MAX_OPERANDS]; /* the output, then one for each load */
 };
+
+_Static_assert(sizeof(struct kernel_args) == 656 && sizeof(struct set_table) == 328,
+               "these have changed: raise LAUNCH_ABI, and note their new sizes");
 
 /* ENTRY_RUN does the work; ENTRY_COUNT, where there is a stream, only reads the mask. Both return
  * `position` advanced by the elements that the mask selected. */

@@ -1,4 +1,4 @@
-"""Numba's side: the loops that a careful person would write, without branches where that is quicker.
+"""Numba's side: the loops that a careful person would write, branchless where that is quicker.
 
 Each comes for one thread and for several. Those of two axes take any strides.
 """

@@ -28,7 +28,8 @@ class Place(NamedTuple):
     threads: int
 
     def __str__(self) -> str:
-        return f"{self.operator}, {self.dtype}, {SIZES[self.n]}, {self.threads} thread{'s' * (self.threads > 1)}"
+        threads = "1 thread" if self.threads == 1 else f"{self.threads} threads"
+        return f"{self.operator}, {self.dtype}, {SIZES[self.n]}, {threads}"
 
 
 Times = dict[str, float]
