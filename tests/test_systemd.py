@@ -71,7 +71,7 @@ def test_the_units_exposure(units):
 
 
 @needs_systemd
-@pytest.mark.skipif(SANITIZER, reason="a sanitizer makes system calls of its own")
+@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer makes system calls of its own")
 def test_everything_works_under_the_units_filters(home, units):
     home.wrapper = [sys.executable, ROOT / "tests/support/confine.py", units / "opkiln.service"]
     refused = subprocess.run(

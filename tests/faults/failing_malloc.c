@@ -49,8 +49,12 @@ static bool must_fail(void)
         next;                                                                                      \
     })
 
+/* dlsym() frees the text of its last error, so free() itself could not look this up. */
+static void (*next_free)(void *);
+
 static void *count(void *block)
 {
+    next_free = NEXT(free);
     control->n_live += block != NULL;
     return block;
 }
@@ -75,12 +79,14 @@ EXPORT void *realloc(void *ptr, size_t size)
     if (size && must_fail())
         return NULL;
     void *block = NEXT(realloc)(ptr, size);
-    control->n_live += (block && !ptr) - (ptr && !size);
-    return block;
+    control->n_live -= ptr && !size;
+    return ptr ? block : count(block);
 }
 
 EXPORT void free(void *ptr)
 {
-    control->n_live -= ptr != NULL;
-    NEXT(free)(ptr);
+    if (!ptr)
+        return;
+    control->n_live--;
+    (next_free ?: NEXT(free))(ptr);
 }
