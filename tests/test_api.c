@@ -316,6 +316,39 @@ static void a_later_releases_struct_is_taken_while_its_new_fields_are_zero(void)
     CHECK_REFUSED(opkiln_run(client, &later.known), OPKILN_VERSION_MISMATCH, "does not know");
 }
 
+/* A copy that states `size`, and is followed by bytes that are no field's default. */
+static void *as_released(const void *object, uint32_t size, uint64_t room[static 32])
+{
+    memcpy(memset(room, 0xff, 32 * sizeof *room), object, size);
+    return memcpy(room, &size, sizeof size);
+}
+
+/* These sizes are in programs that have been built, so they never change. */
+static void the_first_releases_structs_are_taken_and_read_no_further(void)
+{
+    uint64_t rooms[5][32];
+    struct ramp ramp;
+    ramp_init(&ramp, 0);
+    opkiln_client *old;
+    CHECK_OK(opkiln_open(as_released(&(opkiln_options)OPKILN_OPTIONS, 32, rooms[0]), &old));
+    const opkiln_tensor *out = ramp.request.out = as_released(&ramp.y, 72, rooms[1]);
+    const opkiln_request *request = as_released(&ramp.request, 88, rooms[2]);
+    CHECK_OK(opkiln_run(old, request));
+    ramp_check(&ramp);
+    opkiln_plan *plan;
+    CHECK_OK(opkiln_prepare(old, request, &plan));
+    CHECK_OK(opkiln_plan_run(plan, ramp.inputs, out, NULL));
+    opkiln_plan_free(plan);
+    CHECK_OK(opkiln_explain(old, request, NULL, NULL));
+    CHECK_OK(
+        opkiln_ops_list(old, as_released(&(opkiln_filter)OPKILN_FILTER, 56, rooms[3]), NULL, NULL));
+    CHECK_OK(opkiln_ops_show(old, as_released(&(opkiln_lookup)OPKILN_LOOKUP("Less"), 88, rooms[4]),
+                             NULL, NULL));
+    CHECK_REFUSED(opkiln_run(old, as_released(&ramp.request, 80, rooms[2])),
+                  OPKILN_INVALID_ARGUMENT, "struct_size");
+    opkiln_close(old);
+}
+
 static void shared_allocations_never_overlap(void)
 {
     struct {
@@ -416,6 +449,7 @@ int main(int argc, char **argv)
         TEST(bad_tensors_are_refused_and_nothing_is_written),
         TEST(null_arguments_are_refused),
         TEST(a_later_releases_struct_is_taken_while_its_new_fields_are_zero),
+        TEST(the_first_releases_structs_are_taken_and_read_no_further),
         TEST(shared_allocations_never_overlap),
         TEST(freed_memory_is_released_in_the_daemon),
         TEST(threads_share_a_client_and_a_plan),

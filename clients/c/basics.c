@@ -132,11 +132,12 @@ opkiln_status opkiln_expression_names(const char *expression, opkiln_name_fn *on
     return OPKILN_OK;
 }
 
-bool check_struct_size(const void *object, size_t size, const char *type, struct error *err)
+bool check_struct_size(const void *object, size_t first_size, size_t size, const char *type,
+                       struct error *err)
 {
     enum { MAX_STRUCT_BYTES = 4096 };
     uint32_t stated = *(const uint32_t *)object;
-    if (stated < size || stated > MAX_STRUCT_BYTES)
+    if (stated < first_size || stated > MAX_STRUCT_BYTES)
         return fail(err, ERR_ARGUMENT, "the struct_size of an %s is %u, not %zu", type, stated,
                     size);
     for (size_t i = size; i < stated; i++)

@@ -124,9 +124,10 @@ static bool check_request(const opkiln_request *request, struct error *err)
         return fail(err, ERR_ARGUMENT, "the request has unknown flags %#x", request->flags);
     if ((unsigned)request->rules >= N_RULES)
         return fail(err, ERR_ARGUMENT, "%d is not a set of rules", (int)request->rules);
-    if (request->threads < 0 || request->threads > MAX_THREADS)
+    int64_t threads = added_field(request, threads);
+    if (threads < 0 || threads > MAX_THREADS)
         return fail(err, ERR_ARGUMENT, "threads must be from 0 to %d, not %" PRId64, MAX_THREADS,
-                    request->threads);
+                    threads);
     return true;
 }
 
@@ -160,7 +161,7 @@ HOT_PATH bool convert_request(opkiln_client *client, const opkiln_request *given
         request->is_dynamic = checked->entry->name.is_dynamic;
     }
     request->static_shape = given->flags & OPKILN_STATIC_SHAPE;
-    request->n_threads = (int)given->threads;
+    request->n_threads = (int)added_field(given, threads);
     for (uint32_t i = 0; i < given->n_attrs; i++)
         if (!convert_attr(request, &given->attrs[i], err))
             return request_fail(request, NULL, err);
