@@ -3,9 +3,6 @@
 #include "base/system.h"
 #include "proto/interface.h"
 
-#include <linux/sockios.h>
-#include <sys/ioctl.h>
-
 /* Replies to pipelined calls are sent together, up to this much. A call of this size is read
  * whatever its user's quota. */
 enum { BATCH_BYTES = 64 << 10 };
@@ -20,12 +17,13 @@ static void recharge(struct connection *connection, enum quota quota, int64_t *c
     *charged = amount;
 }
 
+/* A call stays in `in` until it is answered, and stands there for its parsed copy too. */
 static void charge_channel(struct connection *connection)
 {
     const struct channel *channel = &connection->channel;
     recharge(connection, QUOTA_FDS, &connection->n_queued_fds, channel->n_fds);
     recharge(connection, QUOTA_QUEUED_BYTES, &connection->n_queued_bytes,
-             (int64_t)(channel_unconsumed(channel) + channel->out.size));
+             (int64_t)(channel->in.size + channel->out.size));
 }
 
 static void free_if_unused(struct connection *connection)
@@ -34,9 +32,11 @@ static void free_if_unused(struct connection *connection)
         return;
     buffers_fini(&connection->buffers, &connection->server->loop);
     sets_fini(&connection->sets);
-    channel_fini(&connection->channel);
     struct user *user = connection->user;
-    user_refund(user, QUOTA_FDS, connection->n_queued_fds + connection->n_unread_fds);
+    unread_fds_hang_up(&connection->server->unread_fds, take_fd(&connection->channel.socket), user,
+                       connection->n_unread_fds);
+    channel_fini(&connection->channel);
+    user_refund(user, QUOTA_FDS, connection->n_queued_fds);
     user_refund(user, QUOTA_QUEUED_BYTES, connection->n_queued_bytes);
     user_refund(user, QUOTA_CONNECTIONS, 1);
     free(connection);
@@ -151,13 +151,10 @@ static void take_turn(struct turn *turn)
     connection_advance(CONTAINER_OF(turn, struct connection, turn));
 }
 
-/* The kernel counts fds that sit in a socket against their sender, so a client that never read its
- * own could leave the daemon unable to send any. */
 static void count_fds(struct connection *connection)
 {
     struct channel *channel = &connection->channel;
-    int n_bytes = 0;
-    if (connection->n_unread_fds && ioctl(channel->socket, SIOCOUTQ, &n_bytes) == 0 && n_bytes == 0)
+    if (connection->n_unread_fds && !socket_has_unread(channel->socket))
         recharge(connection, QUOTA_FDS, &connection->n_unread_fds, 0);
     while (channel->n_fds > connection->n_queued_fds &&
            channel->n_fds - connection->n_queued_fds > user_room(connection->user, QUOTA_FDS)) {

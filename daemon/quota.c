@@ -6,7 +6,7 @@ const struct quota_info quotas[N_QUOTAS] = {
     [QUOTA_BUFFERS] = { "buffers", "registered buffers", 4096 },
     [QUOTA_MAPPED_BYTES] = { "mapped_bytes", "bytes of registered buffers", INT64_C(256) << 30 },
     [QUOTA_SET_BYTES] = { "set_bytes", "bytes of prepared sets", 1 << 30 },
-    [QUOTA_QUEUED_BYTES] = { "queued_bytes", "bytes of unread replies and unfinished calls",
+    [QUOTA_QUEUED_BYTES] = { "queued_bytes", "bytes of unanswered calls and unread replies",
                              256 << 20 },
     [QUOTA_COMPILES] = { "compiles", "compiles a minute", 2000 },
     [QUOTA_RECORDS] = { "records", "stored records", 10000 },

@@ -84,6 +84,7 @@ static void start_handles(struct server *server)
     uv_timer_init(&server->loop, &server->watchdog);
     uv_unref((uv_handle_t *)&server->watchdog);
     turns_init(&server->turns, &server->loop);
+    unread_fds_init(&server->unread_fds, &server->loop);
     work_start_pool(&server->loop);
 }
 
@@ -102,6 +103,7 @@ static void server_free(struct server *server)
     if (server->jit.disk.store)
         jit_close(&server->jit);
     catalog_close(&server->catalog);
+    unread_fds_fini(&server->unread_fds);
     uv_walk(&server->loop, close_any, NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);

@@ -5,6 +5,7 @@
 #include "daemon/home.h"
 #include "daemon/jit.h"
 #include "daemon/listener.h"
+#include "daemon/unread_fds.h"
 
 struct server {
     uv_loop_t loop;
@@ -21,6 +22,7 @@ struct server {
     bool is_stopping;
 
     struct users users;
+    struct unread_fds unread_fds;
     LIST_HEAD(, connection) connections;
     int64_t n_connections;
     int64_t n_calls;

@@ -16,7 +16,8 @@ static struct user *find_and_sweep(struct users *users, uid_t uid)
         next = LIST_NEXT(user, link);
         if (user->uid == uid)
             return user;
-        if (user->used[QUOTA_CONNECTIONS] == 0 && now_ns() > user->minute_ends_ns) {
+        if (user->used[QUOTA_CONNECTIONS] == 0 && user->used[QUOTA_FDS] == 0 &&
+            now_ns() > user->minute_ends_ns) {
             LIST_REMOVE(user, link);
             free(user);
         }

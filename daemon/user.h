@@ -21,7 +21,8 @@ struct user {
 
 LIST_HEAD(users, user);
 
-/* The uid's user, who lasts for as long as a connection is charged to them. NULL on failure. */
+/* The uid's user, who lasts for as long as a connection or an fd is charged to them. NULL on
+ * failure. */
 struct user *users_get(struct users *users, uid_t uid, const struct config *config,
                        struct error *err);
 void users_fini(struct users *users);

@@ -57,16 +57,30 @@ static void read_control(struct channel *channel, struct msghdr *header)
     channel->has_lost_fd |= header->msg_flags & MSG_CTRUNC && channel->n_fds < MAX_QUEUED_FDS;
 }
 
+/* The start of the next message must not keep the memory of a long one. */
+static void drop_consumed(struct channel *channel)
+{
+    if (channel->n_consumed == 0)
+        return;
+    struct text *in = &channel->in, rest = { 0 };
+    size_t n_left = channel_unconsumed(channel);
+    if (in->capacity > MAX_IDLE_BYTES)
+        text_add_bytes(&rest, in->data + channel->n_consumed, n_left);
+    if (rest.data) {
+        text_fini(in);
+        *in = rest;
+    } else {
+        memmove(in->data, in->data + channel->n_consumed, n_left);
+        text_set_size(in, n_left);
+    }
+    channel->n_scanned -= channel->n_consumed;
+    channel->n_consumed = 0;
+}
+
 enum transfer channel_receive(struct channel *channel)
 {
     struct text *in = &channel->in;
-    if (channel->n_consumed) {
-        memmove(in->data, in->data + channel->n_consumed, in->size - channel->n_consumed);
-        text_set_size(in, in->size - channel->n_consumed);
-        channel->n_scanned -= channel->n_consumed;
-        channel->n_consumed = 0;
-    }
-
+    drop_consumed(channel);
     size_t room = in->size > MIN_READ_BYTES ? in->size : MIN_READ_BYTES;
     struct iovec bytes = { text_reserve(in, room), room };
     union control control;
@@ -94,8 +108,10 @@ bool channel_next(struct channel *channel, const char **message, struct error *e
         bool is_whole = channel->n_scanned < in->size;
         bool is_too_long = channel->n_scanned - channel->n_consumed > channel->max_message_bytes;
         bool was_skipping = channel->is_skipping;
-        if (!is_whole && !is_too_long && !was_skipping)
+        if (!is_whole && !is_too_long && !was_skipping) {
+            drop_consumed(channel);
             return true;
+        }
 
         channel->n_scanned += is_whole;
         channel->n_consumed = channel->n_scanned;

@@ -39,7 +39,8 @@ void channel_fini(struct channel *channel);
 /* Reads once. Call it only when channel_next() has no message left, and none is still in use. */
 enum transfer channel_receive(struct channel *channel);
 
-/* Sets `message` to the next whole one, or NULL. Fails once for each that is too long. */
+/* Sets `message` to the next whole one, or NULL, and ends the life of the last. Fails once for each
+ * that is too long. */
 bool channel_next(struct channel *channel, const char **message, struct error *err);
 
 /* The oldest queued fd, or -1. The caller owns it. */

@@ -24,6 +24,7 @@ from service import (
     endless_count,
     mappings,
     needs_root,
+    resident_mb,
     run_as,
     send_and_see_it_taken,
     stopped,
@@ -255,6 +256,28 @@ def test_the_quota_of_fds_counts_those_that_wait_at_either_end(system, wires):
         ok(alice.call("Hello"))
 
 
+def test_fds_left_unread_in_a_socket_count_after_its_connection_has_ended(system, wires):
+    daemon = system(fds=4)
+    hoarders = wires(ALICE, daemon), wires(ALICE, daemon)
+    for hoarder in hoarders:
+        hoarder.socket.sendall(encode("Hello") * 2)
+        hoarder.socket.shutdown(socket.SHUT_WR)
+    wait_for(lambda: not is_connected(ALICE, daemon), "the end")
+    alice = wires(ALICE, daemon)
+    assert_over_quota(alice.call("Hello"), "fds")
+
+    assert [hoarders[0].receive()["fds"] for _ in range(2)] == [1, 1]
+    assert hoarders[0].socket.recv(1) == b""
+    wait_for(lambda: used_by(ALICE, daemon)["fds"] == 2, "the refund of those that were read")
+    hoarders[1].socket.close()
+    wait_for(lambda: used_by(ALICE, daemon)["fds"] == 0, "the refund of the rest")
+    ok(alice.call("Hello"))
+
+
+def is_connected(uid, daemon):
+    return used_by(uid, daemon)["connections"] > 0
+
+
 def refusals(daemon):
     return sum(user["refusals"] for user in daemon.status()["users"])
 
@@ -274,6 +297,31 @@ def test_the_quota_of_queued_bytes_counts_unread_replies_and_unfinished_calls(sy
     ok(stalled.receive())
     wait_for(lambda: used_by(ALICE, daemon)["queued_bytes"] == 0, "the refund")
     ok(alice.call("Run", large_call))
+
+
+def test_a_call_counts_as_queued_bytes_until_it_is_answered(system, wires):
+    daemon = system(queued_bytes="2M")
+    running, alice = wires(ALICE, daemon), wires(ALICE, daemon)
+    padding = b" " * (3 << 19)
+    running.socket.sendall(padding + encode("Run", endless_count()))
+    await_long_runs(daemon, 1)
+    alice.socket.sendall(padding + encode("Run", small_run()))
+    assert_over_quota(alice.receive(), "queued_bytes")
+    running.socket.close()
+    wait_for(lambda: used_by(ALICE, daemon)["queued_bytes"] == 0, "the refund")
+    alice.socket.sendall(padding + encode("Run", small_run()))
+    ok(alice.receive())
+
+
+def test_the_start_of_a_call_does_not_keep_the_memory_of_the_last(system, wires):
+    daemon = system()
+    before = resident_mb(daemon.process.pid)
+    for _ in range(12):
+        alice = wires(ALICE, daemon)
+        alice.socket.sendall(b" " * (7 << 20) + encode("GetStatus") + b"{")
+        ok(alice.receive())
+    wait_for(lambda: used_by(ALICE, daemon)["queued_bytes"] == 12, "only the starts to count")
+    assert resident_mb(daemon.process.pid) < before + 42
 
 
 def test_the_quotas_of_records(system, wires):
