@@ -7,6 +7,7 @@ import pytest
 
 from checkout import ROOT
 from libopkiln import BUILD
+from service import ALICE, as_user, needs_root
 
 TYPES = {"float32": 0, "float16": 1, "int8": 2, "int32": 3, "uint8": 4, "int16": 6, "uint16": 7}
 TYPES |= {"uint32": 8, "int64": 9, "uint64": 10, "float64": 11, "bool": 12, "bfloat16": 27}
@@ -21,7 +22,7 @@ PRODUCT_LINES = {
     "atlas-inference": (set(), set(), TEN - {"bfloat16"}),
     "atlas-200i-500-a2": (set(), set(), set()),
 }
-INVALID = 161002
+INVALID, INTERNAL = 161002, 500000
 
 
 class Aclnn:
@@ -139,6 +140,26 @@ def test_a_catalogue_in_the_registry_is_kept_and_decides_each_run(acl, daemon, m
     assert acl.launch("GeScalar") == 0
     assert acl.memory[1].raw[:5] == bytes([1, 1, 1, 1, 0])
     acl.lib.aclDestroyAclOpExecutor(acl.executor)
+
+
+@needs_root
+def test_a_system_daemons_refusals_are_not_blamed_on_the_arguments(acl, daemon, monkeypatch):
+    daemon.stop()
+    daemon.folder.chmod(0o755)
+    daemon.start("--system", "--quota=compiles=1")
+    monkeypatch.setenv("OPKILN_ACLNN_CATALOG", "atlas-a2")
+    with as_user(ALICE):
+        assert acl.lib.aclInit(None) == INTERNAL
+        assert "only the daemon's owner or root" in acl.message()
+    records = ROOT / "clients/aclnn/catalogs/atlas-a2.json"
+    assert daemon.cli("ops", "import", records, "--catalog", "atlas-a2").returncode == 0
+    with as_user(ALICE):
+        statuses = [
+            acl.call("InplaceGeScalar", acl.tensor(dtype), acl.scalar(dtype))
+            for dtype in ("int8", "int16")
+        ]
+    assert statuses == [0, INTERNAL]
+    assert "the quota 'compiles'" in acl.message()
 
 
 def test_every_shipped_file_is_a_product_line():

@@ -30,9 +30,8 @@ aclError fail_as_opkiln(const char *function, opkiln_status status, aclError inv
     case OPKILN_INVALID_DTYPE:
     case OPKILN_INVALID_SHAPE:
     case OPKILN_INVALID_BUFFER:
-    case OPKILN_LIMIT_EXCEEDED:
         return invalid;
-    default:
+    default: /* limits too: one that is met here is the daemon's, and may pass */
         return ACL_ERROR_INTERNAL_ERROR;
     }
 }
