@@ -6,12 +6,18 @@ import numpy as np
 import pytest
 import torch
 from tensors import TORCH_DTYPES, assert_identical, tensor
+from torch._subclasses import FakeTensorMode
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import opkiln
 from pages import run_examples
 from samples import Samples
 
-pytestmark = pytest.mark.usefixtures("package_daemon")
+pytestmark = [
+    pytest.mark.usefixtures("package_daemon"),
+    pytest.mark.filterwarnings("ignore:`torch.jit"),
+]
 
 
 @pytest.mark.parametrize("dtype", TORCH_DTYPES, ids=str)
@@ -62,6 +68,36 @@ def test_no_gradient_is_lost_in_silence():
     with torch.no_grad():
         assert opkiln.masked_fill(x, mask, 0).tolist() == [0] * 4
     assert x.tolist() == [1] * 4
+    with forward_ad.dual_level(), pytest.raises(RuntimeError, match="tangent"):
+        opkiln.masked_fill(forward_ad.make_dual(torch.ones(4), torch.ones(4)), mask, 0)
+
+
+@pytest.mark.parametrize("trace", [torch.jit.trace, lambda f, x: make_fx(f)(x)])
+def test_a_direct_call_is_not_traced_as_an_empty_tensor(trace):
+    with pytest.raises(RuntimeError, match="trace cannot record"):
+        trace(lambda x: opkiln.greater(x, 0), torch.ones(4))
+
+
+def test_an_inference_tensor_is_written_only_in_its_mode():
+    with torch.inference_mode():
+        x = opkiln.greater_(torch.full((2,), 5), 0)
+    with pytest.raises(RuntimeError, match="inference mode"):
+        opkiln.less_(x, 0)
+    assert x.tolist() == [1, 1]
+
+
+def test_a_selection_keeps_no_stale_memory():
+    x = torch.arange(1.0, 1000)
+    opkiln.masked_select(x, x > 0)
+    # New memory is then filled with NaN.
+    torch.use_deterministic_algorithms(True)
+    try:
+        got = opkiln.masked_select(x, x > 20)
+    finally:
+        torch.use_deterministic_algorithms(False)
+    spare = torch.empty(0).set_(got.untyped_storage())[len(got) :]
+    assert len(spare)
+    assert not spare.any()
 
 
 def test_tensors_that_are_not_what_their_memory_holds():
@@ -69,6 +105,11 @@ def test_tensors_that_are_not_what_their_memory_holds():
     for other in (torch.ones(2).to_sparse(), torch.ones(2, device="meta"), torch.ones(2).cfloat()):
         with pytest.raises(TypeError):
             opkiln.less(other, 0)
+    for transform in (torch.vmap, torch.func.functionalize):
+        with pytest.raises(TypeError, match="no memory"):
+            transform(opkiln.isnan)(torch.ones(2))
+    with FakeTensorMode(), pytest.raises(TypeError, match="no memory"):
+        opkiln.isnan(torch.ones(2))
     with pytest.raises(TypeError, match="cannot mix"):
         opkiln.less(torch.ones(2), xp.ones(2))
 

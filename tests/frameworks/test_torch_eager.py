@@ -46,6 +46,7 @@ def random_call(samples):
             (torch.where, mask, x, y),
             (lambda *args: torch.where(*args[:3], out=args[3]), mask, x, other, same),
             (lambda x, y: torch.isin(x, y, invert=invert), x, y),
+            (torch.isin, samples.scalar(), x),
             (lambda x, y, out: torch.isin(x, y, out=out), x, y, out),
             (torch.masked_fill, x, mask, value if samples.chance() else samples.scalar()),
             (torch.Tensor.masked_fill_, x, mask, samples.scalar()),
@@ -151,6 +152,59 @@ def test_what_we_do_not_take_is_pytorchs(program):
         got = outcome(program, [x])[0]
     assert repr(got) == repr(expected)
     assert not isinstance(got, torch.Tensor) or torch.equal(got, expected)
+
+
+@pytest.mark.parametrize("min_elements", [0, LARGE])
+@pytest.mark.parametrize("number", [2, 300, 0.1, 2**24 + 1])
+def test_numbers_that_pytorch_has_wrapped_as_tensors(number, min_elements):
+    wrapped = (torch.ones(1, requires_grad=True) * number).grad_fn._saved_other
+    programs = [
+        lambda x: torch.isin(number, x),
+        lambda x: torch.isin(number, x.repeat(9)),
+        lambda x: torch.isin(wrapped, x),
+        lambda x: wrapped == x,
+        lambda x: wrapped >= x[0],
+        lambda x: x < wrapped,
+        lambda x: wrapped == wrapped,
+        lambda x: torch.where(x > 1, wrapped, x),
+        lambda x: x.masked_fill(x > 1, wrapped),
+        lambda x: wrapped.masked_select(x > 1),
+    ]
+    values = torch.tensor([0.1, 2, 44, 2**24], dtype=torch.float64)
+    dtypes = (torch.int8, torch.int64, torch.float16, torch.float32)
+    calls = [(program, [values.to(dtype)]) for program in programs for dtype in dtypes]
+    expected = [repr(outcome(*call)) for call in calls]
+    with opkiln.torch.enabled(min_elements=min_elements):
+        assert [repr(outcome(*call)) for call in calls] == expected
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit")
+def test_tracing_and_scripting():
+    def program(x):
+        return torch.where(x > 3, x * 2, x).masked_select(x != 1)
+
+    x = torch.arange(LARGE) % 7.0
+    expected = program(x)
+    with opkiln.torch.enabled():
+        for made in (torch.jit.trace(program, -x), torch.jit.script(program)):
+            before = opkiln.torch.kernel_runs()
+            assert_identical(made(x), expected)
+            assert {"where.self", "masked_select"} <= set(opkiln.torch.kernel_runs() - before)
+
+
+def test_a_selection_fills_its_storage():
+    x = torch.arange(LARGE)
+    with opkiln.torch.enabled():
+        for limit in (0, 0, 100):
+            got = x.masked_select(x > limit)
+            assert got.untyped_storage().nbytes() == got.nbytes
+
+
+def test_an_older_pytorch_is_named(monkeypatch):
+    monkeypatch.delattr(torch.library, "get_kernel")
+    with pytest.raises(RuntimeError, match=r"torch>=2\.14"):
+        opkiln.torch.enable()
+    assert not opkiln.torch.is_enabled()
 
 
 def test_a_float_beside_integers_takes_the_default_dtype():

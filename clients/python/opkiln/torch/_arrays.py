@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from opkiln._kinds import Kind, Loan, Plain
 from opkiln._native import core
@@ -16,6 +17,7 @@ from opkiln._spec import Spec
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _NAMES = ["bool", *_INTEGERS, "float16", "bfloat16", "float32", "float64"]
 _DTYPE_NAMES = {getattr(torch, name): name for name in _NAMES}
+_PROXY_MODE = torch._C._TorchDispatchModeKey.PROXY
 
 
 def view(tensor: Tensor) -> core.View:
@@ -28,17 +30,25 @@ def n_threads() -> int:
     return min(int(torch.get_num_threads()), MAX_THREADS)
 
 
-def select(operation: core.Operation, operands: tuple[object, ...], result: core.View) -> Tensor:
+def select(
+    operation: core.Operation,
+    operands: tuple[object, ...],
+    result: core.View,
+    room: int | None = None,
+) -> Tensor:
     """Runs a selection. Counting first would cost a pass, so the last one's length is the guess."""
-    room, dtype = operation.room, getattr(torch, result.dtype)
+    room, dtype = operation.room if room is None else room, getattr(torch, result.dtype)
     while True:
         out = torch.empty((room, *result.shape[1:]), dtype=dtype, device="cpu")
         count = operation.fill(operands, view(out), n_threads())
         if count <= room:
             break
         room = count
+    if count == room:
+        return out
     if room - count > room // 8:
         return out[:count].clone()
+    out[count:].zero_()  # `torch.save` writes the whole storage
     # Not a slice, which autograd would refuse as a view.
     return out.set_(out.untyped_storage(), 0, (count, *result.shape[1:]))
 
@@ -52,6 +62,13 @@ class TorchKind(Kind):
             raise TypeError(
                 f"opkiln takes strided tensors on the CPU, not {array.layout} on {array.device}"
             )
+        if not _has_own_memory(array):
+            raise TypeError(
+                f"this {type(array).__name__} has no memory to read, as under torch.func or a fake "
+                "mode: call PyTorch's own function under opkiln.torch.enable()"
+            )
+        if for_writing and array.is_inference() and not torch.is_inference_mode_enabled():
+            raise RuntimeError("an inference tensor can be written only in inference mode")
         if for_writing and array.is_neg():
             raise ValueError("the output is a negated view")
         return view(array.resolve_neg())
@@ -96,16 +113,31 @@ class TorchKind(Kind):
         return out[:count] if is_selection else out
 
     def check(self, spec: Spec, inputs: Sequence[Any], out: Any) -> None:
-        is_differentiable = isinstance(out, Tensor) and out.is_floating_point()
-        if (
-            is_differentiable
-            and torch.is_grad_enabled()
-            and any(isinstance(each, Tensor) and each.requires_grad for each in (*inputs, out))
-        ):
+        if torch.jit.is_tracing() or torch._C._get_dispatch_mode(_PROXY_MODE) is not None:
             raise RuntimeError(
-                f"{spec.text}: a tensor requires grad, and a direct call has no backward. "
-                "Detach it, or call PyTorch's own function under opkiln.torch.enable()"
+                f"{spec.text}: a trace cannot record a direct call, and would replay garbage. "
+                "Call PyTorch's own function under opkiln.torch.enable()"
             )
+        is_differentiable = isinstance(out, Tensor) and out.is_floating_point()
+        if is_differentiable and any(map(_has_derivative, (*inputs, out))):
+            raise RuntimeError(
+                f"{spec.text}: a tensor requires grad or has a tangent, and a direct call has no "
+                "derivative. Detach it, or call PyTorch's own function under opkiln.torch.enable()"
+            )
+
+
+def _has_derivative(value: Any) -> bool:
+    return isinstance(value, Tensor) and (
+        (value.requires_grad and torch.is_grad_enabled()) or unpack_dual(value).tangent is not None
+    )
+
+
+def _has_own_memory(tensor: Tensor) -> bool:
+    return bool(
+        type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__
+        and torch._C._has_storage(tensor)
+        and (tensor.data_ptr() or not tensor.numel())
+    )
 
 
 def _adopt(value: Any) -> Any:

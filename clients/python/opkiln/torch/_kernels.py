@@ -128,16 +128,17 @@ def _masked_select(x: Tensor, mask: Tensor) -> Tensor | None:
     if mask.dtype != torch.bool:
         return None
     operation, operands = _operation("MaskedSelect"), (view(x), view(mask))
-    return select(operation, operands, operation.infer(operands))
+    # With no room, it counts first. The storage is then exact, as serializers expect.
+    return select(operation, operands, operation.infer(operands), room=0)
 
 
 # `masked_fill` and `masked_scatter` are a clone and then the in-place form, so they are covered,
-# and a small call of them passes through Python only once.
+# and a small call of them passes through Python only once. `isin.Tensor_Tensor_out` is left out:
+# `isin(2, x)` calls it with a wrapped number, and promotes that by the method that it picks.
 KERNELS: dict[str, Kernel] = {
     "where.self": _where,
     "where.self_out": _where,
     "isin.Tensor_Tensor": _isin,
-    "isin.Tensor_Tensor_out": _isin,
     "isin.Tensor_Scalar": _isin,
     "isin.Tensor_Scalar_out": _isin,
     "masked_fill_.Scalar": _masked_fill_,

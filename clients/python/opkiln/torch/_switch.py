@@ -14,6 +14,7 @@ from torch import Tensor
 
 from opkiln.torch._kernels import KERNELS, Kernel
 from opkiln.torch._launch import MIN_ELEMENTS, attempt, is_plain
+from opkiln.torch._numbers import as_tensors, has_numbers
 
 _lock = threading.Lock()
 _library: Any = None
@@ -27,12 +28,17 @@ def _gate(name: str, kernel: Kernel) -> Callable[..., Any]:
     def gate(keys: Any, *args: Any, **keywords: Any) -> Any:
         for arg in args:
             if type(arg) in (Tensor, torch.nn.Parameter) and arg.numel() >= _min_elements:
-                if all(map(is_plain, (*args, *keywords.values()))):
+                if all(map(is_plain, (*args, *keywords.values()))) and not has_numbers(name, args):
                     result = attempt(name, kernel, *args, **keywords)
                     if result is not None:
                         return result
                 break
-        return original(keys, *args, **keywords)
+        try:
+            return original(keys, *args, **keywords)
+        except RuntimeError:
+            if not has_numbers(name, args):
+                raise
+        return original(keys, *as_tensors(name, args), **keywords)
 
     # Between its graphs, torch.compile would trace this as if it were the program's.
     untraced: Callable[..., Any] = torch.compiler.disable(gate)
@@ -47,6 +53,11 @@ def enable(*, min_elements: int = MIN_ELEMENTS) -> None:
     PyTorch, whose dispatcher cannot be changed under a running call.
     """
     global _library, _min_elements
+    if not hasattr(torch.library, "get_kernel"):
+        raise RuntimeError(
+            f"PyTorch {torch.__version__} cannot lend its own kernels, which opkiln falls back on: "
+            "pip install 'torch>=2.14'"
+        )
     if min_elements < 0:
         raise ValueError(f"min_elements cannot be {min_elements}")
     with _lock:
