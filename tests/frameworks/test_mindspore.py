@@ -276,6 +276,12 @@ def test_every_operator_runs_in_a_network(mode):
         assert_same(plain(result), plain(opkiln.run(op, *inputs, **attrs.get(op, {}))), op)
 
 
+def test_a_layer_is_made_of_a_function_or_its_name():
+    x = Tensor([1.0, 2.0])
+    assert Custom(opkiln.compare_scalar, cmp_mode="GE")(x, 2).tolist() == [2]
+    assert Custom("where")(x > 1, x, 0).tolist() == [0, 2]
+
+
 def test_layers_between_mindspore_operators(mode):
     class Model(nn.Cell):
         def __init__(self):
@@ -318,6 +324,8 @@ def test_a_layer_refuses_with_the_cause(mode, capfd):
         Net(Custom("Less"))(x, ops.ones(3))
     with pytest.raises(TypeError, match="not an operator"):
         Custom(opkiln.equal_)
+    with pytest.raises(TypeError, match="takes x, y, but got 3"):
+        Net(Custom(opkiln.compile("x > y")))(x, 1, 2)
     with pytest.raises(TypeError, match="tensors and constant scalars"):
         Net(Custom("IsIn"))(x, [1, 2])
     with pytest.raises(RuntimeError, match="opkiln_mindspore_run"):
@@ -384,6 +392,21 @@ def test_gradients_of_bfloat16(mode):
     assert_same(plain(of_source), np.array([1, 1, 0, 0], BFLOAT16))
 
 
+@pytest.mark.parametrize("dtype", [ms.float32, ms.bfloat16])
+@pytest.mark.parametrize("mask", [[False, False], [False, True]])
+def test_the_gradient_of_a_selection_of_any_length(mode, dtype, mask):
+    class Total(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.select = Custom(opkiln.masked_select)
+
+        def construct(self, x, mask):
+            return self.select(x, mask).astype(ms.float32).sum()
+
+    gradient = ms.grad(Total())(ops.ones(2, dtype), Tensor(mask))
+    assert (gradient.dtype, plain(gradient).tolist()) == (dtype, mask)
+
+
 def test_a_network_trains_through_a_layer(mode):
     net = nn.SequentialCell(nn.Dense(4, 1, "zeros", has_bias=False), Custom(clip_out(), limit=100))
     x = tensor(np.random.default_rng(6).normal(size=(64, 4)).astype("f4"))
@@ -404,6 +427,15 @@ def test_a_plain_call_keeps_its_gradient():
 
     of_x, of_weight = ms.grad(loss, 0, weight)(ops.ones(3))
     assert (of_x.tolist(), of_weight.tolist()) == ([0, 3, 0], [2, 0, 4])
+    first = opkiln.compile("where(isin(i, members), x, 0)")
+    for call, expected in [
+        (lambda x: opkiln.trans_data(x, "ND"), [1, 1, 1]),
+        (lambda x: first(range(3), {0}, x), [1, 0, 0]),
+        (lambda x: opkiln.run("Select", [True, False, True], x, 0, rules="numpy"), [1, 0, 1]),
+    ]:
+        assert ms.grad(call)(ops.ones(3)).tolist() == expected
+    with pytest.raises(TypeError, match="pass its members"):
+        ms.grad(lambda x: first(range(3), opkiln.Set([0]), x))(ops.ones(3))
     with pytest.raises(RuntimeError, match="lost to the gradient"):
         ms.grad(lambda x: opkiln.masked_fill_(x * 2, x > 0, 0).sum())(ops.ones(3))
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from opkiln._arrays import Formatted, empty
 from opkiln._dispatch import dispatch
-from opkiln._kinds import Kind, Plain
+from opkiln._kinds import NUMPY, Kind, Plain
 from opkiln._native import core
 from opkiln._spec import Rules, Spec
 from opkiln.mindspore._custom import prime_scalars, run_node
@@ -40,8 +40,7 @@ class MindSporeKind(Kind):
             if out is not None and "float" in str(getattr(out, "dtype", "")).lower():
                 raise RuntimeError("a write in place would be lost to the gradient: use the result")
             if out is None and "float" in infer(spec, _to_slots(adopted)).dtype:
-                tensors = (Tensor(v) if isinstance(v, np.ndarray) else v for v in adopted)
-                return run_node(json.dumps(spec), tuple(tensors))
+                return run_node(json.dumps(spec), tuple(map(_to_node_input, adopted)))
         if spec.rules:
             return None
         is_plain = not any(isinstance(value, Formatted) for value in adopted)
@@ -64,6 +63,13 @@ class MindSporeKind(Kind):
 
 def _is_tracked(value: Any) -> bool:
     return isinstance(value, Tensor) and value._requires_grad and value.is_floating_point()
+
+
+def _to_node_input(value: Any) -> Any:
+    if isinstance(value, core.Set):
+        raise TypeError("a call that has a gradient cannot take a Set: pass its members")
+    is_ready = isinstance(value, Tensor | int | float)
+    return value if is_ready else Tensor(NUMPY.view(value, for_writing=False))
 
 
 def _to_slots(inputs: Sequence[Any]) -> list[Any]:

@@ -22,6 +22,7 @@ import numpy as np
 from mindspore import Tensor, nn, ops
 from mindspore.common.dtype import TensorType
 
+from opkiln import _functions
 from opkiln._callables import Expression, Operator
 from opkiln._native import core
 from opkiln._spec import Rules, Spec, to_attrs
@@ -61,8 +62,11 @@ class Custom(nn.Cell):  # type: ignore[misc]
     ) -> None:
         super().__init__()
         prime_scalars()
-        if inspect.isroutine(op) and op.__module__ == "opkiln" and not op.__name__.endswith("_"):
-            op = "Select" if op.__name__ == "where" else op.__name__
+        name = op.__name__ if inspect.isroutine(op) else ""
+        if name and getattr(_functions, name, None) is op and not name.endswith("_"):
+            op = name
+        if op == "where":
+            op = "Select"
         if isinstance(op, Expression):
             if attrs or catalog:
                 raise TypeError("an expression has no attributes and no catalogue")
@@ -82,7 +86,11 @@ class Custom(nn.Cell):  # type: ignore[misc]
 def run_node(call: str, inputs: tuple[Any, ...]) -> Any:
     result = _launch(call, inputs, -1)
     if isinstance(result, tuple):
-        return result[0][: result[1]]
+        room, length = result
+        if room.size == 0 or not ops.is_floating_point(room):
+            return room[:length]
+        # The gradient of `room[:length]` fails if nothing is selected.
+        return ops.slice(_widen(room), (0,), (length,)).astype(room.dtype)
     return result
 
 
@@ -105,6 +113,10 @@ def _read_spec(call: str) -> Spec:
 
 
 def _read_inputs(spec: Spec, signature: tuple[tuple[Any, Any], ...]) -> list[Any]:
+    if spec.names is not None and len(signature) != len(spec.names):
+        raise TypeError(
+            f"the expression takes {', '.join(spec.names)}, but got {len(signature)} inputs"
+        )
     inputs: list[Any] = []
     for place, (dtype, value) in enumerate(signature):
         if dtype is not None:
@@ -209,7 +221,7 @@ def _sum_to(gradient: Any, tensor: Any) -> Any:
 
 
 def _widen(tensor: Any) -> Any:
-    """MindSpore cannot add bfloat16 on the CPU."""
+    """On the CPU, MindSpore cannot add bfloat16, or pass its gradient through a slice."""
     return tensor.astype(mindspore.float32) if tensor.dtype == mindspore.bfloat16 else tensor
 
 

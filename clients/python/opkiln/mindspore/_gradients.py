@@ -50,6 +50,8 @@ def _flow(term: Term, name: str) -> str | None:
             mask, sides = args["mask"], (_flow(args["value"], name), _flow(args["x"], name))
         case Call("masked_scatter", args):
             mask, sides = args["mask"], (None, _flow(args["x"], name))
+        case Call("trans_data", args):
+            return _flow(args["src"], name)
         case whole:
             return "g" if whole == name else None
     return f"where({mask},{sides[0] or 0},{sides[1] or 0})" if any(sides) else None
