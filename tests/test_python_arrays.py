@@ -152,6 +152,12 @@ def test_lists_and_scalars_are_taken_as_numpy_takes_them():
             assert_same(np.asarray(got), expected, x, y)
 
 
+def test_compare_scalar_takes_an_element_of_an_array():
+    x = np.float16([0.1, 3, 0.1])
+    for scalar in (x[0], x[0, ...], np.float64(0.1)):
+        assert opkiln.compare_scalar(x, scalar, "EQ").tolist() == [0b101]
+
+
 def test_a_result_lies_in_the_order_of_its_inputs():
     x = np.zeros((2, 3, 4), "f4")
     for each in (x, x.T, x.transpose(1, 0, 2), x[:, ::-1, ::2].T):

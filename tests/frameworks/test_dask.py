@@ -1,5 +1,6 @@
 """opkiln on Dask's arrays, against NumPy on the whole of them. test_dask_cluster.py has workers."""
 
+import collections
 import itertools
 import math
 
@@ -260,6 +261,14 @@ def test_rules_and_served_reach_the_tasks(package_daemon):
     assert package_daemon.status()["runs"] == before + 2
 
 
+@pytest.mark.parametrize("shape", [(), (4,)])
+def test_a_graph_keeps_the_numpy_operands_that_it_was_built_with(shape):
+    limit = np.full(shape, 2)
+    result = opkiln.less(da.arange(4, chunks=2), limit)
+    limit[...] = 0
+    assert result.compute().tolist() == [True, True, False, False]
+
+
 def test_calls_that_differ_do_not_share_keys():
     x = da.from_array(np.float32([1, 2, 3]), 2)
     results = [opkiln.masked_fill(x, x > 1, value) for value in (0.0, -0.0, 1)]
@@ -349,6 +358,8 @@ X = da.ones((4, 6), chunks=2, dtype="f4")
         (lambda: opkiln.isnan(da.ma.masked_less(X, 0)), TypeError, "masked array"),
         (lambda: opkiln.isnan(Wrapper()), TypeError, "opkiln.dask"),
         (lambda: opkiln.isnan([[X, X]]), TypeError, "stack"),
+        (lambda: opkiln.isnan(collections.deque([X])), TypeError, "stack"),
+        (lambda: opkiln.isin([1], [1], invert=X.any()), TypeError, "invert"),
         (
             lambda: opkiln.run("CompareScalar", X, 0, cmp_mode="GT", repeat_times=1, mask=4),
             InvalidArgument,

@@ -119,7 +119,7 @@ def isin(
     `values` is a scalar, an array, a list, a Python set or an `opkiln.Set`, which is the quickest
     to use again. `assume_unique` is ignored.
     """
-    return dispatch(Spec("IsIn", None, (("invert", bool(invert)),), served), (x, values), out)
+    return dispatch(Spec("IsIn", None, to_attrs({"invert": invert}), served), (x, values), out)
 
 
 @_quick("Select", 3)
@@ -174,13 +174,13 @@ def unpackbits(
     served: bool = False,
 ) -> Any:
     """The mask in the first `count` bits of each row, lowest first. `invert` negates it."""
-    attrs = to_attrs({"count": count, "invert": bool(invert)})
+    attrs = to_attrs({"count": count, "invert": invert})
     return dispatch(Spec("UnpackBits", None, attrs, served), (bits,), out)
 
 
 def compare_scalar(
     x: Any,
-    scalar: float,
+    scalar: Any,
     cmp_mode: Literal["LT", "GT", "GE", "EQ", "NE", "LE"],
     count: int | None = None,
     *,
@@ -188,6 +188,8 @@ def compare_scalar(
     served: bool = False,
 ) -> Any:
     """The first `count` elements against a scalar, as one run of bits in uint8, lowest first."""
+    if getattr(scalar, "shape", None) == () and hasattr(scalar, "item"):
+        scalar = scalar.item()
     attrs = to_attrs({"cmp_mode": cmp_mode, "count": count})
     return dispatch(Spec("CompareScalar", None, attrs, served), (x, scalar), out)
 

@@ -103,7 +103,7 @@ def _as_numpy(array: Any, *, for_writing: bool) -> NDArray[Any]:
 
 
 def _is_lazy(value: Any) -> bool:
-    if isinstance(value, list | tuple):
+    if isinstance(value, Sequence) and not isinstance(value, str):
         return not {*map(type, value)} <= {bool, int, float} and any(map(_is_lazy, value))
     return hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None
 

@@ -1,5 +1,6 @@
 """A formula over chunked arrays, and the tasks that run it."""
 
+import copy
 import itertools
 import math
 import operator
@@ -54,7 +55,8 @@ class Job:
         )
         order = (*broadcast, *apart, *extra, *bound)
         spec = Spec(str(formula.term), order, served=like.served, rules=like.rules)
-        constants = tuple(values[name] for name in bound)
+        # An array of rank 0 may be written before the graph runs.
+        constants = tuple(copy.copy(values[name]) for name in bound)
         packs = formula.outermost.op == "packbits"
         self.kernel = Kernel(spec, constants, dtype, len(broadcast), unchecked, packs)
 

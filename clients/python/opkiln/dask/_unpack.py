@@ -5,6 +5,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.base import tokenize
 
 from opkiln._formula import Call, Formula, add_value, parse
 from opkiln._spec import Spec
@@ -55,7 +56,7 @@ def _unpack(call: Call, values: dict[str, Any], count: Any, like: Spec) -> Any:
     kernel = Kernel(spec, tuple(values[each] for each in names), "bool", 0)
     mask = bits.map_blocks(
         kernel,
-        token="opkiln-unpackbits",
+        name=f"opkiln-unpackbits-{tokenize(kernel, bits)}",
         chunks=(*bits.chunks[:-1], tuple(n * word_bits for n in bits.chunks[-1])),
         meta=np.empty((0,) * bits.ndim, bool),
     )
