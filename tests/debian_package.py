@@ -32,9 +32,8 @@ def folder(home):
         'printf("mask: %d%d%d%d\\n", mask[0], mask[1], mask[2], mask[3]);\n}\n'
     )
     compile_c = "cc example.c -o example $(pkg-config --cflags --libs opkiln)"
-    daemon = (
-        "echo daemon: $(readlink /proc/$(opkiln status | awk '$1 == \"pid\" { print $2 }')/exe)"
-    )
+    pid = "opkiln status | awk '$1 == \"pid\" { print $2 + 0; exit }'"
+    daemon = f"echo daemon: $(readlink /proc/$({pid})/exe)"
     script = ["trap 'opkiln stop' EXIT", *commands, compile_c, "./example", daemon]
     (home.folder / "example.sh").write_text("\n".join(script) + "\n")
 
