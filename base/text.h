@@ -38,3 +38,6 @@ static inline const char *text_string(const struct text *text)
 {
     return text->data ? text->data : "";
 }
+
+/* The length of the multi-byte UTF-8 character at `s`, or 0 if it is not one. */
+int utf8_length(const unsigned char *s);

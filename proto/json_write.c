@@ -2,21 +2,6 @@
 
 #include "proto/base64.h"
 
-/* The length of the multi-byte UTF-8 character at `s`, or 0 if it is not one. */
-static int utf8_length(const unsigned char *s)
-{
-    static const unsigned smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-    int length = s[0] >= 0xf8 ? 0 : s[0] >= 0xf0 ? 4 : s[0] >= 0xe0 ? 3 : s[0] >= 0xc0 ? 2 : 0;
-    unsigned code = s[0] & (0x7f >> length);
-    for (int i = 1; i < length; i++) {
-        if ((s[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (s[i] & 0x3f);
-    }
-    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= smallest[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
-}
-
 static void add_quoted(struct text *text, const char *string)
 {
     text_add(text, "\"");

@@ -47,7 +47,16 @@ static bool is_ascii(const struct text *contents)
     return true;
 }
 
-/* UTF-8 goes through iconv too, to be checked. */
+/* The bytes before the first that is NUL or not UTF-8. glibc's iconv lets through code points past
+ * the last. */
+static size_t clean_length(const char *text)
+{
+    size_t n = 0;
+    for (int step = 1; step; n += (size_t)step)
+        step = (signed char)text[n] > 0 ? 1 : utf8_length((const unsigned char *)text + n);
+    return n;
+}
+
 static bool convert_to_utf8(struct text *contents, struct error *err)
 {
     const char *encoding = detect_encoding(contents);
@@ -63,13 +72,13 @@ static bool convert_to_utf8(struct text *contents, struct error *err)
     iconv_close(converter);
     text_set_size(&utf8, (size_t)(to - utf8.data));
 
-    size_t n_clean = strlen(utf8.data);
-    if (n_clean < utf8.size)
+    size_t n_clean = clean_length(utf8.data);
+    if (n_clean < utf8.size && !utf8.data[n_clean])
         return fail_at(err, line_at(utf8.data, n_clean), "a NUL byte: this is not a text file");
-    if (!is_whole)
+    if (n_clean < utf8.size || !is_whole)
         return fail_at(err, line_at(utf8.data, n_clean),
-                       "byte 0x%02x is not %s; save the file as UTF-8", (unsigned char)*from,
-                       encoding);
+                       "byte 0x%02x is not %s; save the file as UTF-8",
+                       (unsigned char)(n_clean < utf8.size ? utf8.data[n_clean] : *from), encoding);
     struct text bytes = *contents;
     *contents = utf8;
     utf8 = bytes;

@@ -237,6 +237,8 @@ def test_a_bad_record_is_placed_and_stops_the_import_unless_skipped(ops, line, w
         (INI.replace("=required", "=needed"), ":1: inputs[0].paramType: 'needed' is not one of"),
         (json.dumps([RELU, TANH], indent=1)[:-9], "broken JSON"),
         (LINES.encode() + b'{"op_name": "caf\xe9"}', ":3: byte 0xe9 is not UTF-8"),
+        (INI.encode() + b"opFile.x=\xf6\x96\x91\x90", ":17: byte 0xf6 is not UTF-8"),
+        (INI.encode() + b"opFile.x=\xf4\x90\x80\x80", ":17: byte 0xf4 is not UTF-8"),
         (gzip.compress(LINES.encode()), "the file is compressed"),
         ("name,dtype\n", ":1: expected JSON, or an [Operator] line"),
         (LINES + "/* so far\n" + LINES, ":3: a comment is not closed"),
