@@ -20,6 +20,7 @@ struct frame {
     struct ir_value in_place;
     struct ir_value may_repeat;
     struct ir_variable position;
+    struct ir_variable empty_blocks;  /* of a fill: a bit for each of the last ones */
     struct set_args *sets[MAX_NODES]; /* by node */
 
     struct ir_value first_index;

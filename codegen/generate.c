@@ -64,6 +64,7 @@ static void load_frame(struct frame *frame, struct operand_args *operands)
     frame->in_place = argument(frame, ARGUMENT(in_place));
     frame->may_repeat = argument(frame, ARGUMENT(may_repeat));
     frame->position = ir_variable(ir, "position", argument(frame, ARGUMENT(position)));
+    frame->empty_blocks = ir_variable(ir, "empty_blocks", ir_index(ir, -1));
 }
 
 static struct row locate_row(struct ir *ir, const struct operand_args *operand, struct ir_value row)

@@ -445,8 +445,8 @@ struct ir_variable ir_variable(struct ir *ir, const char *name, struct ir_value 
     LLVMBasicBlockRef current = LLVMGetInsertBlock(ir->builder);
     LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(ir->function);
     LLVMPositionBuilder(ir->builder, entry, LLVMGetFirstInstruction(entry));
-    struct ir_variable variable = { LLVMBuildAlloca(ir->builder, ir_type(ir, DTYPE_INT64, 0),
-                                                    name) };
+    struct ir_variable variable = { LLVMBuildAlloca(ir->builder, LLVMTypeOf(initial.ref), name),
+                                    initial };
     LLVMPositionBuilderAtEnd(ir->builder, current);
     ir_set(ir, variable, initial);
     return variable;
@@ -454,8 +454,9 @@ struct ir_variable ir_variable(struct ir *ir, const char *name, struct ir_value 
 
 struct ir_value ir_get(struct ir *ir, struct ir_variable variable)
 {
-    LLVMValueRef ref = LLVMBuildLoad2(ir->builder, ir_type(ir, DTYPE_INT64, 0), variable.slot, "");
-    return (struct ir_value){ ref, DTYPE_INT64, 0 };
+    struct ir_value value = variable.model;
+    value.ref = LLVMBuildLoad2(ir->builder, LLVMTypeOf(value.ref), variable.slot, "");
+    return value;
 }
 
 void ir_set(struct ir *ir, struct ir_variable variable, struct ir_value value)

@@ -117,10 +117,11 @@ struct ir_value ir_gather(struct ir *ir, struct ir_array array, struct ir_value 
 /* A hint, so the element need not exist. */
 void ir_prefetch(struct ir *ir, struct ir_array array, struct ir_value index);
 
-/* Variables, each an int64 that ends up in a register */
+/* Variables, which have the type of their first value and end up in registers */
 
 struct ir_variable {
     LLVMValueRef slot;
+    struct ir_value model;
 };
 
 struct ir_variable ir_variable(struct ir *ir, const char *name, struct ir_value initial);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "codegen/block.h"
+#include "codegen/buckets.h"
 #include "codegen/shuffle.h"
 
 /* The table's fields, loaded once for the whole entry. */
@@ -10,6 +11,7 @@ struct set_args {
     enum set_method method;
     struct ir_value has_members;
     struct ir_value listed[MAX_LISTED_MEMBERS];
+    struct bucket_args buckets;
     struct ir_value base, span;
     struct ir_array filter;
     struct ir_value low_factor, high_factor, filter_shift;
@@ -34,6 +36,8 @@ struct set_args *load_set(const struct frame *frame, const struct key_node *node
     for (int i = 0; i < MAX_LISTED_MEMBERS; i++)
         set->listed[i] =
             ir_field(ir, table, offsetof(struct set_table, listed) + i * sizeof(uint64_t), dtype);
+    set->buckets = (struct bucket_args){ FIELD(bucket_factors, DTYPE_UINT64),
+                                         FIELD(depth, DTYPE_INT64), POINTER(layers) };
     set->base = FIELD(base, dtype);
     set->span = FIELD(span, dtype);
     set->filter = (struct ir_array){ POINTER(filter), DTYPE_UINT32 };
@@ -140,7 +144,7 @@ static struct ir_value passes_hashed_filter(struct ir *ir, const struct set_args
 
 static struct ir_value in_table(struct ir *ir, const struct set_args *set, struct ir_value x)
 {
-    if (x.dtype == DTYPE_UINT8 && shuffle_can_test_bits(ir->isa))
+    if (x.dtype == DTYPE_UINT8 && shuffle_can_look_up(ir->isa))
         return shuffle_test_bits(ir, set->halves, x);
     if (dtype_size(x.dtype) <= 2)
         return in_filter(ir, set, ir_resize(ir, x, DTYPE_UINT32));
@@ -162,5 +166,7 @@ struct ir_value test_member(struct ir *ir, const struct set_args *set, struct ir
     if (dtype_is_float(dtype)) /* with -0 made +0, equal floats have equal bits */
         x = ir_select(ir, ir_compare_with(ir, REL_EQ, x, (int64_t)float_sign_bit(dtype)),
                       ir_constant(ir, x.dtype, x.lanes, 0), x);
+    if (set->method == SET_BUCKETS)
+        return in_buckets(ir, &set->buckets, x);
     return set->method == SET_TABLE ? in_table(ir, set, x) : in_list(ir, set, x);
 }

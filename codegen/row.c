@@ -18,7 +18,8 @@ static int affordable_lanes(const struct frame *frame)
         bool gathers = node->op == NODE_MEMBER && node->form == SET_TABLE && size > 1;
         bytes_per_lane += gathers ? (size > 2 ? 4 : 1) * isas[frame->ir->isa].vector_bytes : size;
         if (node->op == NODE_MEMBER && node->form != SET_TABLE)
-            bytes_per_lane += size * set_method_length(node->form) / 2;
+            bytes_per_lane +=
+                size * (node->form == SET_BUCKETS ? 6 : set_method_length(node->form) / 2);
     }
     while (lanes > NARROW_LANES &&
            lanes * bytes_per_lane > MAX_REGISTER_STEPS * isas[frame->ir->isa].vector_bytes)

@@ -182,7 +182,7 @@ struct ir_value shuffle_count(struct ir *ir, struct ir_value bits, int lanes)
                      DTYPE_INT64);
 }
 
-bool shuffle_can_test_bits(enum isa isa)
+bool shuffle_can_look_up(enum isa isa)
 {
     return isa != ISA_SSE2;
 }
@@ -210,6 +210,14 @@ static struct ir_value neon_look_up(struct ir *ir, const struct ir_value halves[
     struct ir_value all = ir_slice(ir, indices, 0, 16);
     LLVMValueRef args[] = { halves[0].ref, halves[1].ref, all.ref };
     return ir_slice(ir, neon_table(ir, "llvm.aarch64.neon.tbl2", args, 3, all), 0, indices.lanes);
+}
+
+struct ir_value shuffle_look_up(struct ir *ir, struct ir_value table, struct ir_value indices)
+{
+    if (ir->isa != ISA_NEON)
+        return x86_look_up(ir, table, indices);
+    return neon_table(ir, "llvm.aarch64.neon.tbl1", (LLVMValueRef[]){ table.ref, indices.ref }, 2,
+                      indices);
 }
 
 /* x86 looks in each half, and for want of a shift of bytes looks the bit up too. */

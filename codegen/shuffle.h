@@ -18,7 +18,12 @@ struct ir_value shuffle_compress(struct ir *ir, struct ir_value bits, struct ir_
 /* How many of the low `lanes` bits are set, for the lanes of one shuffle by a table. */
 struct ir_value shuffle_count(struct ir *ir, struct ir_value bits, int lanes);
 
+/* Whether there is a shuffle of bytes, which the two below need. */
+bool shuffle_can_look_up(enum isa isa);
+
+/* The bytes of a 16-lane `table` at `indices`, which fill no more than a register. */
+struct ir_value shuffle_look_up(struct ir *ir, struct ir_value table, struct ir_value indices);
+
 /* For each byte of `numbers`, whether that bit is set among the 256 of two 16-lane `halves`. */
-bool shuffle_can_test_bits(enum isa isa);
 struct ir_value shuffle_test_bits(struct ir *ir, const struct ir_value halves[2],
                                   struct ir_value numbers);

@@ -37,6 +37,20 @@ static void fill_one(struct block *one, struct ir_loop *loop)
              block_value(one, frame->key->nodes[frame->key->value].args[0]));
 }
 
+/* Whether this block and the few before it select nothing. To ask of one block alone would be a
+ * coin toss for the branch predictor, at about one element in a hundred. */
+static struct ir_value is_in_long_gap(const struct frame *frame, struct ir_value bits)
+{
+    enum { MIN_GAP_BLOCKS = 7 };
+    struct ir *ir = frame->ir;
+    struct ir_value is_empty = ir_resize(ir, ir_compare_with(ir, REL_EQ, bits, 0), DTYPE_INT64);
+    struct ir_value history =
+        ir_binary(ir, LLVMOr, ir_with(ir, LLVMShl, ir_get(ir, frame->empty_blocks), 1), is_empty);
+    ir_set(ir, frame->empty_blocks, history);
+    return ir_compare_with(ir, REL_EQ,
+                           ir_with(ir, LLVMAnd, ir_not(ir, history), (1 << MIN_GAP_BLOCKS) - 1), 0);
+}
+
 static void fill_block(struct block *block)
 {
     const struct frame *frame = block->frame;
@@ -48,8 +62,7 @@ static void fill_block(struct block *block)
     struct ir_value bits = block_bits(block, frame->key->nodes[frame->key->value].args[2]);
     struct ir_value in_place = ir_compare_with(ir, REL_GT, frame->in_place, 0);
     bool is_packed = mask_of(frame->key)->dtype == DTYPE_MASK;
-    struct ir_value skips =
-        is_packed ? is_sparse(block, bits) : ir_compare_with(ir, REL_EQ, bits, 0);
+    struct ir_value skips = is_packed ? is_sparse(block, bits) : is_in_long_gap(frame, bits);
     struct ir_branch sparse = ir_if(ir, ir_binary(ir, LLVMAnd, in_place, skips));
     if (is_packed)
         sweep_selected(block, bits, fill_one);

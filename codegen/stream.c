@@ -115,7 +115,8 @@ static void stream_block(struct block *block)
         key->keeps_mask ? read_bits(block, frame->scratch) : block_bits(block, key->mask);
     prefetch_selected(block);
     int lanes = shuffle_lanes(ir->isa, frame->stream.dtype);
-    if (lanes > block->lanes) {
+    /* A strided output is written lane by lane anyway, so it is better to write fewer. */
+    if (lanes > block->lanes || key->out_layout == LAYOUT_STRIDED) {
         move_selected(*block, bits);
         return;
     }

@@ -6,7 +6,7 @@
 /* Raise this with any change to the structs here or in key.h, or to what their fields mean. */
 enum { LAUNCH_ABI = 2 };
 
-enum { MAX_OPERANDS = 17, MAX_SCALARS = 128, MAX_SETS = 4, MAX_LISTED_MEMBERS = 32 };
+enum { MAX_OPERANDS = 17, MAX_SCALARS = 128, MAX_SETS = 4, MAX_LISTED_MEMBERS = 8 };
 
 /* Element (row, col) is at `data + offset + row * row_stride + col * col_stride`. For packed bits,
  * these count bits. */
@@ -17,15 +17,30 @@ struct kernel_operand {
     int64_t col_stride;
 };
 
+/* An element's bucket is the top bits of a 16-bit sum: of its 16-bit words, each times that word of
+ * `bucket_factors`. */
+enum { N_BUCKETS = 16, BUCKET_SHIFT = 12 };
+
+/* One member from each bucket. A bucket that has run out has any member in its place. */
+struct set_layer {
+    uint64_t members[N_BUCKETS];
+    uint8_t bytes[sizeof(uint64_t)][N_BUCKETS]; /* the same, lowest byte first */
+};
+
 /* A set, as the bits of its members in the dtype that is looked up. A float set has no NaN and no
  * -0.
  *
- * Either it lists them, repeating one to fill the list, or it has a table of d = element - base.
- * With no `slots`, the filter is exact: a bit for each d up to `span`, and one more that is clear.
- * With them, d is a member when its hashed bit of the filter is set and a slot holds it. */
+ * It lists them, repeating one to fill the list; or has them in layers; or has a table of
+ * d = element - base. With no `slots`, that table's filter is exact: a bit for each d up to `span`,
+ * and one more that is clear. With them, d is a member when its hashed bit of the filter is set and
+ * a slot holds it. */
 struct set_table {
     uint64_t has_members;
     uint64_t listed[MAX_LISTED_MEMBERS];
+
+    uint64_t bucket_factors;
+    int64_t depth;
+    const struct set_layer *layers;
 
     /* Of one or two bytes: base 0, the whole span, a bit for each value, and no slots. */
     uint64_t base;
@@ -71,7 +86,7 @@ struct kernel_args {
     struct kernel_operand operands[MAX_OPERANDS]; /* the output, then one for each load */
 };
 
-_Static_assert(sizeof(struct kernel_args) == 656 && sizeof(struct set_table) == 328,
+_Static_assert(sizeof(struct kernel_args) == 656 && sizeof(struct set_table) == 160,
                "these have changed: raise LAUNCH_ABI, and note their new sizes");
 
 /* ENTRY_RUN does the work; ENTRY_COUNT, where there is a stream, only reads the mask. Both return

@@ -105,6 +105,8 @@ static bool node_is_valid(const struct kernel_key *key, int index, int n_operand
     case NODE_ORDINAL:
     case NODE_MAGNITUDE:
         return node->dtype == dtype_integer(dtype_size(first), true);
+    case NODE_MEMBER:
+        return node->form != SET_BUCKETS || dtype_size(first) > 1;
     case NODE_SELECT:
         return node->dtype == first;
     default:

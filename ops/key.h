@@ -44,12 +44,13 @@ enum node_op {
  * Only an input has a step of 2, and the bytes between its elements are read too. */
 enum layout { LAYOUT_CONTIGUOUS, LAYOUT_BROADCAST, LAYOUT_STRIDED, LAYOUT_STEP_2, N_LAYOUTS };
 
-/* How a set is searched: by comparing with a list of 4, 8, 12 or more members, or in its table. */
-enum set_method { SET_SHORTEST_LIST, SET_TABLE = MAX_LISTED_MEMBERS / 4, N_SET_METHODS };
+/* How a set is searched. Buckets are for elements of two bytes or more. */
+enum set_method { SET_LIST_4, SET_LIST_8, SET_BUCKETS, SET_TABLE, N_SET_METHODS };
 
+/* Of a list. */
 static inline int set_method_length(enum set_method method)
 {
-    return 4 * ((int)method + 1);
+    return 4 << method;
 }
 
 struct key_node {

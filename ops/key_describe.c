@@ -23,9 +23,8 @@ static const char *function_name(const struct key_node *node)
         "never",     "eq",  "gt",     "ge",     "lt",     "le",     "lt_or_gt", "ordered",
         "unordered", "ueq", "not_le", "not_lt", "not_ge", "not_gt", "ne",       "always",
     };
-    static const char *const methods[N_SET_METHODS] = { "among_4",  "among_8",  "among_12",
-                                                        "among_16", "among_20", "among_24",
-                                                        "among_28", "among_32", "in_table" };
+    static const char *const methods[N_SET_METHODS] = { "among_4", "among_8", "in_buckets",
+                                                        "in_table" };
     switch (node->op) {
     case NODE_COMPARE:
         return relations[node->detail];

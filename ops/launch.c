@@ -98,10 +98,11 @@ static NOT_INLINED bool run_with_sets(struct sweep *sweep, int64_t *n_selected, 
         struct view members = set->members;
         if (set->input != NO_INPUT && !set->is_prepared)
             members.data = sweep->addresses->inputs[set->input].data;
-        sweep->args.sets[i] =
-            set->is_prepared ? set_table_of(sweep->addresses->inputs[set->input].set, set->recipe,
-                                            sweep->limits, err)
-                             : set_table_build(&members, set->recipe, &space, sweep->limits, err);
+        sweep->args.sets[i] = set->is_prepared
+                                  ? set_table_of(sweep->addresses->inputs[set->input].set,
+                                                 set->recipe, sweep->limits, err)
+                                  : set_table_build(&members, set->recipe, launch->n_elems, &space,
+                                                    sweep->limits, err);
         if (!sweep->args.sets[i])
             return false;
     }

@@ -1,18 +1,16 @@
 /* IsIn. The planner chooses how to search by the set's size alone, and never reads its members. */
 #include "ops/compare.h"
 #include "ops/lower.h"
+#include "ops/set_buckets.h"
 
-/* A list costs a comparison for each member and register. Past these lengths a table is faster,
- * or for 2 bytes and more, no slower even when many elements get past its filter. */
+/* A list costs a comparison for each member and register. A table of bytes fits in registers. */
 static enum set_method choose_method(enum dtype dtype, int64_t n_members)
 {
-    static const int longest_lists[] = { [1] = 4, [2] = 32, [4] = 32, [8] = 20 };
-    enum set_method method = SET_SHORTEST_LIST;
-    if (n_members > longest_lists[dtype_size(dtype)])
+    if (n_members <= set_method_length(SET_LIST_4))
+        return SET_LIST_4;
+    if (dtype_size(dtype) == 1 || n_members > MAX_BUCKETED_MEMBERS)
         return SET_TABLE;
-    while (n_members > set_method_length(method))
-        method++;
-    return method;
+    return n_members <= set_method_length(SET_LIST_8) ? SET_LIST_8 : SET_BUCKETS;
 }
 
 static bool converts_exactly(enum dtype from, enum dtype to)

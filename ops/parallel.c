@@ -19,9 +19,7 @@ static int64_t cost_in_bytes(const struct launch *launch)
     for (int i = 0; i < launch->n_sets; i++) {
         struct set_recipe recipe = launch->sets[i].recipe;
         int size = dtype_size(recipe.dtype);
-        n += recipe.method != SET_TABLE ? size * set_method_length(recipe.method) / 4
-             : size > 1                 ? 24
-                                        : 0;
+        n += recipe.method != SET_TABLE ? size * (1 + (int)recipe.method) : size > 1 ? 24 : 0;
     }
     return max_i64(n, 1);
 }

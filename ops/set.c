@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/system.h"
 #include "ops/promote.h"
+#include "ops/set_buckets.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -77,6 +78,11 @@ static bool hold_integer(enum dtype dtype, wide_int value, uint64_t *bits)
 static bool convert_member(enum dtype from, struct set_recipe recipe, uint64_t *bits)
 {
     double real;
+    if (dtype_is_float(from) && from == recipe.dtype) {
+        uint64_t magnitude = *bits & (float_sign_bit(from) - 1);
+        *bits = magnitude ? *bits : 0;
+        return magnitude <= float_infinity(from);
+    }
     if (dtype_is_float(from)) {
         real = float_decode(from, *bits);
     } else {
@@ -206,14 +212,25 @@ static bool fill_table(struct set_table *table, enum dtype dtype, const uint64_t
     return true;
 }
 
-const struct set_table *set_table_build(const struct view *view, struct set_recipe recipe,
-                                        struct set_space *space, const struct launch_limits *limits,
-                                        struct error *err)
+static bool fill_layers(struct set_table *table, enum dtype dtype, uint64_t *members, int n,
+                        int64_t n_lookups, struct set_space *space, struct error *err)
 {
-    uint64_t few[BATCH] = { 0 };
+    buckets_choose(table, dtype_size(dtype), members, &n, n_lookups);
+    struct set_layer *layers = allocate(space, (uint64_t)table->depth * sizeof *layers, err);
+    if (layers)
+        buckets_fill(table, dtype_size(dtype), members, n, layers);
+    table->layers = layers;
+    return layers != NULL;
+}
+
+const struct set_table *set_table_build(const struct view *view, struct set_recipe recipe,
+                                        int64_t n_lookups, struct set_space *space,
+                                        const struct launch_limits *limits, struct error *err)
+{
+    uint64_t few[MAX_BUCKETED_MEMBERS] = { 0 };
     AUTO_FREE uint64_t *many =
-        view->n_elems > BATCH ? calloc((size_t)view->n_elems, sizeof *many) : NULL;
-    uint64_t *members = view->n_elems > BATCH ? many : few;
+        view->n_elems > COUNT_OF(few) ? calloc((size_t)view->n_elems, sizeof *many) : NULL;
+    uint64_t *members = view->n_elems > COUNT_OF(few) ? many : few;
     if (!members) {
         error_set(err, ERR_MEMORY, "out of memory for a set of %" PRId64 " members", view->n_elems);
         return NULL;
@@ -225,6 +242,9 @@ const struct set_table *set_table_build(const struct view *view, struct set_reci
     table->has_members = n > 0;
     if (recipe.method == SET_TABLE)
         return fill_table(table, recipe.dtype, members, n, space, limits, err) ? table : NULL;
+    if (recipe.method == SET_BUCKETS)
+        return fill_layers(table, recipe.dtype, members, (int)n, n_lookups, space, err) ? table
+                                                                                        : NULL;
     for (int i = 0; i < MAX_LISTED_MEMBERS && n > 0; i++)
         table->listed[i] = members[i < n ? i : 0];
     return table;
@@ -264,7 +284,8 @@ const struct set_table *set_table_of(struct set *set, struct set_recipe recipe,
             }
             built->recipe = recipe;
             set_space_init(&built->space);
-            built->table = set_table_build(&set->members, recipe, &built->space, limits, err);
+            built->table =
+                set_table_build(&set->members, recipe, INT64_MAX, &built->space, limits, err);
             if (!built->table) {
                 kept_table_free(built);
                 return NULL;

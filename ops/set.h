@@ -32,10 +32,10 @@ void set_space_fini(struct set_space *space);
  * members of a few bytes, since a table's memory follows the count. */
 bool set_trim_members(struct view *members, struct error *err);
 
-/* Reads each member once. NULL on failure. */
+/* Reads each member once. NULL on failure. `n_lookups` says only how much effort is repaid. */
 const struct set_table *set_table_build(const struct view *view, struct set_recipe recipe,
-                                        struct set_space *space, const struct launch_limits *limits,
-                                        struct error *err);
+                                        int64_t n_lookups, struct set_space *space,
+                                        const struct launch_limits *limits, struct error *err);
 
 /* A prepared set. It makes a table for each recipe on first need, and keeps it. */
 struct set {

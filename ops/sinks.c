@@ -77,6 +77,9 @@ static bool run_scatter(struct sweep *sweep, struct error *err)
                     "the mask selects %" PRId64 " elements, but the source has %" PRId64,
                     n_selected, source->n_elems);
 
+    if (n_selected == 0 && sweep->args.in_place)
+        return true;
+
     sweep->args.stream = needs_copy ? sweep_copy(sweep, source, data, n_selected, err) : data;
     sweep->args.limit = needs_copy ? n_selected : source->n_elems;
     return (sweep->args.stream || !needs_copy) &&

@@ -37,6 +37,8 @@ static const struct sample {
     { "x < other", DTYPE_INT32, .other = DTYPE_FLOAT64 },
     { "(isnan(x) | ~m) ^ (isfinite(y) & m)", DTYPE_FLOAT32 },
     { "isin(x, [1, 5, 9])", DTYPE_INT32 },
+    { "isin(x, [1, 2, 3, 5, 8, 13, 21, 34, 55])", DTYPE_INT16, GATHERS_ON_SSE2 },
+    { "isin(x, [1, 2, 3, 5, 8, 13, 21, 34, 55])", DTYPE_INT64, GATHERS_ON_SSE2 },
     { "isin(x, set)", DTYPE_INT8, GATHERS_ON_SSE2 },
     { "isin(x, set)", DTYPE_INT16, GATHERS },
     { "isin(x, set)", DTYPE_INT64, GATHERS },
