@@ -19,6 +19,7 @@ struct frame {
     struct ir_value limit;
     struct ir_value in_place;
     struct ir_value may_repeat;
+    struct ir_value is_large;
     struct ir_variable position;
     struct ir_variable empty_blocks;  /* of a fill: a bit for each of the last ones */
     struct set_args *sets[MAX_NODES]; /* by node */
@@ -69,6 +70,8 @@ bool store_skips(const struct kernel_key *key);
 struct ir_value block_value(struct block *block, int node);
 /* A mask node as the low bits of an int64. */
 struct ir_value block_bits(struct block *block, int node);
+/* For a block with so much to do that the CPU would not reach the next one's loads in time. */
+void prefetch_inputs(const struct block *block);
 /* The lanes at which a node is best computed: a register's worth of its narrowest numbers. */
 int natural_lanes(const struct frame *frame, int node);
 

@@ -2,9 +2,25 @@
  * that byte up for all of them, so the cost follows the set's depth and not its size. */
 #include "codegen/buckets.h"
 
+#include "base/cleanup.h"
 #include "codegen/shuffle.h"
 
 enum { GROUP_BYTES = 16, MAX_SIZE = 8 };
+
+/* LLVM would not move these splats out of a loop that has another inside it. */
+struct bucket_args load_buckets(struct ir *ir, LLVMValueRef table)
+{
+    struct bucket_args set = {
+        .depth = ir_field(ir, table, offsetof(struct set_table, depth), DTYPE_INT64),
+        .layers = ir_pointer_field(ir, table, offsetof(struct set_table, layers)),
+    };
+    for (int k = 0; k < COUNT_OF(set.factors); k++) {
+        size_t at = offsetof(struct set_table, bucket_factors) + k * sizeof(uint16_t);
+        set.factors[k] =
+            ir_splat(ir, ir_field(ir, table, at, DTYPE_UINT16), isas[ir->isa].vector_bytes / 2);
+    }
+    return set;
+}
 
 /* From the elements' 16-bit words, lowest first. */
 static struct ir_value bucket_of(struct ir *ir, const struct bucket_args *set,
@@ -12,10 +28,11 @@ static struct ir_value bucket_of(struct ir *ir, const struct bucket_args *set,
 {
     struct ir_value sum = ir_constant(ir, DTYPE_UINT16, words->lanes, 0);
     for (int k = 0; k < n_words; k++) {
-        struct ir_value factor =
-            ir_resize(ir, ir_with(ir, LLVMLShr, set->factors, 16L * k), DTYPE_UINT16);
-        sum = ir_binary(ir, LLVMAdd, sum,
-                        ir_binary(ir, LLVMMul, words[k], ir_splat(ir, factor, words->lanes)));
+        struct ir_value factor = set->factors[k];
+        while (factor.lanes < words->lanes)
+            factor = ir_join(ir, factor, factor);
+        factor = ir_slice(ir, factor, 0, words->lanes);
+        sum = ir_binary(ir, LLVMAdd, sum, ir_binary(ir, LLVMMul, words[k], factor));
     }
     return ir_with(ir, LLVMLShr, sum, BUCKET_SHIFT);
 }

@@ -63,6 +63,7 @@ static void load_frame(struct frame *frame, struct operand_args *operands)
     frame->limit = argument(frame, ARGUMENT(limit));
     frame->in_place = argument(frame, ARGUMENT(in_place));
     frame->may_repeat = argument(frame, ARGUMENT(may_repeat));
+    frame->is_large = argument(frame, ARGUMENT(is_large));
     frame->position = ir_variable(ir, "position", argument(frame, ARGUMENT(position)));
     frame->empty_blocks = ir_variable(ir, "empty_blocks", ir_index(ir, -1));
 }

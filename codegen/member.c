@@ -36,8 +36,7 @@ struct set_args *load_set(const struct frame *frame, const struct key_node *node
     for (int i = 0; i < MAX_LISTED_MEMBERS; i++)
         set->listed[i] =
             ir_field(ir, table, offsetof(struct set_table, listed) + i * sizeof(uint64_t), dtype);
-    set->buckets = (struct bucket_args){ FIELD(bucket_factors, DTYPE_UINT64),
-                                         FIELD(depth, DTYPE_INT64), POINTER(layers) };
+    set->buckets = load_buckets(ir, table);
     set->base = FIELD(base, dtype);
     set->span = FIELD(span, dtype);
     set->filter = (struct ir_array){ POINTER(filter), DTYPE_UINT32 };

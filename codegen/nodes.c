@@ -35,6 +35,25 @@ static struct ir_value load(const struct block *block, const struct key_node *no
     return ir_load(ir, row.array, block->col, block->lanes);
 }
 
+void prefetch_inputs(const struct block *block)
+{
+    enum { AHEAD_BYTES = 2048, LINE_BYTES = 64, MIN_LANES = 16 };
+    const struct frame *frame = block->frame;
+    struct ir *ir = frame->ir;
+    if (block->lanes < MIN_LANES || frame->key->keeps_mask)
+        return;
+    struct ir_branch large = ir_if(ir, ir_compare_with(ir, REL_GT, frame->is_large, 0));
+    for (int i = 0; i < frame->key->n_nodes; i++) {
+        const struct key_node *node = &frame->key->nodes[i];
+        int size = dtype_size(node->dtype);
+        bool is_streamed = node->op == NODE_LOAD && node->form == LAYOUT_CONTIGUOUS;
+        for (int at = 0; is_streamed && at < block->lanes * size; at += LINE_BYTES)
+            ir_prefetch(ir, frame->rows[node->detail].array,
+                        ir_with(ir, LLVMAdd, block->col, (AHEAD_BYTES + at) / size));
+    }
+    ir_end_if(ir, &large);
+}
+
 static struct ir_value indices(const struct block *block)
 {
     struct ir *ir = block->frame->ir;
@@ -80,6 +99,8 @@ static struct ir_value compute(struct block *block, int index)
     case NODE_COMPARE:
         return ir_compare(ir, node->detail, args[0], args[1]);
     case NODE_MEMBER:
+        if (node->detail == 0 && node->form >= SET_BUCKETS)
+            prefetch_inputs(block);
         return test_member(ir, frame->sets[index], args[0]);
     case NODE_SELECT:
         return ir_select(ir, args[2], args[0], args[1]);

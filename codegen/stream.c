@@ -123,6 +123,7 @@ static void stream_block(struct block *block)
     struct ir_branch vector =
         ir_if(ir, ir_binary(ir, LLVMAnd, has_room(frame, ir_index(ir, block->lanes)),
                             ir_not(ir, is_sparse(block, bits))));
+    prefetch_inputs(block);
     shuffle_groups(block, bits, lanes);
     ir_else(ir, &vector);
     move_selected(*block, bits);

@@ -81,12 +81,13 @@ struct kernel_args {
     int64_t limit;
     int64_t in_place; /* 1 when elements that a scatter or a fill does not select need no copying */
     int64_t may_repeat; /* 1 when no input is the output, so an element may be computed twice */
+    int64_t is_large;   /* 1 when the launch is unlikely to find its inputs in a cache */
     uint8_t *scratch;   /* a bit for each element of the launch, where the key `keeps_mask` */
     const struct set_table *sets[MAX_SETS];
     struct kernel_operand operands[MAX_OPERANDS]; /* the output, then one for each load */
 };
 
-_Static_assert(sizeof(struct kernel_args) == 656 && sizeof(struct set_table) == 160,
+_Static_assert(sizeof(struct kernel_args) == 664 && sizeof(struct set_table) == 160,
                "these have changed: raise LAUNCH_ABI, and note their new sizes");
 
 /* ENTRY_RUN does the work; ENTRY_COUNT, where there is a stream, only reads the mask. Both return

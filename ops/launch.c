@@ -75,6 +75,7 @@ static bool bind_operands(struct sweep *sweep, struct error *err)
     char *out_data = sink_is_elementwise(launch->sink) ? sweep->addresses->out : NULL;
     sweep->args.scalars = launch->scalars;
     sweep->args.may_repeat = true;
+    sweep->args.is_large = launch->n_elems >= MIN_LARGE_ELEMS;
     sweep_bind(sweep, 0, out_data, out->strides);
     for (int i = 1; i < launch->n_operands; i++) {
         const struct launch_operand *operand = &launch->operands[i];
@@ -149,7 +150,7 @@ static inline bool run_short_row(const struct launch *launch, const struct kerne
     struct kernel_args args;
     args.n_rows = 1;
     args.n_cols = launch->n_elems;
-    args.first_index = args.position = args.in_place = 0;
+    args.first_index = args.position = args.in_place = args.is_large = 0;
     args.may_repeat = true;
     args.scalars = launch->scalars;
     args.operands[0] = (struct kernel_operand){ addresses->out, .col_stride = out->strides[0] };

@@ -14,6 +14,9 @@
  * launch has smaller chunks, down to the least that a thread is worth. */
 enum { CHUNK_ELEMS = MAX_BAKED_COLS, MIN_CHUNK_ELEMS = 8192 };
 
+/* From here on, prefetching gains a tenth. In a cache it would lose as much. */
+enum { MIN_LARGE_ELEMS = 4 << 20 };
+
 enum { NO_INPUT = -1 };
 
 /* Every block of a format is this many elements, or twice as many. */
@@ -116,6 +119,9 @@ static inline void launch_add_axis(struct launch *launch, int64_t extent, bool m
 /* Where each tensor's first element is. */
 struct addresses {
     char *out;
+    /* NULL, or in place of the launch's view of a scatter's source or a compress's output. Both
+     * views must be dense and of rank 1, and that tensor no other operand. */
+    const struct view *stream;
     union {
         char *data;
         struct set *set;

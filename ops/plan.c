@@ -163,6 +163,7 @@ bool plan_make(struct plan *plan, const struct request *request, struct error *e
 
 void plan_addresses(const struct request *request, struct addresses *addresses)
 {
+    addresses->stream = NULL;
     addresses->out = request->has_out ? request->out.data : NULL;
     for (int i = 0; i < request->record->n_inputs; i++) {
         const struct input *input = &request->inputs[i];

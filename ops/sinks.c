@@ -6,7 +6,7 @@
 
 static bool overlaps_output(const struct sweep *sweep, const char *data, struct span span)
 {
-    return spans_overlap(data, span, sweep->addresses->out, sweep->launch->out->span);
+    return spans_overlap(data, span, sweep->addresses->out, sweep_output(sweep)->span);
 }
 
 static bool clear_padding(const struct sweep *sweep, struct view *rows, struct error *err)
@@ -62,7 +62,7 @@ static bool count_selected(struct sweep *sweep, int64_t *positions, int64_t *n_s
 static bool run_scatter(struct sweep *sweep, struct error *err)
 {
     const struct launch *launch = sweep->launch;
-    const struct view *source = launch->source;
+    const struct view *source = sweep->addresses->stream ?: launch->source;
     char *data = sweep->addresses->inputs[launch->source_input].data;
     bool needs_copy = !view_is_contiguous(source) || overlaps_output(sweep, data, source->span);
     int64_t *positions = allocate_positions(sweep);
@@ -122,7 +122,7 @@ bool launch_check_room(const struct view *out, int64_t n_selected, struct error 
 static bool run_compress(struct sweep *sweep, int64_t *n_selected, struct error *err)
 {
     const struct launch *launch = sweep->launch;
-    const struct view *out = launch->out;
+    const struct view *out = sweep_output(sweep);
     int64_t *positions = allocate_positions(sweep);
     if (!count_selected(sweep, positions, n_selected, err))
         return false;

@@ -49,7 +49,7 @@ char *sweep_copy(struct sweep *sweep, const struct view *view, char *data, int64
 bool sweep_copy_out(const struct sweep *sweep, const char *dense, int64_t n_elems,
                     struct error *err)
 {
-    struct view out = *sweep->launch->out;
+    struct view out = *sweep_output(sweep);
     out.data = sweep->addresses->out;
     for (int64_t begin = 0; begin < n_elems; begin += CHUNK_ELEMS) {
         if (!launch_may_continue(sweep->limits, err))

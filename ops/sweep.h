@@ -17,6 +17,12 @@ struct sweep {
 
 void sweep_fini(struct sweep *sweep);
 
+static inline const struct view *sweep_output(const struct sweep *sweep)
+{
+    const struct view *stream = sweep->addresses->stream;
+    return stream && sweep->launch->sink == SINK_COMPRESS ? stream : sweep->launch->out;
+}
+
 /* Memory that lasts until sweep_fini(), or NULL. */
 void *sweep_allocate(struct sweep *sweep, int64_t size, struct error *err);
 /* A dense copy of the first `n_elems` elements of a view at `data`, likewise. */

@@ -89,6 +89,44 @@ static void a_static_plan_refuses_another_shape(void)
     opkiln_plan_free(plan);
 }
 
+/* The stream shares the memory of `values`, and so overlaps it at some lengths and not at others.
+ */
+static void a_plan_takes_a_stream_of_any_length(void)
+{
+    static const char *const operators[] = { "MaskedScatter", "MaskedSelect" };
+    for (int selects = 0; selects < 2; selects++) {
+        int32_t memory[40], *values = memory + 12;
+        bool mask[N] = { 0 };
+        int64_t n_values = 28, length = 5, count;
+        opkiln_tensor x = OPKILN_TENSOR(OPKILN_INT32, values, 1, &n_values);
+        opkiln_tensor m = OPKILN_TENSOR(OPKILN_BOOL, mask, 1, &n_values);
+        opkiln_tensor stream = OPKILN_TENSOR(OPKILN_INT32, memory, 1, &length);
+        opkiln_value inputs[] = { opkiln_tensor_value(&x), opkiln_tensor_value(&m),
+                                  opkiln_tensor_value(&stream) };
+        opkiln_request request =
+            OPKILN_REQUEST(operators[selects], inputs, 3 - selects, selects ? &stream : &x);
+        opkiln_plan *plan;
+        CHECK_OK(opkiln_prepare(client, &request, &plan));
+        for (int n = 0; n < n_values; mask[n++] = true) {
+            describe_case("%s of %d", operators[selects], n);
+            for (int i = 0; i < LENGTH(memory); i++)
+                memory[i] = i;
+            length = n - 1;
+            CHECK_REFUSED(opkiln_plan_run(plan, inputs, request.out, &count), OPKILN_INVALID_SHAPE,
+                          n ? "the mask selects" : "-1");
+            length = n;
+            CHECK_OK(opkiln_plan_run(plan, inputs, request.out, &count));
+            CHECK(count == (selects ? n : 0));
+            for (int i = 0; i < LENGTH(memory); i++)
+                CHECK(memory[i] == (selects ? i + 12 * (i < n) : i - 12 * (i >= 12 && i < 12 + n)));
+        }
+        stream.capacity = 4 * length - 1;
+        CHECK_REFUSED(opkiln_plan_run(plan, inputs, request.out, &count), OPKILN_INVALID_BUFFER,
+                      "107");
+        opkiln_plan_free(plan);
+    }
+}
+
 static void a_plan_of_an_expression_borrows_nothing_and_takes_any_set(void)
 {
     for (uint32_t flags = 0; flags <= OPKILN_SERVED; flags++) {
@@ -439,6 +477,7 @@ int main(int argc, char **argv)
     static const struct test tests[] = {
         TEST(a_dynamic_plan_takes_new_scalars_and_shapes),
         TEST(a_static_plan_refuses_another_shape),
+        TEST(a_plan_takes_a_stream_of_any_length),
         TEST(a_plan_of_an_expression_borrows_nothing_and_takes_any_set),
         TEST(freed_sets_are_released_in_the_daemon),
         TEST(new_static_shapes_stop_compiling_at_the_cap),

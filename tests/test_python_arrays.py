@@ -124,6 +124,25 @@ def test_a_remembered_plan_still_sees_overlap():
     assert opkiln.masked_scatter_(source, mask, source)[mask].tolist() == list(range(32))
 
 
+@pytest.mark.parametrize("n", [50, 4096, 4097])
+@pytest.mark.parametrize("step", [1, -2])
+def test_remembered_plans_take_streams_of_any_length(n, step):
+    x = np.arange(n, dtype="f8")
+    for count in (7, 7, 7, 0, n, 1, 30):
+        mask, stream = x >= n - count, np.zeros(2 * n + 2)[::step]
+        assert_same(opkiln.masked_select(x, mask), x[mask])
+        part = opkiln.masked_select(x, mask, out=stream[: count + 1])
+        assert_same(part, x[mask])
+        assert part.base is stream.base
+        assert stream[count] == 0
+        assert_same(opkiln.masked_scatter_(np.zeros(n), mask, part), x * mask)
+        if count:
+            with pytest.raises(ValueError, match=f"the source has {count - 1}"):
+                opkiln.masked_scatter(x, mask, part[1:])
+            with pytest.raises(ValueError, match=f"has room for {count - 1}"):
+                opkiln.masked_select(x, mask, out=part[1:])
+
+
 def test_selections_of_changing_length_waste_little_memory():
     x = np.arange(10000)
     for n in (0, 10000, 9900, 9950, 3, 5000, 0):

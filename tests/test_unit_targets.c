@@ -159,7 +159,10 @@ static struct hot_loop find_hot_loop(enum isa isa, const char *ir_text, const ch
     CHECK(header && header < end);
     while (header[-1] != '\n')
         header--;
-    snprintf(mark, sizeof mark, "in Loop: Header=%.*s ", (int)strcspn(header + 2, ":"), header + 2);
+    const char *name = header + strlen(".L");
+    if (strncmp(header, ".L", 2) != 0) /* it has come to share its head with the loop around it */
+        name = strstr(header, "Header=") + strlen("Header=");
+    snprintf(mark, sizeof mark, "in Loop: Header=%.*s ", (int)strcspn(name, ": "), name);
 
     bool is_inside = false;
     for (const char *at = begin + 1; at < end; at = strchr(at, '\n') + 1) {

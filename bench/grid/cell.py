@@ -15,7 +15,7 @@ from grid.loops import Loop
 from libopkiln import Array
 from race import to_bytes, to_torch
 
-OURS, LIMIT = "opkiln", "limit"
+OURS, ALONE, LIMIT = "opkiln", "opkiln on one thread", "limit"
 PEERS = ("NumPy", "PyTorch", "Numba", "torch.compile")
 Arguments = tuple[Any, ...]
 
@@ -80,6 +80,8 @@ class Cell:
         rivals = [rival for rival in self.rivals if rival.min_threads <= threads]
         self._check(rivals)
         original = self.written.copy()
+        if threads > 1:
+            rivals.append(Rival(ALONE, rivals[0].function, rivals[0].calls))
         if self.streams:
             rivals.append(
                 Rival(LIMIT, streaming(self.streams, self.streams[0].size, threads), [()])
@@ -93,7 +95,7 @@ class Cell:
             rivals = [
                 rival
                 for rival, us in zip(rivals, times, strict=True)
-                if rival.name in (OURS, LIMIT)
+                if rival.name in (OURS, ALONE, LIMIT)
                 or (us < 3 * best[rival.name] and (us < 30_000 or number < 2))
             ]
             np.copyto(self.written, original)
@@ -101,6 +103,7 @@ class Cell:
 
     @staticmethod
     def _take_turn(rival: Rival, threads: int) -> float:
+        opkiln.set_num_threads(1 if rival.name == ALONE else threads)
         if threads > 1:
             time.sleep(0.003)  # until the last rival's threads have stopped spinning
         ends = time.perf_counter() + 0.008

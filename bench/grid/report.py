@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from grid import beside
-from grid.cell import LIMIT, OURS, PEERS
+from grid.cell import ALONE, LIMIT, OURS, PEERS
 from grid.chart import draw
 from grid.operators import OPERATORS
 from libopkiln import BUILD
@@ -92,10 +92,9 @@ def misses(grid: dict[Place, Times]) -> Iterator[list[str]]:
             yield [str(place), f"{times[LIMIT] / times[OURS]:.0%} of the limit"]
         if place.threads == 1:
             continue
-        alone = grid[place._replace(threads=1)]
-        speedup = alone[OURS] / times[OURS]
+        speedup = times[ALONE] / times[OURS]
         is_bound_by_memory = LIMIT in times and times[LIMIT] / times[OURS] >= 0.85
-        if speedup < 1 / 1.05 or (alone[OURS] > 500 and not is_bound_by_memory and speedup < 1.6):
+        if speedup < 1 / 1.05 or (times[ALONE] > 500 and not is_bound_by_memory and speedup < 1.6):
             yield [str(place), f"{speedup:.2f} times as fast as one thread"]
 
 

@@ -11,6 +11,7 @@ struct opkiln_plan {
     opkiln_value scalars[MAX_INPUTS];
     uint64_t set_ids[MAX_INPUTS];
     bool is_contiguous[MAX_INPUTS + 1]; /* the inputs, then the output */
+    int stream; /* the index there of the tensor whose length is free, or NO_INPUT */
     int n_texts;
     /* From here on it is not cleared, which would take longer than planning does. */
     struct plan plan;
@@ -80,6 +81,21 @@ static bool may_skip_planning(const struct request *request)
     return !record->constant_inputs && !view_is_formatted(&request->out);
 }
 
+/* How long a scatter's source is, or a selection's output, depends on the data but not the launch.
+ * Other records than the built-in ones may constrain it, or use the tensor twice. */
+static int find_stream(const opkiln_plan *plan)
+{
+    const struct request *request = &plan->checked.request;
+    const struct launch *launch = &plan->plan.launch;
+    if (!sink_has_stream(launch->sink) || request->static_shape || request->record->compute ||
+        !request->record->promotes)
+        return NO_INPUT;
+    bool selects = plan_selects(&plan->plan);
+    int index = selects ? MAX_INPUTS : launch->source_input;
+    const struct view *view = selects ? &request->out : launch->source;
+    return view->shape.rank == 1 && plan->is_contiguous[index] ? index : NO_INPUT;
+}
+
 static bool prepare(opkiln_plan *plan, opkiln_client *client, const opkiln_request *request,
                     struct error *err)
 {
@@ -89,6 +105,7 @@ static bool prepare(opkiln_plan *plan, opkiln_client *client, const opkiln_reque
         !plan_make(&plan->plan, &plan->checked.request, err) || !keep_request(plan, request, err))
         return false;
     plan->flags = request->flags;
+    plan->stream = find_stream(plan);
     if (plan->plan.launch.n_elems == 0 || client->must_be_served)
         return true;
 
@@ -138,6 +155,17 @@ static inline char *match_tensor(const opkiln_tensor *tensor, const struct view 
     return (char *)tensor->data + tensor->offset;
 }
 
+/* The same for a stream, whose view it makes. */
+static NOT_INLINED char *match_stream(const opkiln_tensor *tensor, enum dtype dtype,
+                                      struct view *view)
+{
+    struct error unused;
+    return tensor && tensor->struct_size == sizeof *tensor && tensor->rank == 1 && tensor->shape &&
+                   view_init(view, (int)dtype, 1, tensor->shape, NULL, &unused)
+               ? match_tensor(tensor, view, true)
+               : NULL;
+}
+
 /* Any set of the same dtype and size is searched by the same kernel. */
 static struct set *match_set(const opkiln_plan *plan, opkiln_set *set, const struct view *members)
 {
@@ -148,15 +176,19 @@ static struct set *match_set(const opkiln_plan *plan, opkiln_set *set, const str
 }
 
 static inline bool match_operands(const opkiln_plan *plan, const opkiln_value *inputs,
-                                  const opkiln_tensor *out, struct addresses *addresses)
+                                  const opkiln_tensor *out, struct addresses *addresses,
+                                  struct view *stream)
 {
     const struct request *request = &plan->checked.request;
+    addresses->stream = plan->stream == NO_INPUT ? NULL : stream;
     for (int i = 0; i < request->record->n_inputs; i++) {
         const struct input *prepared = &request->inputs[i];
         const opkiln_value *given = &inputs[i];
         if (prepared->kind == INPUT_TENSOR && given->kind == OPKILN_VALUE_TENSOR) {
             addresses->inputs[i].data =
-                match_tensor(given->as.tensor, &prepared->view, plan->is_contiguous[i]);
+                i == plan->stream
+                    ? match_stream(given->as.tensor, prepared->view.dtype, stream)
+                    : match_tensor(given->as.tensor, &prepared->view, plan->is_contiguous[i]);
             if (!addresses->inputs[i].data)
                 return false;
         } else if (prepared->kind == INPUT_SET && given->kind == OPKILN_VALUE_SET) {
@@ -168,7 +200,9 @@ static inline bool match_operands(const opkiln_plan *plan, const opkiln_value *i
             return false;
         }
     }
-    addresses->out = match_tensor(out, &request->out, plan->is_contiguous[MAX_INPUTS]);
+    addresses->out = plan->stream == MAX_INPUTS
+                         ? match_stream(out, request->out.dtype, stream)
+                         : match_tensor(out, &request->out, plan->is_contiguous[MAX_INPUTS]);
     return addresses->out != NULL;
 }
 
@@ -274,9 +308,10 @@ HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_val
 {
     struct error err;
     struct addresses addresses;
+    struct view stream;
     if (!plan || !inputs || !plan->kernel || !is_current(plan) ||
         shared_has_retired(&plan->client->heap) || (!count && plan_selects(&plan->plan)) ||
-        !match_operands(plan, inputs, out, &addresses))
+        !match_operands(plan, inputs, out, &addresses, &stream))
         return outcome(replan_and_run(plan, inputs, out, count, &err), &err);
 
     struct launch_limits limits = { .n_threads =

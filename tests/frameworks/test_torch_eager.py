@@ -261,15 +261,35 @@ def test_without_a_daemon_pytorch_runs_and_that_is_said_once(home):
     assert done.stderr.count("\n") == 1
 
 
-def test_it_uses_as_many_threads_as_pytorch():
-    python("""
+COUNT_THREADS = """
 def ours():
     names = (open(f"/proc/self/task/{task}/comm").read() for task in os.listdir("/proc/self/task"))
     return sum(name == "opkiln-kernel\\n" for name in names)
+"""
+
+
+def test_it_uses_as_many_threads_as_pytorch():
+    python(f"""{COUNT_THREADS}
 for n in (1, 3):
     torch.set_num_threads(n)
     assert (x > 0).all() and opkiln.less(x, 2).all()
     assert ours() == n - 1, ours()
+""")
+
+
+def test_it_keeps_no_thread_spinning_between_calls():
+    """Calls of this size are shared only with a thread that has stayed awake, as NumPy's are."""
+    python(f"""{COUNT_THREADS}
+torch.set_num_threads(2)
+opkiln.set_num_threads(2)
+x = x[: 1 << 17]
+for _ in range(2000):
+    x > 0
+assert opkiln.torch.kernel_runs().total() == 2000 and ours() == 0
+array = x.numpy()
+for _ in range(2000):
+    opkiln.greater(array, 0)
+assert ours() == 1
 """)
 
 

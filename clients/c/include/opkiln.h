@@ -295,7 +295,8 @@ OPKILN_API opkiln_status opkiln_prepare(opkiln_client *client, const opkiln_requ
                                         opkiln_plan **plan);
 
 /* Runs the prepared operator, with its attributes and rules, on as many inputs as it had; `count`
- * is as in a request. That is fastest when only addresses differ from the prepared ones. New
+ * is as in a request. That is fastest when only addresses differ from the prepared ones, or the
+ * length of MaskedScatter's source or of MaskedSelect's output, if that is dense and of rank 1. New
  * scalars, and unless the plan is static new shapes and strides, are planned again at the cost of
  * opkiln_run(). */
 OPKILN_API opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,

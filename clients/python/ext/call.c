@@ -79,7 +79,6 @@ PyObject *call_allocate(struct call *call, const struct operand *result)
 
 bool call_is_brief(const struct call *call)
 {
-    enum { BRIEF_ELEMS = 4096 };
     /* Counted from the last axis, these bound the shape that the inputs broadcast to. */
     int64_t extents[OPKILN_MAX_RANK] = { 0 };
     for (size_t i = 0; i < call->request.n_inputs; i++) {

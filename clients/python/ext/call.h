@@ -5,6 +5,8 @@
 
 enum { MAX_INPUTS = 16 };
 
+enum { BRIEF_ELEMS = 4096 };
+
 struct call {
     opkiln_request request; /* points at the rest */
     int64_t count;

@@ -2,14 +2,14 @@
 
 #include "set.h"
 
-static bool sign_tensor(struct signature *signature, const opkiln_tensor *tensor)
+static bool sign_tensor(struct signature *signature, const opkiln_tensor *tensor, bool is_stream)
 {
     if (tensor->format || signature->n_words + 1 + 2 * tensor->rank > MAX_SIGNATURE_WORDS)
         return false;
     int64_t *word = &signature->words[signature->n_words];
     *word++ = -(tensor->rank << 16 | tensor->dtype << 1 | !tensor->strides);
     for (int64_t axis = 0; axis < tensor->rank; axis++) {
-        *word++ = tensor->shape[axis];
+        *word++ = is_stream && tensor->rank == 1 ? -1 : tensor->shape[axis];
         *word++ = tensor->strides ? tensor->strides[axis] : 0;
     }
     signature->n_words = (int)(word - signature->words);
@@ -19,8 +19,6 @@ static bool sign_tensor(struct signature *signature, const opkiln_tensor *tensor
 /* A scalar's value is in it: another may need another kernel, or give the result another shape. */
 static bool sign_value(struct signature *signature, const opkiln_value *value, PyObject *object)
 {
-    if (value->kind == OPKILN_VALUE_TENSOR)
-        return sign_tensor(signature, value->as.tensor);
     if (signature->n_words + 2 > MAX_SIGNATURE_WORDS)
         return false;
     signature->words[signature->n_words++] = value->kind;
@@ -29,7 +27,7 @@ static bool sign_value(struct signature *signature, const opkiln_value *value, P
     return true;
 }
 
-static bool sign(struct signature *signature, const struct call *call, PyObject *inputs)
+static bool sign(struct signature *signature, const struct call *call, PyObject *inputs, int stream)
 {
     const opkiln_request *request = &call->request;
     signature->words[0] = request->threads << 8 | (int64_t)request->n_inputs;
@@ -37,10 +35,13 @@ static bool sign(struct signature *signature, const struct call *call, PyObject 
     for (size_t i = 0; i < request->n_inputs; i++) {
         const opkiln_value *value = &call->values[i];
         bool is_set = value->kind == OPKILN_VALUE_SET;
-        if (!sign_value(signature, value, is_set ? PyTuple_GetItem(inputs, (Py_ssize_t)i) : NULL))
+        PyObject *set = is_set ? PyTuple_GetItem(inputs, (Py_ssize_t)i) : NULL;
+        if (value->kind == OPKILN_VALUE_TENSOR
+                ? !sign_tensor(signature, value->as.tensor, stream > 0 && (int)i == stream)
+                : !sign_value(signature, value, set))
             return false;
     }
-    return !request->out || sign_tensor(signature, request->out);
+    return !request->out || sign_tensor(signature, request->out, stream < 0);
 }
 
 static size_t slot_of(const struct signature *signature)
@@ -54,7 +55,7 @@ static size_t slot_of(const struct signature *signature)
 struct memo *memos_find(struct memos *memos, const struct call *call, PyObject *inputs)
 {
     struct signature signature;
-    if (!sign(&signature, call, inputs))
+    if (!sign(&signature, call, inputs, memos->stream))
         return NULL;
     size_t n_bytes = (size_t)signature.n_words * sizeof *signature.words;
     struct memo **slot = &memos->slots[slot_of(&signature)];

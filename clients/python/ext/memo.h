@@ -23,6 +23,7 @@ struct memo {
 
 /* Zero-initialise it. */
 struct memos {
+    int stream; /* 0; or the input, or -1 for the output, whose length a plan does not depend on */
     struct memo *slots[N_MEMOS];
 };
 

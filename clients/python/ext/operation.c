@@ -82,6 +82,10 @@ static PyObject *operation_new(PyTypeObject *type, PyObject *args, PyObject *Py_
                           &self->is_in_place) ||
         (names != Py_None && !read_names(self, names)) || !read_attrs(self, attrs))
         return NULL;
+    if (self->fallback && request->op)
+        self->memos.stream = strcmp(request->op, "MaskedScatter") == 0  ? 2
+                             : strcmp(request->op, "MaskedSelect") == 0 ? -1
+                                                                        : 0;
     request->rules = (opkiln_rules)rules;
     request->flags = is_served ? OPKILN_SERVED : 0;
     return Py_NewRef(object);

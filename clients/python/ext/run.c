@@ -19,15 +19,32 @@ bool operation_try(struct operation *self, struct call *call)
 
 static PyObject *first_rows(PyObject *array, int64_t n)
 {
-    return PySequence_GetSlice(array, 0, n);
+    PyArrayObject *whole = (PyArrayObject *)array;
+    if (!PyArray_CheckExact(array) || PyArray_NDIM(whole) != 1)
+        return PySequence_GetSlice(array, 0, n);
+    /* What slicing would give, in a third of its time. */
+    PyObject *part = PyArray_NewFromDescr(
+        &PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)PyArray_DESCR(whole)), 1, &n,
+        PyArray_STRIDES(whole), PyArray_DATA(whole), NPY_ARRAY_WRITEABLE, NULL);
+    if (part && PyArray_SetBaseObject((PyArrayObject *)part, Py_NewRef(array)) < 0)
+        Py_CLEAR(part);
+    return part;
+}
+
+static PyObject *allocate_rows(struct call *call, const struct operand *selection, int64_t n)
+{
+    struct operand result;
+    operand_copy(&result, selection);
+    result.shape[0] = n;
+    return call_allocate(call, &result);
 }
 
 /* Counting first would cost a pass over the mask, so this guesses from the last selection. */
-static PyObject *select_anew(struct operation *self, struct call *call, struct operand *result)
+static PyObject *select_anew(struct operation *self, struct call *call,
+                             const struct operand *result)
 {
     for (int64_t room = self->room;; room = call->count) {
-        result->shape[0] = room;
-        AUTO_REF PyObject *array = call_allocate(call, result);
+        AUTO_REF PyObject *array = allocate_rows(call, result, room);
         if (!array || !operation_try(self, call))
             return NULL;
         if (call->count == room)
@@ -43,8 +60,11 @@ static PyObject *select_anew(struct operation *self, struct call *call, struct o
 }
 
 /* As with NumPy's functions, a new result of rank 0 is a scalar. */
-static PyObject *give(PyObject *array, PyObject *out)
+static PyObject *give(const struct call *call, const struct operand *result, PyObject *array,
+                      PyObject *out)
 {
+    if (is_selection(result))
+        return PyArray_Check(out) ? first_rows(out, call->count) : PyLong_FromLongLong(call->count);
     return out ? Py_NewRef(out) : PyArray_Return((PyArrayObject *)Py_NewRef(array));
 }
 
@@ -54,21 +74,41 @@ static PyObject *run_unplanned(struct operation *self, struct call *call, struct
     struct operand result;
     if (!call_infer(call, &result))
         return NULL;
-    if (is_selection(&result) && !out)
-        return select_anew(self, call, &result);
+    if (is_selection(&result) && !out) {
+        PyObject *selected = select_anew(self, call, &result);
+        if (selected && memo && self->memos.stream && call_is_brief(call))
+            memo_prepare(memo, call, &result);
+        return selected;
+    }
     AUTO_REF PyObject *array = out ? Py_NewRef(out) : call_allocate(call, &result);
     if (!array || !check_status(run_request(call)))
         return NULL;
-    if (is_selection(&result))
-        return PyArray_Check(out) ? first_rows(out, call->count) : PyLong_FromLongLong(call->count);
     if (memo)
         memo_prepare(memo, call, &result);
-    return give(array, out);
+    return give(call, &result, array, out);
 }
 
 static opkiln_status run_plan(const struct memo *memo, struct call *call)
 {
-    return opkiln_plan_run(memo->plan, call->values, call->request.out, NULL);
+    return opkiln_plan_run(memo->plan, call->values, call->request.out, &call->count);
+}
+
+/* A copy of so little costs less than a wrong guess. */
+__attribute__((noinline)) static PyObject *select_briefly(struct operation *self, struct call *call,
+                                                          struct memo *memo)
+{
+    uint64_t selected[BRIEF_ELEMS];
+    opkiln_tensor room =
+        OPKILN_TENSOR(memo->result.tensor.dtype, selected, 1, &(int64_t){ BRIEF_ELEMS });
+    if (opkiln_plan_run(memo->plan, call->values, &room, &call->count) != OPKILN_OK) {
+        memo_forget(memo);
+        return run_unplanned(self, call, NULL, NULL);
+    }
+    PyObject *array = allocate_rows(call, &memo->result, call->count);
+    if (array)
+        memcpy(PyArray_DATA((PyArrayObject *)array), selected,
+               (size_t)call->count * opkiln_dtype_size(room.dtype));
+    return array;
 }
 
 static PyObject *run_remembered(struct operation *self, struct call *call, struct memo *memo,
@@ -76,13 +116,15 @@ static PyObject *run_remembered(struct operation *self, struct call *call, struc
 {
     if (!memo->plan)
         return run_unplanned(self, call, memo, out);
+    if (is_selection(&memo->result) && !out)
+        return select_briefly(self, call, memo);
     AUTO_REF PyObject *array = out ? Py_NewRef(out) : call_allocate(call, &memo->result);
     if (!array)
         return NULL;
     opkiln_status status =
         memo->is_brief ? run_plan(memo, call) : WITHOUT_GIL(run_plan(memo, call));
     if (status != OPKILN_STALE_PLAN)
-        return check_status(status) ? give(array, out) : NULL;
+        return check_status(status) ? give(call, &memo->result, array, out) : NULL;
     memo_forget(memo);
     if (!out)
         call->request.out = NULL;
