@@ -106,6 +106,16 @@ static void prefetch_selected(const struct block *block)
     }
 }
 
+/* Where each element of the output has a cache line to itself, touching half as many matters more
+ * than mispredicted branches do. */
+static struct ir_value has_near_elements(const struct frame *frame)
+{
+    enum { FAR_BYTES = 256 };
+    struct ir_value shifted = ir_with(frame->ir, LLVMAdd, frame->out.array.stride, FAR_BYTES - 1);
+    shifted.dtype = DTYPE_UINT64;
+    return ir_compare_with(frame->ir, REL_LT, shifted, 2L * FAR_BYTES - 1);
+}
+
 static void stream_block(struct block *block)
 {
     const struct frame *frame = block->frame;
@@ -115,14 +125,15 @@ static void stream_block(struct block *block)
         key->keeps_mask ? read_bits(block, frame->scratch) : block_bits(block, key->mask);
     prefetch_selected(block);
     int lanes = shuffle_lanes(ir->isa, frame->stream.dtype);
-    /* A strided output is written lane by lane anyway, so it is better to write fewer. */
-    if (lanes > block->lanes || key->out_layout == LAYOUT_STRIDED) {
+    if (lanes > block->lanes) {
         move_selected(*block, bits);
         return;
     }
+    struct ir_value is_worth_it = ir_not(ir, is_sparse(block, bits));
+    if (key->out_layout == LAYOUT_STRIDED)
+        is_worth_it = ir_binary(ir, LLVMAnd, is_worth_it, has_near_elements(frame));
     struct ir_branch vector =
-        ir_if(ir, ir_binary(ir, LLVMAnd, has_room(frame, ir_index(ir, block->lanes)),
-                            ir_not(ir, is_sparse(block, bits))));
+        ir_if(ir, ir_binary(ir, LLVMAnd, has_room(frame, ir_index(ir, block->lanes)), is_worth_it));
     prefetch_inputs(block);
     shuffle_groups(block, bits, lanes);
     ir_else(ir, &vector);
