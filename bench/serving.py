@@ -74,7 +74,7 @@ def report_pipelining(daemon: Daemon) -> None:
 
 
 def report_large(daemon: Daemon) -> None:
-    rows = [["case", "threads", "local", "served", "ratio", "target"]]
+    rows = [["case", "threads", "local", "served", "added", "ratio", "target"]]
     for threads in (1, 2):
         with daemon.client(threads=threads) as client:
             x = client.shared(np.random.default_rng(0).random(1 << 24, "f4"))
@@ -89,7 +89,8 @@ def report_large(daemon: Daemon) -> None:
                 }
                 times = best_us(calls, rounds=30)
                 ratio = times["served"] / times["local"]
-                figures = [f"{us:,.0f} us" for us in times.values()]
+                added = times["served"] - times["local"]
+                figures = [f"{us:,.0f} us" for us in (*times.values(), added)]
                 rows.append(
                     [op, str(threads), *figures, f"{ratio:.3f}", verdict("1.05", ratio <= 1.05)]
                 )

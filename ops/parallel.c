@@ -85,8 +85,9 @@ static void take_chunks(void *context, int number)
         int64_t i = atomic_fetch_add_explicit(&range->next, 1, memory_order_relaxed);
         if (i >= range->end)
             k++;
-        else if ((n_selected += run_chunk(shared, &args, i)) &&
-                 launch_stops_at_first(sweep->launch))
+        else
+            n_selected += run_chunk(shared, &args, i);
+        if (n_selected && launch_stops_at_first(sweep->launch))
             shared->has_answer = true;
     }
     atomic_fetch_add_explicit(&shared->n_selected, n_selected, memory_order_relaxed);

@@ -73,8 +73,9 @@ static bool is_listed(const char *key, const char *keys)
             keys++, rest++;
         if (!*rest && (!*keys || *keys == ' '))
             return true;
-        while (*keys && *keys++ != ' ')
-            continue;
+        while (*keys && *keys != ' ')
+            keys++;
+        keys += *keys == ' ';
     }
     return false;
 }

@@ -83,7 +83,8 @@ static void put(const char *path, const char *text)
 
 static void the_tightest_quota_of_the_control_groups_holds(void)
 {
-    CHECK(chdir(getenv("OPKILN_STATE_DIR")) == 0);
+    const char *scratch = getenv("OPKILN_STATE_DIR");
+    CHECK(scratch && chdir(scratch) == 0);
     static const char *const folders[] = { "fs", "fs/a", "fs/a/b", "fs/cpu", "fs/cpu/c" };
     for (int i = 0; i < LENGTH(folders); i++)
         CHECK(mkdir(folders[i], 0700) == 0);

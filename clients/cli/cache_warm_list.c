@@ -124,7 +124,7 @@ static enum reading read_line(FILE *stream, char line[static MAX_LINE_BYTES + 1]
     }
     line[length] = '\0';
     int next = c == '\r' ? getc(stream) : '\n';
-    if (next != '\n')
+    if (next != '\n' && next != EOF)
         ungetc(next, stream);
     return c == EOF && length == 0 ? AT_END : GOT_LINE;
 }

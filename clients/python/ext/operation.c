@@ -158,8 +158,10 @@ static bool read_method_call(struct call *call, PyObject *self, PyObject *args, 
         return false;
     if (out == Py_None)
         out = NULL;
-    if (!read_call(call, (struct operation *)self, *inputs, out))
-        return refuse_call(*inputs, out);
+    if (!read_call(call, (struct operation *)self, *inputs, out)) {
+        refuse_call(*inputs, out);
+        return false;
+    }
     /* Only a framework that has threads of its own says how many. */
     if (threads) {
         call->request.threads = threads;

@@ -40,6 +40,11 @@ PyObject *shared_array_new(PyArray_Descr *descr, int rank, const int64_t *shape,
                : NULL;
 }
 
+#if Py_LIMITED_API < 0x030D0000
+/* NumPy frees extents by it. Every Python has it, but the stable ABI lists it only from 3.13. */
+PyAPI_FUNC(void) PyMem_RawFree(void *ptr);
+#endif
+
 PyObject *shared_empty(PyObject *Py_UNUSED(module), PyObject *args)
 {
     PyArray_Dims shape = { NULL, 0 };
