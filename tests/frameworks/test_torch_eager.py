@@ -10,6 +10,7 @@ from tensors import TORCH_DTYPES, assert_identical, describe, tensor, twin
 
 import opkiln.torch
 from opkiln.torch._kernels import KERNELS
+from pages import examples_of
 from samples import Samples
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
@@ -259,6 +260,16 @@ def test_without_a_daemon_pytorch_runs_and_that_is_said_once(home):
     done = python(program, home.env | {"OPKILN_AUTOSTART": "0"})
     assert done.stderr.count("leaves the work to PyTorch") == 1
     assert done.stderr.count("\n") == 1
+
+
+def test_the_readmes_example():
+    (example,) = examples_of("README.md")
+    python(f"""opkiln.torch.disable()
+{example}
+assert opkiln.torch.kernel_runs() == {{"lt.Scalar": 1, "masked_fill_.Scalar": 1}}
+opkiln.torch.disable()
+assert torch.equal(kept, scores.masked_fill(scores < 0, -torch.inf))
+""")
 
 
 COUNT_THREADS = """
