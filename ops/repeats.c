@@ -12,7 +12,7 @@ static void compare_rows(const struct launch *launch, const struct kernel *kerne
     struct kernel_args args;
     args.n_rows = n_rows;
     args.n_cols = n_cols;
-    args.first_index = args.position = args.in_place = args.may_repeat = 0;
+    args.first_index = args.position = args.in_place = args.may_repeat = args.is_large = 0;
     args.scalars = launch->scalars;
     args.operands[0] = (struct kernel_operand){ bits, 0, launch->repeats.n_lanes, 1 };
     args.operands[1] =
