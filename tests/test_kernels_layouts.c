@@ -73,6 +73,42 @@ static void transposed_inputs_and_outputs(void)
     }
 }
 
+/* Large enough for two threads. Rows of 8 also have their mask kept between the passes. */
+static void staged_inputs_of_counts_and_indices(void)
+{
+    const struct dims shapes[][2] = { { DIMS(3, 10500, 8), DIMS(3, 1, 8) },
+                                      { DIMS(84001, 3), DIMS(84001, 1) },
+                                      { DIMS(167, 3, 503), DIMS(167, 3, 503) } };
+    for (int k = 0; k < LENGTH(shapes); k++) {
+        describe_case("shape %d", k);
+        struct dims dims = shapes[k][0];
+        CHECKED struct array *a = mask_new(OPKILN_INT64, dims, DENSE, 10);
+        CHECKED struct array *b = mask_new(OPKILN_INT64, shapes[k][1], TRANSPOSED, 50);
+        int64_t n = 0, count = -1;
+        for (int64_t i = 0; i < a->n_elems; i++)
+            n += array_at(a, dims, i) && array_at(b, dims, i);
+        CHECKED struct array *total = array_new(OPKILN_INT64, (struct dims){ 0 }, DENSE);
+        array_expect(total, 0, (uint64_t)n);
+        CHECK_OK(opkiln_run(client, &EXPRESSION("count(logical_and(a, b))", &total->tensor,
+                                                value_from(a), value_from(b))));
+
+        CHECKED struct array *indices = array_new(OPKILN_INT64, DIMS(n, dims.rank), DENSE);
+        for (int64_t i = 0, next = 0; i < a->n_elems; i++) {
+            if (!array_at(a, dims, i) || !array_at(b, dims, i))
+                continue;
+            for (int64_t axis = dims.rank - 1, rest = i; axis >= 0; rest /= dims.extents[axis--])
+                array_expect(indices, next * dims.rank + axis,
+                             (uint64_t)(rest % dims.extents[axis]));
+            next++;
+        }
+        opkiln_request request = EXPRESSION("nonzero(logical_and(a, b))", &indices->tensor,
+                                            value_from(a), value_from(b));
+        request.count = &count;
+        CHECK_OK(opkiln_run(client, &request));
+        CHECK(count == n);
+    }
+}
+
 /* Each input is copied first, and the copy has other strides than the plan saw. */
 static void inputs_that_overlap_the_output(void)
 {
@@ -143,6 +179,7 @@ int main(int argc, char **argv)
         TEST(short_rows_beside_a_row_or_a_column), TEST(transposed_inputs_and_outputs),
         TEST(inputs_that_overlap_the_output),      TEST(every_tail_and_step),
         TEST(a_tail_in_place_is_computed_once),    TEST(blocks_that_a_mask_leaves),
+        TEST(staged_inputs_of_counts_and_indices),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/cgroup.h"
@@ -75,6 +76,29 @@ static void threads_sleep_when_idle_and_all_wake_again(void)
     }
 }
 
+#ifndef __SANITIZE_THREAD__ /* which ends a child that starts threads */
+static void fork_from_the_job(void *context, int number)
+{
+    wait_for_all(context, number);
+    if (number != 0)
+        return;
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        pool_run(N_THREADS, false, wait_for_all, &(struct job){ 0 });
+        _exit(0);
+    }
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+/* The child's copy of the pool is taken, and counts threads that are not there. */
+static void a_child_forked_during_a_job_gets_threads_of_its_own(void)
+{
+    pool_run(N_THREADS, false, fork_from_the_job, &(struct job){ 0 });
+}
+#endif
+
 static void put(const char *path, const char *text)
 {
     FILE *file = fopen(path, "w");
@@ -122,6 +146,9 @@ int main(int argc, char **argv)
     static const struct test tests[] = {
         TEST(every_piece_is_done_once_whoever_else_calls),
         TEST(threads_sleep_when_idle_and_all_wake_again),
+#ifndef __SANITIZE_THREAD__
+        TEST(a_child_forked_during_a_job_gets_threads_of_its_own),
+#endif
         TEST(the_tightest_quota_of_the_control_groups_holds),
         TEST(only_the_processors_of_its_affinity_count),
     };
