@@ -17,14 +17,17 @@ static const struct kernel_key scatter = {
 
 static void check_refused(void (*write_body)(struct ir *ir, LLVMValueRef args), const char *words)
 {
-    AUTO(ir_fini) struct ir ir;
-    ir_init(&ir, ISA_SSE2);
-    write_body(&ir, ir_begin_function(&ir, entry_names[ENTRY_RUN], isas[ISA_SSE2].llvm_cpu));
-    ir_return(&ir, ir_index(&ir, 0));
-    AUTO_TEXT struct text image = { 0 };
-    struct error err = { 0 };
-    CHECK(!compile_module(&ir, 1, &image, &err) && image.size == 0);
-    CHECK_THAT(strstr(err.message, words), "%s", err.message);
+    for (enum isa isa = 0; isa < N_ISAS; isa++) {
+        describe_case("%s", isas[isa].name);
+        AUTO(ir_fini) struct ir ir;
+        ir_init(&ir, isa);
+        write_body(&ir, ir_begin_function(&ir, entry_names[ENTRY_RUN], isas[isa].llvm_cpu));
+        ir_return(&ir, ir_index(&ir, 0));
+        AUTO_TEXT struct text image = { 0 };
+        struct error err = { 0 };
+        CHECK(!compile_module(&ir, 1, &image, &err) && image.size == 0);
+        CHECK_THAT(strstr(err.message, words), "%s", err.message);
+    }
 }
 
 static void call_memcpy(struct ir *ir, LLVMValueRef args)

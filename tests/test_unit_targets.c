@@ -25,6 +25,7 @@ static const struct sample {
     enum dtype dtype;
     enum leeway leeway;
     enum dtype other;
+    bool has_step_2; /* x has */
 } samples[] = {
     { "x >= 1", DTYPE_INT8 },
     { "x >= 1", DTYPE_FLOAT16 },
@@ -33,10 +34,13 @@ static const struct sample {
     { "x < y", DTYPE_UINT8 },
     { "x < y", DTYPE_BFLOAT16 },
     { "x != y", DTYPE_FLOAT64 },
+    { "x < y", DTYPE_INT8, .has_step_2 = true },
+    { "x < y", DTYPE_FLOAT32, .has_step_2 = true },
     { "x < other", DTYPE_FLOAT16, .other = DTYPE_FLOAT32 },
     { "x < other", DTYPE_INT32, .other = DTYPE_FLOAT64 },
     { "(isnan(x) | ~m) ^ (isfinite(y) & m)", DTYPE_FLOAT32 },
     { "isin(x, [1, 5, 9])", DTYPE_INT32 },
+    { "isin(x, [1, 2, 3, 5, 8, 13])", DTYPE_FLOAT32 },
     { "isin(x, [1, 2, 3, 5, 8, 13, 21, 34, 55])", DTYPE_INT16, GATHERS_ON_SSE2 },
     { "isin(x, [1, 2, 3, 5, 8, 13, 21, 34, 55])", DTYPE_INT64, GATHERS_ON_SSE2 },
     { "isin(x, set)", DTYPE_INT8, GATHERS_ON_SSE2 },
@@ -216,13 +220,16 @@ static const char *judge(const struct sample *sample, const struct kernel_key *k
 
 static void check_samples(enum isa isa)
 {
-    unsigned sinks = 0, node_ops = 0;
+    unsigned sinks = 0, node_ops = 0, layouts = 1U << LAYOUT_STRIDED, methods = 0;
     for (int i = 0; i < LENGTH(samples); i++) {
         describe_case("%s of %s", samples[i].expression, dtypes[samples[i].dtype].name);
-        struct kernel_key key = plan_sample(&samples[i], isa, 1);
+        struct kernel_key key = plan_sample(&samples[i], isa, 1 + samples[i].has_step_2);
         sinks |= 1U << key.sink;
-        for (int k = 0; k < key.n_nodes; k++)
+        for (int k = 0; k < key.n_nodes; k++) {
             node_ops |= 1U << key.nodes[k].op;
+            layouts |= (unsigned)(key.nodes[k].op == NODE_LOAD) << key.nodes[k].form;
+            methods |= (unsigned)(key.nodes[k].op == NODE_MEMBER) << key.nodes[k].form;
+        }
 
         /* This refuses an undefined symbol (test_unit_codegen.c). */
         AUTO_TEXT struct text image = { 0 };
@@ -232,8 +239,9 @@ static void check_samples(enum isa isa)
         const char *fault = judge(&samples[i], &key, &assembly);
         CHECK_THAT(!fault, "the hot loop %s:\n%s", fault, assembly.data);
     }
-    describe_case("the samples must have every sink and node");
+    describe_case("the samples must have every sink, node, layout and way to search a set");
     CHECK(sinks == (1U << N_SINKS) - 1 && node_ops == (1U << N_NODE_OPS) - 1);
+    CHECK(layouts == (1U << N_LAYOUTS) - 1 && methods == (1U << N_SET_METHODS) - 1);
 
     describe_case("a strided operand does go lane by lane, and the judge must see that");
     const struct sample strided = { "where(m, x, y)", DTYPE_INT16 };
