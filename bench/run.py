@@ -15,6 +15,7 @@ import aclnn
 import formats
 import latency
 import operators
+import parallel
 import plugin
 import registry
 import serving
@@ -27,6 +28,7 @@ from libopkiln import Client
 SECTIONS: dict[str, Callable[[Client], None]] = {
     "grid": lambda _: report_grid(),
     "beside": lambda _: report_beside(),
+    "parallel": lambda _: parallel.report(),
     "shapes": lambda _: shapes.report(),
     "pytorch": lambda _: plugin.report(),
     "operators": operators.report,

@@ -45,14 +45,40 @@ def to_bits() -> Cell:
     return cell
 
 
-def by_bits(expression: str, numpy: Callable[..., Any], in_place: bool) -> Cell:
+def by_bits(expression: str, numpy: Callable[..., Any], loop: loops.Loop) -> Cell:
     x, source, kernel = values("f4", N), values("f4", N), opkiln.compile(expression)
-    masks = [half_true(N), half_true(N)]
+    masks, selects = [half_true(N), half_true(N)], "select" in expression
     calls = [(x, np.packbits(m, bitorder="little"), source[: m.sum()]) for m in masks]
-    cell, n_inputs = Cell("", calls, x), len(kernel.names)
-    cell.add(OURS, lambda *call: kernel(*call[:n_inputs], out=x if in_place else call[2]))
-    cell.add("NumPy", lambda x, bits, source: numpy(x, unpack(bits).nonzero()[0], source))
+    cell, n_inputs = Cell("", calls, source if selects else x), len(kernel.names)
+    cell.add(OURS, lambda *call: kernel(*call[:n_inputs], out=call[2] if selects else x))
+    cell.add("NumPy", lambda x, bits, source: numpy(x, unpack(bits), source))
+    cell.add_loops([lambda x, bits, source: loop(x, unpack(bits), source)], as_integers)
     return cell
+
+
+def _clear(x: Array, mask: Array, _: Array) -> None:
+    bits = x.view("i4")
+    np.multiply(bits, ~mask, out=bits)
+
+
+# Each with NumPy's spelling and Numba's, which get the mask from np.unpackbits.
+BY_BITS: dict[str, tuple[str, Callable[..., Any], loops.Loop]] = {
+    "scatter": (
+        "masked_scatter(x, unpackbits(b), s)",
+        ops.assign_by_indices,
+        loops.scatter_serial,
+    ),
+    "fill": (
+        "masked_fill(x, unpackbits(b), 0)",
+        _clear,
+        lambda x, mask, _: loops.fill[0](x, mask, np.uint32(0), ~np.uint32(0)),
+    ),
+    "select": (
+        "masked_select(x, unpackbits(b))",
+        lambda x, mask, out: x.take(mask.nonzero()[0], out=out, mode="wrap"),
+        loops.select_serial,
+    ),
+}
 
 
 def large_set(n_members: int) -> Cell:
@@ -95,10 +121,6 @@ LAYOUTS: dict[str, tuple[int, Callable[[Array], Array], Callable[[Array], Array]
 }
 
 
-def _spread(call: Arguments) -> Arguments:
-    return call[0], np.broadcast_to(call[1], call[0].shape), call[2]
-
-
 def _reversed(call: Arguments) -> Arguments:
     """A careful loop goes in the order of memory."""
     return tuple(a.T if isinstance(a, np.ndarray) else a for a in call)
@@ -112,55 +134,69 @@ def laid_out(operator: str, dtype: str, layout: str) -> Cell:
     if operator == "compare":
         y, out = second(values(dtype, n).reshape(-1, n_cols)), np.empty_like(x, bool)
         cell = ops.add_comparisons(Cell("", [(x, y, out)], out))
-        cell.add_loops(loops.compare_2d[:1], lambda call: order(_spread(call)))
+        cell.add_loops([loops.compare_2d(*y.shape)], order)
         return cell
     masks = [second(half_true(n).reshape(-1, n_cols)) for _ in range(2)]
     for mask in masks:
         mask[0, :3] = [True, False, True][: mask.shape[1]]
     if operator == "fill":
         cell = ops.add_fills(Cell("", [(x, mask, 0) for mask in masks], x))
-        cell.add_loops(loops.fill_2d[:1], lambda call: order(as_integers(_spread(call))))
+        cell.add_loops([loops.fill_2d(*masks[0].shape)], lambda call: order(as_integers(call)))
         return cell
     source = values(dtype, n)
     calls = [(x, mask, source[: np.broadcast_to(mask, x.shape).sum()]) for mask in masks]
     cell = ops.add_scatters(Cell("", calls, x))
-    cell.add_loops(loops.scatter_2d[:1], lambda call: as_integers(_spread(call)))
+    cell.add_loops([loops.scatter_2d(*masks[0].shape)], as_integers)
     return cell
 
 
-def _clip(x: Any, y: Any, xp: Any) -> Any:
-    return xp.where((x < 25) | (x > 75), 0, x)
+def _clip(xp: Any, x: Any, y: Any, out: Any, a: Any, b: Any) -> Any:
+    """The values are finite, so a product will do."""
+    xp.logical_and(xp.greater_equal(x, 25, out=a), xp.less_equal(x, 75, out=b), out=a)
+    return xp.multiply(x, a, out=out)
 
 
-def _band(x: Any, y: Any, xp: Any) -> Any:
-    return (x > 25) & (x < y) & (y < 90)
+def _between(xp: Any, x: Any, y: Any, a: Any, b: Any) -> Any:
+    return xp.logical_and(xp.greater(x, 25, out=a), xp.less(x, y, out=b), out=a)
 
 
-def _count(x: Any, y: Any, xp: Any) -> Any:
-    return xp.count_nonzero((x > 25) & (x < y))
+def _band(xp: Any, x: Any, y: Any, out: Any, a: Any, b: Any) -> Any:
+    return xp.logical_and(_between(xp, x, y, a, b), xp.less(y, 90, out=b), out=out)
 
 
-FUSED = {
-    "where((x < 25) | (x > 75), 0, x)": _clip,
-    "(x > 25) & (x < y) & (y < 90)": _band,
-    "count((x > 25) & (x < y))": _count,
+def _count(xp: Any, x: Any, y: Any, out: Any, a: Any, b: Any) -> Any:
+    return xp.count_nonzero(_between(xp, x, y, a, b))
+
+
+# Each in steps that allocate nothing, whole for torch.compile, and as a loop.
+FUSED: dict[str, tuple[Callable[..., Any], Callable[..., Any], loops.Loop]] = {
+    "where((x < 25) | (x > 75), 0, x)": (
+        _clip,
+        lambda x, y: x * ((x >= 25) & (x <= 75)),
+        loops.clip,
+    ),
+    "(x > 25) & (x < y) & (y < 90)": (
+        _band,
+        lambda x, y: (x > 25) & (x < y) & (y < 90),
+        loops.band,
+    ),
+    "count((x > 25) & (x < y))": (_count, lambda x, y: ((x > 25) & (x < y)).sum(), loops.count),
 }
 
 
 def fused(expression: str, dtype: str) -> Cell:
-    x, y, steps, kernel = (
-        values(dtype, N),
-        values(dtype, N),
-        FUSED[expression],
-        opkiln.compile(expression),
-    )
-    out = np.array(steps(x, y, np))
-    cell, inputs = Cell("", [(x, y, out)], out), (x, y)[: len(kernel.names)]
+    x, y, kernel = values(dtype, N), values(dtype, N), opkiln.compile(expression)
+    steps, whole, loop = FUSED[expression]
+    out = np.zeros_like(whole(x, y))
+    cell = Cell("", [(x, y, out, np.empty(N, bool), np.empty(N, bool))], out)
+    inputs = (x, y)[: len(kernel.names)]
     cell.add(OURS, lambda *_: kernel(*inputs, out=out))
-    cell.add("NumPy", lambda x, y, _: steps(x, y, np))
-    cell.add("PyTorch", lambda x, y, _: steps(x, y, torch))
+    cell.add("NumPy", functools.partial(steps, np))
+    cell.add("PyTorch", functools.partial(steps, torch))
     torch.compiler.reset()
-    cell.add("torch.compile", torch.compile(lambda x, y, out: out.copy_(steps(x, y, torch))))
+    cell.add("torch.compile", torch.compile(lambda x, y, out, *_: out.copy_(whole(x, y))))
+    if ops.has_numba_type(x):
+        cell.add_loops([loop], lambda call: call[:3])
     return cell
 
 
@@ -173,23 +209,8 @@ def cells() -> Iterator[tuple[str, Maker]]:
         yield f"scatter, {name}", make(ops.scatter, dtype, N)
 
     yield "compare to bits, float32", to_bits
-    put = lambda x, places, source: x.put(places, source)  # noqa: E731
-    yield (
-        "scatter by bits, float32",
-        make(by_bits, "masked_scatter(x, unpackbits(b), s)", put, True),
-    )
-    yield (
-        "fill by bits, float32",
-        make(
-            by_bits, "masked_fill(x, unpackbits(b), 0)", lambda x, places, _: x.put(places, 0), True
-        ),
-    )
-    yield (
-        "select by bits, float32",
-        make(
-            by_bits, "masked_select(x, unpackbits(b))", lambda x, places, _: x.take(places), False
-        ),
-    )
+    for name, spellings in BY_BITS.items():
+        yield f"{name} by bits, float32", make(by_bits, *spellings)
     for n_members in (1000, 1_000_000):
         yield f"isin of {n_members:,} values, int64", make(large_set, n_members)
 

@@ -16,11 +16,12 @@ from libopkiln import Array
 from race import to_bytes, to_torch
 
 OURS, ALONE, LIMIT = "opkiln", "opkiln on one thread", "limit"
+USUAL = "the usual spelling of NumPy or PyTorch"
 PEERS = ("NumPy", "PyTorch", "Numba", "torch.compile")
 Arguments = tuple[Any, ...]
 
 
-@dataclass
+@dataclass(eq=False)
 class Rival:
     """One spelling, and its arguments for each repeat."""
 
@@ -36,9 +37,17 @@ class Rival:
         return (time.perf_counter_ns() - start) / 1000 / len(self.calls)
 
 
+class SelfTimed(Rival):
+    def time_us(self) -> float:
+        return float(self.function())
+
+
 @dataclass
 class Cell:
-    """`calls` differ in their masks, so that no branch predictor learns one."""
+    """`calls` differ in their masks, so that no branch predictor learns one.
+
+    The first spelling that is added for a peer is its usual one.
+    """
 
     name: str
     calls: list[Arguments]
@@ -46,10 +55,15 @@ class Cell:
     streams: Sequence[Array] = ()  # for the limit: those read, then the one written
     rivals: list[Rival] = field(default_factory=list)
 
-    def add(self, name: str, *functions: Callable[..., Any]) -> None:
-        calls = self.calls
+    def add(
+        self, name: str, *functions: Callable[..., Any], calls: list[Arguments] | None = None
+    ) -> None:
+        calls = calls or self.calls
         if name in ("PyTorch", "torch.compile"):
-            calls = self._converted(to_torch)
+            calls = [
+                tuple(to_torch(a) if isinstance(a, np.ndarray) else a for a in call)
+                for call in calls
+            ]
         self.rivals += [Rival(name, function, calls) for function in functions]
 
     def add_loops(
@@ -57,12 +71,6 @@ class Cell:
     ) -> None:
         calls = [convert(call) for call in self.calls]
         self.rivals += [Rival("Numba", loop, calls, 1 + i) for i, loop in enumerate(loops)]
-
-    def _converted(self, convert: Callable[[Array], Any]) -> list[Arguments]:
-        return [
-            tuple(convert(a) if isinstance(a, np.ndarray) else a for a in call)
-            for call in self.calls
-        ]
 
     def _check(self, rivals: list[Rival]) -> None:
         original, expected = self.written.copy(), None
@@ -84,19 +92,22 @@ class Cell:
             rivals.append(Rival(ALONE, rivals[0].function, rivals[0].calls))
         if self.streams:
             rivals.append(
-                Rival(LIMIT, streaming(self.streams, self.streams[0].size, threads), [()])
+                SelfTimed(LIMIT, streaming(self.streams, self.streams[0].size, threads), [()])
             )
         best = dict.fromkeys((rival.name for rival in rivals), float("inf"))
+        usual = [next(r for r in rivals if r.name == name) for name in PEERS[:2] if name in best]
+        best[USUAL] = float("inf")
         for number in range(rounds):
             times = [self._take_turn(rival, threads) for rival in rivals]
             for rival, us in zip(rivals, times, strict=True):
-                best[rival.name] = min(best[rival.name], us)
+                for name in [rival.name, *[USUAL] * (rival in usual)]:
+                    best[name] = min(best[name], us)
             # A slow spelling gets no more turns, and a very slow peer only three.
             rivals = [
                 rival
                 for rival, us in zip(rivals, times, strict=True)
                 if rival.name in (OURS, ALONE, LIMIT)
-                or (us < 3 * best[rival.name] and (us < 30_000 or number < 2))
+                or ((us < 3 * best[rival.name] or rival in usual) and (us < 30_000 or number < 2))
             ]
             np.copyto(self.written, original)
         return best

@@ -1,10 +1,11 @@
 """Numba's side: the loops that a careful person would write, branchless where that is quicker.
 
-Each comes for one thread and for several. Those of two axes take any strides.
+Those of the grid come for one thread and for several. Those of two axes take any strides, and are
+compiled for the shape of their second operand, which may broadcast.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -122,24 +123,67 @@ scatter = scatter_serial, compiled(_scatter_halves)[1]
 select = select_serial, compiled(_select_halves)[1]
 
 
-@compiled
-def compare_2d(x: Any, y: Any, out: Any) -> None:
-    for i in prange(x.shape[0]):
-        for k in range(x.shape[1]):
-            out[i, k] = x[i, k] >= y[i, k]
+def compare_2d(n_rows: int, n_cols: int) -> Loop:
+    down, across = int(n_rows > 1), int(n_cols > 1)
+
+    def loop(x: Any, y: Any, out: Any) -> None:
+        for i in range(x.shape[0]):
+            first = y[i * down, 0]
+            for k in range(x.shape[1]):
+                out[i, k] = x[i, k] >= (y[i * down, k] if across else first)
+
+    return cast(Loop, numba.njit(loop))
 
 
-@compiled
-def fill_2d(x: Any, mask: Any, value: Any) -> None:
-    for i in prange(x.shape[0]):
-        for k in range(x.shape[1]):
-            x[i, k] ^= (x[i, k] ^ value) & -np.int64(mask[i, k])
+def fill_2d(n_rows: int, n_cols: int) -> Loop:
+    down, across = int(n_rows > 1), int(n_cols > 1)
+
+    def loop(x: Any, mask: Any, value: Any) -> None:
+        for i in range(x.shape[0]):
+            if across:
+                for k in range(x.shape[1]):
+                    x[i, k] ^= (x[i, k] ^ value) & -np.int32(mask[i * down, k])
+            elif mask[i, 0]:
+                x[i, :] = value
+
+    return cast(Loop, numba.njit(loop))
 
 
-@compiled
-def scatter_2d(x: Any, mask: Any, source: Any) -> None:
-    at, last = np.uint64(0), np.uint64(source.size - 1)
-    for i in range(x.shape[0]):
-        for k in range(x.shape[1]):
-            x[i, k] ^= (x[i, k] ^ source[min(at, last)]) & -np.int64(mask[i, k])
-            at += np.uint64(mask[i, k])
+def scatter_2d(n_rows: int, n_cols: int) -> Loop:
+    down, across = int(n_rows > 1), int(n_cols > 1)
+
+    def loop(x: Any, mask: Any, source: Any) -> None:
+        at, last = np.uint64(0), np.uint64(source.size - 1)
+        for i in range(x.shape[0]):
+            if across:
+                for k in range(x.shape[1]):
+                    x[i, k] ^= (x[i, k] ^ source[min(at, last)]) & -np.int64(mask[i * down, k])
+                    at += np.uint64(mask[i * down, k])
+            elif mask[i, 0]:
+                for k in range(x.shape[1]):
+                    x[i, k] = source[at + np.uint64(k)]
+                at += np.uint64(x.shape[1])
+
+    return cast(Loop, numba.njit(loop))
+
+
+def _clip(x: Any, y: Any, out: Any) -> Any:
+    for i in range(x.size):
+        out[i] = np.float32(0) if (x[i] < np.float32(25)) | (x[i] > np.float32(75)) else x[i]
+    return out
+
+
+def _band(x: Any, y: Any, out: Any) -> Any:
+    for i in range(x.size):
+        out[i] = (x[i] > np.float32(25)) & (x[i] < y[i]) & (y[i] < np.float32(90))
+    return out
+
+
+def _count(x: Any, y: Any, out: Any) -> Any:
+    n = np.int32(0)
+    for i in range(x.size):
+        n = np.int32(n + ((x[i] > np.float32(25)) & (x[i] < y[i])))
+    return np.int64(n)
+
+
+clip, band, count = map(numba.njit, (_clip, _band, _count))

@@ -108,7 +108,7 @@ def _assign(x: Array, mask: Array, source: Any) -> None:
     x[np.broadcast_to(mask, x.shape) if mask.shape != x.shape else mask] = source
 
 
-def _assign_by_indices(x: Array, mask: Array, source: Any) -> None:
+def assign_by_indices(x: Array, mask: Array, source: Any) -> None:
     x[mask.nonzero()] = source
 
 
@@ -125,9 +125,23 @@ def scatter(dtype: DTypeLike, n: int, masks: Masks = half_true) -> Cell:
     x, source = values(dtype, n), values(dtype, n)
     calls = [(x, mask, source[: mask.sum()]) for mask in map(masks, [n] * n_repeats(n))]
     cell = add_scatters(Cell("scatter", calls, x, [*calls[0], x]))
-    cell.add("NumPy", _assign_by_indices)
+    cell.add("NumPy", assign_by_indices)
     cell.add_loops(loops.scatter, as_integers)
     return cell
+
+
+def _choose_by_bits(xp: Any, mask: Any, a: Any, b: Any, spare: Any, out: Any) -> None:
+    """Neither framework's own choice is free of branches, but arithmetic on the bits is."""
+    xp.bitwise_xor(a, b, out=spare)
+    xp.multiply(spare, mask, out=spare)
+    xp.bitwise_xor(spare, b, out=out)
+
+
+def add_choices_by_bits(cell: Cell, operands: Callable[..., Arguments]) -> None:
+    """`operands` turns a call into a mask, what it chooses between, and spare and output arrays."""
+    calls = [tuple(a.view(f"i{a.itemsize}") for a in operands(*call)) for call in cell.calls]
+    cell.add("NumPy", functools.partial(_choose_by_bits, np), calls=calls)
+    cell.add("PyTorch", functools.partial(_choose_by_bits, torch), calls=calls)
 
 
 def add_fills(cell: Cell) -> Cell:
@@ -136,6 +150,8 @@ def add_fills(cell: Cell) -> Cell:
     cell.add("NumPy", lambda x, mask, value: np.copyto(x, value, where=mask))
     cell.add("PyTorch", lambda x, mask, value: x.masked_fill_(mask, value))
     cell.add("PyTorch", lambda x, mask, _: torch.where(mask, zero, x, out=x))
+    spare, filling = np.empty_like(cell.written), np.zeros((), cell.written.dtype)
+    add_choices_by_bits(cell, lambda x, mask, _: (mask, filling, x, spare, x))
     return cell
 
 
@@ -144,7 +160,7 @@ def fill(dtype: DTypeLike, n: int, masks: Masks = half_true) -> Cell:
     x = values(dtype, n)
     calls = [(x, masks(n), 0) for _ in range(n_repeats(n))]
     cell = add_fills(Cell("fill", calls, x, [x, calls[0][1], x]))
-    cell.add("NumPy", lambda x, mask, value: np.putmask(x, mask, value), _assign_by_indices)
+    cell.add("NumPy", lambda x, mask, value: np.putmask(x, mask, value), assign_by_indices)
     zero = np.dtype(f"u{x.itemsize}").type(0)
     cell.add_loops(loops.fill, lambda call: (*as_integers(call[:2]), zero, ~zero))
     return cell
@@ -170,6 +186,7 @@ def where(dtype: DTypeLike, n: int) -> Cell:
     cell.add(OURS, lambda mask, x, y, out: opkiln.where(mask, x, y, out=out))
     cell.add("NumPy", lambda mask, x, y, _: np.where(mask, x, y))
     cell.add("PyTorch", lambda mask, x, y, out: torch.where(mask, x, y, out=out))
+    add_choices_by_bits(cell, lambda mask, x, y, out: (mask, x, y, out, out))
     cell.add_loops(loops.where, as_integers)
     return cell
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from grid import beside
-from grid.cell import ALONE, LIMIT, OURS, PEERS
+from grid.cell import ALONE, LIMIT, OURS, PEERS, USUAL
 from grid.chart import draw
 from grid.operators import OPERATORS
 from libopkiln import BUILD
@@ -99,18 +99,20 @@ def misses(grid: dict[Place, Times]) -> Iterator[list[str]]:
 
 
 def print_means(grid: dict[Place, Times]) -> None:
-    rows = [["elements", "the faster of NumPy and PyTorch", "the fastest peer", "target"]]
+    rows = [["elements", "NumPy or PyTorch", "target", "their usual spellings", "the fastest peer"]]
     for n in sorted({place.n for place in grid}):
         cells = [times for place, times in grid.items() if place.n == n]
         mean = statistics.geometric_mean(map(gain, cells))
         strict = statistics.geometric_mean(gain(times, PEERS) for times in cells)
+        usual = statistics.geometric_mean(gain(times, [USUAL]) for times in cells)
         wanted = MEANS_WANTED.get(n)
         rows.append(
             [
                 SIZES[n],
                 f"{mean:.2f}",
-                f"{strict:.2f}",
                 verdict(str(wanted), mean >= wanted) if wanted else "",
+                f"{usual:.2f}",
+                f"{strict:.2f}",
             ]
         )
     print_table("The grid's geometric means, in times faster", rows)

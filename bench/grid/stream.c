@@ -1,7 +1,11 @@
 /* The machine's limit for a cell: a plain loop that reads and writes the same bytes, and computes
  * next to nothing. */
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 typedef uint64_t half_line __attribute__((vector_size(32)));
 
@@ -11,10 +15,7 @@ struct stream {
 };
 
 /* The last stream is written, and the others are read. */
-__attribute__((visibility("default"))) void stream_steps(const struct stream *streams,
-                                                         int n_streams, int64_t begin, int64_t end);
-
-void stream_steps(const struct stream *streams, int n_streams, int64_t begin, int64_t end)
+static void stream_steps(const struct stream *streams, int n_streams, int64_t begin, int64_t end)
 {
     for (int64_t step = begin; step < end; step++) {
         half_line sum = { 0 };
@@ -33,4 +34,59 @@ void stream_steps(const struct stream *streams, int n_streams, int64_t begin, in
             }
         }
     }
+}
+
+enum stage { STARTING, READY, RUNNING, DONE };
+
+struct half {
+    const struct stream *streams;
+    int n_streams;
+    int64_t begin, end;
+    _Atomic enum stage stage;
+};
+
+static void await(const struct half *half, enum stage stage)
+{
+    while (half->stage != stage)
+        continue;
+}
+
+static void *stream_half(void *context)
+{
+    struct half *half = context;
+    half->stage = READY;
+    await(half, RUNNING);
+    stream_steps(half->streams, half->n_streams, half->begin, half->end);
+    half->stage = DONE;
+    return NULL;
+}
+
+static double now_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return 1e6 * (double)now.tv_sec + 1e-3 * (double)now.tv_nsec;
+}
+
+/* On one thread or two. Starting the second is left out of the time. */
+__attribute__((visibility("default"))) double stream_us(const struct stream *streams, int n_streams,
+                                                        int64_t n_steps, int n_threads);
+
+double stream_us(const struct stream *streams, int n_streams, int64_t n_steps, int n_threads)
+{
+    struct half other = { streams, n_streams, n_steps / n_threads, n_steps };
+    pthread_t thread = 0;
+    if (n_threads > 1) {
+        if (pthread_create(&thread, NULL, stream_half, &other) != 0)
+            abort();
+        await(&other, READY);
+    }
+    double start_us = now_us();
+    other.stage = n_threads > 1 ? RUNNING : DONE;
+    stream_steps(streams, n_streams, 0, other.begin);
+    await(&other, DONE);
+    double us = now_us() - start_us;
+    if (n_threads > 1)
+        pthread_join(thread, NULL);
+    return us;
 }
