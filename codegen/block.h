@@ -70,6 +70,8 @@ bool store_skips(const struct kernel_key *key);
 struct ir_value block_value(struct block *block, int node);
 /* A mask node as the low bits of an int64. */
 struct ir_value block_bits(struct block *block, int node);
+/* Whether a mask that is the same all along the row is true. */
+struct ir_value selects_row(const struct frame *frame, int mask);
 /* For a block with so much to do that the CPU would not reach the next one's loads in time. */
 void prefetch_inputs(const struct block *block);
 /* The lanes at which a node is best computed: a register's worth of its narrowest numbers. */

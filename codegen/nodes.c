@@ -144,3 +144,9 @@ struct ir_value block_bits(struct block *block, int node)
                        (int64_t)(UINT64_MAX >> (64 - block->lanes)));
     return ir_mask_to_bits(ir, block_value(block, node));
 }
+
+struct ir_value selects_row(const struct frame *frame, int mask)
+{
+    struct block first = { frame, ir_index(frame->ir, 0), 1 };
+    return ir_compare_with(frame->ir, REL_LT | REL_GT, block_bits(&first, mask), 0);
+}

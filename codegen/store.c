@@ -29,12 +29,17 @@ bool store_skips(const struct kernel_key *key)
            4 * dtype_size(mask->dtype) <= dtype_size(choice->dtype);
 }
 
+static void store_arm(struct block *block, int which)
+{
+    const struct frame *frame = block->frame;
+    ir_store(frame->ir, frame->out.array, block->col,
+             block_value(block, frame->key->nodes[frame->key->value].args[which]));
+}
+
 static void fill_one(struct block *one, struct ir_loop *loop)
 {
     (void)loop;
-    const struct frame *frame = one->frame;
-    ir_store(frame->ir, frame->out.array, one->col,
-             block_value(one, frame->key->nodes[frame->key->value].args[0]));
+    store_arm(one, 0);
 }
 
 /* Whether this block and the few before it select nothing. To ask of one block alone would be a
@@ -75,7 +80,35 @@ static void fill_block(struct block *block)
     ir_end_if(ir, &sparse);
 }
 
+static void store_chosen(struct block *block)
+{
+    store_arm(block, 0);
+}
+
+static void store_kept(struct block *block)
+{
+    store_arm(block, 1);
+}
+
+/* A choice that is the same all along a row reads only one side, and in place leaves the other. */
+static void choose_row(const struct frame *frame, int mask)
+{
+    struct ir *ir = frame->ir;
+    struct ir_branch selected = ir_if(ir, selects_row(frame, mask));
+    sweep_row(frame, store_chosen);
+    ir_else(ir, &selected);
+    struct ir_branch elsewhere = ir_if(ir, ir_compare_with(ir, REL_EQ, frame->in_place, 0));
+    sweep_row(frame, store_kept);
+    ir_end_if(ir, &elsewhere);
+    ir_end_if(ir, &selected);
+}
+
 void store_row(const struct frame *frame)
 {
-    sweep_row(frame, store_skips(frame->key) ? fill_block : store_block);
+    const struct kernel_key *key = frame->key;
+    const struct key_node *value = &key->nodes[key->value];
+    if (value->op == NODE_SELECT && key_is_uniform(key, value->args[2]))
+        choose_row(frame, value->args[2]);
+    else
+        sweep_row(frame, store_skips(key) ? fill_block : store_block);
 }

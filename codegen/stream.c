@@ -152,13 +152,6 @@ static void copy_block(struct block *block)
         ir_store(ir, frame->stream, at, block_value(block, frame->key->value));
 }
 
-/* Of a mask that is the same all along the row. */
-static struct ir_value selects_row(const struct frame *frame)
-{
-    struct block first = { frame, ir_index(frame->ir, 0), 1 };
-    return is_non_zero(frame->ir, block_bits(&first, frame->key->mask));
-}
-
 void stream_row(const struct frame *frame)
 {
     struct ir *ir = frame->ir;
@@ -167,7 +160,8 @@ void stream_row(const struct frame *frame)
         return;
     }
     struct ir_branch selected =
-        ir_if(ir, ir_binary(ir, LLVMAnd, selects_row(frame), has_room(frame, frame->n_cols)));
+        ir_if(ir, ir_binary(ir, LLVMAnd, selects_row(frame, frame->key->mask),
+                            has_room(frame, frame->n_cols)));
     sweep_row(frame, copy_block);
     advance(frame, frame->n_cols);
     if (is_scatter(frame)) {
@@ -192,7 +186,8 @@ void count_row(const struct frame *frame)
 {
     struct ir *ir = frame->ir;
     if (key_is_uniform(frame->key, frame->key->mask))
-        advance(frame, ir_select(ir, selects_row(frame), frame->n_cols, ir_index(ir, 0)));
+        advance(frame, ir_select(ir, selects_row(frame, frame->key->mask), frame->n_cols,
+                                 ir_index(ir, 0)));
     else
         sweep_row(frame, count_block);
 }

@@ -4,6 +4,8 @@
 # make test-races    runs those of threads under ThreadSanitizer
 
 RACE_TESTS := tests/test_faults_races.py tests/test_back_pressure.py tests/test_aclnn.py
+RACE_TESTS += $(patsubst %,tests/test_c_programs.py::test_program[unit_threads-%], \
+              every_piece_is_done_once_whoever_else_calls threads_sleep_when_idle_and_all_wake_again)
 
 .PHONY: test-faults test-races
 

@@ -10,7 +10,8 @@ static enum set_method choose_method(enum dtype dtype, int64_t n_members)
         return SET_LIST_4;
     if (dtype_size(dtype) == 1 || n_members > MAX_BUCKETED_MEMBERS)
         return SET_TABLE;
-    return n_members <= set_method_length(SET_LIST_8) ? SET_LIST_8 : SET_BUCKETS;
+    bool is_short = n_members <= set_method_length(SET_LIST_8) && dtype_size(dtype) < 8;
+    return is_short ? SET_LIST_8 : SET_BUCKETS;
 }
 
 static bool converts_exactly(enum dtype from, enum dtype to)

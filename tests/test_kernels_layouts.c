@@ -56,6 +56,22 @@ static void short_rows_beside_a_row_or_a_column(void)
     }
 }
 
+/* Into a new output, and in place of either side. */
+static void long_rows_that_are_chosen_whole(void)
+{
+    for (int i = 0; i < 3 * LENGTH(widths) * N_ARRANGEMENTS; i++) {
+        opkiln_dtype dtype = widths[i / 3 % LENGTH(widths)];
+        int arrangement = i / 3 / LENGTH(widths);
+        describe_case("%s, arrangement %d, output %d", opkiln_dtype_name(dtype), arrangement,
+                      i % 3);
+        CHECKED struct array *a = array_new(dtype, DIMS(9, 107), arrangement);
+        CHECKED struct array *b = array_new(dtype, a->dims, arrangement);
+        CHECKED struct array *out = array_new(dtype, a->dims, DENSE);
+        CHECKED struct array *by_row = mask_new(OPKILN_UINT8, DIMS(9, 1), DENSE, 50);
+        run_where(by_row, a, b, (struct array *[]){ out, a, b }[i % 3], 0);
+    }
+}
+
 static void transposed_inputs_and_outputs(void)
 {
     const struct dims shapes[] = { DIMS(16, 16), DIMS(17, 300), DIMS(131, 67), DIMS(35, 3, 33),
@@ -176,9 +192,13 @@ static void blocks_that_a_mask_leaves(void)
 int main(int argc, char **argv)
 {
     static const struct test tests[] = {
-        TEST(short_rows_beside_a_row_or_a_column), TEST(transposed_inputs_and_outputs),
-        TEST(inputs_that_overlap_the_output),      TEST(every_tail_and_step),
-        TEST(a_tail_in_place_is_computed_once),    TEST(blocks_that_a_mask_leaves),
+        TEST(short_rows_beside_a_row_or_a_column),
+        TEST(long_rows_that_are_chosen_whole),
+        TEST(transposed_inputs_and_outputs),
+        TEST(inputs_that_overlap_the_output),
+        TEST(every_tail_and_step),
+        TEST(a_tail_in_place_is_computed_once),
+        TEST(blocks_that_a_mask_leaves),
         TEST(staged_inputs_of_counts_and_indices),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);

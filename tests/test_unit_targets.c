@@ -48,6 +48,7 @@ static const struct sample {
     { "isin(x, set)", DTYPE_INT64, GATHERS },
     { "where(m, x, y)", DTYPE_FLOAT32 },
     { "masked_fill(x, m, 0)", DTYPE_INT8 },
+    { "masked_fill(x, r, 0)", DTYPE_FLOAT16 },
     { "masked_fill(x, unpackbits(p), 0)", DTYPE_FLOAT32 },
     { "unpackbits(p)", DTYPE_INT8 },
     { "packbits(x > 1)", DTYPE_INT8 },
