@@ -96,7 +96,7 @@ $(BUILD)/bin/opkiln: $(call objects,clients/cli) $(BUILD)/lib/libopkiln.so
 $(EXAMPLES) $(BENCHMARKS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/lib/libopkiln.so
 	$(LINK) $(LIBOPKILN) -lm
 
-$(BUILD)/bench/libstream.so: bench/grid/stream.c | $(BUILD)/.checked
+$(BUILD)/bench/libstream.so: bench/grid/stream.c bench/timing.h | $(BUILD)/.checked
 	$(CC) $(ALL_CFLAGS) -march=native -shared -o $@ $<
 
 # Tests: those named test_unit_* link the modules themselves, and the rest use the library.

@@ -10,7 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+#include "timing.h"
 
 enum { ROUNDS = 501, ELEMS_PER_TURN = 10000 }; /* a turn is far shorter than a time slice */
 enum { X, MASK, SOURCE, RESULT, N_BUFFERS };
@@ -23,14 +24,6 @@ static aclTensor *tensors[N_BUFFERS];
 static aclScalar *one;
 static uint64_t size;
 static aclOpExecutor *executor;
-
-static void require(bool ok, const char *problem)
-{
-    if (!ok) {
-        fprintf(stderr, "aclnn: %s\n", problem);
-        exit(EXIT_FAILURE);
-    }
-}
 
 static void check(aclError status)
 {
@@ -139,18 +132,10 @@ static void compare_answers(const struct race *race)
 static double time_ns(void (*call)(void))
 {
     int64_t n_calls = ELEMS_PER_TURN / n + 4;
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    double start_ns = now_ns();
     for (int64_t i = 0; i < n_calls; i++)
         call();
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    return ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
-           (double)n_calls;
-}
-
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    return (now_ns() - start_ns) / (double)n_calls;
 }
 
 /* The two take turns, so that a noisy moment falls on both alike. */

@@ -9,8 +9,9 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "timing.h"
 
 enum { N = 64, ROUNDS = 101, MESSAGE_BYTES = 256 };
 
@@ -22,25 +23,10 @@ static opkiln_value inputs[3];
 static opkiln_request request;
 static int echo;
 
-static void require(bool ok, const char *problem)
-{
-    if (!ok) {
-        fprintf(stderr, "latency: %s\n", problem);
-        exit(EXIT_FAILURE);
-    }
-}
-
 static void check(opkiln_status status)
 {
     if (status != OPKILN_OK)
         require(false, opkiln_last_error());
-}
-
-static double now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
 static void call_local(void)
@@ -87,11 +73,6 @@ static void start_echo(void)
     }
     close(ends[1]);
     echo = ends[0];
-}
-
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 /* The best and the median of rounds, in each of which every kind of call has a turn. */

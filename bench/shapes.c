@@ -3,7 +3,8 @@
 #include <opkiln.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
+
+#include "timing.h"
 
 enum { MAX_ELEMS = 1 << 20, N_ROUNDS = 40 };
 
@@ -16,17 +17,8 @@ static _Alignas(64) bool masks[2][MAX_ELEMS];
 
 static void check(opkiln_status status)
 {
-    if (status != OPKILN_OK) {
-        fprintf(stderr, "%s\n", opkiln_last_error());
-        exit(1);
-    }
-}
-
-static double now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return 1e9 * (double)now.tv_sec + (double)now.tv_nsec;
+    if (status != OPKILN_OK)
+        require(false, opkiln_last_error());
 }
 
 /* Each row of `x` against one row, so that rows do not merge. */

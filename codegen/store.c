@@ -8,14 +8,6 @@ static void store_block(struct block *block)
     ir_store(frame->ir, frame->out.array, block->col, block_value(block, frame->key->value));
 }
 
-static const struct key_node *mask_of(const struct kernel_key *key)
-{
-    const struct key_node *mask = &key->nodes[key->nodes[key->value].args[2]];
-    while (mask->op == NODE_NOT || mask->op == NODE_TRUTH)
-        mask = &key->nodes[mask->args[0]];
-    return mask;
-}
-
 /* A fill in place need not so much as read the elements that it leaves. To find those in a mask of
  * bytes pays only where elements are much wider. */
 bool store_skips(const struct kernel_key *key)
@@ -24,7 +16,7 @@ bool store_skips(const struct kernel_key *key)
     if (key->sink != SINK_STORE || choice->op != NODE_SELECT ||
         key->nodes[choice->args[1]].op != NODE_LOAD)
         return false;
-    const struct key_node *mask = mask_of(key);
+    const struct key_node *mask = key_mask_source(key, choice->args[2]);
     return mask->op == NODE_LOAD && mask->form == LAYOUT_CONTIGUOUS &&
            4 * dtype_size(mask->dtype) <= dtype_size(choice->dtype);
 }
@@ -64,9 +56,10 @@ static void fill_block(struct block *block)
         store_block(block);
         return;
     }
-    struct ir_value bits = block_bits(block, frame->key->nodes[frame->key->value].args[2]);
+    int mask = frame->key->nodes[frame->key->value].args[2];
+    struct ir_value bits = block_bits(block, mask);
     struct ir_value in_place = ir_compare_with(ir, REL_GT, frame->in_place, 0);
-    bool is_packed = mask_of(frame->key)->dtype == DTYPE_MASK;
+    bool is_packed = key_mask_source(frame->key, mask)->dtype == DTYPE_MASK;
     struct ir_value skips = is_packed ? is_sparse(block, bits) : is_in_long_gap(frame, bits);
     struct ir_branch sparse = ir_if(ir, ir_binary(ir, LLVMAnd, in_place, skips));
     if (is_packed)

@@ -45,16 +45,6 @@ static void forget(struct remembered **slot)
     free(take(*slot));
 }
 
-static bool check_record(const char *definition, bool *is_runnable, struct error *err)
-{
-    struct record *record = record_parse(definition, err);
-    if (!record)
-        return false;
-    *is_runnable = record_is_runnable(record);
-    record_free(record);
-    return true;
-}
-
 struct path catalog_path(const struct catalog *catalog)
 {
     return catalog->is_in_memory ? (struct path){ REGISTRY_IN_MEMORY }
@@ -96,14 +86,15 @@ static struct registry *open_writer(struct catalog *catalog, struct error *err)
     catalog->problem = home->state_problem;
     if (home->state == STATE_WRITABLE) {
         bool is_unwritable = false;
-        struct registry *registry = registry_open(path.chars, check_record, &is_unwritable, err);
+        struct registry *registry =
+            registry_open(path.chars, record_check_definition, &is_unwritable, err);
         if (registry || !is_unwritable)
             return registry;
         catalog->problem = *err;
     }
     catalog->is_in_memory = true;
-    return registry_open_in_memory(home->state == STATE_ABSENT ? NULL : path.chars, check_record,
-                                   err);
+    return registry_open_in_memory(home->state == STATE_ABSENT ? NULL : path.chars,
+                                   record_check_definition, err);
 }
 
 bool catalog_init(struct catalog *catalog, uv_loop_t *loop, struct home *home, struct error *err)

@@ -108,6 +108,15 @@ static inline bool sink_is_elementwise(enum sink sink)
 
 int node_n_args(const struct key_node *node);
 
+/* The node that a mask is read from, under any negations and tests for non-zero. */
+static inline const struct key_node *key_mask_source(const struct kernel_key *key, int mask)
+{
+    const struct key_node *node = &key->nodes[mask];
+    while (node->op == NODE_NOT || node->op == NODE_TRUTH)
+        node = &key->nodes[node->args[0]];
+    return node;
+}
+
 /* Whether a node is the same all along a row. */
 bool key_is_uniform(const struct kernel_key *key, int node);
 

@@ -148,11 +148,8 @@ static inline bool run_short_row(const struct launch *launch, const struct kerne
 {
     const struct launch_operand *out = &launch->operands[0];
     struct kernel_args args;
-    args.n_rows = 1;
-    args.n_cols = launch->n_elems;
-    args.first_index = args.position = args.in_place = args.is_large = 0;
+    launch_init_args(launch, &args, 1, launch->n_elems);
     args.may_repeat = true;
-    args.scalars = launch->scalars;
     args.operands[0] = (struct kernel_operand){ addresses->out, .col_stride = out->strides[0] };
     for (int i = 1; i < launch->n_operands; i++) {
         const struct launch_operand *operand = &launch->operands[i];

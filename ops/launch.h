@@ -116,6 +116,17 @@ static inline void launch_add_axis(struct launch *launch, int64_t extent, bool m
         launch->extents[launch->rank++] = extent;
 }
 
+/* For a call of the kernel that has no sweep, stream or set. The operands are the caller's to set.
+ * An initialiser would clear them all, which takes longer than a small kernel. */
+static inline void launch_init_args(const struct launch *launch, struct kernel_args *args,
+                                    int64_t n_rows, int64_t n_cols)
+{
+    args->n_rows = n_rows;
+    args->n_cols = n_cols;
+    args->first_index = args->position = args->in_place = args->may_repeat = args->is_large = 0;
+    args->scalars = launch->scalars;
+}
+
 /* Where each tensor's first element is. */
 struct addresses {
     char *out;

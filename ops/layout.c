@@ -144,9 +144,7 @@ static bool should_keep_mask(const struct plan *plan)
     if (!sink_has_stream(key->sink) || launch->n_elems <= CHUNK_ELEMS ||
         (launch->rank > 1 && launch->extents[0] % 8) || key_is_uniform(key, key->mask))
         return false;
-    const struct key_node *node = &key->nodes[key->mask];
-    while (node->op == NODE_NOT || node->op == NODE_TRUTH)
-        node = &key->nodes[node->args[0]];
+    const struct key_node *node = key_mask_source(key, key->mask);
     if (node->op == NODE_LOAD && node->form == LAYOUT_CONTIGUOUS && dtype_size(node->dtype) <= 1)
         return false;
     for (int i = 1; i < launch->n_operands; i++)

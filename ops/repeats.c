@@ -10,10 +10,7 @@ static void compare_rows(const struct launch *launch, const struct kernel *kerne
                          int64_t row_stride, int64_t n_rows, int64_t n_cols, char *bits)
 {
     struct kernel_args args;
-    args.n_rows = n_rows;
-    args.n_cols = n_cols;
-    args.first_index = args.position = args.in_place = args.may_repeat = args.is_large = 0;
-    args.scalars = launch->scalars;
+    launch_init_args(launch, &args, n_rows, n_cols);
     args.operands[0] = (struct kernel_operand){ bits, 0, launch->repeats.n_lanes, 1 };
     args.operands[1] =
         (struct kernel_operand){ source, 0, row_stride, dtype_size(launch->operands[1].dtype) };

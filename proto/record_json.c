@@ -256,3 +256,13 @@ const char *record_definition(const struct record *record)
 {
     return CONTAINER_OF(record, const struct parsed_record, record)->definition;
 }
+
+bool record_check_definition(const char *definition, bool *is_runnable, struct error *err)
+{
+    struct record *record = record_parse(definition, err);
+    if (!record)
+        return false;
+    *is_runnable = record_is_runnable(record);
+    record_free(record);
+    return true;
+}

@@ -9,3 +9,6 @@ struct record *record_parse(const char *definition, struct error *err);
 void record_free(struct record *record);
 
 const char *record_definition(const struct record *record);
+
+/* Whether it parses, and if so whether it can run. */
+bool record_check_definition(const char *definition, bool *is_runnable, struct error *err);

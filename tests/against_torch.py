@@ -6,17 +6,11 @@ import torch
 
 from libopkiln import DTYPES, OpkilnError
 from numpy_steps import NumpySteps
-from samples import COMPARISONS, SCALARS, Samples, assert_same, bits_of, describe
+from samples import COMPARISONS, SCALARS, Samples, assert_same, describe
 from steps import Steps, assert_same_values
+from tensors import TORCH_DTYPES, to_torch
 
-# PyTorch compares its other unsigned dtypes for equality at most.
-TORCH_DTYPES = [dtype for dtype in DTYPES if dtype.name not in ("uint16", "uint32", "uint64")]
 dtypes = pytest.mark.parametrize("dtype", TORCH_DTYPES, ids=str)
-
-
-def to_torch(array):
-    bits = torch.from_numpy(np.array(bits_of(array)))
-    return bits.view(getattr(torch, array.dtype.name))
 
 
 def to_numpy(tensor):

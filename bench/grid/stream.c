@@ -5,7 +5,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+#include "../timing.h"
 
 typedef uint64_t half_line __attribute__((vector_size(32)));
 
@@ -61,13 +62,6 @@ static void *stream_half(void *context)
     return NULL;
 }
 
-static double now_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return 1e6 * (double)now.tv_sec + 1e-3 * (double)now.tv_nsec;
-}
-
 /* On one thread or two. Starting the second is left out of the time. */
 __attribute__((visibility("default"))) double stream_us(const struct stream *streams, int n_streams,
                                                         int64_t n_steps, int n_threads);
@@ -81,11 +75,11 @@ double stream_us(const struct stream *streams, int n_streams, int64_t n_steps, i
             abort();
         await(&other, READY);
     }
-    double start_us = now_us();
+    double start_ns = now_ns();
     other.stage = n_threads > 1 ? RUNNING : DONE;
     stream_steps(streams, n_streams, 0, other.begin);
     await(&other, DONE);
-    double us = now_us() - start_us;
+    double us = (now_ns() - start_ns) / 1000;
     if (n_threads > 1)
         pthread_join(thread, NULL);
     return us;

@@ -314,9 +314,7 @@ HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_val
         !match_operands(plan, inputs, out, &addresses, &stream))
         return outcome(replan_and_run(plan, inputs, out, count, &err), &err);
 
-    struct launch_limits limits = { .n_threads =
-                                        plan->checked.request.n_threads ?: plan->client->n_threads,
-                                    .may_spin = !(plan->flags & OPKILN_NO_SPIN) };
+    struct launch_limits limits = local_limits(plan->client, &plan->checked.request, plan->flags);
     int64_t n_selected = 0;
     bool ok = launch_run(&plan->plan.launch, plan->kernel, &addresses, &limits, &n_selected, &err);
     if (count)

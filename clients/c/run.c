@@ -81,8 +81,7 @@ static bool run_plan(opkiln_client *client, const struct request *request, const
     }
     struct addresses addresses;
     plan_addresses(request, &addresses);
-    struct launch_limits limits = { .n_threads = request->n_threads ?: client->n_threads,
-                                    .may_spin = !(flags & OPKILN_NO_SPIN) };
+    struct launch_limits limits = local_limits(client, request, flags);
     return launch_run(&plan->launch, kernel, &addresses, &limits, n_selected, err) ||
            request_fail(request, NULL, err);
 }

@@ -9,16 +9,6 @@
 static struct registry *registry;
 static char *path;
 
-static bool check_record(const char *definition, bool *is_runnable, struct error *err)
-{
-    struct record *record = record_parse(definition, err);
-    if (!record)
-        return false;
-    *is_runnable = record_is_runnable(record);
-    record_free(record);
-    return true;
-}
-
 struct import {
     struct import_request request;
     const void *bytes;
@@ -97,7 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error err = { 0 };
     if (!registry) {
         path = fuzz_path("registry.db");
-        registry = registry_open(path, check_record, &(bool){ false }, &err);
+        registry = registry_open(path, record_check_definition, &(bool){ false }, &err);
         REQUIRE(registry, "%s", err.message);
     }
     struct import_counts counts;

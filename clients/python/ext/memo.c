@@ -34,11 +34,9 @@ static bool sign(struct signature *signature, const struct call *call, PyObject 
     signature->n_words = 1;
     for (size_t i = 0; i < request->n_inputs; i++) {
         const opkiln_value *value = &call->values[i];
-        bool is_set = value->kind == OPKILN_VALUE_SET;
-        PyObject *set = is_set ? PyTuple_GetItem(inputs, (Py_ssize_t)i) : NULL;
         if (value->kind == OPKILN_VALUE_TENSOR
                 ? !sign_tensor(signature, value->as.tensor, stream > 0 && (int)i == stream)
-                : !sign_value(signature, value, set))
+                : !sign_value(signature, value, PyTuple_GetItem(inputs, (Py_ssize_t)i)))
             return false;
     }
     return !request->out || sign_tensor(signature, request->out, stream < 0);

@@ -22,7 +22,7 @@ static PyObject *first_rows(PyObject *array, int64_t n)
     PyArrayObject *whole = (PyArrayObject *)array;
     if (!PyArray_CheckExact(array) || PyArray_NDIM(whole) != 1)
         return PySequence_GetSlice(array, 0, n);
-    /* What slicing would give, in a third of its time. */
+    /* What slicing would give, without making and reading a slice object. */
     PyObject *part = PyArray_NewFromDescr(
         &PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)PyArray_DESCR(whole)), 1, &n,
         PyArray_STRIDES(whole), PyArray_DATA(whole), NPY_ARRAY_WRITEABLE, NULL);

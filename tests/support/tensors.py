@@ -6,6 +6,7 @@ import torch
 from libopkiln import DTYPES
 from samples import bits_of
 
+# PyTorch compares its other unsigned dtypes for equality at most.
 TORCH_DTYPES = [dtype for dtype in DTYPES if dtype.name not in ("uint16", "uint32", "uint64")]
 
 
