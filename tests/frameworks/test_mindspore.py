@@ -283,10 +283,14 @@ def test_a_layer_is_made_of_a_function_or_its_name():
 
 
 def test_layers_between_mindspore_operators(mode):
+    """The weights are fixed, so that the band is never empty: MindSpore cannot sum nothing."""
+    rng = np.random.default_rng(1)
+    weights, x = (Tensor(rng.standard_normal(shape, "f4")) for shape in ((16, 8), (32, 8)))
+
     class Model(nn.Cell):
         def __init__(self):
             super().__init__()
-            self.dense = nn.Dense(8, 16)
+            self.dense = nn.Dense(8, 16, weights / 4, "zeros")
             self.narrow, self.wide = Custom(clip_out(), limit=0.5), Custom("clip_out")
             self.band = Custom(opkiln.compile("masked_select(x, lo < x <= hi)"))
 
@@ -294,7 +298,8 @@ def test_layers_between_mindspore_operators(mode):
             h = self.dense(x)
             return h, self.narrow(h.T) * 2, self.wide(h), self.band(h, -0.25, h.mean()).sum()
 
-    h, narrow, wide, total = map(plain, Model()(ops.randn(32, 8, seed=1) * 3))
+    h, narrow, wide, total = map(plain, Model()(x * 3))
+    assert ((h > -0.25) & (h <= h.mean())).any()
     assert_same(narrow, np.where(abs(h.T) > 0.5, 0, h.T * 2))
     assert_same(wide, np.where(abs(h) > 1, 0, h))
     assert total == pytest.approx(h[(h > -0.25) & (h <= h.mean())].sum(), rel=1e-4)
