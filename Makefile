@@ -132,6 +132,8 @@ deps:
 
 C_FILES = $(shell find base ops proto registry codegen daemon clients examples bench tests -name '*.[ch]' -o -name '*.cpp')
 
+# Ruff's cache outlives a module's move, which changes how other files' imports sort.
+lint format: export RUFF_NO_CACHE := true
 lint:
 	@scripts/deps --check build python lint
 	clang-format-19 --dry-run -Werror $(C_FILES)
@@ -144,6 +146,7 @@ lint:
 
 format:
 	clang-format-19 -i $(C_FILES)
+	.venv/bin/ruff check --select I --fix
 	.venv/bin/ruff format
 
 clean:

@@ -5,7 +5,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
-from tensors import TORCH_DTYPES, assert_identical, tensor
 from torch._subclasses import FakeTensorMode
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -13,6 +12,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import opkiln
 from pages import run_examples
 from samples import Samples
+from tensors import TORCH_DTYPES, assert_identical, tensor
 
 pytestmark = [
     pytest.mark.usefixtures("package_daemon"),

@@ -2,11 +2,11 @@
 
 import pytest
 import torch
-from tensors import TORCH_DTYPES, assert_identical, tensor, twin
 from torch.utils._pytree import tree_leaves
 
 import opkiln.torch
 from samples import Samples
+from tensors import TORCH_DTYPES, assert_identical, tensor, twin
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
 

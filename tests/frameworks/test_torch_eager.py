@@ -6,12 +6,12 @@ import warnings
 
 import pytest
 import torch
-from tensors import TORCH_DTYPES, assert_identical, describe, tensor, twin
 
 import opkiln.torch
 from opkiln.torch._kernels import KERNELS
 from pages import examples_of
 from samples import Samples
+from tensors import TORCH_DTYPES, assert_identical, describe, tensor, twin
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
 COMPARISONS = ["eq", "ne", "gt", "ge", "lt", "le"]

@@ -2,11 +2,11 @@
 
 import pytest
 import torch
-from tensors import TORCH_DTYPES, assert_identical, describe, twin
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
 
 import opkiln.torch
+from tensors import TORCH_DTYPES, assert_identical, describe, twin
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
 

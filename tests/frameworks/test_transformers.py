@@ -1,10 +1,10 @@
 """Unchanged `transformers` programs, at the default cut-off."""
 
 import pytest
-from tensors import assert_identical
 
 import models
 import opkiln.torch
+from tensors import assert_identical
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
 
