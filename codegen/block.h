@@ -13,6 +13,7 @@ struct row {
 struct frame {
     struct ir *ir;
     const struct kernel_key *key;
+    bool only_counts;
     LLVMValueRef args;
     struct ir_value n_cols;
     struct ir_array stream;
@@ -38,6 +39,7 @@ struct block {
     const struct frame *frame;
     struct ir_value col;
     int lanes;
+    bool has_prefetched;
     struct ir_value values[MAX_NODES];
 };
 
@@ -73,7 +75,7 @@ struct ir_value block_bits(struct block *block, int node);
 /* Whether a mask that is the same all along the row is true. */
 struct ir_value selects_row(const struct frame *frame, int mask);
 /* For a block with so much to do that the CPU would not reach the next one's loads in time. */
-void prefetch_inputs(const struct block *block);
+void prefetch_inputs(struct block *block);
 /* The lanes at which a node is best computed: a register's worth of its narrowest numbers. */
 int natural_lanes(const struct frame *frame, int node);
 

@@ -104,10 +104,10 @@ static void pack_block(struct block *block)
     write_bits(block, frame->out, frame->key->out_layout, block_bits(block, frame->key->mask));
 }
 
-static void generate_row(const struct frame *frame, enum entry entry)
+static void generate_row(const struct frame *frame)
 {
     enum sink sink = frame->key->sink;
-    if (entry == ENTRY_COUNT || sink == SINK_COUNT)
+    if (frame->only_counts)
         count_row(frame);
     else if (sink_has_stream(sink))
         stream_row(frame);
@@ -120,7 +120,8 @@ static void generate_row(const struct frame *frame, enum entry entry)
 static void generate_entry(struct ir *ir, const struct kernel_key *key, enum entry entry,
                            const char *tune_cpu)
 {
-    struct frame frame = { .ir = ir, .key = key };
+    struct frame frame = { ir, key,
+                           .only_counts = entry == ENTRY_COUNT || key->sink == SINK_COUNT };
     struct operand_args operands[MAX_OPERANDS] = { 0 };
     frame.args = ir_begin_function(ir, entry_names[entry], tune_cpu);
     load_frame(&frame, operands);
@@ -130,7 +131,7 @@ static void generate_entry(struct ir *ir, const struct kernel_key *key, enum ent
     if (has_rows)
         rows = ir_for(ir, "rows", rows.index, argument(&frame, ARGUMENT(n_rows)), 1);
     seek_row(&frame, operands, rows.index);
-    generate_row(&frame, entry);
+    generate_row(&frame);
     if (has_rows)
         ir_end_for(ir, &rows);
     ir_return(ir, ir_get(ir, frame.position));

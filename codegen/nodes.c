@@ -35,18 +35,32 @@ static struct ir_value load(const struct block *block, const struct key_node *no
     return ir_load(ir, row.array, block->col, block->lanes);
 }
 
-void prefetch_inputs(const struct block *block)
+static bool needs(const struct kernel_key *key, int root, int node)
+{
+    bool is_needed[MAX_NODES] = { 0 };
+    is_needed[root] = true;
+    for (int i = root; i > node; i--)
+        for (int k = 0; is_needed[i] && k < node_n_args(&key->nodes[i]); k++)
+            is_needed[key->nodes[i].args[k]] = true;
+    return is_needed[node];
+}
+
+void prefetch_inputs(struct block *block)
 {
     enum { AHEAD_BYTES = 2048, LINE_BYTES = 64, MIN_LANES = 16 };
     const struct frame *frame = block->frame;
+    const struct kernel_key *key = frame->key;
     struct ir *ir = frame->ir;
-    if (block->lanes < MIN_LANES || frame->key->keeps_mask)
+    if (block->lanes < MIN_LANES || block->has_prefetched ||
+        (key->keeps_mask && !frame->only_counts))
         return;
+    block->has_prefetched = true;
     struct ir_branch large = ir_if(ir, ir_compare_with(ir, REL_GT, frame->is_large, 0));
-    for (int i = 0; i < frame->key->n_nodes; i++) {
-        const struct key_node *node = &frame->key->nodes[i];
+    for (int i = 0; i < key->n_nodes; i++) {
+        const struct key_node *node = &key->nodes[i];
         int size = dtype_size(node->dtype);
-        bool is_streamed = node->op == NODE_LOAD && node->form == LAYOUT_CONTIGUOUS;
+        bool is_streamed = node->op == NODE_LOAD && node->form == LAYOUT_CONTIGUOUS &&
+                           (!frame->only_counts || needs(key, key->mask, i));
         for (int at = 0; is_streamed && at < block->lanes * size; at += LINE_BYTES)
             ir_prefetch(ir, frame->rows[node->detail].array,
                         ir_with(ir, LLVMAdd, block->col, (AHEAD_BYTES + at) / size));
@@ -99,7 +113,7 @@ static struct ir_value compute(struct block *block, int index)
     case NODE_COMPARE:
         return ir_compare(ir, node->detail, args[0], args[1]);
     case NODE_MEMBER:
-        if (node->detail == 0 && node->form >= SET_BUCKETS)
+        if (node->form >= SET_BUCKETS)
             prefetch_inputs(block);
         return test_member(ir, frame->sets[index], args[0]);
     case NODE_SELECT:

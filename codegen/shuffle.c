@@ -145,9 +145,57 @@ static struct ir_value native(struct ir *ir, const char *intrinsic, struct ir_va
     return kept;
 }
 
-struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_value dense,
-                               struct ir_value kept)
+/* Each 16 indices look in their own 16 bytes of the table, which is repeated if it is short. */
+static struct ir_value x86_look_up(struct ir *ir, struct ir_value table, struct ir_value indices)
 {
+    while (table.lanes < indices.lanes)
+        table = ir_join(ir, table, table);
+    const char *intrinsic = table.lanes == 16   ? "llvm.x86.ssse3.pshuf.b.128"
+                            : table.lanes == 32 ? "llvm.x86.avx2.pshuf.b"
+                                                : "llvm.x86.avx512.pshuf.b.512";
+    LLVMValueRef args[] = { table.ref, ir_slice(ir, indices, 0, table.lanes).ref };
+    table.ref = ir_intrinsic(ir, intrinsic, NULL, 0, args, 2);
+    return ir_slice(ir, table, 0, indices.lanes);
+}
+
+bool shuffle_can_sum(enum isa isa, enum dtype dtype)
+{
+    return dtype_size(dtype) == 1 && choose(isa, 1) == BYTE_TABLE && isa_includes(isa, ISA_AVX2);
+}
+
+/* No table is large enough for 16 lanes. But each takes the byte whose index is its own, less the
+ * gaps before it, and four shifts sum those. pshufb keeps to its half, so each has its own load. */
+static struct ir_value expand_by_sums(struct ir *ir, struct ir_value bits, struct ir_array stream,
+                                      struct ir_value first, struct ir_value kept)
+{
+    enum { HALF = SUMMED_LANES / 2 };
+    struct ir_value is_gap = ir_not(ir, ir_bits_to_mask(ir, bits, SUMMED_LANES));
+    struct ir_value zeros = ir_constant(ir, kept.dtype, SUMMED_LANES, 0);
+    struct ir_value sums = ir_select(ir, is_gap, ir_not(ir, zeros), zeros);
+    for (int shift = 1; shift < HALF; shift *= 2) {
+        int picks[SUMMED_LANES];
+        for (int i = 0; i < SUMMED_LANES; i++)
+            picks[i] = i % HALF < shift ? SUMMED_LANES + i : i - shift;
+        sums = ir_binary(ir, LLVMAdd, sums,
+                         ir_pick(ir, ir_join(ir, sums, zeros), picks, SUMMED_LANES));
+    }
+    uint8_t own[SUMMED_LANES];
+    for (int i = 0; i < SUMMED_LANES; i++)
+        own[i] = i % HALF;
+    struct ir_value indices = ir_binary(ir, LLVMAdd, sums, ir_bytes(ir, own, SUMMED_LANES));
+    struct ir_value second = ir_binary(
+        ir, LLVMAdd, first, ir_count_ones(ir, ir_with(ir, LLVMAnd, bits, (1 << HALF) - 1)));
+    struct ir_value halves =
+        ir_join(ir, ir_load(ir, stream, first, HALF), ir_load(ir, stream, second, HALF));
+    return ir_select(ir, is_gap, kept, x86_look_up(ir, halves, indices));
+}
+
+struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_array stream,
+                               struct ir_value first, struct ir_value kept)
+{
+    if (kept.lanes > shuffle_lanes(ir->isa, kept.dtype))
+        return expand_by_sums(ir, bits, stream, first, kept);
+    struct ir_value dense = ir_load(ir, stream, first, kept.lanes);
     if (choose(ir->isa, dtype_size(kept.dtype)) == NATIVE)
         return native(ir, "llvm.x86.avx512.mask.expand", bits, dense, kept);
     struct ir_value indices = table_entry(ir, EXPAND, bits, kept);
@@ -171,33 +219,23 @@ struct ir_value shuffle_compress(struct ir *ir, struct ir_value bits, struct ir_
                           value.dtype, value.lanes);
 }
 
+/* NEON counts bits only in its vector unit and SSE2 not at all, so they look the count up. */
 struct ir_value shuffle_count(struct ir *ir, struct ir_value bits, int lanes)
 {
+    bits = ir_with(ir, LLVMAnd, bits, (int64_t)(UINT64_MAX >> (64 - lanes)));
+    if (isa_includes(ir->isa, ISA_SSE4))
+        return ir_count_ones(ir, bits);
     uint8_t counts[1 << MAX_TABLE_LANES];
     for (int mask = 0; mask < COUNT_OF(counts); mask++)
         counts[mask] = (uint8_t)__builtin_popcount(mask);
     struct ir_array table = ir_table(ir, "counts", counts, sizeof counts);
     table.dtype = DTYPE_UINT8;
-    return ir_resize(ir, ir_load(ir, table, ir_with(ir, LLVMAnd, bits, (1 << lanes) - 1), 0),
-                     DTYPE_INT64);
+    return ir_resize(ir, ir_load(ir, table, bits, 0), DTYPE_INT64);
 }
 
 bool shuffle_can_look_up(enum isa isa)
 {
     return isa != ISA_SSE2;
-}
-
-/* On x86 no block has more lanes than a register has bytes. Each 16 look in their own copy. */
-static struct ir_value x86_look_up(struct ir *ir, struct ir_value table, struct ir_value indices)
-{
-    while (table.lanes < indices.lanes)
-        table = ir_join(ir, table, table);
-    const char *intrinsic = table.lanes == 16   ? "llvm.x86.ssse3.pshuf.b.128"
-                            : table.lanes == 32 ? "llvm.x86.avx2.pshuf.b"
-                                                : "llvm.x86.avx512.pshuf.b.512";
-    LLVMValueRef args[] = { table.ref, ir_slice(ir, indices, 0, table.lanes).ref };
-    table.ref = ir_intrinsic(ir, intrinsic, NULL, 0, args, 2);
-    return ir_slice(ir, table, 0, indices.lanes);
 }
 
 static struct ir_value neon_look_up(struct ir *ir, const struct ir_value halves[2],

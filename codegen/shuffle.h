@@ -8,14 +8,19 @@
 /* How many elements of `dtype` one shuffle moves. */
 int shuffle_lanes(enum isa isa, enum dtype dtype);
 
-/* `kept`, with the first lanes of `dense` put, in order, where the low bits of `bits` are set. */
-struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_value dense,
-                               struct ir_value kept);
+/* Whether an expand may also take SUMMED_LANES elements, in less than half the time for each. */
+enum { SUMMED_LANES = 32 };
+bool shuffle_can_sum(enum isa isa, enum dtype dtype);
+
+/* `kept`, with the elements of `stream` from number `first` on put, in order, where the low bits of
+ * `bits` are set. It may read as many as `kept` has lanes. */
+struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_array stream,
+                               struct ir_value first, struct ir_value kept);
 
 /* The lanes of `value` where the low bits of `bits` are set, moved to the front. */
 struct ir_value shuffle_compress(struct ir *ir, struct ir_value bits, struct ir_value value);
 
-/* How many of the low `lanes` bits are set, for the lanes of one shuffle by a table. */
+/* How many of the low `lanes` bits are set, for the lanes of one shuffle. */
 struct ir_value shuffle_count(struct ir *ir, struct ir_value bits, int lanes);
 
 /* Whether there is a shuffle of bytes, which the two below need. */

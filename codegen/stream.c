@@ -38,24 +38,17 @@ static void shuffle_groups(const struct block *block, struct ir_value bits, int 
 {
     const struct frame *frame = block->frame;
     struct ir *ir = frame->ir;
-    struct ir_value start = ir_get(ir, frame->position), at = start;
+    struct ir_value at = ir_get(ir, frame->position);
     for (int first = 0; first < block->lanes; first += lanes) {
         struct block group = block_part(block, first, lanes);
         struct ir_value own = ir_with(ir, LLVMLShr, bits, first);
         struct ir_value value = block_value(&group, frame->key->value);
         if (is_scatter(frame))
             ir_store(ir, frame->out.array, group.col,
-                     shuffle_expand(ir, own, ir_load(ir, frame->stream, at, lanes), value));
+                     shuffle_expand(ir, own, frame->stream, at, value));
         else
             ir_store(ir, frame->stream, at, shuffle_compress(ir, own, value));
-
-        /* With popcnt, from the block's start, so that no group waits for the one before. NEON
-         * counts bits only in its vector unit and SSE2 not at all, so they look each count up. */
-        struct ir_value done =
-            ir_with(ir, LLVMAnd, bits, (int64_t)(UINT64_MAX >> (64 - first - lanes)));
-        at = isa_includes(ir->isa, ISA_SSE4)
-                 ? ir_binary(ir, LLVMAdd, start, ir_count_ones(ir, done))
-                 : ir_binary(ir, LLVMAdd, at, shuffle_count(ir, own, lanes));
+        at = ir_binary(ir, LLVMAdd, at, shuffle_count(ir, own, lanes));
     }
     advance(frame, ir_count_ones(ir, bits));
 }
@@ -125,6 +118,9 @@ static void stream_block(struct block *block)
         key->keeps_mask ? read_bits(block, frame->scratch) : block_bits(block, key->mask);
     prefetch_selected(block);
     int lanes = shuffle_lanes(ir->isa, frame->stream.dtype);
+    if (is_scatter(frame) && block->lanes >= SUMMED_LANES &&
+        shuffle_can_sum(ir->isa, frame->stream.dtype))
+        lanes = SUMMED_LANES;
     if (lanes > block->lanes) {
         move_selected(*block, bits);
         return;
@@ -176,6 +172,7 @@ void stream_row(const struct frame *frame)
 static void count_block(struct block *block)
 {
     const struct frame *frame = block->frame;
+    prefetch_inputs(block);
     struct ir_value bits = block_bits(block, frame->key->mask);
     if (frame->key->keeps_mask)
         write_bits(block, frame->scratch, LAYOUT_CONTIGUOUS, bits);

@@ -78,7 +78,7 @@ static void each_instruction_set_scatters_with_its_own_shuffle(void)
         { ISA_AVX2, DTYPE_FLOAT32, "vperm" },     { ISA_AVX512, DTYPE_FLOAT32, "vpexpandd" },
         { ISA_AVX512, DTYPE_INT64, "vpexpandq" }, { ISA_AVX512_VBMI2, DTYPE_INT8, "vpexpandb" },
         { ISA_SSE2, DTYPE_FLOAT32, "pandn" },     { ISA_NEON, DTYPE_INT8, "tbx" },
-        { ISA_NEON, DTYPE_INT64, "tbx" },
+        { ISA_NEON, DTYPE_INT64, "tbx" },         { ISA_AVX2, DTYPE_INT8, "vpslldq" },
     };
     for (int i = 0; i < LENGTH(cases); i++) {
         struct kernel_key key = scatter;

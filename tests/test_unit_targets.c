@@ -210,6 +210,8 @@ static const char *judge(const struct sample *sample, const struct kernel_key *k
     /* A mask of whole rows is counted with no loop along them. */
     bool counts = sink_has_stream(key->sink) && !key_is_uniform(key, key->mask);
     int shuffled_lanes = counts ? shuffle_lanes(isa, key->nodes[key->value].dtype) : 0;
+    if (counts && key->sink == SINK_SCATTER && shuffle_can_sum(isa, key->nodes[key->value].dtype))
+        shuffled_lanes = SUMMED_LANES;
     const char *fault = NULL;
     for (int i = 0; !fault && i <= counts; i++) {
         struct hot_loop loop =
