@@ -126,6 +126,7 @@ static NOT_INLINED bool run_any(const struct launch *launch, const struct kernel
     sweep.addresses = addresses;
     sweep.limits = limits;
     sweep.temporaries = NULL;
+    sweep.window = NULL;
     bool may_burst = sweep_may_burst(&sweep);
     sweep.is_in_burst = may_burst && pool_is_in_burst();
     if (launch->n_elems == 0)

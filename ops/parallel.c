@@ -86,7 +86,8 @@ static void take_chunks(void *context, int number)
         if (i >= range->end)
             k++;
         else
-            n_selected += run_chunk(shared, &args, i);
+            n_selected += sweep->window ? window_run(sweep, &args, number, i, shared->positions)
+                                        : run_chunk(shared, &args, i);
         if (n_selected && launch_stops_at_first(sweep->launch))
             shared->has_answer = true;
     }
@@ -103,7 +104,10 @@ bool sweep_parallel(struct sweep *sweep, enum entry entry, int64_t *positions, i
         shared.ranges[k].next = n_chunks * k / n_ranges;
         shared.ranges[k].end = n_chunks * (k + 1) / n_ranges;
     }
-    pool_run(n_threads, sweep->limits->may_spin, take_chunks, &shared);
+    if (n_threads > 1)
+        pool_run(n_threads, sweep->limits->may_spin, take_chunks, &shared);
+    else /* leaving the pool to others */
+        take_chunks(&shared, 0);
     /* Chunks are left over only when the sweep may not continue, and that never reverts. */
     for (int k = 0; k < n_ranges && !shared.has_answer; k++)
         if (shared.ranges[k].next < shared.ranges[k].end)

@@ -11,6 +11,7 @@ struct sweep {
     const struct launch_limits *limits;
     const int64_t *strides[MAX_OPERANDS]; /* the launch's, or those of a copy */
     struct temporary *temporaries;
+    struct window *window;   /* or NULL */
     bool is_in_burst;        /* of the pool, when the run began */
     struct kernel_args args; /* but for the box, the offsets and the position */
 };
@@ -78,6 +79,17 @@ int sweep_threads(const struct sweep *sweep);
 bool sweep_may_burst(const struct sweep *sweep);
 bool sweep_parallel(struct sweep *sweep, enum entry entry, int64_t *positions, int64_t *n_selected,
                     struct error *err);
+
+/* window.c: gives the stream a window, for a run that follows `positions`; and runs one chunk
+ * through it, returning how many elements that selected. */
+bool window_open(struct sweep *sweep, const struct view *stream, char *data,
+                 const int64_t *positions, struct error *err);
+int64_t window_run(const struct sweep *sweep, struct kernel_args *args, int thread, int64_t chunk,
+                   const int64_t *positions);
+
+/* streams.c: what surrounds the kernels of a scatter and a compress. */
+bool stream_scatter(struct sweep *sweep, struct error *err);
+bool stream_compress(struct sweep *sweep, int64_t *n_selected, struct error *err);
 
 /* parts.c: the same as sweep_run(), for a launch that has blocks and keeps no order. */
 bool sweep_in_parts(const struct sweep *whole, int64_t *n_selected, struct error *err);

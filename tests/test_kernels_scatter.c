@@ -97,11 +97,26 @@ static void large_tensors(void)
     }
 }
 
+/* On one thread and on two, in several chunks each. */
+static void large_strided_sources(void)
+{
+    const struct dims dims[] = { DIMS(40009), DIMS(5, 70001) };
+    for (int i = 0; i < LENGTH(widths) * LENGTH(percents); i++) {
+        describe_case("case %d", i);
+        CHECKED struct array *x =
+            array_new(widths[i / LENGTH(percents)], dims[i % 7 == 2], PADDED_ROWS);
+        CHECKED struct array *out = array_new(x->tensor.dtype, x->dims, DENSE);
+        CHECKED struct array *mask =
+            mask_new(OPKILN_BOOL, x->dims, DENSE, percents[i % LENGTH(percents)]);
+        run_scatter(x, mask, i % 3 ? x : out, i % 2 * 3L, i % 2 ? STEP_TWO : REVERSED);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct test tests[] = {
         TEST(every_dtype_and_density),       TEST(every_layout),  TEST(operands_that_broadcast),
-        TEST(a_short_source_writes_nothing), TEST(large_tensors),
+        TEST(a_short_source_writes_nothing), TEST(large_tensors), TEST(large_strided_sources),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
 }

@@ -142,6 +142,60 @@ static void large_tensors(void)
     }
 }
 
+/* On one thread and on two, in several chunks each. */
+static void large_strided_outputs(void)
+{
+    const struct dims dims[] = { DIMS(40009), DIMS(5, 70001) };
+    for (int i = 0; i < LENGTH(widths) * LENGTH(percents); i++) {
+        describe_case("case %d", i);
+        CHECKED struct array *x =
+            array_new(widths[i / LENGTH(percents)], dims[i % 7 == 2], PADDED_ROWS);
+        CHECKED struct array *mask =
+            mask_new(OPKILN_BOOL, x->dims, DENSE, percents[i % LENGTH(percents)]);
+        run_select(x, mask, 3, i % 2 ? STEP_TWO : REVERSED);
+        run_nonzero(mask, STEP_TWO);
+    }
+}
+
+/* The input is a view of the output's memory. The first four lie ahead of what is written, and
+ * need no copy. The rest would be destroyed before they were read. */
+static void selections_in_place(void)
+{
+    enum { N_ROWS = 3, N_VIEWS = 7 };
+    for (int i = 0; i < 2 * LENGTH(widths) * N_VIEWS; i++) {
+        opkiln_dtype dtype = widths[i / 2 / N_VIEWS];
+        int64_t size = (int64_t)opkiln_dtype_size(dtype), n_cols = i % 2 && size == 8 ? 70001 : 301;
+        const struct {
+            int64_t first, row_step, col_step;
+        } views[N_VIEWS] = { { 1, n_cols, 1 },     { 2, n_cols, 1 }, { 1, n_cols + 5, 1 },
+                             { 1, 2 * n_cols, 2 }, { 0, n_cols, 1 }, { 1, 1, N_ROWS },
+                             { 1, 0, 1 } },
+          *view = &views[i / 2 % N_VIEWS];
+        describe_case("%s, view %d, %d", opkiln_dtype_name(dtype), i / 2 % N_VIEWS, i % 2);
+        CHECKED struct array *memory = array_new(dtype, DIMS(2L * N_ROWS * n_cols + 1), DENSE);
+        CHECKED struct array *mask =
+            mask_new(OPKILN_BOOL, DIMS(N_ROWS, n_cols), DENSE, i % 3 ? 97 : 50);
+        opkiln_tensor out = memory->tensor, x = mask->tensor;
+        out.offset += size;
+        out.shape = &mask->n_elems;
+        x.dtype = dtype;
+        x.data = memory->tensor.data;
+        x.offset = memory->tensor.offset + view->first * size;
+        x.strides = (int64_t[]){ view->row_step * size, view->col_step * size };
+
+        int64_t n = 0;
+        for (int64_t k = 0; k < mask->n_elems; k++) {
+            int64_t at = view->first + k / n_cols * view->row_step + k % n_cols * view->col_step;
+            uint64_t bits = array_at(memory, memory->dims, at);
+            if (array_at(mask, mask->dims, k) || (i % 2 && value_of(dtype, bits) > 0))
+                array_expect(memory, ++n, bits);
+        }
+        run_counted(EXPRESSION(i % 2 ? "masked_select(a, b | (a > 0))" : "masked_select(a, b)",
+                               &out, opkiln_tensor_value(&x), value_from(mask)),
+                    n);
+    }
+}
+
 /* Each would take years to sweep whole. */
 static void any_and_all_stop_early(void)
 {
@@ -158,8 +212,10 @@ static void any_and_all_stop_early(void)
 int main(int argc, char **argv)
 {
     static const struct test tests[] = {
-        TEST(every_dtype_and_density),      TEST(every_layout),  TEST(masks_that_broadcast),
-        TEST(a_short_output_is_left_alone), TEST(large_tensors), TEST(any_and_all_stop_early),
+        TEST(every_dtype_and_density), TEST(every_layout),
+        TEST(masks_that_broadcast),    TEST(a_short_output_is_left_alone),
+        TEST(large_tensors),           TEST(large_strided_outputs),
+        TEST(selections_in_place),     TEST(any_and_all_stop_early),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
 }
