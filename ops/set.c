@@ -212,13 +212,16 @@ static bool fill_table(struct set_table *table, enum dtype dtype, const uint64_t
     return true;
 }
 
-static bool fill_layers(struct set_table *table, enum dtype dtype, uint64_t *members, int n,
+static bool fill_layers(struct set_table *table, enum dtype dtype, const uint64_t *members, int n,
                         int64_t n_lookups, struct set_space *space, struct error *err)
 {
-    buckets_choose(table, dtype_size(dtype), members, &n, n_lookups);
-    struct set_layer *layers = allocate(space, (uint64_t)table->depth * sizeof *layers, err);
+    struct buckets buckets;
+    buckets_choose(&buckets, dtype_size(dtype), members, n, n_lookups);
+    struct set_layer *layers = allocate(space, (uint64_t)buckets.depth * sizeof *layers, err);
     if (layers)
-        buckets_fill(table, dtype_size(dtype), members, n, layers);
+        buckets_fill(&buckets, dtype_size(dtype), layers);
+    table->bucket_factors = buckets.factors;
+    table->depth = buckets.depth;
     table->layers = layers;
     return layers != NULL;
 }
@@ -227,7 +230,7 @@ const struct set_table *set_table_build(const struct view *view, struct set_reci
                                         int64_t n_lookups, struct set_space *space,
                                         const struct launch_limits *limits, struct error *err)
 {
-    uint64_t few[MAX_BUCKETED_MEMBERS] = { 0 };
+    uint64_t few[MAX_BUCKETED_MEMBERS];
     AUTO_FREE uint64_t *many =
         view->n_elems > COUNT_OF(few) ? calloc((size_t)view->n_elems, sizeof *many) : NULL;
     uint64_t *members = view->n_elems > COUNT_OF(few) ? many : few;

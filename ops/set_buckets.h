@@ -6,11 +6,23 @@
 /* Past this many, the layers cost more than a table's gather does. */
 enum { MAX_BUCKETED_MEMBERS = 64 };
 
-/* `members` have `size` bytes, and are made distinct in place. This chooses the table's factors and
- * depth, and tries harder for a shallow one the more `n_lookups` there will be. */
-void buckets_choose(struct set_table *table, int size, uint64_t *members, int *n_members,
+/* The distinct members, dealt out by one choice of factors. */
+struct buckets {
+    uint64_t factors;
+    int depth;
+    int n_members;
+    struct bucket_place {
+        uint64_t member;
+        uint8_t bucket;
+        uint8_t layer;
+        int8_t below; /* the place in the layer before, or -1 */
+    } places[MAX_BUCKETED_MEMBERS];
+};
+
+/* `members` have `size` bytes. This tries harder for shallow buckets the more `n_lookups` there
+ * will be. */
+void buckets_choose(struct buckets *buckets, int size, const uint64_t *members, int n_members,
                     int64_t n_lookups);
 
-/* Writes `table->depth` layers. */
-void buckets_fill(const struct set_table *table, int size, const uint64_t *members, int n_members,
-                  struct set_layer *layers);
+/* Writes `buckets->depth` layers. */
+void buckets_fill(const struct buckets *buckets, int size, struct set_layer *layers);
