@@ -62,7 +62,9 @@ struct launch {
     bool is_short_row; /* one call of a kernel that stores is all that there is to do */
     enum staging staging;
     bool keeps_mask;
-    bool keeps_order; /* the elements go in row-major order */
+    bool keeps_order;    /* the elements go in row-major order */
+    int aligned_operand; /* where a row is cut so that this one's vectors keep to cache lines; or -1
+                          */
     bool has_baked_rows;
     bool has_blocks;
     bool is_blocked[MAX_RANK]; /* with blocks: whether some operand has its own along the axis */

@@ -124,6 +124,26 @@ static enum layout classify(const struct launch_operand *operand)
     return operand->strides[0] == 0 ? LAYOUT_BROADCAST : LAYOUT_STRIDED;
 }
 
+/* The widest contiguous operand of a long row, or -1. malloc() aligns to 16 bytes, so every other
+ * vector of AVX2 would span two cache lines, which costs a fill up to a tenth. */
+static int choose_aligned(const struct builder *b)
+{
+    enum { MIN_ROW_BYTES = 32 << 10 };
+    const struct launch *launch = &b->plan->launch;
+    bool has_bits = launch->sink == SINK_BITS || b->has_packed_input || launch->keeps_mask;
+    if (has_bits || launch->staging || launch->has_blocks)
+        return -1;
+    int chosen = -1, widest = 0;
+    for (int i = !sink_is_elementwise(launch->sink); i < launch->n_operands; i++) {
+        int size = dtype_size(launch->operands[i].dtype);
+        if (size > widest && launch->operands[i].strides[0] == size) {
+            chosen = i;
+            widest = size;
+        }
+    }
+    return launch->extents[0] * widest >= MIN_ROW_BYTES ? chosen : -1;
+}
+
 static bool should_bake(const struct request *request, const struct launch *launch)
 {
     int64_t n_cols = launch->extents[0];
@@ -132,7 +152,8 @@ static bool should_bake(const struct request *request, const struct launch *laun
         (!request->static_shape && record->dynamic_shape) || record->dynamic_compile_static;
     bool wanted =
         !is_generic || (n_cols <= SHORT_ROW && launch->n_elems >= MIN_SHORT_ROWS * n_cols);
-    return wanted && !launch->staging && n_cols <= MAX_BAKED_COLS && launch->n_elems % n_cols == 0;
+    return wanted && !launch->staging && launch->aligned_operand < 0 && n_cols <= MAX_BAKED_COLS &&
+           launch->n_elems % n_cols == 0;
 }
 
 /* A computed mask is worth saving between counting and writing once its inputs no longer fit the
@@ -241,6 +262,7 @@ bool layout_plan(const struct builder *b, struct error *err)
         (key->sink != SINK_STORE && key->sink != SINK_COUNT) || b->has_packed_input;
     launch->has_blocks = launch->has_baked_rows = launch->is_short_row = false;
     launch->staging = STAGING_NONE;
+    launch->aligned_operand = -1;
     describe_operands(b);
     if (launch->n_elems == 0)
         return true;
@@ -268,9 +290,10 @@ bool layout_plan(const struct builder *b, struct error *err)
     else if (sink_is_elementwise(key->sink))
         key->out_layout = classify(&launch->operands[0]);
     key->has_rows = launch->rank > 1 && launch->staging != STAGING_ROWS;
+    key->keeps_mask = launch->keeps_mask = should_keep_mask(b->plan);
+    launch->aligned_operand = choose_aligned(b);
     key->n_cols = should_bake(b->request, launch) ? (uint32_t)launch->extents[0] : 0;
     launch->has_baked_rows = key->n_cols && !launch->has_blocks;
-    key->keeps_mask = launch->keeps_mask = should_keep_mask(b->plan);
     launch->is_short_row = key->sink == SINK_STORE && launch->rank == 1 &&
                            launch->n_elems <= MIN_CHUNK_ELEMS && !launch->n_sets &&
                            !b->has_packed_input && !launch->has_blocks &&

@@ -143,11 +143,25 @@ static void aim(const struct sweep *sweep, struct kernel_args *args, int64_t beg
         args->n_rows = min_i64(reach(launch, 1, index[1]), (end - begin) / args->n_cols);
 }
 
+/* Cuts the box down to one row, and that to what comes before the next cache line. */
+static void stop_at_line(const struct launch *launch, struct kernel_args *args)
+{
+    enum { LINE_BYTES = 64 };
+    const struct kernel_operand *operand = &args->operands[launch->aligned_operand];
+    uint32_t n_bytes = -((uintptr_t)operand->data + (uintptr_t)operand->offset) % LINE_BYTES;
+    uint32_t size = (uint32_t)dtype_size(launch->operands[launch->aligned_operand].dtype);
+    args->n_rows = 1;
+    if (n_bytes && n_bytes % size == 0)
+        args->n_cols = min_i64(args->n_cols, n_bytes / size);
+}
+
 int64_t sweep_range(const struct sweep *sweep, struct kernel_args *args, enum entry entry,
                     int64_t begin, int64_t end, int64_t position)
 {
     while (begin < end) {
         aim(sweep, args, begin, end);
+        if (sweep->launch->aligned_operand >= 0)
+            stop_at_line(sweep->launch, args);
         args->position = position;
         kernel_entry *run = sweep->kernel->entries[entry];
         position = sweep->launch->staging ? staging_run(sweep->launch, run, args) : run(args);

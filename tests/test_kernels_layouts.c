@@ -189,16 +189,35 @@ static void blocks_that_a_mask_leaves(void)
     }
 }
 
+/* A long row is cut at its first cache line. With 3 elements of padding, each starts elsewhere. */
+static void long_rows_at_any_alignment(void)
+{
+    for (int i = 0; i < LENGTH(widths); i++) {
+        opkiln_dtype dtype = widths[i];
+        int64_t size = (int64_t)opkiln_dtype_size(dtype);
+        describe_case("%s", opkiln_dtype_name(dtype));
+        CHECKED struct array *x =
+            array_new(dtype, DIMS(size > 1 ? 64 / size : 8, (32 << 10) / size), PADDED_ROWS);
+        CHECKED struct array *mask = mask_new(OPKILN_BOOL, x->dims, PADDED_ROWS, 50);
+        CHECKED struct array *other = array_new(dtype, x->dims, UNALIGNED);
+        run_where(mask, x, other, x, i % 2 ? OPKILN_STATIC_SHAPE : 0);
+        run_select_and_scatter(mask, other);
+
+        CHECKED struct array *dense = array_new(dtype, x->dims, DENSE);
+        run_select_and_scatter(mask, dense);
+        for (int64_t k = 0; k < mask->n_elems; k++)
+            array_expect(mask, k, !array_at(mask, mask->dims, k));
+        CHECK_OK(opkiln_run(client, &REQUEST("LogicalNot", &mask->tensor, value_from(mask))));
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct test tests[] = {
-        TEST(short_rows_beside_a_row_or_a_column),
-        TEST(long_rows_that_are_chosen_whole),
-        TEST(transposed_inputs_and_outputs),
-        TEST(inputs_that_overlap_the_output),
-        TEST(every_tail_and_step),
-        TEST(a_tail_in_place_is_computed_once),
-        TEST(blocks_that_a_mask_leaves),
+        TEST(short_rows_beside_a_row_or_a_column), TEST(long_rows_that_are_chosen_whole),
+        TEST(transposed_inputs_and_outputs),       TEST(inputs_that_overlap_the_output),
+        TEST(long_rows_at_any_alignment),          TEST(every_tail_and_step),
+        TEST(a_tail_in_place_is_computed_once),    TEST(blocks_that_a_mask_leaves),
         TEST(staged_inputs_of_counts_and_indices),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
