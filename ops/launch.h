@@ -63,8 +63,7 @@ struct launch {
     enum staging staging;
     bool keeps_mask;
     bool keeps_order;    /* the elements go in row-major order */
-    int aligned_operand; /* where a row is cut so that this one's vectors keep to cache lines; or -1
-                          */
+    int aligned_operand; /* each row is cut where this one reaches a cache line; or -1 */
     bool has_baked_rows;
     bool has_blocks;
     bool is_blocked[MAX_RANK]; /* with blocks: whether some operand has its own along the axis */
@@ -143,8 +142,8 @@ struct addresses {
 
 /* Runs a launch; one without elements takes a NULL kernel. A compress sets `*n_selected`.
  *
- * An input that overlaps the output, without being the very same view, is copied first. Only such
- * copies, a large set, a kept mask and threads can allocate. On failure nothing has been written,
+ * An input that overlaps the output is read as if it had been copied first. Only such copies, a
+ * strided stream, a large set, a kept mask and threads can allocate. On failure nothing is written,
  * except after ERR_TIMEOUT. */
 bool launch_run(const struct launch *launch, const struct kernel *kernel,
                 const struct addresses *addresses, const struct launch_limits *limits,

@@ -131,7 +131,7 @@ static int choose_aligned(const struct builder *b)
     enum { MIN_ROW_BYTES = 32 << 10 };
     const struct launch *launch = &b->plan->launch;
     bool has_bits = launch->sink == SINK_BITS || b->has_packed_input || launch->keeps_mask;
-    if (has_bits || launch->staging || launch->has_blocks)
+    if (has_bits || launch->staging || launch->has_blocks || launch->n_elems <= MIN_CHUNK_ELEMS)
         return -1;
     int chosen = -1, widest = 0;
     for (int i = !sink_is_elementwise(launch->sink); i < launch->n_operands; i++) {

@@ -40,7 +40,9 @@ bool sweep_may_burst(const struct sweep *sweep)
 int sweep_threads(const struct sweep *sweep)
 {
     bool is_alone = sweep->limits->n_threads == 1 || sweep->launch->n_elems <= MIN_CHUNK_ELEMS;
-    return is_alone ? 1 : threads_repaid(sweep, sweep->is_in_burst);
+    return is_alone
+               ? 1
+               : (int)min_i64(threads_repaid(sweep, sweep->is_in_burst), sweep_n_chunks(sweep));
 }
 
 struct shared_sweep {

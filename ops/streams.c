@@ -112,21 +112,24 @@ static bool stays_ahead(const struct sweep *sweep, const struct launch_operand *
     return true;
 }
 
-enum overlap { OVERLAP_NONE, OVERLAP_AHEAD, OVERLAP_ANY };
+/* How the selected elements reach the output. */
+enum route { ROUTE_DIRECT, ROUTE_WINDOW, ROUTE_IN_PLACE, ROUTE_COPY };
 
-static enum overlap overlap_with_inputs(const struct sweep *sweep)
+static enum route choose_route(const struct sweep *sweep, int64_t width, bool has_positions)
 {
-    enum overlap overlap = OVERLAP_NONE;
+    bool is_dense = view_is_contiguous(sweep_output(sweep)), overlaps = false;
     for (int i = 1; i < sweep->launch->n_operands; i++) {
         const struct launch_operand *operand = &sweep->launch->operands[i];
         const char *data = sweep->addresses->inputs[operand->input].data;
         if (!overlaps_output(sweep, data, operand->span))
             continue;
-        if (!stays_ahead(sweep, operand, data))
-            return OVERLAP_ANY;
-        overlap = OVERLAP_AHEAD;
+        if (!is_dense || width != 1 || !stays_ahead(sweep, operand, data))
+            return ROUTE_COPY;
+        overlaps = true;
     }
-    return overlap;
+    if (is_dense)
+        return overlaps ? ROUTE_IN_PLACE : ROUTE_DIRECT;
+    return width == 1 && has_positions ? ROUTE_WINDOW : ROUTE_COPY;
 }
 
 bool stream_compress(struct sweep *sweep, int64_t *n_selected, struct error *err)
@@ -134,8 +137,7 @@ bool stream_compress(struct sweep *sweep, int64_t *n_selected, struct error *err
     const struct launch *launch = sweep->launch;
     const struct view *out = sweep_output(sweep);
     int64_t width = launch->writes_indices ? launch->shape.rank : 1, size = dtype_size(out->dtype);
-    bool is_strided = !view_is_contiguous(out);
-    int64_t *positions = allocate_positions(sweep, is_strided);
+    int64_t *positions = allocate_positions(sweep, !view_is_contiguous(out));
     if (!count_selected(sweep, positions, n_selected, err))
         return false;
     int64_t n = *n_selected;
@@ -146,11 +148,9 @@ bool stream_compress(struct sweep *sweep, int64_t *n_selected, struct error *err
     if (n * width == 0)
         return true;
 
-    enum overlap overlap = overlap_with_inputs(sweep);
-    bool has_window = is_strided && overlap == OVERLAP_NONE && width == 1 && positions;
-    bool is_in_place = !is_strided && overlap == OVERLAP_AHEAD && width == 1;
-    bool is_staged = (is_strided || overlap != OVERLAP_NONE) && !has_window && !is_in_place;
-    if (has_window && !window_open(sweep, out, sweep->addresses->out, positions, err))
+    enum route route = choose_route(sweep, width, positions != NULL);
+    bool is_staged = route == ROUTE_COPY;
+    if (route == ROUTE_WINDOW && !window_open(sweep, out, sweep->addresses->out, positions, err))
         return false;
     char *dense = is_staged ? sweep_allocate(sweep, n * width * size, err) : sweep->addresses->out;
     if (!dense)
@@ -159,7 +159,7 @@ bool stream_compress(struct sweep *sweep, int64_t *n_selected, struct error *err
     sweep->args.limit = n;
     int64_t n_written;
     /* In place, a later chunk would write over what an earlier one had still to read. */
-    if (!sweep_run(sweep, ENTRY_RUN, is_in_place ? NULL : positions, &n_written, err))
+    if (!sweep_run(sweep, ENTRY_RUN, route == ROUTE_IN_PLACE ? NULL : positions, &n_written, err))
         return false;
     /* Otherwise the caller would be handed memory that nothing had written. */
     if (n_written != n)

@@ -96,7 +96,7 @@ int64_t sweep_chunk_start(const struct launch *launch, int64_t i)
 {
     int64_t n_cols = launch->extents[0], n_elems = chunk_elems(launch), start = i * n_elems;
     if (!cuts_rows(launch)) {
-        int64_t unit = launch->staging ? MAX_TILE_ROWS : 8;
+        int64_t unit = launch->staging ? MAX_TILE_ROWS : launch->has_flat_bits ? 8 : 1;
         start = i * (div_ceil(n_elems, unit * n_cols) * unit * n_cols);
     } else if (!launch->has_flat_bits) {
         int64_t n_in_row = div_ceil(n_cols, n_elems);

@@ -69,12 +69,13 @@ int64_t sweep_range(const struct sweep *sweep, struct kernel_args *args, enum en
  * how far the kernel advanced.
  *
  * Threads can share a stream only by `positions`, where each chunk starts and the last one ends. A
- * count fills them in, and a run follows them. With NULL, a stream runs on this thread. */
+ * count fills them in, and a run follows them. With NULL, a stream runs on this thread, and can
+ * have no window. */
 bool sweep_run(struct sweep *sweep, enum entry entry, int64_t *positions, int64_t *n_selected,
                struct error *err);
 
 /* parallel.c: the threads that the launch is large enough to repay; whether that could depend on
- * their being awake; and sweep_run() on them. */
+ * their being awake; and sweep_run() a chunk at a time, on that many. */
 int sweep_threads(const struct sweep *sweep);
 bool sweep_may_burst(const struct sweep *sweep);
 bool sweep_parallel(struct sweep *sweep, enum entry entry, int64_t *positions, int64_t *n_selected,

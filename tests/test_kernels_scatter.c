@@ -112,11 +112,30 @@ static void large_strided_sources(void)
     }
 }
 
+static void a_strided_source_that_is_the_output(void)
+{
+    CHECKED struct array *x = array_new(OPKILN_INT32, DIMS(40009), DENSE);
+    CHECKED struct array *mask = mask_new(OPKILN_BOOL, x->dims, DENSE, 97);
+    opkiln_tensor reversed = x->tensor;
+    reversed.offset += 4 * (x->n_elems - 1);
+    reversed.strides = (int64_t[]){ -4 };
+    for (int64_t i = 0, next = x->n_elems - 1; i < x->n_elems; i++)
+        if (array_at(mask, x->dims, i))
+            array_expect(x, i, array_at(x, x->dims, next--));
+    CHECK_OK(opkiln_run(client, &REQUEST("MaskedScatter", &x->tensor, value_from(x),
+                                         value_from(mask), opkiln_tensor_value(&reversed))));
+}
+
 int main(int argc, char **argv)
 {
     static const struct test tests[] = {
-        TEST(every_dtype_and_density),       TEST(every_layout),  TEST(operands_that_broadcast),
-        TEST(a_short_source_writes_nothing), TEST(large_tensors), TEST(large_strided_sources),
+        TEST(every_dtype_and_density),
+        TEST(every_layout),
+        TEST(operands_that_broadcast),
+        TEST(a_short_source_writes_nothing),
+        TEST(large_tensors),
+        TEST(large_strided_sources),
+        TEST(a_strided_source_that_is_the_output),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
 }

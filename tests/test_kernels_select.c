@@ -196,6 +196,37 @@ static void selections_in_place(void)
     }
 }
 
+/* These start where the output does, but it overtakes them: they are narrower, or it is strided. */
+static void selections_that_overtake_their_inputs(void)
+{
+    enum { N = 40008 };
+    for (int i = 0; i < 3; i++) {
+        describe_case("case %d", i);
+        CHECKED struct array *memory = array_new(OPKILN_INT32, DIMS(2L * N), DENSE);
+        CHECKED struct array *x = array_new(OPKILN_INT32, DIMS(N), DENSE);
+        opkiln_tensor input = memory->tensor, out = memory->tensor;
+        input.dtype = (opkiln_dtype[]){ OPKILN_INT16, OPKILN_UINT8, OPKILN_INT32 }[i];
+        input.shape = (int64_t[]){ i == 1 ? N / 8 : N };
+        input.strides = NULL;
+        out.shape = &x->n_elems;
+        out.strides = (int64_t[]){ i == 2 ? 8 : 4 };
+
+        const uint8_t *bytes = (uint8_t *)memory->tensor.data + memory->tensor.offset;
+        int64_t n = 0;
+        for (int64_t k = 0; k < N; k++) {
+            bool is_selected = i == 0   ? bytes[2 * k] || bytes[2 * k + 1]
+                               : i == 1 ? bytes[k / 8] >> k % 8 & 1
+                                        : array_at(memory, memory->dims, k) != 0;
+            if (is_selected)
+                array_expect(memory, n++ * out.strides[0] / 4, array_at(x, x->dims, k));
+        }
+        run_counted(
+            EXPRESSION(i == 1 ? "masked_select(a, unpackbits(b))" : "masked_select(a, b != 0)",
+                       &out, value_from(x), opkiln_tensor_value(&input)),
+            n);
+    }
+}
+
 /* Each would take years to sweep whole. */
 static void any_and_all_stop_early(void)
 {
@@ -215,7 +246,8 @@ int main(int argc, char **argv)
         TEST(every_dtype_and_density), TEST(every_layout),
         TEST(masks_that_broadcast),    TEST(a_short_output_is_left_alone),
         TEST(large_tensors),           TEST(large_strided_outputs),
-        TEST(selections_in_place),     TEST(any_and_all_stop_early),
+        TEST(selections_in_place),     TEST(selections_that_overtake_their_inputs),
+        TEST(any_and_all_stop_early),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
 }
