@@ -202,14 +202,16 @@ static void selections_that_overtake_their_inputs(void)
     enum { N = 40008 };
     for (int i = 0; i < 3; i++) {
         describe_case("case %d", i);
-        CHECKED struct array *memory = array_new(OPKILN_INT32, DIMS(2L * N), DENSE);
-        CHECKED struct array *x = array_new(OPKILN_INT32, DIMS(N), DENSE);
+        opkiln_dtype dtype = i == 1 ? OPKILN_INT8 : OPKILN_INT32;
+        int64_t step = i == 2 ? 2 : 1;
+        CHECKED struct array *memory = array_new(dtype, DIMS(2L * N), DENSE);
+        CHECKED struct array *x = array_new(dtype, DIMS(N), DENSE);
         opkiln_tensor input = memory->tensor, out = memory->tensor;
         input.dtype = (opkiln_dtype[]){ OPKILN_INT16, OPKILN_UINT8, OPKILN_INT32 }[i];
         input.shape = (int64_t[]){ i == 1 ? N / 8 : N };
         input.strides = NULL;
         out.shape = &x->n_elems;
-        out.strides = (int64_t[]){ i == 2 ? 8 : 4 };
+        out.strides = (int64_t[]){ step * (int64_t)opkiln_dtype_size(dtype) };
 
         const uint8_t *bytes = (uint8_t *)memory->tensor.data + memory->tensor.offset;
         int64_t n = 0;
@@ -218,7 +220,7 @@ static void selections_that_overtake_their_inputs(void)
                                : i == 1 ? bytes[k / 8] >> k % 8 & 1
                                         : array_at(memory, memory->dims, k) != 0;
             if (is_selected)
-                array_expect(memory, n++ * out.strides[0] / 4, array_at(x, x->dims, k));
+                array_expect(memory, n++ * step, array_at(x, x->dims, k));
         }
         run_counted(
             EXPRESSION(i == 1 ? "masked_select(a, unpackbits(b))" : "masked_select(a, b != 0)",
