@@ -13,9 +13,13 @@ enum {
 /* The time that an element takes, as the bytes that could be streamed in it. */
 static int64_t cost_in_bytes(const struct launch *launch)
 {
-    int64_t n = sink_has_stream(launch->sink) ? 8 : 0;
+    bool scatters_bytes = launch->sink == SINK_SCATTER && dtype_size(launch->out->dtype) == 1;
+    int64_t n = scatters_bytes ? 3 : sink_has_stream(launch->sink) ? 8 : 0;
     for (int i = 0; i < launch->n_operands; i++)
         n += dtype_size(launch->operands[i].dtype);
+    /* What a fill or a scatter keeps is most often the output itself. */
+    if (launch->kept_operand && (launch->sink == SINK_STORE || launch->sink == SINK_SCATTER))
+        n -= dtype_size(launch->operands[launch->kept_operand].dtype);
     for (int i = 0; i < launch->n_sets; i++) {
         struct set_recipe recipe = launch->sets[i].recipe;
         int size = dtype_size(recipe.dtype);
