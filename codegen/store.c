@@ -2,10 +2,36 @@
 #include "base/cleanup.h"
 #include "codegen/block.h"
 
+static bool is_leaf(const struct key_node *node)
+{
+    return node->op == NODE_LOAD || node->op == NODE_SCALAR;
+}
+
+/* The lanes to compute at once. A plain choice by a mask of bytes takes one register of its output:
+ * AVX2 widens bytes as it loads them, where a tested register of them takes two shuffles a part. */
+static int group_lanes(const struct frame *frame)
+{
+    const struct kernel_key *key = frame->key;
+    const struct key_node *choice = &key->nodes[key->value];
+    if (frame->ir->isa == ISA_AVX2 && choice->op == NODE_SELECT &&
+        key->out_layout == LAYOUT_CONTIGUOUS && is_leaf(&key->nodes[choice->args[0]]) &&
+        is_leaf(&key->nodes[choice->args[1]])) {
+        const struct key_node *mask = key_mask_source(key, choice->args[2]);
+        if (mask->op == NODE_LOAD && mask->form == LAYOUT_CONTIGUOUS &&
+            dtype_size(mask->dtype) == 1)
+            return isas[ISA_AVX2].vector_bytes / dtype_size(choice->dtype);
+    }
+    return natural_lanes(frame, key->value);
+}
+
 static void store_block(struct block *block)
 {
     const struct frame *frame = block->frame;
-    ir_store(frame->ir, frame->out.array, block->col, block_value(block, frame->key->value));
+    int lanes = (int)min_i64(group_lanes(frame), block->lanes);
+    for (int first = 0; first < block->lanes; first += lanes) {
+        struct block group = block_part(block, first, lanes);
+        ir_store(frame->ir, frame->out.array, group.col, block_value(&group, frame->key->value));
+    }
 }
 
 /* A fill in place need not so much as read the elements that it leaves. To find those in a mask of
@@ -65,11 +91,7 @@ static void fill_block(struct block *block)
     if (is_packed)
         sweep_selected(block, bits, fill_one);
     ir_else(ir, &sparse);
-    int lanes = (int)min_i64(natural_lanes(frame, frame->key->value), block->lanes);
-    for (int first = 0; first < block->lanes; first += lanes) {
-        struct block group = block_part(block, first, lanes);
-        store_block(&group);
-    }
+    store_block(block);
     ir_end_if(ir, &sparse);
 }
 
