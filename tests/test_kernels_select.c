@@ -165,7 +165,8 @@ static void selections_in_place(void)
     enum { N_ROWS = 3, N_VIEWS = 7 };
     for (int i = 0; i < 2 * LENGTH(widths) * N_VIEWS; i++) {
         opkiln_dtype dtype = widths[i / 2 / N_VIEWS];
-        int64_t size = (int64_t)opkiln_dtype_size(dtype), n_cols = i % 2 && size == 8 ? 70001 : 301;
+        int64_t size = (int64_t)opkiln_dtype_size(dtype),
+                n_cols = i % 2 && size == 8 ? 100003 : 301;
         const struct {
             int64_t first, row_step, col_step;
         } views[N_VIEWS] = { { 1, n_cols, 1 },     { 2, n_cols, 1 }, { 1, n_cols + 5, 1 },
