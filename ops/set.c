@@ -230,7 +230,7 @@ const struct set_table *set_table_build(const struct view *view, struct set_reci
                                         int64_t n_lookups, struct set_space *space,
                                         const struct launch_limits *limits, struct error *err)
 {
-    uint64_t few[MAX_BUCKETED_MEMBERS];
+    uint64_t few[MAX_BUCKETED_MEMBERS] = { 0 };
     AUTO_FREE uint64_t *many =
         view->n_elems > COUNT_OF(few) ? calloc((size_t)view->n_elems, sizeof *many) : NULL;
     uint64_t *members = view->n_elems > COUNT_OF(few) ? many : few;

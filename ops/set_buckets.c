@@ -19,7 +19,7 @@ static int bucket_of(uint64_t member, uint64_t factors)
 static void deal(struct buckets *buckets, uint64_t factors, int size, const uint64_t *members,
                  int n_members)
 {
-    int8_t tops[N_BUCKETS];
+    int16_t tops[N_BUCKETS];
     memset(tops, -1, sizeof tops);
     int n = 0, depth = 0;
     for (int i = 0; i < n_members; i++) {
@@ -30,7 +30,7 @@ static void deal(struct buckets *buckets, uint64_t factors, int size, const uint
         if (at >= 0)
             continue;
         buckets->places[n] = (struct bucket_place){ member, bucket, layer, tops[bucket] };
-        tops[bucket] = (int8_t)n++;
+        tops[bucket] = (int16_t)n++;
         depth = layer < depth ? depth : layer + 1;
     }
     buckets->factors = factors;

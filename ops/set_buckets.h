@@ -15,7 +15,7 @@ struct buckets {
         uint64_t member;
         uint8_t bucket;
         uint8_t layer;
-        int8_t below; /* the place in the layer before, or -1 */
+        int16_t below; /* the place in the layer before, or -1 */
     } places[MAX_BUCKETED_MEMBERS];
 };
 
