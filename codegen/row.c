@@ -27,13 +27,6 @@ static int affordable_lanes(const struct frame *frame)
     return lanes;
 }
 
-static bool counts_a_stored_mask(const struct frame *frame)
-{
-    const struct key_node *mask = key_mask_source(frame->key, frame->key->mask);
-    return frame->only_counts && mask->op == NODE_LOAD && mask->form == LAYOUT_CONTIGUOUS &&
-           dtype_size(mask->dtype) <= 1;
-}
-
 /* As many lanes as a register has bytes, so that even a mask of bytes fills one. A strided operand
  * moves lane by lane, and more lanes would only make its code longer. */
 static int widest_lanes(const struct frame *frame)
@@ -44,7 +37,7 @@ static int widest_lanes(const struct frame *frame)
         is_strided |= key->nodes[i].op == NODE_LOAD && key->nodes[i].form == LAYOUT_STRIDED;
     if (is_strided)
         return NARROW_LANES;
-    if (store_skips(key) || counts_a_stored_mask(frame))
+    if (store_skips(key) || (frame->only_counts && key_has_narrow_mask(key)))
         return WORD_LANES;
     if (key->sink == SINK_STORE)
         return natural_lanes(frame, key->value);

@@ -183,8 +183,7 @@ static struct ir_value expand_by_sums(struct ir *ir, struct ir_value bits, struc
     for (int i = 0; i < SUMMED_LANES; i++)
         own[i] = i % HALF;
     struct ir_value indices = ir_binary(ir, LLVMAdd, sums, ir_bytes(ir, own, SUMMED_LANES));
-    struct ir_value second = ir_binary(
-        ir, LLVMAdd, first, ir_count_ones(ir, ir_with(ir, LLVMAnd, bits, (1 << HALF) - 1)));
+    struct ir_value second = ir_binary(ir, LLVMAdd, first, shuffle_count(ir, bits, HALF));
     struct ir_value halves =
         ir_join(ir, ir_load(ir, stream, first, HALF), ir_load(ir, stream, second, HALF));
     return ir_select(ir, is_gap, kept, x86_look_up(ir, halves, indices));

@@ -16,9 +16,8 @@ static int group_lanes(const struct frame *frame)
     if (frame->ir->isa == ISA_AVX2 && choice->op == NODE_SELECT &&
         key->out_layout == LAYOUT_CONTIGUOUS && is_leaf(&key->nodes[choice->args[0]]) &&
         is_leaf(&key->nodes[choice->args[1]])) {
-        const struct key_node *mask = key_mask_source(key, choice->args[2]);
-        if (mask->op == NODE_LOAD && mask->form == LAYOUT_CONTIGUOUS &&
-            dtype_size(mask->dtype) == 1)
+        const struct key_node *mask = key_stored_mask(key, choice->args[2]);
+        if (mask && dtype_size(mask->dtype) == 1)
             return isas[ISA_AVX2].vector_bytes / dtype_size(choice->dtype);
     }
     return natural_lanes(frame, key->value);
@@ -42,9 +41,8 @@ bool store_skips(const struct kernel_key *key)
     if (key->sink != SINK_STORE || choice->op != NODE_SELECT ||
         key->nodes[choice->args[1]].op != NODE_LOAD)
         return false;
-    const struct key_node *mask = key_mask_source(key, choice->args[2]);
-    return mask->op == NODE_LOAD && mask->form == LAYOUT_CONTIGUOUS &&
-           4 * dtype_size(mask->dtype) <= dtype_size(choice->dtype);
+    const struct key_node *mask = key_stored_mask(key, choice->args[2]);
+    return mask && 4 * dtype_size(mask->dtype) <= dtype_size(choice->dtype);
 }
 
 static void store_arm(struct block *block, int which)
@@ -85,7 +83,7 @@ static void fill_block(struct block *block)
     int mask = frame->key->nodes[frame->key->value].args[2];
     struct ir_value bits = block_bits(block, mask);
     struct ir_value in_place = ir_compare_with(ir, REL_GT, frame->in_place, 0);
-    bool is_packed = key_mask_source(frame->key, mask)->dtype == DTYPE_MASK;
+    bool is_packed = key_stored_mask(frame->key, mask)->dtype == DTYPE_MASK;
     struct ir_value skips = is_packed ? is_sparse(block, bits) : is_in_long_gap(frame, bits);
     struct ir_branch sparse = ir_if(ir, ir_binary(ir, LLVMAnd, in_place, skips));
     if (is_packed)

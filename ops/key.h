@@ -108,13 +108,20 @@ static inline bool sink_is_elementwise(enum sink sink)
 
 int node_n_args(const struct key_node *node);
 
-/* The node that a mask is read from, under any negations and tests for non-zero. */
-static inline const struct key_node *key_mask_source(const struct kernel_key *key, int mask)
+/* The contiguous load that a mask is, under any negations and tests for non-zero; or NULL. */
+static inline const struct key_node *key_stored_mask(const struct kernel_key *key, int mask)
 {
     const struct key_node *node = &key->nodes[mask];
     while (node->op == NODE_NOT || node->op == NODE_TRUTH)
         node = &key->nodes[node->args[0]];
-    return node;
+    return node->op == NODE_LOAD && node->form == LAYOUT_CONTIGUOUS ? node : NULL;
+}
+
+/* Whether the sink's mask is stored so, as bytes or packed bits. */
+static inline bool key_has_narrow_mask(const struct kernel_key *key)
+{
+    const struct key_node *stored = key_stored_mask(key, key->mask);
+    return stored && dtype_size(stored->dtype) <= 1;
 }
 
 /* Whether a node is the same all along a row. */

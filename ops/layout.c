@@ -125,7 +125,7 @@ static enum layout classify(const struct launch_operand *operand)
 }
 
 /* The widest contiguous operand of a long row, or -1. malloc() aligns to 16 bytes, so every other
- * vector of AVX2 would span two cache lines, which costs a fill up to a tenth. */
+ * vector of AVX2 would span two cache lines, which costs a fill up to a sixth. */
 static int choose_aligned(const struct builder *b)
 {
     enum { MIN_ROW_BYTES = 32 << 10 };
@@ -165,8 +165,7 @@ static bool should_keep_mask(const struct plan *plan)
     if (!sink_has_stream(key->sink) || launch->n_elems <= CHUNK_ELEMS ||
         (launch->rank > 1 && launch->extents[0] % 8) || key_is_uniform(key, key->mask))
         return false;
-    const struct key_node *node = key_mask_source(key, key->mask);
-    if (node->op == NODE_LOAD && node->form == LAYOUT_CONTIGUOUS && dtype_size(node->dtype) <= 1)
+    if (key_has_narrow_mask(key))
         return false;
     for (int i = 1; i < launch->n_operands; i++)
         if (launch->operands[i].span.high - launch->operands[i].span.low >= launch->n_elems / 8)
@@ -176,6 +175,8 @@ static bool should_keep_mask(const struct plan *plan)
 
 static int find_kept_operand(const struct kernel_key *key)
 {
+    if (key->sink != SINK_STORE && key->sink != SINK_SCATTER)
+        return 0;
     const struct key_node *kept = &key->nodes[key->value];
     if (key->sink == SINK_STORE && kept->op == NODE_SELECT)
         kept = &key->nodes[kept->args[1]];

@@ -18,7 +18,7 @@ static int64_t cost_in_bytes(const struct launch *launch)
     for (int i = 0; i < launch->n_operands; i++)
         n += dtype_size(launch->operands[i].dtype);
     /* What a fill or a scatter keeps is most often the output itself. */
-    if (launch->kept_operand && (launch->sink == SINK_STORE || launch->sink == SINK_SCATTER))
+    if (launch->kept_operand)
         n -= dtype_size(launch->operands[launch->kept_operand].dtype);
     for (int i = 0; i < launch->n_sets; i++) {
         struct set_recipe recipe = launch->sets[i].recipe;

@@ -142,15 +142,11 @@ static void large_tensors(void)
     }
 }
 
-/* In several chunks, and the widest elements in enough for two threads. */
 static void large_strided_outputs(void)
 {
-    const struct dims dims[] = { DIMS(40009), DIMS(5, 70001) };
     for (int i = 0; i < LENGTH(widths) * LENGTH(percents); i++) {
         describe_case("case %d", i);
-        CHECKED struct array *x =
-            array_new(widths[i / LENGTH(percents)],
-                      dims[i / LENGTH(percents) == LENGTH(widths) - 1], PADDED_ROWS);
+        CHECKED struct array *x = array_in_chunks(widths[i / LENGTH(percents)]);
         CHECKED struct array *mask =
             mask_new(OPKILN_BOOL, x->dims, DENSE, percents[i % LENGTH(percents)]);
         run_select(x, mask, 3, i % 2 ? STEP_TWO : REVERSED);

@@ -89,6 +89,12 @@ struct array *array_new(opkiln_dtype dtype, struct dims dims, enum arrangement a
     return array;
 }
 
+struct array *array_in_chunks(opkiln_dtype dtype)
+{
+    return array_new(dtype, opkiln_dtype_size(dtype) == 8 ? DIMS(5, 70001) : DIMS(40009),
+                     PADDED_ROWS);
+}
+
 struct array *mask_new(opkiln_dtype dtype, struct dims dims, enum arrangement arrangement,
                        int percent)
 {

@@ -28,6 +28,8 @@ struct array {
 
 /* The elements are random_element()s, and the bytes around them are noise. */
 struct array *array_new(opkiln_dtype dtype, struct dims dims, enum arrangement arrangement);
+/* Padded rows that take several chunks, and of the widest dtypes enough for two threads. */
+struct array *array_in_chunks(opkiln_dtype dtype);
 /* Each element is non-zero with a chance of `percent`. */
 struct array *mask_new(opkiln_dtype dtype, struct dims dims, enum arrangement arrangement,
                        int percent);
