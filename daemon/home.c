@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -43,6 +44,18 @@ static bool open_private(const char *path, int *fd, struct error *err)
     return *fd >= 0 || fail_errno(err, "open %s", path);
 }
 
+/* A killed daemon's socket takes connections until its last holder lets go, which may be a worker
+ * between fork and exec. That ends them unanswered. A daemon that is only slow leaves them open. */
+static bool is_abandoned(int probe)
+{
+    enum { PATIENCE_MS = 1000 };
+    static const char call[] = "{\"method\":\"org.varlink.service.GetInfo\"}";
+    char byte;
+    send(probe, call, sizeof call, MSG_NOSIGNAL);
+    return poll(&(struct pollfd){ probe, POLLIN }, 1, PATIENCE_MS) > 0 &&
+           recv(probe, &byte, 1, MSG_DONTWAIT) <= 0;
+}
+
 static enum claim claim_socket(struct home *home, struct error *err)
 {
     const struct sockaddr_un *address = &home->config->address;
@@ -59,7 +72,7 @@ static enum claim claim_socket(struct home *home, struct error *err)
             break;
         /* Asked even with the lock, since someone may have deleted a live daemon's lock file. */
         AUTO_CLOSE int probe = address_connect(address, 1000);
-        if (probe >= 0) {
+        if (probe >= 0 && !is_abandoned(probe)) {
             error_set(err, ERR_UNAVAILABLE, "a daemon (pid %d) is already listening at %s",
                       socket_peer(probe).pid, address->sun_path);
             return ALREADY_SERVED;

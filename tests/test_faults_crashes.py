@@ -100,6 +100,20 @@ def unless_cut_off(step):
     return attempt
 
 
+def test_a_socket_that_outlives_its_daemon_for_a_moment_is_taken_over(home):
+    """A worker holds the socket and its lock from fork to exec, though the daemon be killed."""
+    with socket.socket(socket.AF_UNIX) as listener, open(f"{home.socket}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        listener.bind(str(home.socket))
+        listener.listen()
+        successor = home.spawn()
+        assert select.select([listener], [], [], 60)[0]
+    wait_for(lambda: home.is_listening() or successor.poll() is not None, "the daemon")
+    assert successor.poll() is None
+    with home.client() as client:
+        assert client.run("Less", X, 50).sum() == 50
+
+
 def test_kill_9_at_random_moments_loses_nothing(daemon):
     chance, numbers = random.Random(8), itertools.count()
     acknowledged, n_served, n_local = [], [0], [0]
