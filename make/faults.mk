@@ -6,6 +6,9 @@
 RACE_TESTS := tests/test_faults_races.py tests/test_back_pressure.py tests/test_aclnn.py
 RACE_TESTS += $(patsubst %,tests/test_c_programs.py::test_program[unit_threads-%], \
               every_piece_is_done_once_whoever_else_calls threads_sleep_when_idle_and_all_wake_again)
+RACE_TESTS += $(patsubst %,tests/test_c_programs.py::test_program[api-%], \
+              threads_share_a_client_and_a_plan a_thread_joins_a_client_that_another_has_connected)
+RACE_TESTS += tests/test_python_processes.py::test_many_threads_share_the_functions
 
 .PHONY: test-faults test-races
 

@@ -3,6 +3,7 @@
 #include <linux/seccomp.h>
 #include <math.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -455,6 +456,35 @@ static void threads_share_a_client_and_a_plan(void)
     opkiln_plan_free(plan);
 }
 
+struct latecomer {
+    struct ramp ramp;
+    atomic_bool may_start;
+};
+
+/* Relaxed, so that only what the library does orders the two threads for ThreadSanitizer. */
+static void *come_late(void *context)
+{
+    struct latecomer *late = context;
+    while (!atomic_load_explicit(&late->may_start, memory_order_relaxed))
+        usleep(100);
+    ramp_run(&late->ramp);
+    return NULL;
+}
+
+static void a_thread_joins_a_client_that_another_has_connected(void)
+{
+    struct ramp ramp;
+    struct latecomer late = { .may_start = false };
+    pthread_t thread;
+    ramp_init(&ramp, 0);
+    ramp_init(&late.ramp, 0);
+    CHECK(pthread_create(&thread, NULL, come_late, &late) == 0);
+    ramp.request.op = "Less"; /* finding the first thread's record would order them */
+    CHECK_OK(opkiln_run(client, &ramp.request));
+    atomic_store_explicit(&late.may_start, true, memory_order_relaxed);
+    pthread_join(thread, NULL);
+}
+
 static void a_forked_child_and_its_parent_both_work_on(void)
 {
     struct ramp ramp;
@@ -492,6 +522,7 @@ int main(int argc, char **argv)
         TEST(shared_allocations_never_overlap),
         TEST(freed_memory_is_released_in_the_daemon),
         TEST(threads_share_a_client_and_a_plan),
+        TEST(a_thread_joins_a_client_that_another_has_connected),
         TEST(a_forked_child_and_its_parent_both_work_on),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);

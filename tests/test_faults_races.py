@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -103,6 +104,33 @@ def test_kernels_and_records_change_under_runs_on_many_threads(daemon):
                 client.call("ClearCache")
                 client.call("ImportOps", **as_import(defined("Mine", f"x < {1 + n % 2}")))
                 assert client.run("Mine", X, flags=SERVED).sum() == 1 + n % 2
+
+
+def test_a_new_daemon_brings_a_new_counter_under_local_runs(daemon):
+    """As when systemd removes the socket's folder between the two."""
+    counter = daemon.socket.with_suffix(".generation")
+
+    def n_counters():
+        return Path("/proc/self/maps").read_text().count(str(counter))
+
+    with daemon.client() as client:
+        less = client.bind("Less", X, 7)
+
+        def run_locally():
+            assert less().sum() == 7
+
+        run_locally()
+        with meanwhile(run_locally):
+            for n in range(1, 7):
+                daemon.stop()
+                if n % 2:
+                    counter.unlink()
+                daemon.start()
+                for limit in (n, n + 10):
+                    client.call("ImportOps", **as_import(defined("Mine", f"x < {limit}")))
+                    assert client.run("Mine", X).sum() == limit
+        assert n_counters() <= 4  # one for each file, not for each connection
+    assert n_counters() == 0
 
 
 def test_a_kernel_evicted_from_a_client_stays_mapped_until_its_run_ends(daemon):

@@ -12,6 +12,7 @@ import pytest
 
 import opkiln
 from samples import assert_same
+from service import SANITIZER
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
 
@@ -51,6 +52,8 @@ def test_many_threads_share_the_functions():
 @pytest.mark.usefixtures("sanitized_children")
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_children_run_what_they_are_sent(method):
+    if (method, SANITIZER) == ("fork", "thread"):
+        pytest.skip("TSan lets no child of a process with threads start one")
     large = np.arange(1 << 20, dtype="f8")
     assert opkiln.less(large, 5).sum() == 5  # so that there are threads and a connection to lose
     served = opkiln.compile("count(x < y)", served=True)

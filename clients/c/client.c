@@ -5,7 +5,6 @@
 #include "ops/pool.h"
 
 #include <stdio.h>
-#include <sys/mman.h>
 
 enum { DEFAULT_TIMEOUT_MS = 60000 };
 
@@ -91,10 +90,7 @@ static bool open_client(const opkiln_options *options, opkiln_client **result, s
         return fail_memory(err);
     if (!configure(client, options ? options : &(opkiln_options)OPKILN_OPTIONS, err))
         return false;
-    void *page = mmap(NULL, sizeof(uint64_t), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (page == MAP_FAILED)
-        return fail_memory(err);
-    client->generation = page;
+    generation_init(&client->generation);
     pthread_mutex_init(&client->lock, NULL);
 
     pthread_mutex_lock(&clients_lock);
@@ -122,7 +118,7 @@ void opkiln_close(opkiln_client *client)
     shared_fini(&client->heap);
     records_fini(&client->records);
     kernel_table_clear(&client->kernels);
-    munmap((void *)client->generation, sizeof(uint64_t));
+    generation_fini(&client->generation);
     pthread_mutex_destroy(&client->lock);
     free(client);
 }

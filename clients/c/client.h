@@ -1,6 +1,7 @@
 /* The client object, and the helpers that every public function uses. Private to libopkiln. */
 #pragma once
 
+#include "clients/c/generation.h"
 #include "clients/c/include/opkiln.h"
 #include "clients/c/records.h"
 #include "clients/c/shared.h"
@@ -16,8 +17,7 @@ struct opkiln_client {
     bool trusts_system;
     int n_threads;
     int timeout_ms;
-    /* A page of zeros, until the daemon's counter is mapped over it. */
-    const _Atomic uint64_t *generation;
+    struct generation generation;
     /* The daemon is another user's and not trusted, so we run none of its code here. */
     atomic_bool must_be_served;
     LIST_ENTRY(opkiln_client) sibling;
@@ -25,8 +25,6 @@ struct opkiln_client {
     /* Held briefly, and never while waiting for the daemon. Records and kernels are read without.
      */
     pthread_mutex_t lock;
-    dev_t generation_device;
-    ino_t generation_inode;
     LIST_HEAD(, link) links;
     struct shared_heap heap;
     LIST_HEAD(, opkiln_set) sets;
@@ -35,11 +33,6 @@ struct opkiln_client {
     struct record_cache records;
     struct kernel_table kernels;
 };
-
-static inline uint64_t client_generation(const opkiln_client *client)
-{
-    return atomic_load_explicit(client->generation, memory_order_acquire);
-}
 
 /* Keeps the message for opkiln_last_error(), and returns the code. */
 opkiln_status report(const struct error *err) COLD;

@@ -6,8 +6,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 enum { MAX_ATTEMPTS = 3 };
 
@@ -167,25 +165,6 @@ static bool connect_socket(const opkiln_client *client, enum link_start start, i
     return false;
 }
 
-/* Over the old page, which other threads may be reading, and so only when the file is another. */
-static bool map_generation(opkiln_client *client, int fd)
-{
-    struct stat file;
-    if (fstat(fd, &file) < 0 || file.st_size < (off_t)sizeof(uint64_t))
-        return false;
-    pthread_mutex_lock(&client->lock);
-    bool ok =
-        (client->generation_device == file.st_dev && client->generation_inode == file.st_ino) ||
-        mmap((void *)client->generation, sizeof(uint64_t), PROT_READ, MAP_SHARED | MAP_FIXED, fd,
-             0) != MAP_FAILED;
-    if (ok) {
-        client->generation_device = file.st_dev;
-        client->generation_inode = file.st_ino;
-    }
-    pthread_mutex_unlock(&client->lock);
-    return ok;
-}
-
 static void pass_credentials(const struct link *link, int is_on)
 {
     setsockopt(link->channel.socket, SOL_SOCKET, SO_PASSCRED, &is_on, sizeof is_on);
@@ -222,10 +201,12 @@ static bool greet(struct link *link, struct error *err)
         (client->trusts_system && cJSON_IsTrue(json_field(reply.parameters, "system")) &&
          address_is_from_root(&client->address));
 
-    if (!map_generation(client, reply.fd))
-        return fail(err, ERR_PROTOCOL, "the daemon's generation counter cannot be mapped");
-    client->must_be_served = !link->is_trusted;
-    return true;
+    pthread_mutex_lock(&client->lock);
+    bool ok = generation_follow(&client->generation, reply.fd, err);
+    pthread_mutex_unlock(&client->lock);
+    if (ok)
+        client->must_be_served = !link->is_trusted;
+    return ok;
 }
 
 static bool connect_link(struct link *link, enum link_start start, struct error *err)

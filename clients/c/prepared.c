@@ -300,7 +300,7 @@ static NOT_INLINED bool replan_and_run(const opkiln_plan *plan, const opkiln_val
 static inline bool is_current(const opkiln_plan *plan)
 {
     const struct cached_record *entry = plan->checked.entry;
-    return !entry || entry->generation == client_generation(plan->client);
+    return !entry || entry->generation == generation_read(&plan->client->generation);
 }
 
 HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,

@@ -19,7 +19,7 @@ static bool fetch_record(struct link *link, void *context, struct error *err)
 {
     struct fetch *fetch = context;
     /* Read first, so that a change while we ask leaves the answer marked as old. */
-    fetch->generation = client_generation(link->client);
+    fetch->generation = generation_read(&link->client->generation);
     struct text *call = link_begin(link, "GetOp");
     json_put_string(call, "op", fetch->name->op);
     if (fetch->name->catalog)
@@ -96,7 +96,7 @@ static COLD const struct cached_record *refresh(opkiln_client *client,
                                                 _Atomic(struct cached_record *) *bucket,
                                                 const struct record_name *name, struct error *err)
 {
-    struct fetch fetch = { name, client_generation(client) };
+    struct fetch fetch = { name, generation_read(&client->generation) };
     if (!with_link(client, MAY_START_DAEMON, fetch_record, &fetch, err))
         return keep_if_builtin(find(bucket, name), fetch.generation, err);
     pthread_mutex_lock(&client->lock);
@@ -121,7 +121,7 @@ const struct cached_record *records_get(opkiln_client *client, const struct reco
     _Atomic(struct cached_record *) *bucket =
         &cache->buckets[XXH3_64bits(name->op, length) % COUNT_OF(cache->buckets)];
     const struct cached_record *entry = find(bucket, name);
-    if (entry && entry->generation == client_generation(client))
+    if (entry && entry->generation == generation_read(&client->generation))
         return entry;
     return refresh(client, bucket, name, err);
 }
