@@ -6,12 +6,31 @@
 #include "daemon/systemd.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
-enum { DRAIN_MS = 5000 };
+enum { DRAIN_MS = 5000, CROWD = 64, TRIM_DELAY_MS = 200 };
 
 static void on_idle(uv_timer_t *timer)
 {
     server_stop(timer->data, "it is idle");
+}
+
+static void on_trim(uv_timer_t *timer)
+{
+    struct server *server = timer->data;
+    server->most_connections = server->n_connections;
+    malloc_trim(0);
+}
+
+/* glibc gives back only the top of its heap, so the 15 KB of each connection would mostly stay for
+ * good. The delay lets the rest of the crowd leave too. */
+static void trim_after_crowd(struct server *server)
+{
+    server->most_connections = max_i64(server->most_connections, server->n_connections);
+    int64_t n_gone = server->most_connections - server->n_connections;
+    if (n_gone >= max_i64(CROWD, server->n_connections) &&
+        !uv_is_active((uv_handle_t *)&server->trim))
+        uv_timer_start(&server->trim, on_trim, TRIM_DELAY_MS, 0);
 }
 
 void server_count_connection(struct server *server, int change)
@@ -19,6 +38,7 @@ void server_count_connection(struct server *server, int change)
     server->n_connections += change;
     if (server->is_stopping)
         return;
+    trim_after_crowd(server);
     if (server->n_connections == 0 && server->config->idle_exit_ms)
         uv_timer_start(&server->idle, on_idle, server->config->idle_exit_ms, 0);
     else
@@ -83,6 +103,9 @@ static void start_handles(struct server *server)
     server->idle.data = server;
     uv_timer_init(&server->loop, &server->watchdog);
     uv_unref((uv_handle_t *)&server->watchdog);
+    uv_timer_init(&server->loop, &server->trim);
+    uv_unref((uv_handle_t *)&server->trim);
+    server->trim.data = server;
     turns_init(&server->turns, &server->loop);
     unread_fds_init(&server->unread_fds, &server->loop);
     work_start_pool(&server->loop);

@@ -18,6 +18,7 @@ struct server {
     struct turns turns;
     uv_timer_t watchdog;
     uv_timer_t idle; /* once stopping, the time left for slow clients */
+    uv_timer_t trim;
     uv_signal_t signals[2];
     bool is_stopping;
 
@@ -25,6 +26,7 @@ struct server {
     struct unread_fds unread_fds;
     LIST_HEAD(, connection) connections;
     int64_t n_connections;
+    int64_t most_connections; /* since the heap was last trimmed */
     int64_t n_calls;
     int64_t n_runs;
     int64_t started_ns;

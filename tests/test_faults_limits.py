@@ -39,9 +39,9 @@ def settled_usage(daemon):
         return np.array([open_fds(pid) - n_workers, resident_mb(pid), disk_bytes(daemon)])
 
 
-def assert_level(before, after, more_mb=2):
+def assert_level(before, after):
     assert after[0] == before[0]
-    assert after[1] <= before[1] + more_mb
+    assert after[1] <= before[1] + 2
     assert after[2] <= before[2] + (1 << 20)  # the cache's log, which is used round and round
 
 
@@ -121,11 +121,14 @@ def test_a_thousand_clients_at_once(daemon):
             assert wires[0].call("GetStatus")["parameters"]["connections"] >= 1000
             assert resident_mb(daemon.process.pid) < 40
         wait_for(lambda: mappings("test", daemon.process.pid) == 0, "their buffers to be unmapped")
-        return settled_usage(daemon)
+        wait_for(lambda: resident_mb(daemon.process.pid) < before[1] + 2, "their memory to go")
 
-    before = crowd()
-    for _ in range(scaled(1, 10)):
-        assert_level(before, crowd(), more_mb=8)
+    with Wire(daemon.socket) as first:
+        first.assert_serves()  # the compile starts a worker, and writes to the cache
+    before = settled_usage(daemon)
+    for _ in range(scaled(2, 10)):
+        crowd()
+        assert_level(before, settled_usage(daemon))
 
 
 def test_a_daemon_near_its_fd_limit_turns_away_new_clients_and_serves_the_rest(daemon):
