@@ -137,7 +137,9 @@ def to_tensor(array: Array | Formatted) -> Tensor:
         return tensor
     shape, strides = ((c.c_int64 * array.ndim)(*each) for each in (array.shape, array.strides))
     dtype = DTYPES.index(array.dtype) + 1
-    return Tensor(c.sizeof(Tensor), dtype, array.ctypes.data, array.ndim, shape, strides)
+    tensor = Tensor(c.sizeof(Tensor), dtype, array.ctypes.data, array.ndim, shape, strides)
+    tensor.array = array  # ctypes keeps a tensor for whatever points to it, but `data` is a number
+    return tensor
 
 
 def to_value(argument: Argument) -> Value:
@@ -248,7 +250,6 @@ class Client:
     def bind_request(
         self,
         request: Request,
-        kept_alive: object,
         out: Array | Formatted | None,
         out_dtype: DTypeLike | None,
     ) -> Callable[[], Array]:
@@ -259,7 +260,7 @@ class Client:
         memory = output.memory if isinstance(output, Formatted) else output
         selects = memory.ndim in (1, 2) and self.infer(request, memory.dtype).shape[0] == -1
 
-        def run(_kept_alive: object = kept_alive) -> Array:
+        def run() -> Array:
             check(lib.opkiln_run(self.handle, pointer))
             return memory[: count.value] if selects else memory
 
@@ -278,7 +279,7 @@ class Client:
     ) -> Callable[[], Array]:
         request = to_request(op, inputs, rules, flags, attrs)
         request.catalog = catalog.encode() or None
-        return self.bind_request(request, inputs, out, out_dtype)
+        return self.bind_request(request, out, out_dtype)
 
     def bind_expression(
         self,
@@ -293,7 +294,7 @@ class Client:
         request = to_request("", list(inputs.values()), rules, flags, {})
         request.op, request.expression = None, expression.encode()
         request.names = (c.c_char_p * len(inputs))(*map(str.encode, inputs))
-        return self.bind_request(request, inputs, out, out_dtype)
+        return self.bind_request(request, out, out_dtype)
 
     def run(self, op: str, *inputs: Argument, **options: Any) -> Array:
         return self.bind(op, *inputs, **options)()
