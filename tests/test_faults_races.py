@@ -176,6 +176,8 @@ def test_a_mask_that_changes_mid_run_reaches_nothing_out_of_bounds(daemon, flags
         while swinger == 0:
             try:
                 mask[...] = True
+                if random.random() < 0.1:  # or on a shared core no run would ever see it so
+                    time.sleep(1e-4)
                 mask[...] = few
                 time.sleep(random.uniform(0, n * 1e-9))
             except BaseException:
