@@ -21,8 +21,11 @@ def query(daemon, *words, **options):
     return json.loads(done.stdout)
 
 
+N_SCATTERS = 90  # enough to pass a small cap even on AVX-512, whose kernels need no tables
+
+
 def scatter(client, n):
-    """A kernel of a few KB, of its own for each n."""
+    """A kernel of one to a few KB, of its own for each n."""
     x = np.zeros(100 + n % 30, ["f4", "i2", "i8"][n // 30])
     assert client.run("MaskedScatter", x, x == 0, x + 1, flags=STATIC_SHAPE | SERVED).all()
 
@@ -32,12 +35,13 @@ def test_the_cap_evicts_what_was_least_recently_used(home):
         return [each["id"] for each in client.call("ListCache")["kernels"]]
 
     with home.start("--cache-size", "96K").client() as client:
-        for n in range(40):
+        for n in range(N_SCATTERS):
             scatter(client, n)
             scatter(client, 0)  # from memory, which the disk must get to know
         kept, status = ids(), home.status()
-    assert kept == [1, *range(42 - len(kept), 41)]
-    assert 5 < len(kept) == status["kernels_on_disk"] == 40 - status["cache_evictions"] < 40
+    assert kept == [1, *range(N_SCATTERS + 2 - len(kept), N_SCATTERS + 1)]
+    assert 5 < len(kept) == status["kernels_on_disk"] < N_SCATTERS
+    assert len(kept) + status["cache_evictions"] == N_SCATTERS
     home.stop()
     assert (home.state / "cache.db").stat().st_size == status["cache_bytes"] <= 96 << 10
 
