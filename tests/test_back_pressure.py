@@ -28,7 +28,7 @@ def queued_bytes(daemon):
 def stall(daemon, wire, method):
     """Each query that is answered meanwhile gave the listing a turn on their common thread."""
     wire.send(method, {"catalog": "large"}, more=True)
-    wait_for(lambda: queued_bytes(daemon), "the socket to fill")
+    wait_for(lambda: queued_bytes(daemon) > 100, "the socket to fill")  # not the asking call's own
     with daemon.client() as client:
         for _ in range(40):
             client.call("ListCatalogs")

@@ -98,7 +98,8 @@ def test_killed_clients_leave_nothing_behind(daemon):
     before = settled_usage(daemon)
     kill_clients(daemon, scaled(80, 10_000), chance)
     assert_level(before, settled_usage(daemon))
-    assert set(daemon.status()["users"][0]["used"].values()) <= {0, 1}
+    # A status that had to wait for its turn counts its own bytes, so ask until one has not.
+    wait_for(lambda: set(daemon.status()["users"][0]["used"].values()) == {0, 1}, "the refunds")
 
 
 @contextlib.contextmanager
