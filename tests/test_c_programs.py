@@ -1,6 +1,7 @@
 """Runs each test of the C programs; those of kernels, for every instruction set that is here."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ LEVELS = {
     "generic": "asimd",
 }
 FLAGS = set(Path("/proc/cpuinfo").read_text().split())
+CPUS_HERE = [cpu for cpu, flag in LEVELS.items() if flag in FLAGS]
 
 
 def listed(of_kernels):
@@ -29,7 +31,7 @@ def listed(of_kernels):
 
 def assert_passes(command, env):
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=280)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, f"for CPU {env.get('OPKILN_CPU', 'host')}:\n{done.stderr}"
 
 
 @pytest.mark.parametrize("command", list(listed(of_kernels=False)))
@@ -38,11 +40,12 @@ def test_program(command, daemon):
 
 
 @pytest.mark.parametrize("command", list(listed(of_kernels=True)))
-@pytest.mark.parametrize("cpu", LEVELS)
-def test_kernels(command, cpu, warm_daemon):
-    if LEVELS[cpu] not in FLAGS:
-        pytest.skip(f"this machine cannot run {cpu}")
-    assert_passes(command, warm_daemon.env | {"OPKILN_CPU": cpu})
+def test_kernels(command, warm_daemon):
+    """Two instruction sets at a time, since each mostly waits for a compile on one core."""
+    envs = [warm_daemon.env | {"OPKILN_CPU": cpu} for cpu in CPUS_HERE]
+    assert envs
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda env: assert_passes(command, env), envs))
 
 
 @pytest.mark.parametrize("name", ["demo", "workloads"])
