@@ -41,6 +41,7 @@ struct block {
     int lanes;
     bool has_prefetched;
     struct ir_value values[MAX_NODES];
+    struct ir_value bits[MAX_NODES];
 };
 
 /* `lanes` of the block's lanes from number `first` on, with nothing computed. */
@@ -53,6 +54,10 @@ static inline struct block block_part(const struct block *block, int first, int 
 
 /* row.c: calls `visit` for blocks that cover the current row. */
 void sweep_row(const struct frame *frame, void (*visit)(struct block *block));
+
+/* The lanes at which a node is best computed: a register's worth of its narrowest numbers, or on
+ * AVX-512 of its widest. */
+int natural_lanes(const struct frame *frame, int node);
 
 /* Calls `visit` for a block of one lane at each set bit, lowest first. It may leave the loop early
  * with ir_while(). */
@@ -76,8 +81,14 @@ struct ir_value block_bits(struct block *block, int node);
 struct ir_value selects_row(const struct frame *frame, int mask);
 /* For a block with so much to do that the CPU would not reach the next one's loads in time. */
 void prefetch_inputs(struct block *block);
-/* The lanes at which a node is best computed: a register's worth of its narrowest numbers. */
-int natural_lanes(const struct frame *frame, int node);
+/* Whether `root` is `node`, or is computed from it. */
+bool node_needs(const struct kernel_key *key, int root, int node);
+
+/* Whether a node looks elements up in a set, where a short list is only compared with them. */
+static inline bool is_search(const struct key_node *node)
+{
+    return node->op == NODE_MEMBER && node->form >= SET_BUCKETS;
+}
 
 /* cast.c */
 struct ir_value cast_value(struct ir *ir, struct ir_value x, enum dtype dtype);

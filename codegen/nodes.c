@@ -35,7 +35,7 @@ static struct ir_value load(const struct block *block, const struct key_node *no
     return ir_load(ir, row.array, block->col, block->lanes);
 }
 
-static bool needs(const struct kernel_key *key, int root, int node)
+bool node_needs(const struct kernel_key *key, int root, int node)
 {
     bool is_needed[MAX_NODES] = { 0 };
     is_needed[root] = true;
@@ -43,6 +43,30 @@ static bool needs(const struct kernel_key *key, int root, int node)
         for (int k = 0; is_needed[i] && k < node_n_args(&key->nodes[i]); k++)
             is_needed[key->nodes[i].args[k]] = true;
     return is_needed[node];
+}
+
+static bool is_logic(const struct key_node *node)
+{
+    return node->op == NODE_AND || node->op == NODE_OR || node->op == NODE_XOR;
+}
+
+static LLVMOpcode logic_opcode(const struct key_node *node)
+{
+    return node->op == NODE_AND ? LLVMAnd : node->op == NODE_OR ? LLVMOr : LLVMXor;
+}
+
+/* Whether a node is logic that packed bits go into. That is done on bits: to combine them with a
+ * vector's lanes, LLVM goes lane by lane on x86 below AVX-512. */
+static bool combines_bits(const struct kernel_key *key, int node)
+{
+    bool has_bits[MAX_NODES];
+    for (int i = 0; i <= node; i++) {
+        const struct key_node *each = &key->nodes[i];
+        has_bits[i] = each->op == NODE_LOAD && each->dtype == DTYPE_MASK;
+        for (int k = 0; (is_logic(each) || each->op == NODE_NOT) && k < node_n_args(each); k++)
+            has_bits[i] |= has_bits[each->args[k]];
+    }
+    return is_logic(&key->nodes[node]) && has_bits[node];
 }
 
 void prefetch_inputs(struct block *block)
@@ -60,7 +84,7 @@ void prefetch_inputs(struct block *block)
         const struct key_node *node = &key->nodes[i];
         int size = dtype_size(node->dtype);
         bool is_streamed = node->op == NODE_LOAD && node->form == LAYOUT_CONTIGUOUS &&
-                           (!frame->only_counts || needs(key, key->mask, i));
+                           (!frame->only_counts || node_needs(key, key->mask, i));
         for (int at = 0; is_streamed && at < block->lanes * size; at += LINE_BYTES)
             ir_prefetch(ir, frame->rows[node->detail].array,
                         ir_with(ir, LLVMAdd, block->col, (AHEAD_BYTES + at) / size));
@@ -83,6 +107,8 @@ static struct ir_value compute(struct block *block, int index)
     struct ir *ir = frame->ir;
     if (frame->numbers[index].ref)
         return ir_splat(ir, frame->numbers[index], block->lanes);
+    if (combines_bits(frame->key, index))
+        return ir_bits_to_mask(ir, block_bits(block, index), block->lanes);
 
     struct ir_value args[MAX_NODE_ARGS] = { 0 };
     for (int i = 0; i < node_n_args(node); i++)
@@ -97,11 +123,9 @@ static struct ir_value compute(struct block *block, int index)
     case NODE_NOT:
         return ir_not(ir, args[0]);
     case NODE_AND:
-        return ir_binary(ir, LLVMAnd, args[0], args[1]);
     case NODE_OR:
-        return ir_binary(ir, LLVMOr, args[0], args[1]);
     case NODE_XOR:
-        return ir_binary(ir, LLVMXor, args[0], args[1]);
+        return ir_binary(ir, logic_opcode(node), args[0], args[1]);
     case NODE_CAST:
         return cast_value(ir, args[0], node->dtype);
     case NODE_ORDINAL:
@@ -113,7 +137,7 @@ static struct ir_value compute(struct block *block, int index)
     case NODE_COMPARE:
         return ir_compare(ir, node->detail, args[0], args[1]);
     case NODE_MEMBER:
-        if (node->form >= SET_BUCKETS)
+        if (is_search(node))
             prefetch_inputs(block);
         return test_member(ir, frame->sets[index], args[0]);
     case NODE_SELECT:
@@ -132,21 +156,7 @@ struct ir_value block_value(struct block *block, int node)
     return block->values[node];
 }
 
-int natural_lanes(const struct frame *frame, int node)
-{
-    int narrowest[MAX_NODES];
-    for (int i = 0; i <= node; i++) {
-        const struct key_node *each = &frame->key->nodes[i];
-        bool has_width = each->dtype != DTYPE_MASK && !frame->numbers[i].ref;
-        narrowest[i] = has_width ? dtype_size(each->dtype) : 8;
-        for (int k = 0; k < node_n_args(each); k++)
-            narrowest[i] = (int)min_i64(narrowest[i], narrowest[each->args[k]]);
-    }
-    /* At least a byte of packed bits. */
-    return (int)max_i64(isas[frame->ir->isa].vector_bytes / narrowest[node], 8);
-}
-
-struct ir_value block_bits(struct block *block, int node)
+static struct ir_value compute_bits(struct block *block, int node)
 {
     const struct frame *frame = block->frame;
     const struct key_node *top = &frame->key->nodes[node];
@@ -156,7 +166,18 @@ struct ir_value block_bits(struct block *block, int node)
     if (top->op == NODE_NOT)
         return ir_with(ir, LLVMXor, block_bits(block, top->args[0]),
                        (int64_t)(UINT64_MAX >> (64 - block->lanes)));
+    if (combines_bits(frame->key, node)) {
+        struct ir_value first = block_bits(block, top->args[0]);
+        return ir_binary(ir, logic_opcode(top), first, block_bits(block, top->args[1]));
+    }
     return ir_mask_to_bits(ir, block_value(block, node));
+}
+
+struct ir_value block_bits(struct block *block, int node)
+{
+    if (!block->bits[node].ref)
+        block->bits[node] = compute_bits(block, node);
+    return block->bits[node];
 }
 
 struct ir_value selects_row(const struct frame *frame, int mask)

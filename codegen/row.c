@@ -27,6 +27,46 @@ static int affordable_lanes(const struct frame *frame)
     return lanes;
 }
 
+static bool has_width(const struct frame *frame, int node)
+{
+    return frame->key->nodes[node].dtype != DTYPE_MASK && !frame->numbers[node].ref;
+}
+
+/* The most lanes at which a node is worth computing. Masks that are vectors are best narrowed in
+ * full registers. But AVX-512's have no width, so it gains nothing by loading many cache lines of
+ * an operand at once, and from memory Zen 4 then takes up to 2.5 times as long. Only a search wants
+ * a register for each byte of its elements. */
+static int useful_lanes(const struct frame *frame, int node)
+{
+    const struct kernel_key *key = frame->key;
+    if (!isa_includes(frame->ir->isa, ISA_AVX512))
+        return MAX_LANES;
+    int widest = 1;
+    for (int i = 0; i <= node; i++) {
+        if (!node_needs(key, node, i))
+            continue;
+        if (is_search(&key->nodes[i]))
+            return MAX_LANES;
+        if (has_width(frame, i))
+            widest = (int)max_i64(widest, dtype_size(key->nodes[i].dtype));
+    }
+    return isas[ISA_AVX512].vector_bytes / widest;
+}
+
+int natural_lanes(const struct frame *frame, int node)
+{
+    int narrowest[MAX_NODES];
+    for (int i = 0; i <= node; i++) {
+        const struct key_node *each = &frame->key->nodes[i];
+        narrowest[i] = has_width(frame, i) ? dtype_size(each->dtype) : 8;
+        for (int k = 0; k < node_n_args(each); k++)
+            narrowest[i] = (int)min_i64(narrowest[i], narrowest[each->args[k]]);
+    }
+    /* At least a byte of packed bits. */
+    int64_t lanes = max_i64(isas[frame->ir->isa].vector_bytes / narrowest[node], 8);
+    return (int)min_i64(lanes, useful_lanes(frame, node));
+}
+
 /* As many lanes as a register has bytes, so that even a mask of bytes fills one. A strided operand
  * moves lane by lane, and more lanes would only make its code longer. */
 static int widest_lanes(const struct frame *frame)
@@ -42,7 +82,9 @@ static int widest_lanes(const struct frame *frame)
     if (key->sink == SINK_STORE)
         return natural_lanes(frame, key->value);
     /* On NEON, turning two registers into bits costs hardly more than one. */
-    return isas[frame->ir->isa].vector_bytes * (frame->ir->isa == ISA_NEON ? 2 : 1);
+    int lanes = isas[frame->ir->isa].vector_bytes * (frame->ir->isa == ISA_NEON ? 2 : 1);
+    bool moves_stream = sink_has_stream(key->sink) && !frame->only_counts;
+    return moves_stream ? lanes : (int)min_i64(lanes, useful_lanes(frame, key->mask));
 }
 
 /* Whether a block may start at any column. Packed bits want whole bytes, and streams an order. */

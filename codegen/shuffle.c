@@ -139,10 +139,13 @@ static struct ir_value permute(struct ir *ir, enum direction direction, struct i
 static struct ir_value native(struct ir *ir, const char *intrinsic, struct ir_value bits,
                               struct ir_value moved, struct ir_value kept)
 {
-    LLVMTypeRef type = LLVMTypeOf(kept.ref);
-    LLVMValueRef args[] = { moved.ref, kept.ref, ir_bits_to_mask(ir, bits, kept.lanes).ref };
-    kept.ref = ir_intrinsic(ir, intrinsic, &type, 1, args, 3);
-    return kept;
+    int lanes = (int)max_i64(kept.lanes, 16 / dtype_size(kept.dtype)); /* the least register */
+    struct ir_value result = ir_slice(ir, kept, 0, lanes);
+    LLVMTypeRef type = LLVMTypeOf(result.ref);
+    LLVMValueRef args[] = { ir_slice(ir, moved, 0, lanes).ref, result.ref,
+                            ir_bits_to_mask(ir, bits, lanes).ref };
+    result.ref = ir_intrinsic(ir, intrinsic, &type, 1, args, 3);
+    return ir_slice(ir, result, 0, kept.lanes);
 }
 
 /* Each 16 indices look in their own 16 bytes of the table, which is repeated if it is short. */

@@ -5,7 +5,8 @@
 
 #include "codegen/ir.h"
 
-/* How many elements of `dtype` one shuffle moves. */
+/* How many elements of `dtype` one shuffle moves. Where that is over 8, it may also move fewer, by
+ * halves down to 8. */
 int shuffle_lanes(enum isa isa, enum dtype dtype);
 
 /* Whether an expand may also take SUMMED_LANES elements, in less than half the time for each. */

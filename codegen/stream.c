@@ -121,7 +121,8 @@ static void stream_block(struct block *block)
     if (is_scatter(frame) && block->lanes >= SUMMED_LANES &&
         shuffle_can_sum(ir->isa, frame->stream.dtype))
         lanes = SUMMED_LANES;
-    if (lanes > block->lanes) {
+    lanes = (int)min_i64(lanes, block->lanes);
+    if (lanes == 1) {
         move_selected(*block, bits);
         return;
     }

@@ -107,6 +107,52 @@ static void bits_that_broadcast(void)
     }
 }
 
+/* Logic on packed bits is done on bits, whatever it meets and whichever sink takes it. */
+static void combine(opkiln_dtype dtype, enum arrangement arrangement, int64_t n_cols)
+{
+#define COMBINED "(unpackbits(b) & (a != 0)) ^ (c | ~unpackbits(b))"
+    CHECKED struct array *x = mask_new(dtype, DIMS(3, n_cols), arrangement, 50);
+    CHECKED struct array *packed = mask_new(OPKILN_BOOL, x->dims, DENSE, 50);
+    CHECKED struct array *plain = mask_new(OPKILN_BOOL, x->dims, DENSE, 50);
+    CHECKED struct array *bits = expect_bits(packed, OPKILN_UINT8, 0, DENSE, true);
+    memcpy(bits->pages, bits->expected, bits->size);
+    CHECKED struct array *mask = array_new(OPKILN_BOOL, x->dims, DENSE);
+    CHECKED struct array *chosen = array_new(dtype, x->dims, DENSE);
+    for (int64_t i = 0; i < x->n_elems; i++) {
+        uint64_t element = array_at(x, x->dims, i);
+        bool bit = array_at(packed, x->dims, i), other = array_at(plain, x->dims, i);
+        bool is_set = (bit && element != 0) != (other || !bit);
+        array_set(mask, i, is_set);
+        array_expect(chosen, i, is_set ? element : 3);
+    }
+    CHECKED struct array *repacked = expect_bits(mask, OPKILN_UINT8, 0, DENSE, false);
+    CHECKED struct array *selected = array_new(dtype, DIMS(count_selected(mask, x->dims)), DENSE);
+    for (int64_t i = 0, next = 0; i < x->n_elems; i++)
+        if (array_at(mask, x->dims, i))
+            array_expect(selected, next++, array_at(x, x->dims, i));
+
+    const char *expressions[] = { "where(" COMBINED ", a, 3)", "packbits(" COMBINED ")",
+                                  "masked_select(a, " COMBINED ")" };
+    struct array *outs[] = { chosen, repacked, selected };
+    for (int i = 0; i < LENGTH(outs); i++) {
+        int64_t count;
+        opkiln_request request = EXPRESSION(expressions[i], &outs[i]->tensor, value_from(x),
+                                            value_from(bits), value_from(plain));
+        request.count = &count;
+        run_under(OPKILN_RULES_NUMPY, request);
+    }
+}
+
+static void bits_in_logic(void)
+{
+    static const opkiln_dtype integers[] = { OPKILN_UINT8, OPKILN_INT16, OPKILN_INT32,
+                                             OPKILN_INT64 };
+    for (int i = 0; i < 2 * LENGTH(integers); i++) {
+        describe_case("case %d", i);
+        combine(integers[i / 2], i % 2 ? REVERSED : DENSE, 128 + 8 + 5);
+    }
+}
+
 /* Two threads, and rows longer than a chunk that end inside a byte. */
 static void large_tensors(void)
 {
@@ -122,6 +168,7 @@ static void large_tensors(void)
 int main(int argc, char **argv)
 {
     static const struct test tests[] = { TEST(every_layout_and_word), TEST(every_density),
-                                         TEST(bits_that_broadcast), TEST(large_tensors) };
+                                         TEST(bits_that_broadcast), TEST(bits_in_logic),
+                                         TEST(large_tensors) };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
 }

@@ -94,6 +94,49 @@ static void each_instruction_set_scatters_with_its_own_shuffle(void)
     }
 }
 
+/* Its blocks are of 8 lanes, and so less than a register. */
+static void avx512_expands_a_strided_scatter_too(void)
+{
+    static const struct {
+        enum dtype dtype;
+        const char *instruction;
+    } cases[] = {
+        { DTYPE_INT8, "vpexpandb" },
+        { DTYPE_INT16, "vpexpandw" },
+        { DTYPE_INT32, "vpexpandd" },
+    };
+    for (int i = 0; i < LENGTH(cases); i++) {
+        struct kernel_key key = scatter;
+        key.target.isa = ISA_AVX512_VBMI2;
+        key.nodes[0].dtype = cases[i].dtype;
+        key.nodes[1].form = LAYOUT_STRIDED;
+        AUTO_TEXT struct text ir_text = { 0 };
+        AUTO_TEXT struct text assembly = { 0 };
+        struct error err;
+        CHECK_THAT(compile_listing(&key, &ir_text, &assembly, &err), "%s", err.message);
+        CHECK_THAT(strstr(assembly.data, cases[i].instruction), "%s", assembly.data);
+    }
+}
+
+/* Each node uses the two before it, so there are more paths through them than could be walked. */
+static void logic_on_bits_computes_a_shared_node_once(void)
+{
+    struct kernel_key key = {
+        .sink = SINK_COUNT,
+        .mask = MAX_NODES - 1,
+        .n_nodes = MAX_NODES,
+        .nodes = { { NODE_LOAD, DTYPE_MASK, 1 }, { NODE_LOAD, DTYPE_MASK, 2 } },
+    };
+    for (int i = 2; i < MAX_NODES; i++)
+        key.nodes[i] = (struct key_node){ NODE_XOR, DTYPE_MASK, .args = { i - 1, i - 2 } };
+    struct kernel_key decoded;
+    AUTO_TEXT struct text image = { 0 };
+    struct error err;
+    CHECK_THAT(key_decode(&decoded, &key, key_size(&key), &err) &&
+                   compile_image(&decoded, &image, &err),
+               "%s", err.message);
+}
+
 static uint8_t random_below(int n)
 {
     return (uint8_t)(random_bits() % (uint64_t)n);
@@ -147,6 +190,8 @@ int main(int argc, char **argv)
         TEST(a_kernel_with_writable_data_is_refused),
         TEST(a_key_always_gives_the_same_image),
         TEST(each_instruction_set_scatters_with_its_own_shuffle),
+        TEST(avx512_expands_a_strided_scatter_too),
+        TEST(logic_on_bits_computes_a_shared_node_once),
         TEST(every_key_that_is_accepted_compiles),
     };
     compile_init();

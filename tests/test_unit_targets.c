@@ -51,6 +51,8 @@ static const struct sample {
     { "masked_fill(x, r, 0)", DTYPE_FLOAT16 },
     { "masked_fill(x, unpackbits(p), 0)", DTYPE_FLOAT32 },
     { "unpackbits(p)", DTYPE_INT8 },
+    { "where(unpackbits(p) & (x > 1), x, y)", DTYPE_INT8 },
+    { "count(~unpackbits(p) | m)", DTYPE_INT8 },
     { "packbits(x > 1)", DTYPE_INT8 },
     { "packbits(x > 1)", DTYPE_FLOAT32 },
     { "count(x > 1)", DTYPE_FLOAT16 },
@@ -189,7 +191,8 @@ static const char *fault_of(struct hot_loop loop, bool gathers, int shuffled_lan
         return "takes fewer than 8 elements";
     if (loop.n_whole_moves == 0)
         return "neither loads nor stores a whole register";
-    if (!gathers && loop.n_lane_moves >= loop.lanes)
+    /* Not quite all of them: a register's first lane has an instruction of its own. */
+    if (!gathers && loop.n_lane_moves >= loop.lanes - loop.lanes / 16)
         return "goes lane by lane";
     if (shuffled_lanes && loop.n_shuffles * shuffled_lanes < loop.lanes)
         return "does not shuffle its elements into place";
@@ -253,6 +256,29 @@ static void check_samples(enum isa isa)
     CHECK_THAT(judge(&strided, &key, &assembly), "%s", assembly.data);
 }
 
+static void avx512_takes_a_register_of_the_widest_operand(void)
+{
+    static const struct {
+        struct sample sample;
+        int lanes;
+    } cases[] = {
+        { { "x < y", DTYPE_INT64 }, 8 },
+        { { "where(m & (x < y), x, y)", DTYPE_FLOAT32 }, 16 },
+        { { "count(x > 1)", DTYPE_FLOAT16 }, 32 },
+        { { "count(unpackbits(p) ^ m)", DTYPE_INT64 }, 64 },
+        { { "count(isin(x, [1, 2, 3, 5, 8, 13, 21, 34, 55]))", DTYPE_INT32 }, 64 },
+    };
+    for (int i = 0; i < LENGTH(cases); i++) {
+        describe_case("%s", cases[i].sample.expression);
+        struct kernel_key key = plan_sample(&cases[i].sample, ISA_AVX512, 1);
+        AUTO_TEXT struct text ir_text = { 0 };
+        AUTO_TEXT struct text assembly = { 0 };
+        struct error err;
+        CHECK_THAT(compile_listing(&key, &ir_text, &assembly, &err), "%s", err.message);
+        CHECK(lanes_in_ir(ir_text.data) == cases[i].lanes);
+    }
+}
+
 #define SAMPLES_FOR(name, isa)                                                                     \
     static void name(void)                                                                         \
     {                                                                                              \
@@ -275,8 +301,9 @@ int main(int argc, char **argv)
         TEST(vector_code_on_avx512),
         TEST(vector_code_on_avx512_vbmi2),
         TEST(vector_code_on_aarch64),
+        TEST(avx512_takes_a_register_of_the_widest_operand),
     };
-    _Static_assert(LENGTH(tests) == N_ISAS, "a test for each instruction set");
+    _Static_assert(LENGTH(tests) == N_ISAS + 1, "a test of the samples for each instruction set");
     compile_init();
     return run_tests(tests, LENGTH(tests), argc, argv);
 }
