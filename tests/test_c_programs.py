@@ -1,11 +1,13 @@
 """Runs each test of the C programs; those of kernels, for every instruction set that is here."""
 
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from checkout import ROOT
 from libopkiln import BUILD
 
 # A CPU of each instruction set, and the flag that tells whether this machine can run its code.
@@ -52,3 +54,10 @@ def test_kernels(command, warm_daemon):
 def test_example(name, warm_daemon):
     """Each checks its own answers."""
     assert_passes([BUILD / "examples" / name], warm_daemon.env)
+
+
+def test_the_demo_compiles_only_when_cold(home):
+    command = [ROOT / "scripts/demo", BUILD]
+    done = subprocess.run(command, env=home.env, capture_output=True, text=True, timeout=280)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert re.findall(r"(\S+) compiles\n", done.stdout) == ["4", "0", "0"]
