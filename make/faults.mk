@@ -21,6 +21,10 @@ $(BUILD)/tests/failing_malloc.so: tests/faults/failing_malloc.c | $(BUILD)/.chec
 $(BUILD)/tests/typical_client: $(BUILD)/obj/tests/faults/typical_client.o $(BUILD)/lib/libopkiln.so
 	$(LINK) $(LIBOPKILN)
 
+ifeq ($(SANITIZE),thread)
+$(BUILD)/bin/opkilnd: $(BUILD)/obj/tests/faults/seen_close.o
+endif
+
 test-faults:
 	@OPKILN_FAULTS=full $(MAKE) --no-print-directory test PYTEST='$(wildcard tests/test_faults_*.py)'
 
