@@ -25,15 +25,22 @@ static struct array *expect_bits(const struct array *mask, opkiln_dtype dtype, i
     return bits;
 }
 
+/* Such rows as an input. A consumer must not heed the padding, so here it is all ones. */
+static struct array *bits_new(const struct array *mask, opkiln_dtype dtype, int n_spare,
+                              enum arrangement arrangement)
+{
+    struct array *bits = expect_bits(mask, dtype, n_spare, arrangement, true);
+    memcpy(bits->pages, bits->expected, bits->size);
+    return bits;
+}
+
 static void pack_and_consume(const struct array *mask, opkiln_dtype word, int n_spare,
                              enum arrangement arrangement, opkiln_dtype dtype)
 {
     CHECKED struct array *packed = expect_bits(mask, word, n_spare, arrangement, false);
     run_under(OPKILN_RULES_NUMPY, REQUEST("PackBits", &packed->tensor, value_from(mask)));
 
-    /* A consumer must not heed the padding, so here it is all ones. */
-    CHECKED struct array *bits = expect_bits(mask, word, n_spare, arrangement, true);
-    memcpy(bits->pages, bits->expected, bits->size);
+    CHECKED struct array *bits = bits_new(mask, word, n_spare, arrangement);
     CHECKED struct array *x = array_new(dtype, mask->dims, DENSE);
     int64_t n_selected = count_selected(mask, mask->dims), count;
     int64_t n_cols = mask->dims.extents[mask->dims.rank - 1];
@@ -93,10 +100,8 @@ static void bits_that_broadcast(void)
     for (int i = 0; i < 2 * LENGTH(parts); i++) {
         describe_case("case %d", i);
         CHECKED struct array *mask = mask_new(OPKILN_BOOL, parts[i / 2], DENSE, 50);
-        CHECKED struct array *bits =
-            expect_bits(mask, OPKILN_UINT8, 1, i % 2 ? TRANSPOSED : DENSE, true);
+        CHECKED struct array *bits = bits_new(mask, OPKILN_UINT8, 1, i % 2 ? TRANSPOSED : DENSE);
         CHECKED struct array *x = array_new(OPKILN_INT16, whole, DENSE);
-        memcpy(bits->pages, bits->expected, bits->size);
         for (int64_t k = 0; k < x->n_elems; k++)
             if (array_at(mask, whole, k))
                 array_expect(x, k, 0);
@@ -114,8 +119,7 @@ static void combine(opkiln_dtype dtype, enum arrangement arrangement, int64_t n_
     CHECKED struct array *x = mask_new(dtype, DIMS(3, n_cols), arrangement, 50);
     CHECKED struct array *packed = mask_new(OPKILN_BOOL, x->dims, DENSE, 50);
     CHECKED struct array *plain = mask_new(OPKILN_BOOL, x->dims, DENSE, 50);
-    CHECKED struct array *bits = expect_bits(packed, OPKILN_UINT8, 0, DENSE, true);
-    memcpy(bits->pages, bits->expected, bits->size);
+    CHECKED struct array *bits = bits_new(packed, OPKILN_UINT8, 0, DENSE);
     CHECKED struct array *mask = array_new(OPKILN_BOOL, x->dims, DENSE);
     CHECKED struct array *chosen = array_new(dtype, x->dims, DENSE);
     for (int64_t i = 0; i < x->n_elems; i++) {

@@ -73,48 +73,36 @@ static void each_instruction_set_scatters_with_its_own_shuffle(void)
         enum isa isa;
         enum dtype dtype;
         const char *instruction;
+        bool has_strided_mask; /* and so blocks of 8 lanes, less than a register */
     } cases[] = {
-        { ISA_SSE4, DTYPE_FLOAT32, "pshufb" },    { ISA_AVX2, DTYPE_INT16, "vpshufb" },
-        { ISA_AVX2, DTYPE_FLOAT32, "vperm" },     { ISA_AVX512, DTYPE_FLOAT32, "vpexpandd" },
-        { ISA_AVX512, DTYPE_INT64, "vpexpandq" }, { ISA_AVX512_VBMI2, DTYPE_INT8, "vpexpandb" },
-        { ISA_SSE2, DTYPE_FLOAT32, "pandn" },     { ISA_NEON, DTYPE_INT8, "tbx" },
-        { ISA_NEON, DTYPE_INT64, "tbx" },         { ISA_AVX2, DTYPE_INT8, "vpslldq" },
+        { ISA_SSE4, DTYPE_FLOAT32, "pshufb" },
+        { ISA_AVX2, DTYPE_INT16, "vpshufb" },
+        { ISA_AVX2, DTYPE_FLOAT32, "vperm" },
+        { ISA_AVX512, DTYPE_FLOAT32, "vpexpandd" },
+        { ISA_AVX512, DTYPE_INT64, "vpexpandq" },
+        { ISA_AVX512_VBMI2, DTYPE_INT8, "vpexpandb" },
+        { ISA_SSE2, DTYPE_FLOAT32, "pandn" },
+        { ISA_NEON, DTYPE_INT8, "tbx" },
+        { ISA_NEON, DTYPE_INT64, "tbx" },
+        { ISA_AVX2, DTYPE_INT8, "vpslldq" },
+        { ISA_AVX512_VBMI2, DTYPE_INT8, "vpexpandb", true },
+        { ISA_AVX512_VBMI2, DTYPE_INT16, "vpexpandw", true },
+        { ISA_AVX512_VBMI2, DTYPE_INT32, "vpexpandd", true },
     };
     for (int i = 0; i < LENGTH(cases); i++) {
         struct kernel_key key = scatter;
         key.target.isa = cases[i].isa;
         key.nodes[0].dtype = cases[i].dtype;
+        key.nodes[1].form = cases[i].has_strided_mask ? LAYOUT_STRIDED : LAYOUT_CONTIGUOUS;
         AUTO_TEXT struct text ir_text = { 0 };
         AUTO_TEXT struct text assembly = { 0 };
         struct error err;
         CHECK_THAT(compile_listing(&key, &ir_text, &assembly, &err), "%s", err.message);
         CHECK_THAT(strstr(assembly.data, cases[i].instruction), "no %s in\n%s",
                    cases[i].instruction, assembly.data);
-        CHECK((strstr(assembly.data, "%zmm") != NULL) == isa_includes(cases[i].isa, ISA_AVX512));
-    }
-}
-
-/* Its blocks are of 8 lanes, and so less than a register. */
-static void avx512_expands_a_strided_scatter_too(void)
-{
-    static const struct {
-        enum dtype dtype;
-        const char *instruction;
-    } cases[] = {
-        { DTYPE_INT8, "vpexpandb" },
-        { DTYPE_INT16, "vpexpandw" },
-        { DTYPE_INT32, "vpexpandd" },
-    };
-    for (int i = 0; i < LENGTH(cases); i++) {
-        struct kernel_key key = scatter;
-        key.target.isa = ISA_AVX512_VBMI2;
-        key.nodes[0].dtype = cases[i].dtype;
-        key.nodes[1].form = LAYOUT_STRIDED;
-        AUTO_TEXT struct text ir_text = { 0 };
-        AUTO_TEXT struct text assembly = { 0 };
-        struct error err;
-        CHECK_THAT(compile_listing(&key, &ir_text, &assembly, &err), "%s", err.message);
-        CHECK_THAT(strstr(assembly.data, cases[i].instruction), "%s", assembly.data);
+        if (!cases[i].has_strided_mask)
+            CHECK((strstr(assembly.data, "%zmm") != NULL) ==
+                  isa_includes(cases[i].isa, ISA_AVX512));
     }
 }
 
@@ -190,7 +178,6 @@ int main(int argc, char **argv)
         TEST(a_kernel_with_writable_data_is_refused),
         TEST(a_key_always_gives_the_same_image),
         TEST(each_instruction_set_scatters_with_its_own_shuffle),
-        TEST(avx512_expands_a_strided_scatter_too),
         TEST(logic_on_bits_computes_a_shared_node_once),
         TEST(every_key_that_is_accepted_compiles),
     };
