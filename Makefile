@@ -35,9 +35,11 @@ LLVM_INCLUDES = -isystem $(shell $(LLVM_CONFIG) --includedir)
 LLVM_LIBS = $(shell $(LLVM_CONFIG) --ldflags --libs --link-shared)
 LIBOPKILN := -L$(BUILD)/lib -lopkiln -Wl,-rpath,'$$ORIGIN/../lib'
 
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+# The files of these folders, and of the folders in them.
+files = $(sort $(foreach folder,$(1),$(wildcard $(folder)/$(2) $(folder)/*/$(2))))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call files,$(1),*.c))
 programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
-CORE := $(call objects,base ops)
+CORE := $(call objects,base json kernel ops runtime)
 GENERATOR := $(filter-out %/worker.o,$(call objects,codegen))
 PRODUCT := $(addprefix $(BUILD)/,bin/opkilnd bin/opkiln-worker bin/opkiln lib/libopkiln.so)
 EXAMPLES := $(call programs,examples/*.c)
@@ -66,21 +68,21 @@ $(BUILD)/obj/codegen/%.o: INCLUDES = -I. $(LLVM_INCLUDES)
 $(BUILD)/obj/tests/%.o: INCLUDES = -I. $(PUBLIC_INCLUDES) $(LLVM_INCLUDES)
 
 # These embed files (base/embed.h), which link-time optimisation would lose track of.
-$(BUILD)/obj/ops/builtin.o: ops/builtin.jsonl
+$(BUILD)/obj/ops/record/builtin.o: ops/record/builtin.jsonl
 $(BUILD)/obj/proto/interface.o: $(wildcard proto/*.varlink)
-$(BUILD)/obj/registry/schema.o: registry/schema.sql
-$(addprefix $(BUILD)/obj/,ops/builtin.o proto/interface.o registry/schema.o): MODE += -fno-lto
+$(BUILD)/obj/registry/store/schema.o: registry/store/schema.sql
+$(addprefix $(BUILD)/obj/,ops/record/builtin.o proto/interface.o registry/store/schema.o): MODE += -fno-lto
 
 # Cached kernels are used only by a generator built from the same source with the same LLVM.
-GENERATOR_SOURCE := $(sort $(wildcard codegen/*.[ch])) ops/abi.h ops/key.h $(wildcard ops/target.[ch] base/dtype.[ch])
+GENERATOR_SOURCE := $(call files,codegen,*.[ch]) kernel/abi.h kernel/key.h $(wildcard kernel/target.[ch] base/dtype.[ch])
 GENERATOR_ID = -DGENERATOR_ID='"$(shell cat $(GENERATOR_SOURCE) | sha256sum | cut -c1-16), LLVM $(shell $(LLVM_CONFIG) --version)"'
-$(BUILD)/obj/ops/generator_id.o: $(GENERATOR_SOURCE)
-$(BUILD)/obj/ops/generator_id.o: INCLUDES += $(GENERATOR_ID)
+$(BUILD)/obj/kernel/generator_id.o: $(GENERATOR_SOURCE)
+$(BUILD)/obj/kernel/generator_id.o: INCLUDES += $(GENERATOR_ID)
 
 $(BUILD)/bin/opkilnd: $(CORE) $(call objects,proto registry daemon)
 	$(LINK) -luv -lsqlite3 -lcjson
 
-$(BUILD)/bin/opkiln-worker: $(CORE) $(call objects,codegen)
+$(BUILD)/bin/opkiln-worker: $(call objects,base kernel codegen)
 	$(LINK) $(LLVM_LIBS)
 
 # nodelete: its threads and fork handlers must outlive a dlclose().
@@ -102,7 +104,7 @@ $(BUILD)/bench/libstream.so: bench/grid/stream.c bench/timing.h | $(BUILD)/.chec
 # Tests: those named test_unit_* link the modules themselves, and the rest use the library.
 
 $(BUILD)/tests/test_unit_%: $(BUILD)/obj/tests/test_unit_%.o $(BUILD)/obj/tests/support/check.o $(CORE) $(GENERATOR)
-	$(LINK) $(LLVM_LIBS) -lm
+	$(LINK) $(LLVM_LIBS) -lcjson -lm
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(call objects,tests/support) $(BUILD)/lib/libopkiln.so
 	$(LINK) $(LIBOPKILN) -lm
@@ -130,7 +132,7 @@ bench:
 deps:
 	@scripts/deps build tools cross fuzz deb python lint peers
 
-C_FILES = $(shell find base ops proto registry codegen daemon clients examples bench tests -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find base json kernel ops runtime proto registry codegen daemon clients examples bench tests -name '*.[ch]' -o -name '*.cpp')
 
 # Ruff's cache outlives a module's move, which changes how other files' imports sort.
 lint format: export RUFF_NO_CACHE := true

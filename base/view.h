@@ -26,7 +26,7 @@ struct view {
     int64_t n_elems;
     struct span span;
 
-    /* The rest is zero but in a tensor that has a format (ops/format_view.h). */
+    /* The rest is zero but in a tensor that has a format (base/format_view.h). */
     int format;
     char reshape_type[8];
     /* If `block` is not 0, one axis is strided only within blocks of so many elements. */

@@ -1,8 +1,8 @@
-/* opkiln-worker: compiles the jobs that the daemon sends, one at a time (ops/compile_job.h). */
+/* opkiln-worker: compiles the jobs that the daemon sends, one at a time (kernel/compile_job.h). */
 #include "base/system.h"
 #include "base/version.h"
-#include "codegen/compile.h"
-#include "ops/compile_job.h"
+#include "codegen/cpu/compile.h"
+#include "kernel/compile_job.h"
 
 #include <llvm-c/ErrorHandling.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* opkilnd */
 #include "base/system.h"
-#include "daemon/log.h"
+#include "daemon/process/log.h"
 #include "daemon/server.h"
 
 #include <sys/resource.h>

@@ -1,9 +1,9 @@
 #include "daemon/server.h"
 
 #include "base/system.h"
-#include "daemon/connection.h"
-#include "daemon/log.h"
-#include "daemon/systemd.h"
+#include "daemon/process/log.h"
+#include "daemon/process/systemd.h"
+#include "daemon/rpc/connection.h"
 
 #include <inttypes.h>
 #include <malloc.h>

@@ -1,11 +1,11 @@
 /* The daemon's state and its life: starting, idling and stopping. Loop thread. */
 #pragma once
 
-#include "daemon/catalog.h"
-#include "daemon/home.h"
-#include "daemon/jit.h"
-#include "daemon/listener.h"
-#include "daemon/unread_fds.h"
+#include "daemon/kernels/jit.h"
+#include "daemon/process/home.h"
+#include "daemon/records.h"
+#include "daemon/rpc/listener.h"
+#include "daemon/rpc/unread_fds.h"
 
 struct server {
     uv_loop_t loop;

@@ -15,7 +15,7 @@ $(BUILD)/obj/tests/stand_in/worker.o: codegen/worker.c Makefile | $(BUILD)/.chec
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(INCLUDES) -Dcompile_image=compile_stand_in -MMD -MP -c -o $@ $<
 
-$(STAND_IN)/opkiln-worker: $(CORE) $(GENERATOR) $(addprefix $(BUILD)/obj/tests/stand_in/,worker.o avx512.o)
+$(STAND_IN)/opkiln-worker: $(call objects,base kernel) $(GENERATOR) $(addprefix $(BUILD)/obj/tests/stand_in/,worker.o avx512.o)
 	@mkdir -p $(@D)
 	$(LINK) $(LLVM_LIBS)
 

@@ -1,8 +1,8 @@
 #include "proto/tensor_json.h"
 
-#include "proto/base64.h"
+#include "base/base64.h"
 #include "proto/interface.h"
-#include "proto/json_write.h"
+#include "json/write.h"
 
 bool tensor_read(const cJSON *json, const char *reshape_type, struct view *view,
                  struct placement *placement, struct error *err)

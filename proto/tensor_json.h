@@ -1,9 +1,9 @@
 /* The protocol's `Tensor`. Any thread. */
 #pragma once
 
+#include "base/format_view.h"
 #include "base/text.h"
-#include "ops/format_view.h"
-#include "proto/json_read.h"
+#include "json/read.h"
 
 enum { NO_BUFFER = 0 };
 

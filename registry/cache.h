@@ -6,7 +6,7 @@
  * without ever sharing code. */
 #pragma once
 
-#include "ops/key.h"
+#include "kernel/key.h"
 
 #include <stdatomic.h>
 

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "codegen/compile.h"
-#include "codegen/generate.h"
+#include "codegen/cpu/compile.h"
+#include "codegen/cpu/generate.h"
 #include "tests/support/check.h"
 
 static const struct kernel_key scatter = {

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "codegen/compile.h"
-#include "codegen/shuffle.h"
-#include "ops/plan.h"
+#include "codegen/cpu/compile.h"
+#include "codegen/cpu/shuffle.h"
+#include "ops/plan/plan.h"
 #include "tests/support/check.h"
 
 enum { N_ROWS = 64, N_COLS = 4096, N_MEMBERS = 100 };

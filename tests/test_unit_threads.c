@@ -9,7 +9,7 @@
 
 #include "base/cgroup.h"
 #include "base/system.h"
-#include "ops/pool.h"
+#include "runtime/cpu/pool.h"
 #include "tests/support/check.h"
 
 enum { N_THREADS = 4 };

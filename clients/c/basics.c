@@ -1,7 +1,7 @@
 /* The public functions that need no client. */
 #include "base/version.h"
 #include "clients/c/convert.h"
-#include "ops/promote.h"
+#include "ops/plan/promote.h"
 
 #define SAME(public, private) _Static_assert((int)(public) == (int)(private), #public)
 

@@ -2,7 +2,7 @@
 
 #include "base/system.h"
 #include "clients/c/link.h"
-#include "ops/pool.h"
+#include "runtime/cpu/pool.h"
 
 #include <stdio.h>
 

@@ -5,8 +5,8 @@
 #include "clients/c/include/opkiln.h"
 #include "clients/c/records.h"
 #include "clients/c/shared.h"
-#include "ops/kernel_table.h"
 #include "proto/address.h"
+#include "runtime/kernel_table.h"
 
 #include <pthread.h>
 

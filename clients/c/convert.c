@@ -1,7 +1,7 @@
 #include "clients/c/convert.h"
 
 #include "clients/c/sets.h"
-#include "ops/pool.h"
+#include "runtime/cpu/pool.h"
 
 #include <inttypes.h>
 

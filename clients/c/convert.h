@@ -2,7 +2,7 @@
 #pragma once
 
 #include "clients/c/client.h"
-#include "ops/request.h"
+#include "ops/plan/request.h"
 
 /* NEEDS_PLAN takes descriptions too, and unless the request is static, the record for dynamic
  * calls. */

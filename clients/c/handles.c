@@ -1,8 +1,8 @@
 #include "clients/c/handles.h"
 
 #include "proto/interface.h"
-#include "proto/json_write.h"
 #include "proto/tensor_json.h"
+#include "json/write.h"
 
 #include <fcntl.h>
 

@@ -4,8 +4,8 @@
 
 #include "clients/c/client.h"
 #include "proto/channel.h"
-#include "proto/json_read.h"
-#include "proto/json_write.h"
+#include "json/read.h"
+#include "json/write.h"
 
 /* Something of the client's that the daemon holds for this link. */
 struct registration {

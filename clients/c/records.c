@@ -1,8 +1,8 @@
 #include "clients/c/records.h"
 
 #include "clients/c/link.h"
-#include "ops/op.h"
-#include "proto/record_json.h"
+#include "ops/expr/primitive.h"
+#include "ops/record/parse.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

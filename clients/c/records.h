@@ -3,7 +3,7 @@
 #pragma once
 
 #include "clients/c/include/opkiln.h"
-#include "ops/record.h"
+#include "ops/record/record.h"
 
 #include <stdatomic.h>
 

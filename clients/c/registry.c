@@ -4,7 +4,7 @@
 #include "base/view.h"
 #include "clients/c/query.h"
 #include "proto/interface.h"
-#include "proto/json_write.h"
+#include "json/write.h"
 
 #include <inttypes.h>
 

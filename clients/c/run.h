@@ -2,7 +2,7 @@
 #pragma once
 
 #include "clients/c/client.h"
-#include "ops/plan.h"
+#include "ops/plan/plan.h"
 
 /* `flags` are the request's. */
 static inline bool runs_served(const opkiln_client *client, uint32_t flags)

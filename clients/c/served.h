@@ -2,7 +2,7 @@
 #pragma once
 
 #include "clients/c/link.h"
-#include "ops/plan.h"
+#include "ops/plan/plan.h"
 
 /* Runs a request that has been planned here, and has elements. */
 bool served_run(opkiln_client *client, const struct request *request, const struct plan *plan,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "clients/c/client.h"
-#include "ops/set.h"
+#include "runtime/set.h"
 
 struct opkiln_set {
     opkiln_client *client;

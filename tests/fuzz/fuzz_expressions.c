@@ -1,5 +1,5 @@
 /* An expression is parsed and planned. The worker must then take the key that the planner made. */
-#include "ops/plan.h"
+#include "ops/plan/plan.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A tensor of each dtype, in their order; then one of rank 0, and two scalars. */

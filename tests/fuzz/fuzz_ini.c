@@ -1,6 +1,6 @@
 /* An ops-info INI file, in any encoding, as far as its canonical records. */
-#include "registry/canonical.h"
-#include "registry/reader.h"
+#include "registry/read/canonical.h"
+#include "registry/read/reader.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A canonical record is its own canonical form, or an export could not be imported again. */

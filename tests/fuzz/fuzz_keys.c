@@ -1,5 +1,5 @@
 /* A kernel key comes from a client. One that is accepted must compile, for whichever target. */
-#include "codegen/compile.h"
+#include "codegen/cpu/compile.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -4,8 +4,8 @@
 #include "proto/address.h"
 #include "proto/channel.h"
 #include "proto/interface.h"
-#include "proto/json_read.h"
 #include "tests/fuzz/fuzz.h"
+#include "json/read.h"
 
 #include <getopt.h>
 #include <poll.h>

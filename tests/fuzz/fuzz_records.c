@@ -1,9 +1,9 @@
 /* A file of records goes into a real registry. What is stored must be usable by a run and by a
  * selection, and its export must import again as the same records. */
-#include "proto/record_json.h"
-#include "registry/change.h"
-#include "registry/query.h"
-#include "registry/select.h"
+#include "ops/record/parse.h"
+#include "registry/select/select.h"
+#include "registry/store/change.h"
+#include "registry/store/query.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct registry *registry;

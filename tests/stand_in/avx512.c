@@ -4,8 +4,8 @@
  * instruction set in STAND_IN_FOR gets. Its three x86 intrinsics are then spelt another way, and
  * LLVM splits the wide vectors for the host. So this tests our IR, and not LLVM's AVX-512. */
 #include "base/system.h"
-#include "codegen/compile.h"
-#include "codegen/generate.h"
+#include "codegen/cpu/compile.h"
+#include "codegen/cpu/generate.h"
 
 bool compile_stand_in(const struct kernel_key *key, struct text *image, struct error *err);
 

@@ -1,0 +1,227 @@
+#include "daemon/records.h"
+
+#include "ops/record/parse.h"
+#include "registry/store/query.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* A lookup: on its way through the registry's thread, and afterwards in memory with its answer. */
+struct remembered {
+    struct catalog *catalog;
+    struct lookup lookup;
+    int64_t user; /* as the registry knows them */
+    struct held_record *held;
+    struct catalog_waiter *waiter;
+    struct disk_task task;
+    uint64_t n_changes; /* when it set out */
+    struct error err;
+    char names[];
+};
+
+static struct held_record *held_record_new(const char *definition, struct error *err)
+{
+    AUTO_FREE struct held_record *held = malloc(sizeof *held);
+    if (!held) {
+        (void)fail_memory(err);
+        return NULL;
+    }
+    *held = (struct held_record){ record_parse(definition, err), 1 };
+    return held->record ? take(held) : NULL;
+}
+
+void held_record_unref(struct held_record *held)
+{
+    if (held && --held->n_references == 0) {
+        record_free(held->record);
+        free(held);
+    }
+}
+
+static void forget(struct remembered **slot)
+{
+    if (*slot)
+        held_record_unref((*slot)->held);
+    free(take(*slot));
+}
+
+struct path catalog_path(const struct catalog *catalog)
+{
+    return catalog->is_in_memory ? (struct path){ REGISTRY_IN_MEMORY }
+                                 : home_path(catalog->home, "registry.db");
+}
+
+static bool add_builtin(struct catalog *catalog, const char *definition, struct error *err)
+{
+    struct held_record **builtins = reallocarray(catalog->builtins, (size_t)catalog->n_builtins + 1,
+                                                 sizeof(struct held_record *));
+    if (!builtins)
+        return fail_memory(err);
+    catalog->builtins = builtins;
+    builtins[catalog->n_builtins] = held_record_new(definition, err);
+    if (!builtins[catalog->n_builtins])
+        return false;
+    catalog->n_builtins++;
+    return true;
+}
+
+static bool load_builtins(struct catalog *catalog, struct error *err)
+{
+    struct filter all = { BUILTIN_CATALOG, .dynamic_shape = WANT_EITHER, .runnable = WANT_EITHER };
+    struct listing *listing =
+        listing_new(catalog_path(catalog).chars, DAEMONS_OWN_USER, &all, LIST_CANONICAL, err);
+    const char *definition = "";
+    bool ok = listing != NULL;
+    while (ok && definition)
+        ok = listing_next(listing, &definition, err) &&
+             (!definition || add_builtin(catalog, definition, err));
+    listing_free(listing);
+    return ok;
+}
+
+static struct registry *open_writer(struct catalog *catalog, struct error *err)
+{
+    const struct home *home = catalog->home;
+    struct path path = catalog_path(catalog);
+    catalog->problem = home->state_problem;
+    if (home->state == STATE_WRITABLE) {
+        bool is_unwritable = false;
+        struct registry *registry =
+            registry_open(path.chars, record_check_definition, &is_unwritable, err);
+        if (registry || !is_unwritable)
+            return registry;
+        catalog->problem = *err;
+    }
+    catalog->is_in_memory = true;
+    return registry_open_in_memory(home->state == STATE_ABSENT ? NULL : path.chars,
+                                   record_check_definition, err);
+}
+
+bool catalog_init(struct catalog *catalog, uv_loop_t *loop, struct home *home, struct error *err)
+{
+    static const char *const names[N_LANES] = { "opkiln-lookup", "opkiln-query", "opkiln-change" };
+    catalog->home = home;
+    for (int lane = LANE_CHANGE; lane >= 0; lane--) {
+        struct registry *registry = lane == LANE_CHANGE
+                                        ? open_writer(catalog, err)
+                                        : registry_open_reader(catalog_path(catalog).chars, err);
+        if (!registry || !disk_init(&catalog->lanes[lane], loop, names[lane], registry, err)) {
+            registry_close(registry);
+            return false;
+        }
+    }
+    return load_builtins(catalog, err);
+}
+
+void catalog_close(struct catalog *catalog)
+{
+    for (int lane = 0; lane < N_LANES; lane++) {
+        if (catalog->lanes[lane].store)
+            disk_close(&catalog->lanes[lane]);
+        registry_close(catalog->lanes[lane].store);
+    }
+    for (int i = 0; i < N_REMEMBERED; i++)
+        forget(&catalog->remembered[i]);
+    for (int i = 0; i < catalog->n_builtins; i++)
+        held_record_unref(catalog->builtins[i]);
+    free(catalog->builtins);
+}
+
+struct held_record *catalog_find_builtin(const struct catalog *catalog, const char *catalog_name,
+                                         const char *op, bool is_dynamic)
+{
+    if (catalog_name && strcmp(catalog_name, BUILTIN_CATALOG) != 0)
+        return NULL;
+    struct held_record *first = NULL;
+    for (int i = 0; i < catalog->n_builtins; i++) {
+        struct held_record *held = catalog->builtins[i];
+        if (!op_name_matches(held->record->op_name, op))
+            continue;
+        if (!is_dynamic || held->record->dynamic_shape)
+            return held;
+        first = first ? first : held;
+    }
+    return first;
+}
+
+static struct remembered **slot_of(struct catalog *catalog, int64_t user,
+                                   const struct lookup *lookup)
+{
+    uint64_t seed = lookup->catalog ? XXH3_64bits(lookup->catalog, strlen(lookup->catalog)) : 0;
+    uint64_t hash = XXH3_64bits_withSeed(lookup->op, strlen(lookup->op),
+                                         seed + 2 * (uint64_t)user + lookup->is_dynamic);
+    return &catalog->remembered[hash % N_REMEMBERED];
+}
+
+static bool is_same_lookup(const struct lookup *a, const struct lookup *b)
+{
+    return a->is_dynamic == b->is_dynamic && strcmp(a->op, b->op) == 0 &&
+           (a->catalog && b->catalog ? strcmp(a->catalog, b->catalog) == 0
+                                     : a->catalog == b->catalog);
+}
+
+static void look_up(struct disk_task *task, void *registry)
+{
+    struct remembered *entry = CONTAINER_OF(task, struct remembered, task);
+    AUTO_TEXT struct text definition = { 0 };
+    registry_set_user(registry, entry->user);
+    if (registry_begin_reading(registry, &entry->err) &&
+        registry_find(registry, &entry->lookup, &definition, &entry->err))
+        entry->held = held_record_new(definition.data, &entry->err);
+    registry_end_reading(registry);
+}
+
+static void on_looked_up(struct disk_task *task)
+{
+    struct remembered *entry = CONTAINER_OF(task, struct remembered, task);
+    entry->waiter->done(entry->waiter, entry->held, entry->held ? NULL : &entry->err);
+    /* An answer that a change overtook is right for the call that asked, and for no later one. */
+    if (entry->held && entry->n_changes == entry->catalog->n_changes) {
+        struct remembered **slot = slot_of(entry->catalog, entry->user, &entry->lookup);
+        forget(slot);
+        *slot = entry;
+    } else {
+        forget(&entry);
+    }
+}
+
+void catalog_get(struct catalog *catalog, const struct user *user, const char *catalog_name,
+                 const char *op, bool is_dynamic, struct catalog_waiter *waiter)
+{
+    struct lookup lookup = { .catalog = catalog_name, .op = op, .is_dynamic = is_dynamic };
+    struct held_record *held = catalog_find_builtin(catalog, catalog_name, op, is_dynamic);
+    const struct remembered *known = held ? NULL : *slot_of(catalog, user->registry_user, &lookup);
+    if (known && known->user == user->registry_user && is_same_lookup(&known->lookup, &lookup))
+        held = known->held;
+    if (held) {
+        waiter->done(waiter, held, NULL);
+        return;
+    }
+
+    size_t op_size = strlen(op) + 1, catalog_size = catalog_name ? strlen(catalog_name) + 1 : 0;
+    struct remembered *entry = malloc(sizeof *entry + op_size + catalog_size);
+    if (!entry) {
+        struct error err;
+        (void)fail_memory(&err);
+        waiter->done(waiter, NULL, &err);
+        return;
+    }
+    *entry = (struct remembered){ catalog,
+                                  lookup,
+                                  user->registry_user,
+                                  .waiter = waiter,
+                                  .task = { look_up, on_looked_up },
+                                  .n_changes = catalog->n_changes };
+    entry->lookup.op = memcpy(entry->names, op, op_size);
+    if (catalog_name)
+        entry->lookup.catalog = memcpy(entry->names + op_size, catalog_name, catalog_size);
+    disk_submit(&catalog->lanes[LANE_LOOKUP], &entry->task, user->uid);
+}
+
+bool catalog_changed(struct catalog *catalog, struct error *err)
+{
+    catalog->n_changes++;
+    for (int i = 0; i < N_REMEMBERED; i++)
+        forget(&catalog->remembered[i]);
+    return home_raise_generation(catalog->home, err);
+}

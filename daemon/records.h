@@ -1,0 +1,68 @@
+/* The daemon's way to the registry: its threads, and the records that requests are admitted by,
+ * kept in memory so that the loop never waits for them. Loop thread. */
+#pragma once
+
+#include "daemon/process/home.h"
+#include "daemon/sched/disk.h"
+#include "daemon/sched/user.h"
+#include "ops/record/record.h"
+
+/* A record that lasts while anyone holds it, even if the registry has replaced or removed it. */
+struct held_record {
+    struct record *record;
+    int n_references;
+};
+
+static inline struct held_record *held_record_ref(struct held_record *held)
+{
+    held->n_references++;
+    return held;
+}
+
+/* Takes NULL. */
+void held_record_unref(struct held_record *held);
+
+struct catalog_waiter {
+    /* Called once, with an error or a record; held_record_ref() keeps that past the call. */
+    void (*done)(struct catalog_waiter *waiter, struct held_record *record,
+                 const struct error *err);
+};
+
+/* Each has a thread and a connection, so that a run waits for neither a long query nor an import.
+ * The writer is last, to be closed last. */
+enum lane { LANE_LOOKUP, LANE_QUERY, LANE_CHANGE, N_LANES };
+
+enum { N_REMEMBERED = 256 };
+
+struct catalog {
+    struct home *home;
+    bool is_in_memory;          /* and so cannot change */
+    struct error problem;       /* with the state folder, that has made it so */
+    struct disk lanes[N_LANES]; /* a task's store is a `struct registry` */
+    struct held_record **builtins;
+    int n_builtins;
+    struct remembered *remembered[N_REMEMBERED]; /* answers of the registry, by their hash */
+    uint64_t n_changes;
+};
+
+/* `catalog` is zeroed. Call catalog_close() whatever the outcome. */
+bool catalog_init(struct catalog *catalog, uv_loop_t *loop, struct home *home, struct error *err);
+
+/* Once the loop has stopped. Run it again afterwards. */
+void catalog_close(struct catalog *catalog);
+
+/* For registry_open_reader(). */
+struct path catalog_path(const struct catalog *catalog);
+
+/* The built-in record that a lookup would find, or NULL. It lasts as long as the daemon. */
+struct held_record *catalog_find_builtin(const struct catalog *catalog, const char *catalog_name,
+                                         const char *op, bool is_dynamic);
+
+/* Finds a record as registry_find() does; a NULL `catalog_name` is `builtin`, then `user`. Calls
+ * the waiter at once if the record is in memory. The names are copied. */
+void catalog_get(struct catalog *catalog, const struct user *user, const char *catalog_name,
+                 const char *op, bool is_dynamic, struct catalog_waiter *waiter);
+
+/* After a change to the registry, and before it is acknowledged: makes the daemon and its clients
+ * fetch their records again. */
+bool catalog_changed(struct catalog *catalog, struct error *err);

@@ -1,0 +1,234 @@
+#include "daemon/rpc/call.h"
+
+#include "base/system.h"
+#include "daemon/methods/methods.h"
+#include "daemon/rpc/connection.h"
+#include "proto/interface.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static struct text *output(const struct call *call)
+{
+    return &call->connection->channel.out;
+}
+
+static struct text *open_reply(struct call *call, const char *interface, const char *error)
+{
+    struct text *out = output(call);
+    call->reply_at = out->size;
+    json_begin(out, NULL, '{');
+    if (error)
+        text_printf(out, "\"error\":\"%s.%s\"", interface, error);
+    json_begin(out, "parameters", '{');
+    return out;
+}
+
+/* `trailer` is what follows the parameters. */
+static void close_reply(struct call *call, const char *trailer)
+{
+    struct text *out = output(call);
+    text_add_bytes(out, trailer, strlen(trailer) + 1);
+    if (call->is_oneway)
+        text_set_size(out, call->reply_at);
+}
+
+/* Closes the reply, or else takes it back. */
+static bool try_reply(struct call *call, const char *trailer, struct error *err)
+{
+    enum { ALWAYS_ALLOWED_BYTES = 4096 }; /* and a connection queues few of those */
+    struct user *user = call->connection->user;
+    struct text *out = output(call);
+    close_reply(call, trailer);
+    int64_t size = (int64_t)(out->size - call->reply_at);
+    if (out->failed)
+        (void)fail_memory(err);
+    else if (size > ALWAYS_ALLOWED_BYTES && size > user_room(user, QUOTA_QUEUED_BYTES))
+        user_refuse(user, QUOTA_QUEUED_BYTES, err);
+    else
+        return true;
+    text_set_size(out, call->reply_at);
+    return false;
+}
+
+static void end(struct call *call)
+{
+    struct connection *connection = call->connection;
+    if (call->times)
+        histogram_add(call->times, now_ns() - call->started_ns);
+    cJSON_Delete(call->message);
+    close_fd(&call->fd);
+    held_record_unref(call->record);
+    *call = (struct call){ .connection = connection, .fd = -1 };
+    connection_advance(connection);
+}
+
+struct text *call_reply(struct call *call)
+{
+    return open_reply(call, NULL, NULL);
+}
+
+void call_continue(struct call *call, struct pager *pager)
+{
+    struct error err;
+    bool is_queued = try_reply(call, "},\"continues\":true}", &err);
+    if (!pager)
+        return;
+    if (!is_queued) {
+        pager->resume(pager, &err);
+        return;
+    }
+    pager->paused_ns = now_ns();
+    call->pager = pager;
+    if (call->connection->is_closed)
+        call_resume(call);
+    else
+        connection_advance(call->connection);
+}
+
+void call_resume(struct call *call)
+{
+    struct pager *pager = take(call->pager);
+    struct error err;
+    if (pager && call->connection->is_closed)
+        error_set(&err, ERR_UNAVAILABLE, "the client has gone");
+    if (pager)
+        pager->resume(pager, call->connection->is_closed ? &err : NULL);
+}
+
+void call_end_if_stalled(struct call *call, uint64_t timeout_ms)
+{
+    if (!call->pager || (uint64_t)(now_ns() - call->pager->paused_ns) / 1000000 < timeout_ms)
+        return;
+    struct pager *pager = take(call->pager);
+    struct error err;
+    error_set(&err, ERR_TIMEOUT,
+              "the listing was left unread for %" PRIu64 " ms, and the registry has changed",
+              timeout_ms);
+    pager->resume(pager, &err);
+}
+
+static void finish_with_error(struct call *call, const struct error *err)
+{
+    call_error(call, err);
+    close_reply(call, "}}"); /* if even this fails, the connection closes */
+    end(call);
+}
+
+void call_finish(struct call *call)
+{
+    struct error err;
+    if (try_reply(call, "}}", &err))
+        end(call);
+    else
+        finish_with_error(call, &err);
+}
+
+void call_finish_with_fd(struct call *call, int fd)
+{
+    struct connection *connection = call->connection;
+    struct error err;
+    if (!try_reply(call, "},\"fds\":1}", &err) ||
+        (!call->is_oneway && !user_charge(connection->user, QUOTA_FDS, 1, &err))) {
+        close(fd);
+        text_set_size(output(call), call->reply_at);
+        finish_with_error(call, &err);
+        return;
+    }
+    connection->n_unread_fds += !call->is_oneway;
+    if (call->is_oneway)
+        close(fd);
+    else
+        channel_attach_fd(&connection->channel, fd, call->reply_at);
+    end(call);
+}
+
+struct text *call_error(struct call *call, const struct error *err)
+{
+    struct text *reply = open_reply(call, OPKILN_INTERFACE, status_name(err->code));
+    json_put_string(reply, "message", err->message);
+    return reply;
+}
+
+void call_fail(struct call *call, const struct error *err)
+{
+    call_error(call, err);
+    call_finish(call);
+}
+
+void call_fail_service(struct call *call, const char *error, const char *field, const char *value)
+{
+    char shortened[256];
+    snprintf(shortened, sizeof shortened, "%s", value);
+    json_put_string(open_reply(call, SERVICE_INTERFACE, error), field, shortened);
+    call_finish(call);
+}
+
+void call_refuse(struct call *call, const struct error *err)
+{
+    call->is_active = true;
+    call_fail(call, err);
+}
+
+static bool fail_missing_fd(struct connection *connection, struct error *err)
+{
+    bool was_refused = connection->has_refused_fd, was_lost = connection->channel.has_lost_fd;
+    connection->has_refused_fd = connection->channel.has_lost_fd = false;
+    if (was_refused)
+        return user_refuse(connection->user, QUOTA_FDS, err);
+    return was_lost ? fail(err, ERR_LIMIT,
+                           "the call's fd was lost: the daemon has reached its limit of open files")
+                    : fail(err, ERR_PROTOCOL, "the call states 1 fd, but none arrived");
+}
+
+static bool fail_envelope(struct error *err)
+{
+    if (err->code != ERR_MEMORY)
+        err->code = ERR_PROTOCOL;
+    return false;
+}
+
+/* No method takes more than one, but a call that claims more still takes them from the queue. */
+static bool claim_fds(struct call *call, struct error *err)
+{
+    struct channel *channel = &call->connection->channel;
+    int64_t n_stated = 0, n_queued = channel->n_fds;
+    if (!json_get_int(call->message, "fds", OPTIONAL, &n_stated, err))
+        return fail_envelope(err);
+    for (int64_t i = 0; i < min_i64(n_stated, n_queued); i++) {
+        close_fd(&call->fd);
+        call->fd = channel_take_fd(channel);
+    }
+    if (n_stated < 0 || n_stated > 1)
+        return fail(err, ERR_PROTOCOL, "a call carries 0 or 1 fds, not %" PRId64, n_stated);
+    return n_stated <= n_queued || fail_missing_fd(call->connection, err);
+}
+
+static bool read_envelope(struct call *call, const char *message, const char **method,
+                          struct error *err)
+{
+    if (!json_check_call(message, err))
+        return false;
+    call->message = json_parse_object(message, err);
+    if (!call->message || !json_get_bool(call->message, "oneway", OPTIONAL, &call->is_oneway, err))
+        return fail_envelope(err);
+    return claim_fds(call, err) &&
+           ((json_get_bool(call->message, "more", OPTIONAL, &call->wants_more, err) &&
+             json_get_string(call->message, "method", REQUIRED, method, err) &&
+             json_get_object(call->message, "parameters", OPTIONAL, &call->parameters, err)) ||
+            fail_envelope(err));
+}
+
+void call_start(struct call *call, const char *message, int64_t started_ns)
+{
+    struct server *server = call->connection->server;
+    call->is_active = true;
+    call->started_ns = started_ns;
+    call->times = &server->other_times;
+    call->connection->n_calls++;
+    server->n_calls++;
+    const char *method = "";
+    struct error err;
+    if (!read_envelope(call, message, &method, &err) || !methods_dispatch(call, method, &err))
+        call_fail(call, &err);
+}

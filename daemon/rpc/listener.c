@@ -1,0 +1,108 @@
+#include "daemon/rpc/listener.h"
+
+#include "daemon/process/log.h"
+#include "daemon/rpc/connection.h"
+#include "proto/interface.h"
+
+#include <inttypes.h>
+#include <sys/resource.h>
+
+enum { RETRY_MS = 100 };
+
+/* New clients leave these to the ones that are here: for images, workers and the databases. */
+enum { RESERVED_FDS = 32 };
+
+static void on_readable(uv_poll_t *poll, int status, int events);
+
+/* A new fd is the lowest that is free, so all below it are in use. */
+static bool check_spare_fds(int fd, struct error *err)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) < 0 || (rlim_t)fd + RESERVED_FDS < limit.rlim_cur ||
+           fail(err, ERR_LIMIT,
+                "the daemon has reached its limit of %ju open files, and takes no more connections",
+                (uintmax_t)limit.rlim_cur);
+}
+
+/* The reply to whatever its first call is. */
+static void refuse(int socket, const struct error *err)
+{
+    AUTO_TEXT struct text reply = { 0 };
+    text_printf(&reply, "{\"error\":\"" OPKILN_INTERFACE ".%s\"", status_name(err->code));
+    json_begin(&reply, "parameters", '{');
+    json_put_string(&reply, "message", err->message);
+    text_add(&reply, "}}");
+    if (!reply.failed)
+        send(socket, reply.data, reply.size + 1, MSG_NOSIGNAL);
+}
+
+static void resume(uv_timer_t *timer)
+{
+    struct listener *listener = timer->data;
+    uv_poll_start(&listener->poll, UV_READABLE, on_readable);
+}
+
+/* Out of fds, the socket stays readable, and polling it would be a busy loop. */
+static void pause_accepting(struct listener *listener)
+{
+    struct error err;
+    error_set_errno(&err, "accept a connection");
+    log_line(LEVEL_WARNING, "%s", err.message);
+    uv_poll_stop(&listener->poll);
+    uv_timer_start(&listener->retry, resume, RETRY_MS, 0);
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct listener *listener = poll->data;
+    struct server *server = listener->server;
+    AUTO_CLOSE int fd = accept4(server->home->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0) {
+        if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
+            pause_accepting(listener);
+        return;
+    }
+    struct error err;
+    struct ucred peer = socket_peer(fd);
+    struct user *user = check_spare_fds(fd, &err)
+                            ? users_get(&server->users, peer.uid, server->config, &err)
+                            : NULL;
+    if (user && connection_start(server, fd, user, peer.pid, &err)) {
+        take_fd(&fd);
+        return;
+    }
+    if (!user)
+        log_line(LEVEL_WARNING, "refused pid %d: %s", peer.pid, err.message);
+    listener->n_refused++;
+    refuse(fd, &err);
+}
+
+/* A daemon that nobody can reach would only keep its successor from the state folder. */
+static void on_socket_changed(uv_fs_event_t *watch, const char *name, int events, int status)
+{
+    (void)name, (void)events, (void)status;
+    struct server *server = ((struct listener *)watch->data)->server;
+    if (!home_is_reachable(server->home))
+        server_stop(server, "its socket was removed");
+}
+
+void listener_start(struct listener *listener, struct server *server)
+{
+    *listener = (struct listener){ .server = server };
+    uv_poll_init(&server->loop, &listener->poll, server->home->listener);
+    uv_timer_init(&server->loop, &listener->retry);
+    uv_fs_event_init(&server->loop, &listener->watch);
+    listener->poll.data = listener->retry.data = listener->watch.data = listener;
+    uv_poll_start(&listener->poll, UV_READABLE, on_readable);
+    if (server->config->listener < 0) /* if there is no watch to be had, we do without */
+        uv_fs_event_start(&listener->watch, on_socket_changed, server->config->address.sun_path, 0);
+}
+
+void listener_stop(struct listener *listener)
+{
+    uv_close((uv_handle_t *)&listener->poll, NULL);
+    uv_close((uv_handle_t *)&listener->retry, NULL);
+    uv_close((uv_handle_t *)&listener->watch, NULL);
+    home_stop_listening(listener->server->home);
+}

@@ -1,0 +1,85 @@
+/* A key as one line for people. */
+#include "kernel/key.h"
+
+/* A node that is used twice is spelt twice, which could double the text at every level. */
+enum { MAX_DESCRIPTION_BYTES = 2000 };
+
+static void describe_type(enum dtype dtype, enum layout layout, struct text *text)
+{
+    static const char *const layouts[N_LAYOUTS] = { "", ":broadcast", ":strided", ":step_2" };
+    text_printf(text, ":%s%s", dtype == DTYPE_MASK ? "bits" : dtypes[dtype].name, layouts[layout]);
+}
+
+static const char *function_name(const struct key_node *node)
+{
+    static const char *const names[N_NODE_OPS] = {
+        [NODE_INDEX] = "index",     [NODE_TRUTH] = "truth",
+        [NODE_NOT] = "not",         [NODE_AND] = "and",
+        [NODE_OR] = "or",           [NODE_XOR] = "xor",
+        [NODE_ORDINAL] = "ordinal", [NODE_MAGNITUDE] = "magnitude",
+        [NODE_WITHIN] = "within",   [NODE_SELECT] = "either",
+    };
+    static const char *const relations[REL_ALL + 1] = {
+        "never",     "eq",  "gt",     "ge",     "lt",     "le",     "lt_or_gt", "ordered",
+        "unordered", "ueq", "not_le", "not_lt", "not_ge", "not_gt", "ne",       "always",
+    };
+    static const char *const methods[N_SET_METHODS] = { "among_4", "among_8", "in_buckets",
+                                                        "in_table" };
+    switch (node->op) {
+    case NODE_COMPARE:
+        return relations[node->detail];
+    case NODE_MEMBER:
+        return methods[node->form];
+    case NODE_CAST:
+        return dtypes[node->dtype].name;
+    default:
+        return names[node->op];
+    }
+}
+
+static void describe_node(const struct kernel_key *key, int index, struct text *text)
+{
+    const struct key_node *node = &key->nodes[index];
+    if (text->size > MAX_DESCRIPTION_BYTES || text->failed) {
+        text_add(text, "...");
+    } else if (node->op == NODE_LOAD) {
+        text_printf(text, "in%d", node->detail);
+        describe_type(node->dtype, node->form, text);
+    } else if (node->op == NODE_SCALAR) {
+        text_printf(text, "s%d", node->detail);
+    } else {
+        text_printf(text, "%s(", function_name(node));
+        for (int i = 0; i < node_n_args(node); i++) {
+            text_add(text, i ? ", " : "");
+            describe_node(key, node->args[i], text);
+        }
+        text_add(text, ")");
+    }
+}
+
+void key_describe(const struct kernel_key *key, struct text *text)
+{
+    static const char *const calls[N_SINKS] = {
+        [SINK_SCATTER] = "scatter(", [SINK_COMPRESS] = "compress(", [SINK_COUNT] = "count("
+    };
+    bool has_value = key->sink != SINK_BITS && key->sink != SINK_COUNT;
+    if (key->sink != SINK_COUNT) {
+        text_add(text, "out");
+        describe_type(has_value ? key->nodes[key->value].dtype : DTYPE_MASK, key->out_layout, text);
+        text_add(text, " = ");
+    }
+    text_add(text, calls[key->sink] ? calls[key->sink] : "");
+    if (has_value)
+        describe_node(key, key->value, text);
+    text_add(text, sink_has_stream(key->sink) ? ", " : "");
+    if (key->sink != SINK_STORE)
+        describe_node(key, key->mask, text);
+    text_add(text, calls[key->sink] ? ")" : "");
+
+    if (key->keeps_mask)
+        text_add(text, ", mask kept as bits");
+    if (key->has_rows)
+        text_add(text, ", in rows");
+    if (key->n_cols)
+        text_printf(text, key->has_rows ? " of %u" : ", %u elements", key->n_cols);
+}

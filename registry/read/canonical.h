@@ -1,0 +1,17 @@
+/* The one spelling of a record that the rest of opkiln reads. Any thread.
+ *
+ * A canonical record has MindSpore 1.8's keys and types, and always `imply_type`, `inputs`,
+ * `outputs`, `attr` and `dtype_format`, whose rows have a [dtype, format] for each operand. Words
+ * that we know have their usual spelling. All else is kept as it came. */
+#pragma once
+
+#include "json/tree.h"
+
+enum { MAX_OPERANDS = 256, MAX_RECORD_ATTRS = 256 };
+
+/* Checks a record of any version, and rewrites it in place. */
+bool canonicalize(cJSON *record, struct flaw *flaw);
+
+/* The usual spelling of a name, or else `name` itself. */
+const char *canonical_dtype(const char *name);
+const char *canonical_format(const char *name);

@@ -1,0 +1,37 @@
+/* The keys of a TBERegOp object that we know. Spellings, checks and columns all come from these
+ * tables. Any thread. */
+#pragma once
+
+#include "json/tree.h"
+
+enum field_type {
+    FIELD_TEXT,
+    FIELD_FLAG,
+    FIELD_INTEGER,
+    FIELD_INTEGERS, /* its column holds JSON, as does the next's */
+    FIELD_LISTS,
+    FIELD_TABLE, /* an array that has a table of its own, and no column */
+};
+
+struct field {
+    const char *key; /* MindSpore 1.8's, and the column's name */
+    enum field_type type;
+    const char *alias; /* another version's, where same_key() does not already take it */
+    /* The spellings that a text is changed to when it differs in case; NULL-ended. */
+    const char *const *words;
+    bool is_closed; /* no other word will do */
+    bool is_required;
+    int fallback; /* of an integer's column */
+};
+
+/* Each ends with a field that has no key. */
+extern const struct field record_fields[], operand_fields[], attr_fields[];
+
+/* NULL if `key` is no spelling of any. */
+const struct field *field_find(const struct field *fields, const char *key);
+
+/* The first member of `object`, which may be NULL, whose key is same_key() as `key`. */
+cJSON *find_spelt(const cJSON *object, const char *key);
+
+/* Gives the known members of `object` their canonical keys, types and words, in place. */
+bool fields_normalize(const struct field *fields, cJSON *object, struct flaw *flaw);

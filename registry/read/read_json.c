@@ -1,0 +1,294 @@
+/* JSON Lines, objects, arrays of them, and ops-info JSON.
+ *
+ * This finds where each record ends and cJSON parses it. On the way it drops the comments and
+ * trailing commas that editors allow, and refuses what cJSON would take and export could not give
+ * back as JSON. */
+#include "registry/read/reader.h"
+
+#include "registry/read/spelling.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+struct scanner {
+    struct reader *reader;
+    const char *text;
+    const char *at;
+    const char *counted; /* `line` is the line of this place */
+    int line;
+    int64_t n_rereadable; /* bytes that may yet be scanned again, after broken records */
+    struct text value;    /* the last one scanned, without blanks */
+};
+
+static int line_of(struct scanner *s, const char *at)
+{
+    for (; s->counted < at; s->counted++)
+        s->line += *s->counted == '\n';
+    while (s->counted > at)
+        s->line -= *--s->counted == '\n';
+    return s->line;
+}
+
+static const char *skip_digits(const char *at)
+{
+    if (!isdigit((unsigned char)*at))
+        return NULL;
+    return at + strspn(at, "0123456789");
+}
+
+/* Past a number, true, false or null; NULL if there is none. */
+static const char *skip_literal(const char *at)
+{
+    static const char *const words[] = { "true", "false", "null" };
+    for (int i = 0; i < COUNT_OF(words); i++)
+        if (strncmp(at, words[i], strlen(words[i])) == 0)
+            return at + strlen(words[i]);
+    at += *at == '-';
+    at = *at == '0' ? at + 1 : skip_digits(at);
+    if (at && *at == '.')
+        at = skip_digits(at + 1);
+    if (at && (*at == 'e' || *at == 'E'))
+        at = skip_digits(at + 1 + (at[1] == '+' || at[1] == '-'));
+    return at;
+}
+
+static bool fail_expecting(const struct scanner *s, const char *expected, struct error *err)
+{
+    if (!*s->at)
+        return fail(err, ERR_ARGUMENT, "broken JSON: the file ends where %s should be", expected);
+    return fail(err, ERR_ARGUMENT, "broken JSON: expected %s, and found '%.*s'", expected,
+                (int)strnlen(s->at, (size_t)min_i64((int64_t)strcspn(s->at, "\n"), 24)), s->at);
+}
+
+/* Copies the token that ends at `end`, and moves to the next. */
+static void take_token(struct scanner *s, const char *end)
+{
+    if (s->value.size <= MAX_RECORD_BYTES)
+        text_add_bytes(&s->value, s->at, (size_t)min_i64(end - s->at, MAX_RECORD_BYTES + 1));
+    s->at = skip_blanks(end);
+}
+
+static bool scan_string(struct scanner *s, struct error *err)
+{
+    if (*s->at != '"')
+        return fail_expecting(s, "a name in double quotes", err);
+    const char *end = s->at + 1;
+    for (; *end != '"'; end++) {
+        if (strncmp(end, "\\u0000", 6) == 0) /* cJSON would cut the string there */
+            return fail(err, ERR_ARGUMENT, "a string holds \\u0000");
+        end += *end == '\\';
+        if ((unsigned char)*end < ' ')
+            return fail(err, ERR_ARGUMENT, "broken JSON: a string %s",
+                        *end && *end != '\n' ? "holds a control character" : "is not closed");
+    }
+    take_token(s, end + 1);
+    return true;
+}
+
+static bool scan_key(struct scanner *s, struct error *err)
+{
+    if (!scan_string(s, err))
+        return false;
+    if (*s->at != ':')
+        return fail_expecting(s, "':'", err);
+    take_token(s, s->at + 1);
+    return true;
+}
+
+/* Moves past the comma after an item, if there is one; otherwise the list must end here. */
+static bool scan_separator(struct scanner *s, char closer, struct error *err)
+{
+    if (*s->at == ',')
+        s->at = skip_blanks(s->at + 1);
+    else if (*s->at != closer)
+        return fail_expecting(s, closer == '}' ? "',' or '}'" : "',' or ']'", err);
+    return true;
+}
+
+static bool scan_value(struct scanner *s, int depth, struct error *err)
+{
+    if (*s->at == '"')
+        return scan_string(s, err);
+    if (*s->at != '{' && *s->at != '[') {
+        const char *end = skip_literal(s->at);
+        if (!end)
+            return fail_expecting(s, "a value", err);
+        take_token(s, end);
+        return true;
+    }
+    if (depth == MAX_RECORD_DEPTH)
+        return fail(err, ERR_LIMIT, "the record nests deeper than %d", MAX_RECORD_DEPTH);
+    char closer = *s->at == '{' ? '}' : ']';
+    take_token(s, s->at + 1);
+    while (*s->at != closer) {
+        if ((closer == '}' && !scan_key(s, err)) || !scan_value(s, depth + 1, err) ||
+            !scan_separator(s, closer, err))
+            return false;
+        if (*s->at != closer && s->value.size <= MAX_RECORD_BYTES)
+            text_add(&s->value, ",");
+    }
+    take_token(s, s->at + 1);
+    return true;
+}
+
+/* What has been scanned. cJSON does not say whether the text or the memory was at fault. */
+static cJSON *parse(const struct scanner *s, const char *flaw, struct error *err)
+{
+    errno = 0;
+    cJSON *json = cJSON_Parse(text_string(&s->value));
+    if (!json && (errno == ENOMEM || s->value.failed))
+        (void)fail_memory(err);
+    else if (!json)
+        error_set(err, ERR_ARGUMENT, "broken JSON: %s", flaw);
+    return json;
+}
+
+/* Of the value just scanned. NULL if it is not an object that we can hold. */
+static cJSON *parse_scanned(const struct scanner *s, struct error *err)
+{
+    if (s->value.failed) {
+        (void)fail_memory(err);
+    } else if (s->value.size > MAX_RECORD_BYTES) {
+        error_set(err, ERR_LIMIT, "the record has more than %d bytes", MAX_RECORD_BYTES);
+    } else if (*text_string(&s->value) != '{') {
+        error_set(err, ERR_ARGUMENT, "expected an object, and found %.24s", text_string(&s->value));
+    } else {
+        return parse(s, "a string has a bad escape", err);
+    }
+    return NULL;
+}
+
+/* The next line that opens an object no further in than the one at `start`, or the end. */
+static const char *find_next_record(const struct scanner *s, const char *start)
+{
+    size_t column = 0;
+    while (start - column > s->text && start[-1 - (ptrdiff_t)column] != '\n')
+        column++;
+    const char *line = strchrnul(start, '\n');
+    for (; *line; line = strchrnul(line + 1, '\n')) {
+        size_t indent = strspn(line + 1, " \t");
+        if (indent <= column && line[1 + indent] == '{')
+            return line + 1 + indent;
+    }
+    return line;
+}
+
+/* A line that was cut short shows only on a later one, where the next record starts. */
+static bool skip_broken(struct scanner *s, const char *start, bool is_in_array,
+                        const struct flaw *flaw, struct error *err)
+{
+    const char *next = find_next_record(s, start);
+    int line = line_of(s, s->at < next ? s->at : start);
+    s->n_rereadable -= max_i64(0, s->at - next);
+    if (strncmp(s->at, "/*", 2) == 0)
+        return fail_at(err, line_of(s, s->at), "a comment is not closed");
+    if ((is_in_array && !*next) || s->n_rereadable < 0)
+        return fail_at(err, line, "%s", flaw->err.message);
+    s->at = next;
+    return s->reader->on_flaw(s->reader, line, flaw, err);
+}
+
+/* Sets `is_whole` unless the record's end could not be found. */
+static bool read_record(struct scanner *s, bool is_in_array, bool *is_whole, struct error *err)
+{
+    const char *start = s->at;
+    struct flaw flaw = { .field = "" };
+    text_set_size(&s->value, 0);
+    *is_whole = scan_value(s, 0, &flaw.err);
+    if (!*is_whole)
+        return skip_broken(s, start, is_in_array, &flaw, err);
+    AUTO(tree_free) cJSON *record = parse_scanned(s, &flaw.err);
+    int line = line_of(s, start);
+    return record ? s->reader->on_record(s->reader, line, record, s->value.data, err)
+                  : s->reader->on_flaw(s->reader, line, &flaw, err);
+}
+
+static bool fail_here(struct scanner *s, struct error *err)
+{
+    error_prefix(err, "%d: ", line_of(s, s->at));
+    return false;
+}
+
+static bool read_array(struct scanner *s, struct error *err)
+{
+    for (s->at = skip_blanks(s->at + 1); *s->at != ']';) {
+        bool is_whole;
+        if (!read_record(s, true, &is_whole, err))
+            return false;
+        if (is_whole && !scan_separator(s, ']', err))
+            return fail_here(s, err);
+    }
+    s->at = skip_blanks(s->at + 1);
+    return true;
+}
+
+/* The key of the member at which the scanner stands, as a JSON string; NULL on failure. */
+static cJSON *read_key(struct scanner *s, struct error *err)
+{
+    text_set_size(&s->value, 0);
+    if (!scan_key(s, err))
+        return NULL;
+    /* cJSON stops before the colon. */
+    cJSON *key = parse(s, "a name is too long or has a bad escape", err);
+    text_set_size(&s->value, 0);
+    return key;
+}
+
+/* An object that has no `op_name` and no array, and has objects in it, maps names to operators. */
+static bool is_ops_info(struct scanner *s)
+{
+    const char *start = s->at;
+    struct error ignored; /* the reading proper will meet it again */
+    bool has_object = false, has_name = false;
+    for (s->at = skip_blanks(s->at + 1); *s->at != '}' && !has_name;) {
+        AUTO(tree_free) cJSON *key = read_key(s, &ignored);
+        has_name = same_key(tree_text(key), "op_name") || (key && *s->at == '[');
+        has_object |= key && *s->at == '{';
+        if (!key || !scan_value(s, 1, &ignored) || !scan_separator(s, '}', &ignored))
+            break;
+    }
+    s->at = start;
+    return has_object && !has_name;
+}
+
+static bool read_operators(struct scanner *s, struct error *err)
+{
+    for (s->at = skip_blanks(s->at + 1); *s->at != '}';) {
+        int line = line_of(s, s->at);
+        AUTO(tree_free) cJSON *name = read_key(s, err);
+        if (!name || !scan_value(s, 1, err) || !scan_separator(s, '}', err))
+            return fail_here(s, err);
+        struct flaw flaw;
+        flaw_set_field(&flaw, "%s", tree_text(name));
+        AUTO(tree_free) cJSON *sections = parse_scanned(s, &flaw.err);
+        if (!(sections ? read_ops_info(s->reader, line, tree_text(name), sections, err)
+                       : s->reader->on_flaw(s->reader, line, &flaw, err)))
+            return false;
+    }
+    s->at = skip_blanks(s->at + 1);
+    return true;
+}
+
+static bool read_top_level(struct scanner *s, struct error *err)
+{
+    bool is_whole;
+    if (*s->at == '[')
+        return read_array(s, err);
+    if (*s->at == '{' && is_ops_info(s))
+        return read_operators(s, err);
+    return read_record(s, false, &is_whole, err);
+}
+
+bool read_json(struct reader *reader, const char *text, struct error *err)
+{
+    struct scanner s = { reader, text, skip_blanks(text), .counted = text, .line = 1 };
+    s.n_rereadable = MAX_RECORD_DEPTH * (int64_t)strlen(text);
+    bool ok = true;
+    while (ok && *s.at) {
+        ok = read_top_level(&s, err);
+        if (*s.at == ',') /* lines pasted out of an array */
+            s.at = skip_blanks(s.at + 1);
+    }
+    text_fini(&s.value);
+    return ok;
+}

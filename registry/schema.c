@@ -1,3 +1,0 @@
-#include "base/embed.h"
-
-EMBED_TEXT(registry_schema, "registry/schema.sql");

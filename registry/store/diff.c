@@ -1,0 +1,258 @@
+/* How two catalogues differ. An operator's static and dynamic records are taken together. */
+#include "registry/store/query.h"
+
+#include "base/format.h"
+#include "registry/read/fields.h"
+#include "registry/read/spelling.h"
+#include "registry/store/private.h"
+
+/* Each operator and back end, unless both catalogues have the very same records of it. */
+static const char differing_sql[] =
+    "SELECT op_name, imply_type, max(catalog_id = ?1), max(catalog_id = ?2) FROM record"
+    " WHERE catalog_id IN (?1, ?2) AND (?3 IS NULL OR name_key GLOB ?3)"
+    " AND (?4 IS NULL OR imply_type = ?4 COLLATE NOCASE) GROUP BY op_name, imply_type"
+    " HAVING sum((digest >> 24) * ((catalog_id = ?1) - (catalog_id = ?2))) != 0"
+    " ORDER BY op_name, imply_type";
+
+static const char definitions_sql[] =
+    "SELECT canonical FROM record CROSS JOIN definition ON record_id = id"
+    " WHERE catalog_id = ? AND op_name = ? AND imply_type = ?";
+
+/* Of an operator that only one side has, every row and field would be news. Its dtypes and formats
+ * stand for them, and need no parsing. */
+static const char cells_sql[] = "SELECT dtype, format FROM record CROSS JOIN cell ON record_id = id"
+                                " WHERE catalog_id = ? AND op_name = ? AND imply_type = ?";
+
+enum kind_of_fact { FACT_DTYPE, FACT_FORMAT, FACT_ROW, FACT_TRAIT, N_KINDS_OF_FACT };
+
+static const char *const fact_keys[N_KINDS_OF_FACT] = { "dtypes", "formats", "rows", "traits" };
+
+/* A set of strings, each of which starts with a digit for its kind. */
+struct facts {
+    struct text all; /* each followed by a NUL */
+    const char **sorted;
+    size_t n;
+};
+
+static void facts_fini(struct facts *facts)
+{
+    text_fini(&facts->all);
+    free(facts->sorted);
+}
+
+static struct text *begin_fact(struct facts *facts, enum kind_of_fact kind)
+{
+    text_add_bytes(&facts->all, (char[]){ '\0', (char)('0' + kind) }, 2);
+    facts->n++;
+    return &facts->all;
+}
+
+/* Static records leave blank, and ops-info calls NCHW, what others call DefaultFormat. */
+static const char *usual_format(const char *format)
+{
+    return !*format || strcmp(format, formats[FORMAT_NCHW].name) == 0 ? formats[FORMAT_ND].name
+                                                                      : format;
+}
+
+static const char *format_of(const cJSON *cell)
+{
+    return usual_format(tree_text(cJSON_GetArrayItem(cell, 1)));
+}
+
+/* Cells repeat themselves, and a look at the last few facts keeps most repeats from the sort. */
+static void add_word(struct facts *facts, enum kind_of_fact kind, const char *word)
+{
+    const char *end = text_string(&facts->all) + facts->all.size;
+    for (size_t i = 0; i < facts->n && i < 16 && !facts->all.failed; i++) {
+        end = memrchr(facts->all.data, '\0', (size_t)(end - facts->all.data));
+        if (end[1] == (char)('0' + kind) && strcmp(end + 2, word) == 0)
+            return;
+    }
+    if (*word)
+        text_add(begin_fact(facts, kind), word);
+}
+
+static void add_cell(struct facts *facts, const char *dtype, const char *format)
+{
+    add_word(facts, FACT_DTYPE, dtype);
+    add_word(facts, FACT_FORMAT, usual_format(format));
+}
+
+static void add_rows(struct facts *facts, const cJSON *rows, bool is_dynamic)
+{
+    const cJSON *row, *cell;
+    cJSON_ArrayForEach (row, rows) {
+        cJSON_ArrayForEach (cell, row)
+            add_cell(facts, tree_text(cell->child), format_of(cell));
+        struct text *fact = begin_fact(facts, FACT_ROW);
+        cJSON_ArrayForEach (cell, row) {
+            text_add(fact, cell == row->child ? "" : " ");
+            text_add(fact, tree_text(cell->child));
+            text_add(fact, "/");
+            text_add(fact, format_of(cell));
+        }
+        text_add(fact, is_dynamic ? " (dynamic)" : "");
+    }
+}
+
+/* As "key=value", for the known fields that say more than their absence would. */
+static void add_fields(struct facts *facts, const char *owner, const struct field *fields,
+                       const cJSON *object)
+{
+    for (const struct field *field = fields; field->key; field++) {
+        const cJSON *value = tree_get(object, field->key);
+        bool is_set = cJSON_IsTrue(value) || *tree_text(value) || (value && value->child) ||
+                      (value && cJSON_IsNumber(value) && value->valueint != field->fallback);
+        if (!is_set || field->type == FIELD_TABLE)
+            continue;
+        AUTO_FREE char *printed = cJSON_IsString(value) ? NULL : cJSON_PrintUnformatted(value);
+        facts->all.failed |= !printed && !cJSON_IsString(value);
+        text_printf(begin_fact(facts, FACT_TRAIT), "%s%s%s=%s", owner, *owner ? "." : "",
+                    field->key, printed ? printed : tree_text(value));
+    }
+}
+
+static bool add_record(struct facts *facts, const char *definition, struct error *err)
+{
+    static const struct {
+        const char *key;
+        const struct field *fields;
+    } lists[] = { { "inputs", operand_fields },
+                  { "outputs", operand_fields },
+                  { "attr", attr_fields } };
+    AUTO(tree_free) cJSON *record = cJSON_Parse(definition);
+    if (!record)
+        return fail_memory(err);
+    add_rows(facts, tree_get(record, "dtype_format"), tree_flag(record, "dynamic_shape"));
+    add_fields(facts, "", record_fields, record);
+    const cJSON *item;
+    for (int i = 0; i < COUNT_OF(lists); i++)
+        cJSON_ArrayForEach (item, tree_get(record, lists[i].key))
+            add_fields(facts, tree_string(item, "name"), lists[i].fields, item);
+    return true;
+}
+
+static int compare_facts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool facts_sort(struct facts *facts, struct error *err)
+{
+    facts->sorted = calloc(facts->n + 1, sizeof *facts->sorted);
+    if (!facts->sorted || facts->all.failed)
+        return fail_memory(err);
+    const char *fact = facts->all.data;
+    for (size_t i = 0; i < facts->n; i++)
+        facts->sorted[i] = fact += strlen(fact) + 1;
+    qsort(facts->sorted, facts->n, sizeof *facts->sorted, compare_facts);
+    return true;
+}
+
+/* Of the operator in the current row of `differing`, from its definitions or its cells; or NULL. */
+static bool facts_read(struct facts *facts, sqlite3_stmt *source, int64_t catalog_id,
+                       sqlite3_stmt *differing, struct error *err)
+{
+    if (!source)
+        return facts_sort(facts, err);
+    sqlite3_reset(source);
+    sqlite3_bind_int64(source, 1, catalog_id);
+    sqlite3_bind_text(source, 2, db_text(differing, 0), -1, NULL);
+    sqlite3_bind_text(source, 3, db_text(differing, 1), -1, NULL);
+    bool has_row;
+    while (db_step(source, &has_row, err)) {
+        if (!has_row)
+            return facts_sort(facts, err);
+        if (sqlite3_column_count(source) == 2)
+            add_cell(facts, db_text(source, 0), db_text(source, 1));
+        else if (!add_record(facts, db_text(source, 0), err))
+            break;
+    }
+    return false;
+}
+
+/* Adds the protocol's `Facts`: those of `ours` that are not `theirs`. */
+static bool add_difference(cJSON *change, const char *key, const struct facts *ours,
+                           const struct facts *theirs, size_t *n_added, struct error *err)
+{
+    cJSON *object = tree_add(change, key, cJSON_CreateObject(), err), *lists[N_KINDS_OF_FACT];
+    for (int kind = 0; kind < N_KINDS_OF_FACT; kind++) {
+        lists[kind] = tree_add(object, fact_keys[kind], cJSON_CreateArray(), err);
+        if (!lists[kind])
+            return false;
+    }
+    for (size_t i = 0; i < ours->n; i++) {
+        const char *fact = ours->sorted[i];
+        int kind = *fact - '0';
+        if ((i > 0 && strcmp(fact, ours->sorted[i - 1]) == 0) ||
+            bsearch(&fact, theirs->sorted, theirs->n, sizeof fact, compare_facts))
+            continue;
+        if (!tree_add(lists[kind], NULL, cJSON_CreateString(fact + 1), err))
+            return false;
+        ++*n_added;
+    }
+    return true;
+}
+
+struct diff {
+    struct scope old;
+    struct scope new;
+    sqlite3_stmt *definitions;
+    sqlite3_stmt *cells;
+    void (*visit)(void *context, const char *json);
+    void *context;
+};
+
+static bool compare_operator(const struct diff *diff, sqlite3_stmt *row, struct error *err)
+{
+    bool was = sqlite3_column_int(row, 2), is = sqlite3_column_int(row, 3);
+    AUTO(facts_fini) struct facts old = { 0 };
+    AUTO(facts_fini) struct facts new = { 0 };
+    AUTO(tree_free) cJSON *change = cJSON_CreateObject();
+    sqlite3_stmt *source = was && is ? diff->definitions : diff->cells;
+    size_t n_facts = 0;
+    if (!facts_read(&old, was ? source : NULL, diff->old.first, row, err) ||
+        !facts_read(&new, is ? source : NULL, diff->new.first, row, err) ||
+        !tree_add(change, "op_name", cJSON_CreateString(db_text(row, 0)), err) ||
+        !tree_add(change, "imply_type", cJSON_CreateString(db_text(row, 1)), err) ||
+        !tree_add(change, "change",
+                  cJSON_CreateString(!was  ? "added"
+                                     : !is ? "removed"
+                                           : "changed"),
+                  err) ||
+        !add_difference(change, "added", &new, &old, &n_facts, err) ||
+        !add_difference(change, "removed", &old, &new, &n_facts, err))
+        return false;
+    if (was && is && n_facts == 0) /* they differ in order, or in keys that we only keep */
+        return true;
+    AUTO_FREE char *json = cJSON_PrintUnformatted(change);
+    if (json)
+        diff->visit(diff->context, json);
+    return json || fail_memory(err);
+}
+
+bool registry_diff(struct registry *registry, const char *old, const char *new,
+                   const struct filter *filter, void (*visit)(void *context, const char *json),
+                   void *context, struct error *err)
+{
+    struct diff diff = { .visit = visit, .context = context };
+    if (!scope_find(registry, old, &diff.old, err) || !scope_find(registry, new, &diff.new, err))
+        return false;
+    struct name name = name_key(filter->name ? filter->name : "");
+    AUTO(db_finalize) sqlite3_stmt *rows =
+        db_prepare(registry->db, err, differing_sql, "iitt", diff.old.first, diff.new.first,
+                   filter->name ? name.chars : NULL, filter->backend);
+    AUTO(db_finalize) sqlite3_stmt *definitions =
+        db_prepare(registry->db, err, definitions_sql, "");
+    AUTO(db_finalize) sqlite3_stmt *cells = db_prepare(registry->db, err, cells_sql, "");
+    diff.definitions = definitions;
+    diff.cells = cells;
+    bool has_row;
+    while (definitions && cells && db_step(rows, &has_row, err)) {
+        if (!has_row)
+            return true;
+        if (!compare_operator(&diff, rows, err))
+            break;
+    }
+    return false;
+}

@@ -1,0 +1,3 @@
+#include "base/embed.h"
+
+EMBED_TEXT(registry_schema, "registry/store/schema.sql");

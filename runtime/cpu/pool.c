@@ -1,0 +1,151 @@
+#include "runtime/cpu/pool.h"
+
+#include "base/fpu.h"
+#include "base/system.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+
+/* About what it costs to wake a thread, so spinning never wastes more than it could save. */
+enum { SPIN_NS = 50000 };
+
+/* It has no lock, which would put a thread to sleep for longer than a small job takes. */
+static struct pool {
+    /* One job at a time: a second caller finds the cores busy, and works alone. */
+    atomic_bool is_taken;
+    int n_threads;
+    _Atomic int64_t spin_until_ns;
+
+    _Alignas(64) atomic_int n_tickets; /* a futex; a thread that takes one works as that number */
+    atomic_int n_sleeping;
+    void (*work)(void *context, int number);
+    void *context;
+
+    _Alignas(64) atomic_int n_pending; /* a futex: tickets not yet taken, and threads at work */
+    atomic_bool is_awaited;
+} pool;
+
+/* A child has none of its parent's threads. */
+static void forget_threads(void)
+{
+    pool = (struct pool){ 0 };
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_threads);
+}
+
+bool pool_default_threads(int *n_threads, struct error *err)
+{
+    const char *setting = env_get("OPKILN_THREADS");
+    char *end = NULL;
+    long n = setting ? strtol(setting, &end, 10) : min_i64(usable_cpus(), MAX_THREADS);
+    if (setting && (*end || n < 1 || n > MAX_THREADS))
+        return fail(err, ERR_ARGUMENT, "OPKILN_THREADS must be from 1 to %d, not '%.64s'",
+                    MAX_THREADS, setting);
+    *n_threads = (int)n;
+    return true;
+}
+
+static void sleep_while(atomic_int *word, int value)
+{
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL);
+}
+
+static void wake(atomic_int *word, int n)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, n);
+}
+
+bool pool_is_in_burst(void)
+{
+    return now_ns() < atomic_load_explicit(&pool.spin_until_ns, memory_order_relaxed);
+}
+
+void pool_note_work(void)
+{
+    atomic_store_explicit(&pool.spin_until_ns, now_ns() + SPIN_NS, memory_order_relaxed);
+}
+
+static int take_ticket(void)
+{
+    for (int64_t deadline_ns = 0;;) {
+        int n = pool.n_tickets;
+        if (n > 0 && atomic_compare_exchange_weak(&pool.n_tickets, &n, n - 1))
+            return n;
+        /* A thread that others' jobs keep passing over does not spin on for ever. */
+        int64_t now = now_ns();
+        deadline_ns = deadline_ns ?: now + 2 * SPIN_NS;
+        if (n > 0 || (now < pool.spin_until_ns && now < deadline_ns)) {
+            cpu_relax();
+            continue;
+        }
+        pool.n_sleeping++;
+        sleep_while(&pool.n_tickets, 0);
+        pool.n_sleeping--;
+        deadline_ns = 0;
+    }
+}
+
+static void *help(void *unused)
+{
+    (void)unused;
+    IN_DEFAULT_FPU_MODE;
+    for (;;) {
+        int number = take_ticket();
+        pool.work(pool.context, number);
+        if (--pool.n_pending == 0 && pool.is_awaited)
+            wake(&pool.n_pending, 1);
+    }
+    return NULL;
+}
+
+static void post(int n_wanted)
+{
+    pthread_t thread;
+    struct error ignored; /* fewer threads only take longer */
+    for (; pool.n_threads < n_wanted; pool.n_threads++)
+        if (!thread_start(&thread, "opkiln-kernel", help, NULL, &ignored) ||
+            pthread_detach(thread) != 0)
+            break;
+    pool.n_pending = n_wanted;
+    pool.n_tickets = n_wanted;
+    int n_sleeping = pool.n_sleeping, n_awake = pool.n_threads - n_sleeping;
+    /* One that is awake sees the tickets before it can sleep. */
+    if (n_sleeping && n_awake < n_wanted)
+        wake(&pool.n_tickets, n_wanted - n_awake);
+}
+
+static void withdraw(void)
+{
+    pool.n_pending -= atomic_exchange(&pool.n_tickets, 0);
+    /* A helper is at most one piece from done, which is sooner than we could be woken. */
+    for (int64_t deadline_ns = now_ns() + SPIN_NS; pool.n_pending && now_ns() < deadline_ns;)
+        cpu_relax();
+    if (pool.n_pending == 0)
+        return;
+    pool.is_awaited = true;
+    for (int n; (n = pool.n_pending);)
+        sleep_while(&pool.n_pending, n);
+    pool.is_awaited = false;
+}
+
+void pool_run(int n_threads, bool may_spin, void (*work)(void *context, int number), void *context)
+{
+    if (atomic_exchange(&pool.is_taken, true)) {
+        work(context, 0);
+        return;
+    }
+    pool.work = work;
+    pool.context = context;
+    pool.spin_until_ns = may_spin ? INT64_MAX : 0;
+    post(n_threads - 1);
+    work(context, 0);
+    withdraw();
+    if (may_spin)
+        pool_note_work();
+    pool.is_taken = false;
+}

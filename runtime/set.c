@@ -1,0 +1,317 @@
+#include "runtime/set.h"
+
+#include "base/cleanup.h"
+#include "base/system.h"
+#include "ops/plan/promote.h"
+#include "runtime/set_buckets.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    BATCH = 512,
+    MAX_OVERLAPPING_MEMBERS = 1 << 20,
+    /* A bit for each value of the span is exact, and taken while it is no larger than a hash table.
+     */
+    MIN_EXACT_BITS = 1 << 16,
+    EXACT_BITS_PER_MEMBER = 256,
+    /* One element in so many passes the filter by chance. A large filter is held to what caches
+       hold. */
+    FILTER_BITS_PER_MEMBER = 128,
+    LARGE_FILTER_BITS = 1 << 18,
+    LARGE_FILTER_BITS_PER_MEMBER = 16,
+    /* A collision is a mispredicted branch, so slots are kept sparse while caches hold them. */
+    MAX_ROOMY_MEMBERS = 4096,
+};
+#define MAX_FILTER_BITS (UINT64_C(1) << 31)
+
+struct set_block {
+    struct set_block *next;
+    _Alignas(16) char bytes[];
+};
+
+void set_space_fini(struct set_space *space)
+{
+    while (space->blocks) {
+        struct set_block *next = space->blocks->next;
+        free(space->blocks);
+        space->blocks = next;
+    }
+}
+
+/* Zeroed. */
+static void *allocate(struct set_space *space, uint64_t size, struct error *err)
+{
+    size = (size + 15) / 16 * 16;
+    if (size <= sizeof space->bytes - space->n_used) {
+        space->n_used += size;
+        return memset(space->bytes + space->n_used - size, 0, size);
+    }
+    struct set_block *block = calloc(1, sizeof *block + size);
+    if (!block) {
+        error_set(err, ERR_MEMORY, "out of memory for a set's table of %" PRIu64 " bytes", size);
+        return NULL;
+    }
+    block->next = space->blocks;
+    space->blocks = block;
+    return block->bytes;
+}
+
+bool set_trim_members(struct view *members, struct error *err)
+{
+    view_drop_repeats(members);
+    int64_t n_bytes = members->span.high - members->span.low;
+    return members->n_elems <= max_i64(n_bytes, MAX_OVERLAPPING_MEMBERS) ||
+           fail(err, ERR_LIMIT,
+                "the set's strides overlap, making %" PRId64 " members in %" PRId64
+                " bytes; the limit for that is %d",
+                members->n_elems, n_bytes, MAX_OVERLAPPING_MEMBERS);
+}
+
+static bool hold_integer(enum dtype dtype, wide_int value, uint64_t *bits)
+{
+    *bits = (uint64_t)value;
+    return value >= integer_min(dtype) && value <= (dtype == DTYPE_BOOL ? 1 : integer_max(dtype));
+}
+
+/* False for a member that no element can equal. */
+static bool convert_member(enum dtype from, struct set_recipe recipe, uint64_t *bits)
+{
+    double real;
+    if (dtype_is_float(from) && from == recipe.dtype) {
+        uint64_t magnitude = *bits & (float_sign_bit(from) - 1);
+        *bits = magnitude ? *bits : 0;
+        return magnitude <= float_infinity(from);
+    }
+    if (dtype_is_float(from)) {
+        real = float_decode(from, *bits);
+    } else {
+        wide_int value = from == DTYPE_BOOL ? *bits != 0 : integer_wrap(from, *bits);
+        if (!dtype_is_float(recipe.common))
+            return hold_integer(recipe.dtype, value, bits);
+        real = integer_to_float(value, recipe.common);
+    }
+    if (!dtype_is_float(recipe.dtype))
+        return fabs(real) < 0x1p53 && (double)(int64_t)real == real &&
+               hold_integer(recipe.dtype, (int64_t)real, bits);
+    *bits = real == 0 ? 0 : float_encode(recipe.dtype, real);
+    return float_decode(recipe.dtype, *bits) == real;
+}
+
+/* Integers of up to 8 bytes, as they lie in `dense`, without their signs extended. */
+static uint64_t element_at(const char *dense, int size, int64_t i)
+{
+    uint64_t bits;
+    memcpy(&bits, dense + i * size, sizeof bits);
+    return bits & UINT64_MAX >> (64 - 8 * size);
+}
+
+/* The members that count, as `recipe.dtype`'s bits, with the sign of a signed integer extended. */
+static bool read_members(const struct view *view, struct set_recipe recipe,
+                         const struct launch_limits *limits, uint64_t *members, int64_t *n_members,
+                         struct error *err)
+{
+    bool is_ready = view->dtype == recipe.dtype && dtypes[view->dtype].kind == KIND_INTEGER;
+    int size = dtype_size(view->dtype);
+    uint64_t sign = is_ready && dtypes[view->dtype].is_signed ? UINT64_C(1) << (8 * size - 1) : 0;
+    int64_t n = 0;
+    for (int64_t begin = 0; begin < view->n_elems; begin += BATCH) {
+        if (!launch_may_continue(limits, err))
+            return false;
+        char dense[(BATCH + 1) * sizeof(uint64_t)];
+        int64_t n_read = min_i64(BATCH, view->n_elems - begin);
+        memset(dense + n_read * size, 0, sizeof(uint64_t));
+        view_read(view, begin, begin + n_read, dense);
+        for (int64_t i = 0; i < n_read; i++) {
+            members[n] = (element_at(dense, size, i) ^ sign) - sign;
+            n += is_ready || convert_member(view->dtype, recipe, &members[n]);
+        }
+    }
+    *n_members = n;
+    return true;
+}
+
+/* Taken as signed, so that small integers on both sides of 0 span little. */
+static void find_span(struct set_table *table, enum dtype dtype, const uint64_t *members, int64_t n)
+{
+    if (dtype_size(dtype) <= 2) {
+        table->span = UINT64_MAX >> (64 - 8 * dtype_size(dtype));
+        return;
+    }
+    int64_t least = n ? INT64_MAX : 0, most = n ? INT64_MIN : 0;
+    for (int64_t i = 0; i < n; i++) {
+        least = min_i64(least, (int64_t)members[i]);
+        most = max_i64(most, (int64_t)members[i]);
+    }
+    table->base = (uint64_t)least;
+    table->span = (uint64_t)most - (uint64_t)least;
+}
+
+static uint64_t power_of_two_from(uint64_t n)
+{
+    return UINT64_C(2) << (63 - __builtin_clzll((n - 1) | 1));
+}
+
+/* The factors differ from table to table, so that no set is slow for ever. Answers do not depend on
+ * them. */
+static uint64_t size_hashing(struct set_table *table, uint64_t n)
+{
+    uint64_t seed = ((uint64_t)now_ns() ^ (uintptr_t)table) * 0x9e3779b97f4a7c15;
+    uint64_t n_bits = n * FILTER_BITS_PER_MEMBER;
+    if (n_bits > LARGE_FILTER_BITS)
+        n_bits = (uint64_t)max_i64(
+            LARGE_FILTER_BITS,
+            (int64_t)min_i64((int64_t)n, MAX_FILTER_BITS / LARGE_FILTER_BITS_PER_MEMBER) *
+                LARGE_FILTER_BITS_PER_MEMBER);
+    n_bits = power_of_two_from(n_bits);
+    table->low_factor = (uint32_t)(seed >> 32) | 1;
+    table->high_factor = (uint32_t)(seed * seed >> 32) | 1;
+    table->filter_shift = 32 - (uint32_t)__builtin_ctzll(n_bits);
+    table->slot_factor = (seed ^ seed >> 29) | 1;
+    table->slot_mask = power_of_two_from((n <= MAX_ROOMY_MEMBERS ? 8 : 2) * n) - 1;
+    return n_bits;
+}
+
+static void insert(const struct set_table *table, uint32_t *filter, uint64_t *slots, uint64_t d)
+{
+    uint32_t bit = ((uint32_t)d * table->low_factor + (uint32_t)(d >> 32) * table->high_factor) >>
+                   table->filter_shift;
+    filter[bit / 32] |= 1U << bit % 32;
+    if (!slots)
+        return;
+    uint64_t slot = set_slot(table, d);
+    while (slots[slot] && slots[slot] != d)
+        slot = (slot + 1) & table->slot_mask;
+    slots[slot] = d;
+}
+
+static bool fill_table(struct set_table *table, enum dtype dtype, const uint64_t *members,
+                       int64_t n, struct set_space *space, const struct launch_limits *limits,
+                       struct error *err)
+{
+    find_span(table, dtype, members, n);
+    table->low_factor = 1;
+    bool is_exact =
+        table->span < MAX_FILTER_BITS &&
+        (table->span < MIN_EXACT_BITS || table->span / EXACT_BITS_PER_MEMBER < (uint64_t)n);
+    uint64_t n_bits = is_exact ? table->span + 2 : size_hashing(table, (uint64_t)n);
+    uint32_t *filter = allocate(space, (n_bits + 31) / 32 * sizeof *filter, err);
+    uint64_t *slots =
+        filter && !is_exact ? allocate(space, (table->slot_mask + 1) * sizeof *slots, err) : NULL;
+    if (!filter || (!is_exact && !slots))
+        return false;
+    table->filter = filter;
+    table->slots = slots;
+
+    uint64_t width = UINT64_MAX >> (64 - 8 * dtype_size(dtype));
+    for (int64_t i = 0; i < n; i++) {
+        if (i % (1 << 16) == 0 && !launch_may_continue(limits, err))
+            return false;
+        insert(table, filter, slots, (members[i] - table->base) & width);
+    }
+    return true;
+}
+
+static bool fill_layers(struct set_table *table, enum dtype dtype, const uint64_t *members, int n,
+                        int64_t n_lookups, struct set_space *space, struct error *err)
+{
+    struct buckets buckets;
+    buckets_choose(&buckets, dtype_size(dtype), members, n, n_lookups);
+    struct set_layer *layers = allocate(space, (uint64_t)buckets.depth * sizeof *layers, err);
+    if (layers)
+        buckets_fill(&buckets, dtype_size(dtype), layers);
+    table->bucket_factors = buckets.factors;
+    table->depth = buckets.depth;
+    table->layers = layers;
+    return layers != NULL;
+}
+
+const struct set_table *set_table_build(const struct view *view, struct set_recipe recipe,
+                                        int64_t n_lookups, struct set_space *space,
+                                        const struct launch_limits *limits, struct error *err)
+{
+    uint64_t few[MAX_BUCKETED_MEMBERS] = { 0 };
+    AUTO_FREE uint64_t *many =
+        view->n_elems > COUNT_OF(few) ? calloc((size_t)view->n_elems, sizeof *many) : NULL;
+    uint64_t *members = view->n_elems > COUNT_OF(few) ? many : few;
+    if (!members) {
+        error_set(err, ERR_MEMORY, "out of memory for a set of %" PRId64 " members", view->n_elems);
+        return NULL;
+    }
+    int64_t n = 0;
+    struct set_table *table = allocate(space, sizeof *table, err);
+    if (!table || !read_members(view, recipe, limits, members, &n, err))
+        return NULL;
+    table->has_members = n > 0;
+    if (recipe.method == SET_TABLE)
+        return fill_table(table, recipe.dtype, members, n, space, limits, err) ? table : NULL;
+    if (recipe.method == SET_BUCKETS)
+        return fill_layers(table, recipe.dtype, members, (int)n, n_lookups, space, err) ? table
+                                                                                        : NULL;
+    for (int i = 0; i < MAX_LISTED_MEMBERS && n > 0; i++)
+        table->listed[i] = members[i < n ? i : 0];
+    return table;
+}
+
+struct kept_table {
+    struct kept_table *next;
+    struct set_recipe recipe;
+    const struct set_table *table;
+    struct set_space space;
+};
+
+static void kept_table_free(struct kept_table *kept)
+{
+    set_space_fini(&kept->space);
+    free(kept);
+}
+
+/* Threads that race each build a table, and the losers drop theirs: none ever waits for another. */
+const struct set_table *set_table_of(struct set *set, struct set_recipe recipe,
+                                     const struct launch_limits *limits, struct error *err)
+{
+    struct kept_table *built = NULL;
+    for (struct kept_table *first = set->tables;;) {
+        for (const struct kept_table *kept = first; kept; kept = kept->next) {
+            if (memcmp(&kept->recipe, &recipe, sizeof recipe) == 0) {
+                if (built)
+                    kept_table_free(built);
+                return kept->table;
+            }
+        }
+        if (!built) {
+            built = malloc(sizeof *built);
+            if (!built) {
+                (void)fail_memory(err);
+                return NULL;
+            }
+            built->recipe = recipe;
+            set_space_init(&built->space);
+            built->table =
+                set_table_build(&set->members, recipe, INT64_MAX, &built->space, limits, err);
+            if (!built->table) {
+                kept_table_free(built);
+                return NULL;
+            }
+        }
+        built->next = first;
+        if (atomic_compare_exchange_strong(&set->tables, &first, built))
+            return built->table;
+    }
+}
+
+void set_init(struct set *set, const struct view *members, char *dense)
+{
+    struct error cannot_fail;
+    view_init(&set->members, members->dtype, 1, &members->n_elems, NULL, &cannot_fail);
+    set->members.data = dense;
+    atomic_init(&set->tables, NULL);
+}
+
+void set_fini(struct set *set)
+{
+    for (struct kept_table *kept = set->tables, *next; kept; kept = next) {
+        next = kept->next;
+        kept_table_free(kept);
+    }
+}

@@ -1,0 +1,52 @@
+/* The sets that `isin` searches: from a tensor of members to the table that a kernel reads. Any
+ * thread, in the default floating-point mode. */
+#pragma once
+
+#include "base/view.h"
+#include "kernel/key.h"
+#include "runtime/limits.h"
+
+/* Members are promoted to `common`, and those that `dtype` then holds exactly go into the table. */
+struct set_recipe {
+    enum dtype common;
+    enum dtype dtype;
+    enum set_method method;
+};
+
+/* Where the tables of one run are. Small ones take no allocation. */
+struct set_space {
+    struct set_block *blocks;
+    size_t n_used;
+    _Alignas(16) char bytes[16 << 10];
+};
+
+static inline void set_space_init(struct set_space *space)
+{
+    space->blocks = NULL;
+    space->n_used = 0;
+}
+
+void set_space_fini(struct set_space *space);
+
+/* Drops the axes along which members only repeat. Refuses a view whose strides make a great many
+ * members of a few bytes, since a table's memory follows the count. */
+bool set_trim_members(struct view *members, struct error *err);
+
+/* Reads each member once. NULL on failure. `n_lookups` says only how much effort is repaid. */
+const struct set_table *set_table_build(const struct view *view, struct set_recipe recipe,
+                                        int64_t n_lookups, struct set_space *space,
+                                        const struct launch_limits *limits, struct error *err);
+
+/* A prepared set. It makes a table for each recipe on first need, and keeps it. */
+struct set {
+    struct view members; /* dense, of rank 1, and its owner's */
+    _Atomic(struct kept_table *) tables;
+};
+
+/* The caller copies the members to `dense`, which must outlast the set. */
+void set_init(struct set *set, const struct view *members, char *dense);
+void set_fini(struct set *set);
+
+/* NULL on failure. */
+const struct set_table *set_table_of(struct set *set, struct set_recipe recipe,
+                                     const struct launch_limits *limits, struct error *err);
