@@ -44,7 +44,8 @@ GENERATOR := $(filter-out %/worker.o,$(call objects,codegen))
 PRODUCT := $(addprefix $(BUILD)/,bin/opkilnd bin/opkiln-worker bin/opkiln lib/libopkiln.so)
 EXAMPLES := $(call programs,examples/*.c)
 BENCHMARKS := $(call programs,bench/*.c)
-TESTS := $(call programs,tests/test_*.c)
+TEST_SOURCE := $(shell find tests -name 'test_*.c')
+TESTS := $(addprefix $(BUILD)/tests/,$(basename $(notdir $(TEST_SOURCE))))
 
 .PHONY: all demo test bench lint format deps clean test-programs bench-programs
 .DELETE_ON_ERROR:
@@ -103,10 +104,12 @@ $(BUILD)/bench/libstream.so: bench/grid/stream.c bench/timing.h | $(BUILD)/.chec
 
 # Tests: those named test_unit_* link the modules themselves, and the rest use the library.
 
-$(BUILD)/tests/test_unit_%: $(BUILD)/obj/tests/test_unit_%.o $(BUILD)/obj/tests/support/check.o $(CORE) $(GENERATOR)
+$(foreach test,$(TEST_SOURCE:.c=),$(eval $(BUILD)/tests/$(notdir $(test)): $(BUILD)/obj/$(test).o))
+
+$(BUILD)/tests/test_unit_%: $(BUILD)/obj/tests/support/check.o $(CORE) $(GENERATOR)
 	$(LINK) $(LLVM_LIBS) -lcjson -lm
 
-$(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(call objects,tests/support) $(BUILD)/lib/libopkiln.so
+$(BUILD)/tests/test_%: $(call objects,tests/support) $(BUILD)/lib/libopkiln.so
 	$(LINK) $(LIBOPKILN) -lm
 
 test-programs: all $(TESTS)

@@ -4,7 +4,7 @@ ACLNN_INCLUDES := -Iclients/aclnn/include
 ACLNN_LIBRARY := $(BUILD)/lib/libopkiln_aclnn.so
 ACLNN_CATALOGS := $(wildcard clients/aclnn/catalogs/*.json)
 ACLNN_EXAMPLE := $(BUILD)/examples/aclnn_operators
-ACLNN_TESTS := $(patsubst tests/aclnn/%.c,$(BUILD)/tests/aclnn_%,$(wildcard tests/aclnn/*.c))
+ACLNN_TESTS := $(patsubst tests/clients/aclnn/%.c,$(BUILD)/tests/aclnn_%,$(wildcard tests/clients/aclnn/*.c))
 PUBLIC_INCLUDES += $(ACLNN_INCLUDES)
 PRODUCT += $(ACLNN_LIBRARY)
 
@@ -33,7 +33,7 @@ $(BUILD)/lib/pkgconfig/opkiln-aclnn.pc: clients/aclnn/opkiln-aclnn.pc.in base/ve
 $(ACLNN_EXAMPLE): $(BUILD)/obj/examples/aclnn/operators.o $(ACLNN_LIBRARY)
 	$(LINK) -lopkiln_aclnn $(LIBOPKILN)
 
-$(ACLNN_TESTS): $(BUILD)/tests/aclnn_%: $(BUILD)/obj/tests/aclnn/%.o $(call objects,tests/support) $(ACLNN_LIBRARY)
+$(ACLNN_TESTS): $(BUILD)/tests/aclnn_%: $(BUILD)/obj/tests/clients/aclnn/%.o $(call objects,tests/support) $(ACLNN_LIBRARY)
 	$(LINK) -lopkiln_aclnn $(LIBOPKILN) -lm
 
 $(BUILD)/bench/aclnn: $(ACLNN_LIBRARY)

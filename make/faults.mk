@@ -3,30 +3,30 @@
 # make test-faults   runs them at their full numbers
 # make test-races    runs those of threads under ThreadSanitizer
 
-RACE_TESTS := tests/test_faults_races.py tests/test_back_pressure.py tests/test_aclnn.py
+RACE_TESTS := tests/daemon/test_faults_races.py tests/daemon/test_back_pressure.py tests/clients/aclnn/test_aclnn.py
 RACE_TESTS += $(patsubst %,tests/test_c_programs.py::test_program[unit_threads-%], \
               every_piece_is_done_once_whoever_else_calls threads_sleep_when_idle_and_all_wake_again)
 RACE_TESTS += $(patsubst %,tests/test_c_programs.py::test_program[api-%], \
               threads_share_a_client_and_a_plan a_thread_joins_a_client_that_another_has_connected)
-RACE_TESTS += tests/test_python_processes.py::test_many_threads_share_the_functions
+RACE_TESTS += tests/clients/python/test_python_processes.py::test_many_threads_share_the_functions
 
 .PHONY: test-faults test-races
 
 test-programs: $(BUILD)/tests/failing_malloc.so $(BUILD)/tests/typical_client
 
 # It runs before a sanitizer is ready, so it has none.
-$(BUILD)/tests/failing_malloc.so: tests/faults/failing_malloc.c | $(BUILD)/.checked
+$(BUILD)/tests/failing_malloc.so: tests/daemon/faults/failing_malloc.c | $(BUILD)/.checked
 	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -fno-builtin -fPIC -shared -o $@ $<
 
-$(BUILD)/tests/typical_client: $(BUILD)/obj/tests/faults/typical_client.o $(BUILD)/lib/libopkiln.so
+$(BUILD)/tests/typical_client: $(BUILD)/obj/tests/daemon/faults/typical_client.o $(BUILD)/lib/libopkiln.so
 	$(LINK) $(LIBOPKILN)
 
 ifeq ($(SANITIZE),thread)
-$(BUILD)/bin/opkilnd: $(BUILD)/obj/tests/faults/seen_close.o
+$(BUILD)/bin/opkilnd: $(BUILD)/obj/tests/daemon/faults/seen_close.o
 endif
 
 test-faults:
-	@OPKILN_FAULTS=full $(MAKE) --no-print-directory test PYTEST='$(wildcard tests/test_faults_*.py)'
+	@OPKILN_FAULTS=full $(MAKE) --no-print-directory test PYTEST='$(wildcard tests/daemon/test_faults_*.py)'
 
 test-races:
 	@$(MAKE) --no-print-directory test SANITIZE=thread PYTEST='$(RACE_TESTS)'

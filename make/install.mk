@@ -49,4 +49,4 @@ deb: all
 
 test-deb: deb
 	@scripts/deps --check tools python
-	scripts/test $(BUILD) tests/debian_package.py $(PYTEST)
+	scripts/test $(BUILD) tests/packaging/debian_package.py $(PYTEST)

@@ -23,7 +23,7 @@ python: $(PRODUCT) $(PACKAGE)/_core.abi3.so
 
 test-programs bench-programs: python
 
-FRAMEWORK_TESTS = $(wildcard tests/frameworks/test_*.py)
+FRAMEWORK_TESTS = $(wildcard tests/clients/python/frameworks/test_*.py)
 FRAMEWORK_PYTEST = OPKILN_BUILD=$(BUILD) PYTHONPATH=$(abspath $(BUILD)/python) $(1)/bin/python -m pytest
 
 test-frameworks:

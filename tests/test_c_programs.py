@@ -24,7 +24,7 @@ CPUS_HERE = [cpu for cpu, flag in LEVELS.items() if flag in FLAGS]
 
 
 def listed(of_kernels):
-    for source in sorted(Path(__file__).parent.glob("test_*.c")):
+    for source in sorted(Path(__file__).parent.rglob("test_*.c")):
         if source.stem.startswith("test_kernels") == of_kernels:
             program = BUILD / "tests" / source.stem
             for name in subprocess.check_output([program], text=True).split():

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(SANITIZER == "thread", reason="TSan must have ma
 
 
 class Allocator:
-    """Steers tests/faults/failing_malloc.c in the process that gets `env`."""
+    """Steers tests/daemon/faults/failing_malloc.c in the process that gets `env`."""
 
     def __init__(self, folder):
         path = folder / "allocator"

@@ -1,4 +1,4 @@
-"""libopkiln_aclnn: the C tests of tests/aclnn/, and programs built as its users build them."""
+"""libopkiln_aclnn: the C tests of this folder, and programs built as its users build them."""
 
 import os
 import re
@@ -16,7 +16,7 @@ INCLUDE = ROOT / "clients/aclnn/include"
 
 
 def listed():
-    for source in sorted((ROOT / "tests/aclnn").glob("*.c")):
+    for source in sorted((ROOT / "tests/clients/aclnn").glob("*.c")):
         program = BUILD / "tests" / f"aclnn_{source.stem}"
         for name in subprocess.check_output([program], text=True).split():
             yield pytest.param([program, name], id=f"{source.stem}-{name}")
