@@ -5,7 +5,7 @@
 # make test-targets     runs the kernels of AArch64 under qemu, and AVX-512's IR
 # make fuzz     fuzzes each parser for a minute
 # make bench    times opkiln beside NumPy and PyTorch; BENCH=quick or BENCH="grid latency" picks sections
-# make lint     clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
+# make lint     the includes, clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
 # make install  installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes it again
 # make deb      makes a Debian package in build/; `make test-deb` installs it in private, and runs it
 # make deps     installs what all of these need
@@ -141,6 +141,7 @@ C_FILES = $(shell find base json kernel ops runtime proto registry codegen daemo
 lint format: export RUFF_NO_CACHE := true
 lint:
 	@scripts/deps --check build python lint
+	.venv/bin/python scripts/lint-includes
 	clang-format-19 --dry-run -Werror $(C_FILES)
 	.venv/bin/ruff format --check
 	.venv/bin/ruff check
