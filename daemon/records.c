@@ -8,11 +8,11 @@
 
 /* A lookup: on its way through the registry's thread, and afterwards in memory with its answer. */
 struct remembered {
-    struct catalog *catalog;
+    struct records *records;
     struct lookup lookup;
     int64_t user; /* as the registry knows them */
     struct held_record *held;
-    struct catalog_waiter *waiter;
+    struct records_waiter *waiter;
     struct disk_task task;
     uint64_t n_changes; /* when it set out */
     struct error err;
@@ -45,96 +45,96 @@ static void forget(struct remembered **slot)
     free(take(*slot));
 }
 
-struct path catalog_path(const struct catalog *catalog)
+struct path records_path(const struct records *records)
 {
-    return catalog->is_in_memory ? (struct path){ REGISTRY_IN_MEMORY }
-                                 : home_path(catalog->home, "registry.db");
+    return records->is_in_memory ? (struct path){ REGISTRY_IN_MEMORY }
+                                 : home_path(records->home, "registry.db");
 }
 
-static bool add_builtin(struct catalog *catalog, const char *definition, struct error *err)
+static bool add_builtin(struct records *records, const char *definition, struct error *err)
 {
-    struct held_record **builtins = reallocarray(catalog->builtins, (size_t)catalog->n_builtins + 1,
+    struct held_record **builtins = reallocarray(records->builtins, (size_t)records->n_builtins + 1,
                                                  sizeof(struct held_record *));
     if (!builtins)
         return fail_memory(err);
-    catalog->builtins = builtins;
-    builtins[catalog->n_builtins] = held_record_new(definition, err);
-    if (!builtins[catalog->n_builtins])
+    records->builtins = builtins;
+    builtins[records->n_builtins] = held_record_new(definition, err);
+    if (!builtins[records->n_builtins])
         return false;
-    catalog->n_builtins++;
+    records->n_builtins++;
     return true;
 }
 
-static bool load_builtins(struct catalog *catalog, struct error *err)
+static bool load_builtins(struct records *records, struct error *err)
 {
     struct filter all = { BUILTIN_CATALOG, .dynamic_shape = WANT_EITHER, .runnable = WANT_EITHER };
     struct listing *listing =
-        listing_new(catalog_path(catalog).chars, DAEMONS_OWN_USER, &all, LIST_CANONICAL, err);
+        listing_new(records_path(records).chars, DAEMONS_OWN_USER, &all, LIST_CANONICAL, err);
     const char *definition = "";
     bool ok = listing != NULL;
     while (ok && definition)
         ok = listing_next(listing, &definition, err) &&
-             (!definition || add_builtin(catalog, definition, err));
+             (!definition || add_builtin(records, definition, err));
     listing_free(listing);
     return ok;
 }
 
-static struct registry *open_writer(struct catalog *catalog, struct error *err)
+static struct registry *open_writer(struct records *records, struct error *err)
 {
-    const struct home *home = catalog->home;
-    struct path path = catalog_path(catalog);
-    catalog->problem = home->state_problem;
+    const struct home *home = records->home;
+    struct path path = records_path(records);
+    records->problem = home->state_problem;
     if (home->state == STATE_WRITABLE) {
         bool is_unwritable = false;
         struct registry *registry =
             registry_open(path.chars, record_check_definition, &is_unwritable, err);
         if (registry || !is_unwritable)
             return registry;
-        catalog->problem = *err;
+        records->problem = *err;
     }
-    catalog->is_in_memory = true;
+    records->is_in_memory = true;
     return registry_open_in_memory(home->state == STATE_ABSENT ? NULL : path.chars,
                                    record_check_definition, err);
 }
 
-bool catalog_init(struct catalog *catalog, uv_loop_t *loop, struct home *home, struct error *err)
+bool records_init(struct records *records, uv_loop_t *loop, struct home *home, struct error *err)
 {
     static const char *const names[N_LANES] = { "opkiln-lookup", "opkiln-query", "opkiln-change" };
-    catalog->home = home;
+    records->home = home;
     for (int lane = LANE_CHANGE; lane >= 0; lane--) {
         struct registry *registry = lane == LANE_CHANGE
-                                        ? open_writer(catalog, err)
-                                        : registry_open_reader(catalog_path(catalog).chars, err);
-        if (!registry || !disk_init(&catalog->lanes[lane], loop, names[lane], registry, err)) {
+                                        ? open_writer(records, err)
+                                        : registry_open_reader(records_path(records).chars, err);
+        if (!registry || !disk_init(&records->lanes[lane], loop, names[lane], registry, err)) {
             registry_close(registry);
             return false;
         }
     }
-    return load_builtins(catalog, err);
+    return load_builtins(records, err);
 }
 
-void catalog_close(struct catalog *catalog)
+void records_close(struct records *records)
 {
     for (int lane = 0; lane < N_LANES; lane++) {
-        if (catalog->lanes[lane].store)
-            disk_close(&catalog->lanes[lane]);
-        registry_close(catalog->lanes[lane].store);
+        if (records->lanes[lane].store)
+            disk_close(&records->lanes[lane]);
+        registry_close(records->lanes[lane].store);
     }
     for (int i = 0; i < N_REMEMBERED; i++)
-        forget(&catalog->remembered[i]);
-    for (int i = 0; i < catalog->n_builtins; i++)
-        held_record_unref(catalog->builtins[i]);
-    free(catalog->builtins);
+        forget(&records->remembered[i]);
+    for (int i = 0; i < records->n_builtins; i++)
+        held_record_unref(records->builtins[i]);
+    free(records->builtins);
 }
 
-struct held_record *catalog_find_builtin(const struct catalog *catalog, const char *catalog_name,
+struct held_record *records_find_builtin(const struct records *records, const char *catalog,
                                          const char *op, bool is_dynamic)
 {
-    if (catalog_name && strcmp(catalog_name, BUILTIN_CATALOG) != 0)
+    if (catalog && strcmp(catalog, BUILTIN_CATALOG) != 0)
         return NULL;
     struct held_record *first = NULL;
-    for (int i = 0; i < catalog->n_builtins; i++) {
-        struct held_record *held = catalog->builtins[i];
+    for (int i = 0; i < records->n_builtins; i++) {
+        struct held_record *held = records->builtins[i];
         if (!op_name_matches(held->record->op_name, op))
             continue;
         if (!is_dynamic || held->record->dynamic_shape)
@@ -144,13 +144,13 @@ struct held_record *catalog_find_builtin(const struct catalog *catalog, const ch
     return first;
 }
 
-static struct remembered **slot_of(struct catalog *catalog, int64_t user,
+static struct remembered **slot_of(struct records *records, int64_t user,
                                    const struct lookup *lookup)
 {
     uint64_t seed = lookup->catalog ? XXH3_64bits(lookup->catalog, strlen(lookup->catalog)) : 0;
     uint64_t hash = XXH3_64bits_withSeed(lookup->op, strlen(lookup->op),
                                          seed + 2 * (uint64_t)user + lookup->is_dynamic);
-    return &catalog->remembered[hash % N_REMEMBERED];
+    return &records->remembered[hash % N_REMEMBERED];
 }
 
 static bool is_same_lookup(const struct lookup *a, const struct lookup *b)
@@ -176,8 +176,8 @@ static void on_looked_up(struct disk_task *task)
     struct remembered *entry = CONTAINER_OF(task, struct remembered, task);
     entry->waiter->done(entry->waiter, entry->held, entry->held ? NULL : &entry->err);
     /* An answer that a change overtook is right for the call that asked, and for no later one. */
-    if (entry->held && entry->n_changes == entry->catalog->n_changes) {
-        struct remembered **slot = slot_of(entry->catalog, entry->user, &entry->lookup);
+    if (entry->held && entry->n_changes == entry->records->n_changes) {
+        struct remembered **slot = slot_of(entry->records, entry->user, &entry->lookup);
         forget(slot);
         *slot = entry;
     } else {
@@ -185,12 +185,12 @@ static void on_looked_up(struct disk_task *task)
     }
 }
 
-void catalog_get(struct catalog *catalog, const struct user *user, const char *catalog_name,
-                 const char *op, bool is_dynamic, struct catalog_waiter *waiter)
+void records_get(struct records *records, const struct user *user, const char *catalog,
+                 const char *op, bool is_dynamic, struct records_waiter *waiter)
 {
-    struct lookup lookup = { .catalog = catalog_name, .op = op, .is_dynamic = is_dynamic };
-    struct held_record *held = catalog_find_builtin(catalog, catalog_name, op, is_dynamic);
-    const struct remembered *known = held ? NULL : *slot_of(catalog, user->registry_user, &lookup);
+    struct lookup lookup = { .catalog = catalog, .op = op, .is_dynamic = is_dynamic };
+    struct held_record *held = records_find_builtin(records, catalog, op, is_dynamic);
+    const struct remembered *known = held ? NULL : *slot_of(records, user->registry_user, &lookup);
     if (known && known->user == user->registry_user && is_same_lookup(&known->lookup, &lookup))
         held = known->held;
     if (held) {
@@ -198,7 +198,7 @@ void catalog_get(struct catalog *catalog, const struct user *user, const char *c
         return;
     }
 
-    size_t op_size = strlen(op) + 1, catalog_size = catalog_name ? strlen(catalog_name) + 1 : 0;
+    size_t op_size = strlen(op) + 1, catalog_size = catalog ? strlen(catalog) + 1 : 0;
     struct remembered *entry = malloc(sizeof *entry + op_size + catalog_size);
     if (!entry) {
         struct error err;
@@ -206,22 +206,22 @@ void catalog_get(struct catalog *catalog, const struct user *user, const char *c
         waiter->done(waiter, NULL, &err);
         return;
     }
-    *entry = (struct remembered){ catalog,
+    *entry = (struct remembered){ records,
                                   lookup,
                                   user->registry_user,
                                   .waiter = waiter,
                                   .task = { look_up, on_looked_up },
-                                  .n_changes = catalog->n_changes };
+                                  .n_changes = records->n_changes };
     entry->lookup.op = memcpy(entry->names, op, op_size);
-    if (catalog_name)
-        entry->lookup.catalog = memcpy(entry->names + op_size, catalog_name, catalog_size);
-    disk_submit(&catalog->lanes[LANE_LOOKUP], &entry->task, user->uid);
+    if (catalog)
+        entry->lookup.catalog = memcpy(entry->names + op_size, catalog, catalog_size);
+    disk_submit(&records->lanes[LANE_LOOKUP], &entry->task, user->uid);
 }
 
-bool catalog_changed(struct catalog *catalog, struct error *err)
+bool records_changed(struct records *records, struct error *err)
 {
-    catalog->n_changes++;
+    records->n_changes++;
     for (int i = 0; i < N_REMEMBERED; i++)
-        forget(&catalog->remembered[i]);
-    return home_raise_generation(catalog->home, err);
+        forget(&records->remembered[i]);
+    return home_raise_generation(records->home, err);
 }

@@ -22,9 +22,9 @@ static inline struct held_record *held_record_ref(struct held_record *held)
 /* Takes NULL. */
 void held_record_unref(struct held_record *held);
 
-struct catalog_waiter {
+struct records_waiter {
     /* Called once, with an error or a record; held_record_ref() keeps that past the call. */
-    void (*done)(struct catalog_waiter *waiter, struct held_record *record,
+    void (*done)(struct records_waiter *waiter, struct held_record *record,
                  const struct error *err);
 };
 
@@ -34,7 +34,7 @@ enum lane { LANE_LOOKUP, LANE_QUERY, LANE_CHANGE, N_LANES };
 
 enum { N_REMEMBERED = 256 };
 
-struct catalog {
+struct records {
     struct home *home;
     bool is_in_memory;          /* and so cannot change */
     struct error problem;       /* with the state folder, that has made it so */
@@ -45,24 +45,24 @@ struct catalog {
     uint64_t n_changes;
 };
 
-/* `catalog` is zeroed. Call catalog_close() whatever the outcome. */
-bool catalog_init(struct catalog *catalog, uv_loop_t *loop, struct home *home, struct error *err);
+/* `catalog` is zeroed. Call records_close() whatever the outcome. */
+bool records_init(struct records *records, uv_loop_t *loop, struct home *home, struct error *err);
 
 /* Once the loop has stopped. Run it again afterwards. */
-void catalog_close(struct catalog *catalog);
+void records_close(struct records *records);
 
 /* For registry_open_reader(). */
-struct path catalog_path(const struct catalog *catalog);
+struct path records_path(const struct records *records);
 
 /* The built-in record that a lookup would find, or NULL. It lasts as long as the daemon. */
-struct held_record *catalog_find_builtin(const struct catalog *catalog, const char *catalog_name,
+struct held_record *records_find_builtin(const struct records *records, const char *catalog,
                                          const char *op, bool is_dynamic);
 
-/* Finds a record as registry_find() does; a NULL `catalog_name` is `builtin`, then `user`. Calls
+/* Finds a record as registry_find() does; a NULL `catalog` is `builtin`, then `user`. Calls
  * the waiter at once if the record is in memory. The names are copied. */
-void catalog_get(struct catalog *catalog, const struct user *user, const char *catalog_name,
-                 const char *op, bool is_dynamic, struct catalog_waiter *waiter);
+void records_get(struct records *records, const struct user *user, const char *catalog,
+                 const char *op, bool is_dynamic, struct records_waiter *waiter);
 
 /* After a change to the registry, and before it is acknowledged: makes the daemon and its clients
  * fetch their records again. */
-bool catalog_changed(struct catalog *catalog, struct error *err);
+bool records_changed(struct records *records, struct error *err);

@@ -108,7 +108,7 @@ static void start_handles(struct server *server)
     server->trim.data = server;
     turns_init(&server->turns, &server->loop);
     unread_fds_init(&server->unread_fds, &server->loop);
-    work_start_pool(&server->loop);
+    offload_start_pool(&server->loop);
 }
 
 static void close_any(uv_handle_t *handle, void *unused)
@@ -125,7 +125,7 @@ static void server_free(struct server *server)
     pthread_sigmask(SIG_SETMASK, &all, NULL);
     if (server->jit.disk.store)
         jit_close(&server->jit);
-    catalog_close(&server->catalog);
+    records_close(&server->records);
     unread_fds_fini(&server->unread_fds);
     uv_walk(&server->loop, close_any, NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);
@@ -147,7 +147,7 @@ struct server *server_new(const struct config *config, struct home *home, struct
     server->started_ns = now_ns();
     start_handles(server);
 
-    if (!catalog_init(&server->catalog, &server->loop, home, err) ||
+    if (!records_init(&server->records, &server->loop, home, err) ||
         !jit_init(&server->jit, &server->loop, home, err) || !home_listen(home, err)) {
         server_free(server);
         return NULL;
@@ -161,8 +161,8 @@ void server_run(struct server *server)
     const struct config *config = server->config;
     log_line(LEVEL_INFO, "listening at %s%s", config->address.sun_path,
              config->is_system ? ", for all users" : "");
-    if (server->catalog.is_in_memory)
-        log_line(LEVEL_WARNING, "serving from memory: %s", server->catalog.problem.message);
+    if (server->records.is_in_memory)
+        log_line(LEVEL_WARNING, "serving from memory: %s", server->records.problem.message);
     uv_update_time(&server->loop);
     server_count_connection(server, 0);
     uint64_t watchdog_ms = systemd_watchdog_ms();

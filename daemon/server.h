@@ -11,7 +11,7 @@ struct server {
     uv_loop_t loop;
     const struct config *config;
     struct home *home;
-    struct catalog catalog;
+    struct records records;
     struct jit jit;
 
     struct listener listener;

@@ -180,21 +180,21 @@ static bool import_ops(struct registry_call *pending, struct registry *registry,
     return ok;
 }
 
-static bool start_change(struct call *call, registry_work_fn *work, struct error *err)
+static bool start_change(struct call *call, registry_call_fn *answer, struct error *err)
 {
-    const struct catalog *catalog = &call->connection->server->catalog;
+    const struct records *records = &call->connection->server->records;
     const char *name = USER_CATALOG;
     if (!json_get_string(call->parameters, "catalog", OPTIONAL, &name, err) ||
         (strcmp(name, USER_CATALOG) != 0 &&
          !user_check_admin(call->connection->user, "change a catalogue other than " USER_CATALOG,
                            err)))
         return false;
-    if (catalog->is_in_memory)
+    if (records->is_in_memory)
         return fail(
             err, ERR_SYSTEM,
             "the registry cannot change until this is put right and the daemon restarted: %s",
-            catalog->problem.message);
-    return registry_call_start(call, LANE_CHANGE, work, err);
+            records->problem.message);
+    return registry_call_start(call, LANE_CHANGE, answer, err);
 }
 
 bool method_import_ops(struct call *call, struct error *err)

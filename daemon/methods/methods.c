@@ -131,10 +131,10 @@ static bool stop(struct call *call, struct error *err)
 struct record_call {
     struct call *call;
     method_fn *handle;
-    struct catalog_waiter waiter;
+    struct records_waiter waiter;
 };
 
-static void on_record(struct catalog_waiter *waiter, struct held_record *record,
+static void on_record(struct records_waiter *waiter, struct held_record *record,
                       const struct error *err)
 {
     AUTO_FREE struct record_call *pending = CONTAINER_OF(waiter, struct record_call, waiter);
@@ -161,7 +161,7 @@ static bool with_record(struct call *call, method_fn *handle, struct error *err)
     if (!pending)
         return fail_memory(err);
     *pending = (struct record_call){ call, handle, { on_record } };
-    catalog_get(&call->connection->server->catalog, call->connection->user, catalog, op, is_dynamic,
+    records_get(&call->connection->server->records, call->connection->user, catalog, op, is_dynamic,
                 &pending->waiter);
     return true;
 }

@@ -55,7 +55,7 @@ static bool read_page(struct registry_call *pending, enum listed_form form, stru
 {
     struct filter filter;
     if (!pending->listing && read_filter(pending->call->parameters, &filter, err))
-        pending->listing = listing_new(catalog_path(pending->catalog).chars,
+        pending->listing = listing_new(records_path(pending->records).chars,
                                        pending->user->registry_user, &filter, form, err);
     if (!pending->listing)
         return false;
@@ -163,8 +163,8 @@ bool method_get_op(struct call *call, struct error *err)
     bool wants_all;
     if (!read_lookup(call->parameters, &lookup, &wants_all, err))
         return false;
-    const struct held_record *builtin = catalog_find_builtin(
-        &call->connection->server->catalog, lookup.catalog, lookup.op, lookup.is_dynamic);
+    const struct held_record *builtin = records_find_builtin(
+        &call->connection->server->records, lookup.catalog, lookup.op, lookup.is_dynamic);
     if (!builtin || wants_all || lookup.backend)
         return registry_call_start(call, wants_all ? LANE_QUERY : LANE_LOOKUP, get_op, err);
     json_put_raw(call_reply(call), "record", record_definition(builtin->record));

@@ -6,20 +6,20 @@
 
 struct registry_call {
     const struct call *call; /* the thread may read its parameters and its fd */
-    const struct catalog *catalog;
+    const struct records *records;
     const struct user *user; /* of whom the thread may read what never changes */
     struct text reply;       /* the parameters, without their braces */
-    /* Set by work that has more to say: it is called again once this reply has gone. */
+    /* Set by a function that has more pages. It is called again once this reply has been sent. */
     struct listing *listing;
     bool has_changed; /* the registry */
-    /* The work failed, and what it wrote should go before the error to a caller that wants more. */
+    /* The function failed, but a caller that wants `more` should get `reply` before the error. */
     bool has_details;
 };
 
 /* Runs on the lane's thread; unless that is LANE_CHANGE, it sees one state of the registry. */
-typedef bool registry_work_fn(struct registry_call *pending, struct registry *registry,
+typedef bool registry_call_fn(struct registry_call *pending, struct registry *registry,
                               struct error *err);
 
 /* Loop thread. It is a method's whole body. */
-bool registry_call_start(struct call *call, enum lane lane, registry_work_fn *work,
+bool registry_call_start(struct call *call, enum lane lane, registry_call_fn *answer,
                          struct error *err);

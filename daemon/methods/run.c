@@ -22,7 +22,7 @@ struct run {
     struct jit_waiter waiter;
     struct kernel *kernel;
     char *inline_out;
-    struct work work;
+    struct offload offload;
     bool ok;
     int64_t n_selected;
     struct error err;
@@ -75,9 +75,9 @@ static void finish(struct run *run, const struct error *err)
     call_finish(call);
 }
 
-static void execute(struct work *work)
+static void execute(struct offload *offload)
 {
-    struct run *run = CONTAINER_OF(work, struct run, work);
+    struct run *run = CONTAINER_OF(offload, struct run, offload);
     struct addresses addresses;
     plan_addresses(&run->served.request, &addresses);
     if (run->inline_out)
@@ -87,9 +87,9 @@ static void execute(struct work *work)
                          &run->n_selected, &run->err);
 }
 
-static void on_executed(struct work *work)
+static void on_executed(struct offload *offload)
 {
-    struct run *run = CONTAINER_OF(work, struct run, work);
+    struct run *run = CONTAINER_OF(offload, struct run, offload);
     finish(run, run->ok ? NULL : &run->err);
 }
 
@@ -129,14 +129,14 @@ static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const st
     }
     run->kernel = kernel ? kernel_ref(kernel) : NULL;
     if (fits_on_the_loop(&run->served.plan.launch)) {
-        execute(&run->work);
-        on_executed(&run->work);
+        execute(&run->offload);
+        on_executed(&run->offload);
     } else {
-        run->work.run = execute;
-        run->work.done = on_executed;
+        run->offload.run = execute;
+        run->offload.done = on_executed;
         struct connection *connection = run->call->connection;
-        work_submit(&connection->server->loop, &connection->user->work, &run->work,
-                    amount_of_work(&run->served.plan.launch));
+        offload_submit(&connection->server->loop, &connection->user->offloads, &run->offload,
+                       amount_of_work(&run->served.plan.launch));
     }
 }
 

@@ -111,8 +111,8 @@ static void put_settings(struct text *reply, const struct connection *asking)
     json_put_string(reply, "socket", config->address.sun_path);
     json_put_bool(reply, "system", config->is_system);
     json_put_string(reply, "state_dir", config->state_dir);
-    if (server->catalog.is_in_memory)
-        json_put_string(reply, "state_problem", server->catalog.problem.message);
+    if (server->records.is_in_memory)
+        json_put_string(reply, "state_problem", server->records.problem.message);
     put_target(reply, asking->target);
     json_put_string(reply, "generator", generator_id);
     json_put_int(reply, "threads", config->n_threads);

@@ -71,11 +71,11 @@ uint64_t systemd_watchdog_ms(void)
 
 bool systemd_has_stderr(void)
 {
-    const char *stream = env_get("JOURNAL_STREAM");
+    const char *journal = env_get("JOURNAL_STREAM");
     struct stat file;
     char ours[48];
-    if (!stream || fstat(STDERR_FILENO, &file) < 0)
+    if (!journal || fstat(STDERR_FILENO, &file) < 0)
         return false;
     snprintf(ours, sizeof ours, "%ju:%ju", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino);
-    return strcmp(stream, ours) == 0;
+    return strcmp(journal, ours) == 0;
 }

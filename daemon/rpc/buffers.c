@@ -135,16 +135,16 @@ bool buffers_place(const struct buffers *buffers, struct view *view,
     return true;
 }
 
-static void unmap(uv_work_t *work)
+static void unmap(uv_work_t *request)
 {
-    struct buffer *buffer = CONTAINER_OF(work, struct buffer, unmapping);
+    struct buffer *buffer = CONTAINER_OF(request, struct buffer, unmapping);
     munmap(buffer->data, mapped_bytes(buffer));
 }
 
-static void on_unmapped(uv_work_t *work, int status)
+static void on_unmapped(uv_work_t *request, int status)
 {
     (void)status;
-    free(CONTAINER_OF(work, struct buffer, unmapping));
+    free(CONTAINER_OF(request, struct buffer, unmapping));
 }
 
 /* Off the loop: the last mapping of a large file has all of its pages to free. */

@@ -56,7 +56,7 @@ struct preparation {
     struct view given;
     struct text storage;
     struct prepared_set *prepared;
-    struct work work;
+    struct offload offload;
 };
 
 static void preparation_free(struct preparation *preparation)
@@ -65,15 +65,15 @@ static void preparation_free(struct preparation *preparation)
     free(preparation);
 }
 
-static void copy_members(struct work *work)
+static void copy_members(struct offload *offload)
 {
-    struct preparation *preparation = CONTAINER_OF(work, struct preparation, work);
+    struct preparation *preparation = CONTAINER_OF(offload, struct preparation, offload);
     view_read(&preparation->given, 0, preparation->given.n_elems, preparation->prepared->members);
 }
 
-static void on_copied(struct work *work)
+static void on_copied(struct offload *offload)
 {
-    struct preparation *preparation = CONTAINER_OF(work, struct preparation, work);
+    struct preparation *preparation = CONTAINER_OF(offload, struct preparation, offload);
     struct call *call = preparation->call;
     json_put_int(call_reply(call), "set", preparation->prepared->handle);
     preparation_free(preparation);
@@ -123,9 +123,9 @@ bool method_prepare_set(struct call *call, struct error *err)
         return false;
     }
     preparation->call = call;
-    preparation->work = (struct work){ copy_members, on_copied };
-    work_submit(&connection->server->loop, &connection->user->work, &preparation->work,
-                preparation->given.n_elems);
+    preparation->offload = (struct offload){ copy_members, on_copied };
+    offload_submit(&connection->server->loop, &connection->user->offloads, &preparation->offload,
+                   preparation->given.n_elems);
     return true;
 }
 

@@ -27,11 +27,11 @@ static void release(int socket, struct user *user, int64_t n_fds)
     user_refund(user, QUOTA_FDS, n_fds);
 }
 
-static void sweep(struct unread_fds *unread, bool takes_all)
+static void release_ended(struct unread_fds *unread, bool even_if_unread)
 {
     for (struct ended_socket *ended = LIST_FIRST(&unread->sockets), *next; ended; ended = next) {
         next = LIST_NEXT(ended, link);
-        if (takes_all || !socket_has_unread(ended->socket)) {
+        if (even_if_unread || !socket_has_unread(ended->socket)) {
             LIST_REMOVE(ended, link);
             release(ended->socket, ended->user, ended->n_fds);
             free(ended);
@@ -43,7 +43,7 @@ static void sweep(struct unread_fds *unread, bool takes_all)
 
 static void on_timer(uv_timer_t *timer)
 {
-    sweep(timer->data, false);
+    release_ended(timer->data, false);
 }
 
 void unread_fds_hang_up(struct unread_fds *unread, int socket, struct user *user, int64_t n_fds)
@@ -71,5 +71,5 @@ void unread_fds_init(struct unread_fds *unread, uv_loop_t *loop)
 
 void unread_fds_fini(struct unread_fds *unread)
 {
-    sweep(unread, true);
+    release_ended(unread, true);
 }

@@ -9,39 +9,39 @@
 enum { MAX_POOLED_ELEMS = 4 << 20 };
 
 /* An admin may fill the pool, and anyone else half of it. */
-enum { POOL_THREADS = 4, MAX_LONG_JOBS = 4 };
+enum { POOL_THREADS = 4, MAX_LONG_OFFLOADS = 4 };
 
-static void start(struct work *work);
+static void start(struct offload *offload);
 
-static void finish(struct work *work)
+static void finish(struct offload *offload)
 {
-    struct work_line *line = work->line;
-    struct work *next = STAILQ_FIRST(&line->waiting);
+    struct offload_line *line = offload->line;
+    struct offload *next = STAILQ_FIRST(&line->waiting);
     line->n_free += !next;
     if (next) {
         STAILQ_REMOVE_HEAD(&line->waiting, link);
         start(next);
     }
-    work->done(work);
+    offload->done(offload);
 }
 
 static void run_pooled(uv_work_t *pooled)
 {
-    struct work *work = CONTAINER_OF(pooled, struct work, pooled);
-    work->run(work);
+    struct offload *offload = CONTAINER_OF(pooled, struct offload, pooled);
+    offload->run(offload);
 }
 
 static void on_pooled(uv_work_t *pooled, int status)
 {
     (void)status;
-    finish(CONTAINER_OF(pooled, struct work, pooled));
+    finish(CONTAINER_OF(pooled, struct offload, pooled));
 }
 
 static void *run_alone(void *argument)
 {
-    struct work *work = argument;
-    work->run(work);
-    uv_async_send(&work->finished);
+    struct offload *offload = argument;
+    offload->run(offload);
+    uv_async_send(&offload->finished);
     return NULL;
 }
 
@@ -52,48 +52,50 @@ static void on_closed(uv_handle_t *finished)
 
 static void on_finished(uv_async_t *finished)
 {
-    struct work *work = finished->data;
-    pthread_join(work->thread, NULL);
+    struct offload *offload = finished->data;
+    pthread_join(offload->thread, NULL);
     uv_close((uv_handle_t *)finished, on_closed);
 }
 
 static void submit_pooled(uv_handle_t *finished)
 {
-    struct work *work = finished->data;
-    uv_queue_work(finished->loop, &work->pooled, run_pooled, on_pooled);
+    struct offload *offload = finished->data;
+    uv_queue_work(finished->loop, &offload->pooled, run_pooled, on_pooled);
 }
 
-static void start(struct work *work)
+static void start(struct offload *offload)
 {
-    if (!work->line->is_long || uv_async_init(work->loop, &work->finished, on_finished) < 0) {
-        uv_queue_work(work->loop, &work->pooled, run_pooled, on_pooled);
+    if (!offload->line->is_long ||
+        uv_async_init(offload->loop, &offload->finished, on_finished) < 0) {
+        uv_queue_work(offload->loop, &offload->pooled, run_pooled, on_pooled);
         return;
     }
     struct error out_of_threads;
-    work->finished.data = work;
-    if (!thread_start(&work->thread, "opkiln-run", run_alone, work, &out_of_threads))
-        uv_close((uv_handle_t *)&work->finished, submit_pooled);
+    offload->finished.data = offload;
+    if (!thread_start(&offload->thread, "opkiln-run", run_alone, offload, &out_of_threads))
+        uv_close((uv_handle_t *)&offload->finished, submit_pooled);
 }
 
-void work_submit(uv_loop_t *loop, struct work_share *share, struct work *work, int64_t n_elems)
+void offload_submit(uv_loop_t *loop, struct offload_share *share, struct offload *offload,
+                    int64_t n_elems)
 {
-    struct work_line *line = n_elems > MAX_POOLED_ELEMS ? &share->long_jobs : &share->short_jobs;
-    work->loop = loop;
-    work->line = line;
+    struct offload_line *line = n_elems > MAX_POOLED_ELEMS ? &share->long_line : &share->short_line;
+    offload->loop = loop;
+    offload->line = line;
     if (line->n_free == 0) {
-        STAILQ_INSERT_TAIL(&line->waiting, work, link);
+        STAILQ_INSERT_TAIL(&line->waiting, offload, link);
         return;
     }
     line->n_free--;
-    start(work);
+    start(offload);
 }
 
-void work_share_init(struct work_share *share, bool is_admin)
+void offload_share_init(struct offload_share *share, bool is_admin)
 {
-    share->short_jobs = (struct work_line){ false, is_admin ? POOL_THREADS : POOL_THREADS / 2 };
-    share->long_jobs = (struct work_line){ true, is_admin ? INT_MAX : MAX_LONG_JOBS };
-    STAILQ_INIT(&share->short_jobs.waiting);
-    STAILQ_INIT(&share->long_jobs.waiting);
+    share->short_line = (struct offload_line){ false, is_admin ? POOL_THREADS : POOL_THREADS / 2 };
+    share->long_line = (struct offload_line){ true, is_admin ? INT_MAX : MAX_LONG_OFFLOADS };
+    STAILQ_INIT(&share->short_line.waiting);
+    STAILQ_INIT(&share->long_line.waiting);
 }
 
 static void do_nothing(uv_work_t *request)
@@ -101,7 +103,7 @@ static void do_nothing(uv_work_t *request)
     (void)request;
 }
 
-void work_start_pool(uv_loop_t *loop)
+void offload_start_pool(uv_loop_t *loop)
 {
     static uv_work_t request;
     sigset_t all, previous; /* its threads inherit the mask, and should take no signals */

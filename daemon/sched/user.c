@@ -10,7 +10,7 @@
 #define MINUTE_NS INT64_C(60000000000)
 
 /* One who has gone is kept for a minute, or reconnecting would renew the quota of compiles. */
-static struct user *find_and_sweep(struct users *users, uid_t uid)
+static struct user *find_and_prune(struct users *users, uid_t uid)
 {
     for (struct user *user = LIST_FIRST(users), *next; user; user = next) {
         next = LIST_NEXT(user, link);
@@ -34,7 +34,7 @@ struct user *users_get(struct users *users, uid_t uid, const struct config *conf
                   config->address.sun_path, geteuid(), uid);
         return NULL;
     }
-    struct user *user = find_and_sweep(users, uid);
+    struct user *user = find_and_prune(users, uid);
     if (user)
         return user;
     user = malloc(sizeof *user);
@@ -49,7 +49,7 @@ struct user *users_get(struct users *users, uid_t uid, const struct config *conf
         .most = config->quotas,
     };
     turn_share_init(&user->turns);
-    work_share_init(&user->work, is_admin);
+    offload_share_init(&user->offloads, is_admin);
     LIST_INSERT_HEAD(users, user, link);
     return user;
 }

@@ -16,7 +16,7 @@ struct user {
     int64_t n_refusals;
     int64_t minute_ends_ns; /* when the count of compiles starts again */
     struct turn_share turns;
-    struct work_share work;
+    struct offload_share offloads;
 };
 
 LIST_HEAD(users, user);

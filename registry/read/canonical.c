@@ -262,8 +262,8 @@ bool canonicalize(cJSON *record, struct flaw *flaw)
     if (strcmp(tree_string(record, "op_pattern"), "dynamicFormat") == 0 &&
         !replace(record, "is_dynamic_format", cJSON_CreateTrue(), &flaw->err))
         return false;
-    return check_each(record, "inputs", MAX_OPERANDS, check_operand, flaw) &&
-           check_each(record, "outputs", MAX_OPERANDS, check_operand, flaw) &&
+    return check_each(record, "inputs", MAX_RECORD_OPERANDS, check_operand, flaw) &&
+           check_each(record, "outputs", MAX_RECORD_OPERANDS, check_operand, flaw) &&
            check_each(record, "attr", MAX_RECORD_ATTRS, check_attr, flaw) &&
            check_rows(record, flaw);
 }

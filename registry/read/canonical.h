@@ -7,7 +7,7 @@
 
 #include "json/tree.h"
 
-enum { MAX_OPERANDS = 256, MAX_RECORD_ATTRS = 256 };
+enum { MAX_RECORD_OPERANDS = 256, MAX_RECORD_ATTRS = 256 };
 
 /* Checks a record of any version, and rewrites it in place. */
 bool canonicalize(cJSON *record, struct flaw *flaw);
