@@ -1,8 +1,11 @@
 /* opkilnd */
+#include "base/cleanup.h"
 #include "base/system.h"
 #include "daemon/process/log.h"
 #include "daemon/server.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 

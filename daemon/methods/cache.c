@@ -22,7 +22,7 @@ struct cache_call {
 static void submit(struct cache_call *pending)
 {
     struct connection *connection = pending->call->connection;
-    disk_submit(&connection->server->jit.disk, &pending->task, connection->user->uid);
+    disk_submit(&service_of(pending->call)->jit.disk, &pending->task, connection->user->uid);
 }
 
 static void resume(struct pager *pager, const struct error *err)
@@ -107,7 +107,7 @@ static void on_page(struct disk_task *task)
 
 bool method_list_cache(struct call *call, struct error *err)
 {
-    uses_flush(&call->connection->server->jit.uses, call->connection->user->uid);
+    uses_flush(&service_of(call)->jit.uses, call->connection->user->uid);
     return start(call, (struct disk_task){ read_page, on_page }, 0,
                  call->wants_more ? PAGE_ITEMS : INT64_MAX, err);
 }
@@ -143,7 +143,8 @@ static void on_entry(struct disk_task *task)
     if (!pending->ok)
         finish(pending);
     else if (pending->listing.key)
-        workers_submit(&connection->server->jit.workers, &pending->listing, connection->user->uid);
+        workers_submit(&service_of(pending->call)->jit.workers, &pending->listing,
+                       connection->user->uid);
     else
         on_listed(&pending->listing, NULL, NULL);
 }
@@ -151,7 +152,7 @@ static void on_entry(struct disk_task *task)
 bool method_get_cached_kernel(struct call *call, struct error *err)
 {
     int64_t id = 0;
-    uses_flush(&call->connection->server->jit.uses, call->connection->user->uid);
+    uses_flush(&service_of(call)->jit.uses, call->connection->user->uid);
     return json_get_int(call->parameters, "id", REQUIRED, &id, err) &&
            start(call, (struct disk_task){ read_page, on_entry }, id - 1, 1, err);
 }
@@ -166,8 +167,9 @@ static void on_cleared(struct disk_task *task)
 {
     struct cache_call *pending = CONTAINER_OF(task, struct cache_call, task);
     struct connection *connection = pending->call->connection;
-    uses_flush(&connection->server->jit.uses, connection->user->uid); /* it holds kernels too */
-    kernel_table_clear(&connection->server->jit.memory);
+    uses_flush(&service_of(pending->call)->jit.uses,
+               connection->user->uid); /* it holds kernels too */
+    kernel_table_clear(&service_of(pending->call)->jit.memory);
     if (pending->ok)
         json_put_int(call_reply(pending->call), "removed", pending->n_entries);
     finish(pending);

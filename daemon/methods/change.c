@@ -182,7 +182,7 @@ static bool import_ops(struct registry_call *pending, struct registry *registry,
 
 static bool start_change(struct call *call, registry_call_fn *answer, struct error *err)
 {
-    const struct records *records = &call->connection->server->records;
+    const struct records *records = &service_of(call)->records;
     const char *name = USER_CATALOG;
     if (!json_get_string(call->parameters, "catalog", OPTIONAL, &name, err) ||
         (strcmp(name, USER_CATALOG) != 0 &&

@@ -146,6 +146,6 @@ bool method_explain(struct call *call, struct error *err)
     if (plan->launch.n_elems == 0)
         on_listed(&explanation->task, &(struct compiled){ .parts = { "", "" } }, NULL);
     else
-        workers_submit(&call->connection->server->jit.workers, &explanation->task, user->uid);
+        workers_submit(&service_of(call)->jit.workers, &explanation->task, user->uid);
     return true;
 }

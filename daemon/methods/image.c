@@ -29,7 +29,7 @@ static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const st
 
 bool method_get_image(struct call *call, struct error *err)
 {
-    call->times = &call->connection->server->image_times;
+    call->times = &service_of(call)->image_times;
     int64_t abi = 0;
     const char *encoded = "";
     if (!json_get_int(call->parameters, "abi", REQUIRED, &abi, err) ||
@@ -52,7 +52,7 @@ bool method_get_image(struct call *call, struct error *err)
     if (!pending)
         return fail_memory(err);
     *pending = (struct image_call){ .call = call, .waiter = { on_kernel, call->connection->user } };
-    jit_get(&call->connection->server->jit, &key, &pending->waiter);
+    jit_get(&service_of(call)->jit, &key, &pending->waiter);
     return true;
 }
 
@@ -95,7 +95,7 @@ static void on_warmed(struct jit_waiter *waiter, struct kernel *kernel, const st
     }
     pending->kernel = kernel_ref(kernel);
     pending->task = (struct disk_task){ keep, on_kept };
-    disk_submit(&connection->server->jit.disk, &pending->task, connection->user->uid);
+    disk_submit(&service_of(pending->call)->jit.disk, &pending->task, connection->user->uid);
 }
 
 bool method_warm(struct call *call, struct error *err)
@@ -112,6 +112,6 @@ bool method_warm(struct call *call, struct error *err)
     if (!pending)
         return fail_memory(err);
     *pending = (struct warm_call){ call, { on_warmed, call->connection->user } };
-    jit_get(&call->connection->server->jit, &served.plan.key, &pending->waiter);
+    jit_get(&service_of(call)->jit, &served.plan.key, &pending->waiter);
     return true;
 }

@@ -63,7 +63,7 @@ static bool get_interface_description(struct call *call, struct error *err)
 static bool hello(struct call *call, struct error *err)
 {
     struct connection *connection = call->connection;
-    const struct config *config = connection->server->config;
+    const struct config *config = service_of(call)->config;
     enum isa isa = isa_of_host();
     const char *isa_name = isas[isa].name, *cpu = config->cpu;
     int64_t n_threads = config->n_threads;
@@ -76,7 +76,7 @@ static bool hello(struct call *call, struct error *err)
         return false;
     if (n_threads < 1)
         return fail(err, ERR_ARGUMENT, "threads must be at least 1, not %" PRId64, n_threads);
-    int generation = fcntl(connection->server->home->generation, F_DUPFD_CLOEXEC, 0);
+    int generation = fcntl(service_of(call)->home->generation, F_DUPFD_CLOEXEC, 0);
     if (generation < 0)
         return fail_errno(err, "share the generation counter");
 
@@ -110,7 +110,7 @@ static bool release_buffer(struct call *call, struct error *err)
     struct connection *connection = call->connection;
     int64_t handle = 0;
     if (!json_get_int(call->parameters, "buffer", REQUIRED, &handle, err) ||
-        !buffers_release(&connection->buffers, &connection->server->loop, handle, err))
+        !buffers_release(&connection->buffers, &service_of(call)->loop, handle, err))
         return false;
     call_reply(call);
     call_finish(call);
@@ -121,7 +121,7 @@ static bool stop(struct call *call, struct error *err)
 {
     if (!user_check_admin(call->connection->user, "stop the daemon", err))
         return false;
-    server_stop(call->connection->server, "a client asked it to");
+    service_of(call)->stop(service_of(call), "a client asked it to");
     call_reply(call);
     call_finish(call);
     return true;
@@ -161,7 +161,7 @@ static bool with_record(struct call *call, method_fn *handle, struct error *err)
     if (!pending)
         return fail_memory(err);
     *pending = (struct record_call){ call, handle, { on_record } };
-    records_get(&call->connection->server->records, call->connection->user, catalog, op, is_dynamic,
+    records_get(&service_of(call)->records, call->connection->user, catalog, op, is_dynamic,
                 &pending->waiter);
     return true;
 }

@@ -164,7 +164,7 @@ bool method_get_op(struct call *call, struct error *err)
     if (!read_lookup(call->parameters, &lookup, &wants_all, err))
         return false;
     const struct held_record *builtin = records_find_builtin(
-        &call->connection->server->records, lookup.catalog, lookup.op, lookup.is_dynamic);
+        &service_of(call)->records, lookup.catalog, lookup.op, lookup.is_dynamic);
     if (!builtin || wants_all || lookup.backend)
         return registry_call_start(call, wants_all ? LANE_QUERY : LANE_LOOKUP, get_op, err);
     json_put_raw(call_reply(call), "record", record_definition(builtin->record));

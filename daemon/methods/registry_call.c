@@ -38,7 +38,7 @@ static void run(struct disk_task *task, void *registry)
 static void submit(struct lane_call *queued)
 {
     struct connection *connection = queued->call->connection;
-    disk_submit(&connection->server->records.lanes[queued->lane], &queued->task,
+    disk_submit(&service_of(queued->call)->records.lanes[queued->lane], &queued->task,
                 connection->user->uid);
 }
 
@@ -57,13 +57,13 @@ static void on_done(struct disk_task *task)
     struct lane_call *queued = CONTAINER_OF(task, struct lane_call, task);
     struct registry_call *pending = &queued->pending;
     struct call *call = queued->call;
-    struct server *server = call->connection->server;
-    if (pending->has_changed && !records_changed(&server->records, &queued->err)) {
+    struct service *service = service_of(call);
+    if (pending->has_changed && !records_changed(&service->records, &queued->err)) {
         error_prefix(&queued->err, "the change is stored, but running programs may not see it: ");
         queued->ok = false;
     }
     if (pending->has_changed)
-        server_end_stalled_listings(server);
+        connections_end_stalled_listings(&service->connections);
     if (!queued->ok && queued->err.code == ERR_SYSTEM)
         log_line(LEVEL_WARNING, "%s", queued->err.message);
 
@@ -92,14 +92,13 @@ bool registry_call_start(struct call *call, enum lane lane, registry_call_fn *an
     struct lane_call *queued = malloc(sizeof *queued);
     if (!queued)
         return fail_memory(err);
-    *queued =
-        (struct lane_call){ .pending = { call, &connection->server->records, connection->user },
-                            .call = call,
-                            .lane = lane,
-                            .answer = answer,
-                            .task = { run, on_done },
-                            .pager = { resume },
-                            .ok = true };
+    *queued = (struct lane_call){ .pending = { call, &service_of(call)->records, connection->user },
+                                  .call = call,
+                                  .lane = lane,
+                                  .answer = answer,
+                                  .task = { run, on_done },
+                                  .pager = { resume },
+                                  .ok = true };
     submit(queued);
     return true;
 }

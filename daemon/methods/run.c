@@ -59,7 +59,7 @@ static void finish(struct run *run, const struct error *err)
         refuse(run, *err);
         return;
     }
-    call->connection->server->n_runs++;
+    service_of(call)->n_runs++;
     struct text *reply = call_reply(call);
     struct view out = *run->served.plan.launch.out;
     if (plan_selects(&run->served.plan)) {
@@ -135,7 +135,7 @@ static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const st
         run->offload.run = execute;
         run->offload.done = on_executed;
         struct connection *connection = run->call->connection;
-        offload_submit(&connection->server->loop, &connection->user->offloads, &run->offload,
+        offload_submit(&service_of(run->call)->loop, &connection->user->offloads, &run->offload,
                        amount_of_work(&run->served.plan.launch));
     }
 }
@@ -179,7 +179,7 @@ static bool set_limits(struct run *run, struct error *err)
 
 bool method_run(struct call *call, struct error *err)
 {
-    call->times = &call->connection->server->run_times;
+    call->times = &service_of(call)->run_times;
     struct run *run = malloc(sizeof *run); /* several KB, of which a request fills little */
     if (!run)
         return fail_memory(err);
@@ -196,6 +196,6 @@ bool method_run(struct call *call, struct error *err)
     if (run->served.plan.launch.n_elems == 0)
         on_kernel(&run->waiter, NULL, NULL);
     else
-        jit_get(&call->connection->server->jit, &run->served.plan.key, &run->waiter);
+        jit_get(&service_of(call)->jit, &run->served.plan.key, &run->waiter);
     return true;
 }

@@ -2,7 +2,7 @@
  * trusts no client's plan. Loop thread. */
 #pragma once
 
-#include "daemon/rpc/connection.h"
+#include "daemon/rpc/call.h"
 #include "ops/plan/plan.h"
 
 struct served_request {

@@ -34,12 +34,12 @@ static int busiest_first(const void *left, const void *right)
 }
 
 /* `clients` has room for one of each connection. Returns how many there are. */
-static size_t gather_clients(const struct connection *asking, struct client *clients)
+static size_t gather_clients(const struct call *call, struct client *clients)
 {
     size_t n_connections = 0, n_clients = 0;
     const struct connection *each;
-    LIST_FOREACH(each, &asking->server->connections, link)
-    if (may_see(asking->user, each->user))
+    LIST_FOREACH(each, &service_of(call)->connections.open, link)
+    if (may_see(call->connection->user, each->user))
         clients[n_connections++] =
             (struct client){ each->pid, each->user->uid, 1, each->n_calls, each->buffers.n_bytes };
     qsort(clients, n_connections, sizeof *clients, compare_identities);
@@ -57,11 +57,11 @@ static size_t gather_clients(const struct connection *asking, struct client *cli
     return n_clients;
 }
 
-static void put_clients(struct text *reply, const struct connection *asking)
+static void put_clients(struct text *reply, const struct call *call)
 {
     AUTO_FREE struct client *clients =
-        calloc((size_t)asking->server->n_connections + 1, sizeof *clients);
-    size_t n_clients = clients ? gather_clients(asking, clients) : 0;
+        calloc((size_t)service_of(call)->connections.n_open + 1, sizeof *clients);
+    size_t n_clients = clients ? gather_clients(call, clients) : 0;
     json_begin(reply, "clients", '[');
     for (size_t i = 0; i < n_clients && i < MAX_LISTED_CLIENTS; i++) {
         json_begin(reply, NULL, '{');
@@ -84,13 +84,13 @@ static void put_amounts(struct text *reply, const char *key, const int64_t *amou
     json_end(reply, '}');
 }
 
-static void put_users(struct text *reply, const struct connection *asking)
+static void put_users(struct text *reply, const struct call *call)
 {
     struct user *user;
     json_begin(reply, "users", '[');
-    LIST_FOREACH(user, &asking->server->users, link)
+    LIST_FOREACH(user, &service_of(call)->connections.users, link)
     {
-        if (!may_see(asking->user, user))
+        if (!may_see(call->connection->user, user))
             continue;
         user_keep_time(user);
         json_begin(reply, NULL, '{');
@@ -102,26 +102,26 @@ static void put_users(struct text *reply, const struct connection *asking)
     json_end(reply, ']');
 }
 
-static void put_settings(struct text *reply, const struct connection *asking)
+static void put_settings(struct text *reply, const struct call *call)
 {
-    const struct server *server = asking->server;
-    const struct config *config = server->config;
+    const struct service *service = service_of(call);
+    const struct config *config = service->config;
     json_put_int(reply, "pid", getpid());
     json_put_string(reply, "version", VERSION);
     json_put_string(reply, "socket", config->address.sun_path);
     json_put_bool(reply, "system", config->is_system);
     json_put_string(reply, "state_dir", config->state_dir);
-    if (server->records.is_in_memory)
-        json_put_string(reply, "state_problem", server->records.problem.message);
-    put_target(reply, asking->target);
+    if (service->records.is_in_memory)
+        json_put_string(reply, "state_problem", service->records.problem.message);
+    put_target(reply, call->connection->target);
     json_put_string(reply, "generator", generator_id);
     json_put_int(reply, "threads", config->n_threads);
-    json_put_int(reply, "uptime_ms", (now_ns() - server->started_ns) / 1000000);
+    json_put_int(reply, "uptime_ms", (now_ns() - service->started_ns) / 1000000);
 }
 
-static void put_kernels(struct text *reply, const struct server *server)
+static void put_kernels(struct text *reply, const struct service *service)
 {
-    const struct jit *jit = &server->jit;
+    const struct jit *jit = &service->jit;
     int64_t pids[MAX_WORKERS];
     json_put_ints(reply, "workers", workers_pids(&jit->workers, pids), pids);
     json_put_int(reply, "compiles", jit->compile_times.n_samples);
@@ -132,7 +132,7 @@ static void put_kernels(struct text *reply, const struct server *server)
     json_put_int(reply, "kernels_in_memory", jit->memory.n_kernels);
     json_put_int(reply, "kernels_on_disk", jit->cache_counts.n_entries);
     json_put_int(reply, "cache_bytes", jit->cache_counts.n_bytes);
-    json_put_int(reply, "cache_limit_bytes", server->config->max_cache_bytes);
+    json_put_int(reply, "cache_limit_bytes", service->config->max_cache_bytes);
     json_put_int(reply, "cache_evictions", jit->cache_counts.n_evicted);
     json_put_int(reply, "cache_damage", jit->cache_counts.n_damaged);
     json_put_int(reply, "cache_write_failures", jit->n_write_failures);
@@ -141,24 +141,24 @@ static void put_kernels(struct text *reply, const struct server *server)
 bool method_get_status(struct call *call, struct error *err)
 {
     (void)err;
-    const struct server *server = call->connection->server;
+    const struct service *service = service_of(call);
     struct text *reply = call_reply(call);
-    put_settings(reply, call->connection);
-    json_put_int(reply, "connections", server->n_connections);
-    json_put_int(reply, "refused_connections", server->listener.n_refused);
-    json_put_int(reply, "calls", server->n_calls);
-    json_put_int(reply, "runs", server->n_runs);
-    put_kernels(reply, server);
+    put_settings(reply, call);
+    json_put_int(reply, "connections", service->connections.n_open);
+    json_put_int(reply, "refused_connections", service->listener.n_refused);
+    json_put_int(reply, "calls", service->connections.n_calls);
+    json_put_int(reply, "runs", service->n_runs);
+    put_kernels(reply, service);
     json_begin(reply, "times", '{');
-    histogram_write(reply, "compile", &server->jit.compile_times);
-    histogram_write(reply, "run", &server->run_times);
-    histogram_write(reply, "image", &server->image_times);
-    histogram_write(reply, "other", &server->other_times);
+    histogram_write(reply, "compile", &service->jit.compile_times);
+    histogram_write(reply, "run", &service->run_times);
+    histogram_write(reply, "image", &service->image_times);
+    histogram_write(reply, "other", &service->connections.call_times);
     json_end(reply, '}');
-    put_clients(reply, call->connection);
-    put_users(reply, call->connection);
-    if (server->config->is_system)
-        put_amounts(reply, "quotas", server->config->quotas, N_QUOTAS);
+    put_clients(reply, call);
+    put_users(reply, call);
+    if (service->config->is_system)
+        put_amounts(reply, "quotas", service->config->quotas, N_QUOTAS);
     call_finish(call);
     return true;
 }

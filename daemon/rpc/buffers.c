@@ -1,7 +1,6 @@
 #include "daemon/rpc/buffers.h"
 
 #include "base/cleanup.h"
-#include "daemon/sched/user.h"
 
 #include <inttypes.h>
 #include <linux/magic.h>

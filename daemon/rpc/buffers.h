@@ -3,6 +3,7 @@
  * A connection has one call under way at most, so no buffer can go while a kernel is using it. */
 #pragma once
 
+#include "daemon/sched/user.h"
 #include "proto/tensor_json.h"
 
 #include <sys/queue.h>

@@ -1,8 +1,6 @@
 #include "daemon/rpc/call.h"
 
 #include "base/system.h"
-#include "daemon/methods/methods.h"
-#include "daemon/rpc/connection.h"
 #include "proto/interface.h"
 
 #include <inttypes.h>
@@ -60,7 +58,7 @@ static void end(struct call *call)
     close_fd(&call->fd);
     held_record_unref(call->record);
     *call = (struct call){ .connection = connection, .fd = -1 };
-    connection_advance(connection);
+    connection->advance(connection);
 }
 
 struct text *call_reply(struct call *call)
@@ -83,7 +81,7 @@ void call_continue(struct call *call, struct pager *pager)
     if (call->connection->is_closed)
         call_resume(call);
     else
-        connection_advance(call->connection);
+        call->connection->advance(call->connection);
 }
 
 void call_resume(struct call *call)
@@ -204,9 +202,9 @@ static bool claim_fds(struct call *call, struct error *err)
     return n_stated <= n_queued || fail_missing_fd(call->connection, err);
 }
 
-static bool read_envelope(struct call *call, const char *message, const char **method,
-                          struct error *err)
+bool call_start(struct call *call, const char *message, const char **method, struct error *err)
 {
+    call->is_active = true;
     if (!json_check_call(message, err))
         return false;
     call->message = json_parse_object(message, err);
@@ -217,18 +215,4 @@ static bool read_envelope(struct call *call, const char *message, const char **m
              json_get_string(call->message, "method", REQUIRED, method, err) &&
              json_get_object(call->message, "parameters", OPTIONAL, &call->parameters, err)) ||
             fail_envelope(err));
-}
-
-void call_start(struct call *call, const char *message, int64_t started_ns)
-{
-    struct server *server = call->connection->server;
-    call->is_active = true;
-    call->started_ns = started_ns;
-    call->times = &server->other_times;
-    call->connection->n_calls++;
-    server->n_calls++;
-    const char *method = "";
-    struct error err;
-    if (!read_envelope(call, message, &method, &err) || !methods_dispatch(call, method, &err))
-        call_fail(call, &err);
 }

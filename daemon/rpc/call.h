@@ -4,6 +4,9 @@
  * called, then or later. After that it must not touch the call, whose connection may be gone. */
 #pragma once
 
+#include "daemon/process/histogram.h"
+#include "daemon/records.h"
+#include "daemon/rpc/connection.h"
 #include "json/read.h"
 #include "json/write.h"
 
@@ -31,7 +34,9 @@ struct call {
     struct histogram *times; /* where its duration goes, or NULL */
 };
 
-void call_start(struct call *call, const char *message, int64_t started_ns);
+/* Reads the message's envelope, and sets `method` to a name that lasts as long as the call. The
+ * call is under way even if this fails, and then needs call_fail(). */
+bool call_start(struct call *call, const char *message, const char **method, struct error *err);
 
 /* Answers a message that could not even be read. */
 void call_refuse(struct call *call, const struct error *err);

@@ -1,4 +1,4 @@
-#include "daemon/rpc/connection.h"
+#include "daemon/rpc/connections.h"
 
 #include "base/system.h"
 #include "proto/interface.h"
@@ -7,100 +7,135 @@
  * whatever its user's quota. */
 enum { BATCH_BYTES = 64 << 10 };
 
+/* A connection, with what this file needs to move it along. */
+struct driver {
+    struct connection connection;
+    struct connections *all;
+    uv_poll_t poll;
+    int events;
+    struct call call;
+    struct turn turn;
+
+    /* What the user is charged for the channel's queues. */
+    int64_t n_queued_bytes;
+    int64_t n_queued_fds;
+
+    bool is_advancing;
+    bool has_sent_all; /* the client has shut its side, and may still be reading */
+    bool is_handle_closed;
+};
+
 static void on_poll(uv_poll_t *poll, int status, int events);
 
-/* Makes `*charged`, and its part of the user's total, `amount`. */
-static void recharge(struct connection *connection, enum quota quota, int64_t *charged,
-                     int64_t amount)
+static struct driver *driver_of(struct connection *connection)
 {
-    connection->user->used[quota] += amount - *charged;
+    return CONTAINER_OF(connection, struct driver, connection);
+}
+
+/* Changes the connection's charge against a quota from `*charged` to `amount`. */
+static void recharge(struct driver *driver, enum quota quota, int64_t *charged, int64_t amount)
+{
+    driver->connection.user->used[quota] += amount - *charged;
     *charged = amount;
 }
 
-/* A call stays in `in` until it is answered, and stands there for its parsed copy too. */
-static void charge_channel(struct connection *connection)
+/* A call's text stays in `in` until it is answered, so its parsed copy needs no charge of its own.
+ */
+static void charge_channel(struct driver *driver)
 {
-    const struct channel *channel = &connection->channel;
-    recharge(connection, QUOTA_FDS, &connection->n_queued_fds, channel->n_fds);
-    recharge(connection, QUOTA_QUEUED_BYTES, &connection->n_queued_bytes,
+    const struct channel *channel = &driver->connection.channel;
+    recharge(driver, QUOTA_FDS, &driver->n_queued_fds, channel->n_fds);
+    recharge(driver, QUOTA_QUEUED_BYTES, &driver->n_queued_bytes,
              (int64_t)(channel->in.size + channel->out.size));
 }
 
-static void free_if_unused(struct connection *connection)
+static void free_if_unused(struct driver *driver)
 {
-    if (!connection->is_handle_closed || connection->call.is_active)
+    if (!driver->is_handle_closed || driver->call.is_active)
         return;
-    buffers_fini(&connection->buffers, &connection->server->loop);
+    struct connection *connection = &driver->connection;
+    buffers_fini(&connection->buffers, driver->all->loop);
     sets_fini(&connection->sets);
     struct user *user = connection->user;
-    unread_fds_hang_up(&connection->server->unread_fds, take_fd(&connection->channel.socket), user,
+    unread_fds_hang_up(&driver->all->unread_fds, take_fd(&connection->channel.socket), user,
                        connection->n_unread_fds);
     channel_fini(&connection->channel);
-    user_refund(user, QUOTA_FDS, connection->n_queued_fds);
-    user_refund(user, QUOTA_QUEUED_BYTES, connection->n_queued_bytes);
+    user_refund(user, QUOTA_FDS, driver->n_queued_fds);
+    user_refund(user, QUOTA_QUEUED_BYTES, driver->n_queued_bytes);
     user_refund(user, QUOTA_CONNECTIONS, 1);
-    free(connection);
+    free(driver);
 }
 
 static void on_closed(uv_handle_t *poll)
 {
-    struct connection *connection = poll->data;
-    connection->is_handle_closed = true;
-    free_if_unused(connection);
+    struct driver *driver = poll->data;
+    driver->is_handle_closed = true;
+    free_if_unused(driver);
 }
 
-void connection_close(struct connection *connection)
+static void close_connection(struct driver *driver)
 {
+    struct connection *connection = &driver->connection;
     if (connection->is_closed)
         return;
     connection->is_closed = true;
     LIST_REMOVE(connection, link);
-    turn_cancel(&connection->server->turns, &connection->user->turns, &connection->turn);
-    uv_close((uv_handle_t *)&connection->poll, on_closed);
-    server_count_connection(connection->server, -1);
-    call_resume(&connection->call);
-}
-
-void connection_drain(struct connection *connection)
-{
-    shutdown(connection->channel.socket, SHUT_RD);
+    turn_cancel(&driver->all->turns, &connection->user->turns, &driver->turn);
+    uv_close((uv_handle_t *)&driver->poll, on_closed);
+    driver->all->n_open--;
+    driver->all->on_count(driver->all);
+    call_resume(&driver->call);
 }
 
 /* Changing what is polled costs system calls, and a call that is answered at once changes nothing.
  */
-static void poll_for(struct connection *connection, int events)
+static void poll_for(struct driver *driver, int events)
 {
-    if (events != connection->events)
-        uv_poll_start(&connection->poll, events, on_poll);
-    connection->events = events;
+    if (events != driver->events)
+        uv_poll_start(&driver->poll, events, on_poll);
+    driver->events = events;
 }
 
-static bool next_message(struct connection *connection, const char **message, struct error *err)
+static bool next_message(struct driver *driver, const char **message, struct error *err)
 {
+    struct connection *connection = &driver->connection;
     int64_t room = min_i64(user_room(connection->user, QUOTA_QUEUED_BYTES), MAX_CALL_BYTES) +
-                   connection->n_queued_bytes;
+                   driver->n_queued_bytes;
     connection->channel.max_message_bytes =
         (size_t)min_i64(max_i64(room, BATCH_BYTES), MAX_CALL_BYTES);
     return channel_next(&connection->channel, message, err) ||
            (room < MAX_CALL_BYTES && user_refuse(connection->user, QUOTA_QUEUED_BYTES, err));
 }
 
-/* Returns whether it stopped for want of a message. */
-static bool take_calls(struct connection *connection)
+static void start_call(struct driver *driver, const char *message, int64_t started_ns)
 {
-    struct channel *channel = &connection->channel;
-    struct turn_share *share = &connection->user->turns;
+    struct call *call = &driver->call;
+    call->started_ns = started_ns;
+    call->times = &driver->all->call_times;
+    driver->connection.n_calls++;
+    driver->all->n_calls++;
+    const char *method = "";
+    struct error err;
+    if (!call_start(call, message, &method, &err) || !driver->all->dispatch(call, method, &err))
+        call_fail(call, &err);
+}
+
+/* Returns whether it stopped because no whole message is left. */
+static bool take_calls(struct driver *driver)
+{
+    struct channel *channel = &driver->connection.channel;
+    struct turn_share *share = &driver->connection.user->turns;
     int64_t last_ns = now_ns();
-    while (!connection->call.is_active && channel_unsent(channel) < BATCH_BYTES &&
-           channel->out_fd < 0 && !channel->out.failed && !connection->turn.is_waiting) {
+    while (!driver->call.is_active && channel_unsent(channel) < BATCH_BYTES &&
+           channel->out_fd < 0 && !channel->out.failed && !driver->turn.is_waiting) {
         const char *message;
         struct error err;
         if (channel_unconsumed(channel) && !turn_share_has_time(share))
-            turn_wait(&connection->server->turns, share, &connection->turn);
-        else if (!next_message(connection, &message, &err))
-            call_refuse(&connection->call, &err);
+            turn_wait(&driver->all->turns, share, &driver->turn);
+        else if (!next_message(driver, &message, &err))
+            call_refuse(&driver->call, &err);
         else if (message)
-            call_start(&connection->call, message, last_ns);
+            start_call(driver, message, last_ns);
         else
             return true;
         int64_t spent_ns = now_ns() - last_ns;
@@ -110,68 +145,72 @@ static bool take_calls(struct connection *connection)
     return false;
 }
 
-void connection_advance(struct connection *connection)
+/* Does whatever has become possible: more calls, sending, closing, or freeing the connection. */
+static void advance(struct connection *connection)
 {
-    if (connection->is_advancing)
+    struct driver *driver = driver_of(connection);
+    if (driver->is_advancing)
         return;
     if (connection->is_closed) {
-        free_if_unused(connection);
+        free_if_unused(driver);
         return;
     }
 
     bool is_starved;
     enum transfer sent;
-    connection->is_advancing = true;
+    driver->is_advancing = true;
     do {
-        is_starved = take_calls(connection);
+        is_starved = take_calls(driver);
         sent =
             connection->channel.out.failed ? TRANSFER_CLOSED : channel_flush(&connection->channel);
-    } while (sent == TRANSFER_DONE && !is_starved && !connection->turn.is_waiting &&
-             !connection->call.is_active);
-    connection->is_advancing = false;
-    charge_channel(connection);
+    } while (sent == TRANSFER_DONE && !is_starved && !driver->turn.is_waiting &&
+             !driver->call.is_active);
+    driver->is_advancing = false;
+    charge_channel(driver);
 
-    /* libuv reports a hang-up as whatever event was asked for. Asking for one that never comes
-     * tells a client that is gone from one that has only finished sending, which UV_DISCONNECT
-     * cannot. */
+    /* During a call we poll for UV_PRIORITIZED, which no client sends, because libuv reports a
+     * hang-up as whatever event was asked for. UV_DISCONNECT would also report a client that has
+     * only finished sending. */
     if (sent == TRANSFER_BLOCKED) {
-        poll_for(connection, UV_WRITABLE);
-    } else if (sent == TRANSFER_DONE && connection->call.is_active) {
-        poll_for(connection, UV_PRIORITIZED);
-        call_resume(&connection->call);
-    } else if (sent != TRANSFER_DONE || (is_starved && connection->has_sent_all)) {
-        connection_close(connection);
-    } else if (is_starved || connection->events == UV_WRITABLE) {
-        poll_for(connection, UV_READABLE);
+        poll_for(driver, UV_WRITABLE);
+    } else if (sent == TRANSFER_DONE && driver->call.is_active) {
+        poll_for(driver, UV_PRIORITIZED);
+        call_resume(&driver->call);
+    } else if (sent != TRANSFER_DONE || (is_starved && driver->has_sent_all)) {
+        close_connection(driver);
+    } else if (is_starved || driver->events == UV_WRITABLE) {
+        poll_for(driver, UV_READABLE);
     }
 }
 
 static void take_turn(struct turn *turn)
 {
-    connection_advance(CONTAINER_OF(turn, struct connection, turn));
+    advance(&CONTAINER_OF(turn, struct driver, turn)->connection);
 }
 
-static void count_fds(struct connection *connection)
+/* Refunds the fds that the client has read, and closes new ones that pass the user's quota. */
+static void count_fds(struct driver *driver)
 {
+    struct connection *connection = &driver->connection;
     struct channel *channel = &connection->channel;
     if (connection->n_unread_fds && !socket_has_unread(channel->socket))
-        recharge(connection, QUOTA_FDS, &connection->n_unread_fds, 0);
-    while (channel->n_fds > connection->n_queued_fds &&
-           channel->n_fds - connection->n_queued_fds > user_room(connection->user, QUOTA_FDS)) {
+        recharge(driver, QUOTA_FDS, &connection->n_unread_fds, 0);
+    while (channel->n_fds > driver->n_queued_fds &&
+           channel->n_fds - driver->n_queued_fds > user_room(connection->user, QUOTA_FDS)) {
         close_fd(&channel->fds[--channel->n_fds]);
         connection->has_refused_fd = true;
     }
 }
 
-static void receive(struct connection *connection)
+static void receive(struct driver *driver)
 {
-    struct channel *channel = &connection->channel;
+    struct channel *channel = &driver->connection.channel;
     struct error err;
     enum transfer received = channel_receive(channel);
-    count_fds(connection);
+    count_fds(driver);
     if (received == TRANSFER_DONE || received == TRANSFER_BLOCKED)
         return;
-    connection->has_sent_all = true;
+    driver->has_sent_all = true;
     if (received == TRANSFER_NO_MEMORY)
         (void)fail_memory(&err);
     else if (channel->in.size)
@@ -179,50 +218,87 @@ static void receive(struct connection *connection)
                   channel->in.size);
     else
         return;
-    connection->is_advancing = true;
-    call_refuse(&connection->call, &err);
-    connection->is_advancing = false;
+    driver->is_advancing = true;
+    call_refuse(&driver->call, &err);
+    driver->is_advancing = false;
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events)
 {
-    struct connection *connection = poll->data;
-    if (connection->turn.is_waiting && status == 0 && !(events & UV_WRITABLE)) {
-        /* Its turn will find out whether it has gone. Most come too soon for this to happen. */
+    struct driver *driver = poll->data;
+    if (driver->turn.is_waiting && status == 0 && !(events & UV_WRITABLE)) {
+        /* The connection may not read before its turn, so the event would repeat. The turn will
+         * find out whether the client has gone. Most turns come before any such event. */
         uv_poll_stop(poll);
-        connection->events = 0;
+        driver->events = 0;
     } else if (status < 0 || events & UV_PRIORITIZED) {
-        connection_close(connection);
+        close_connection(driver);
     } else {
         if (events & UV_READABLE)
-            receive(connection);
-        connection_advance(connection);
+            receive(driver);
+        advance(&driver->connection);
     }
 }
 
-bool connection_start(struct server *server, int socket, struct user *user, pid_t pid,
-                      struct error *err)
+bool connections_add(struct connections *connections, int socket, struct user *user, pid_t pid,
+                     struct error *err)
 {
     if (!user_charge(user, QUOTA_CONNECTIONS, 1, err))
         return false;
-    struct connection *connection = calloc(1, sizeof *connection);
-    if (!connection || uv_poll_init(&server->loop, &connection->poll, socket) < 0) {
-        free(connection);
+    struct driver *driver = calloc(1, sizeof *driver);
+    if (!driver || uv_poll_init(connections->loop, &driver->poll, socket) < 0) {
+        free(driver);
         user_refund(user, QUOTA_CONNECTIONS, 1);
         return fail_memory(err);
     }
+    struct connection *connection = &driver->connection;
     struct error checked_at_start;
-    target_parse(server->config->cpu, isa_of_host(), &connection->target, &checked_at_start);
-    connection->n_threads = server->config->n_threads;
-    connection->server = server;
+    target_parse(connections->config->cpu, isa_of_host(), &connection->target, &checked_at_start);
+    connection->n_threads = connections->config->n_threads;
+    connection->advance = advance;
+    connection->context = connections->context;
     connection->user = connection->buffers.user = connection->sets.user = user;
     connection->pid = pid;
-    connection->poll.data = connection;
-    connection->call = (struct call){ .connection = connection, .fd = -1 };
-    connection->turn.take = take_turn;
     channel_init(&connection->channel, socket, MAX_CALL_BYTES);
-    LIST_INSERT_HEAD(&server->connections, connection, link);
-    server_count_connection(server, 1);
-    poll_for(connection, UV_READABLE);
+    driver->all = connections;
+    driver->poll.data = driver;
+    driver->call = (struct call){ .connection = connection, .fd = -1 };
+    driver->turn.take = take_turn;
+    LIST_INSERT_HEAD(&connections->open, connection, link);
+    connections->n_open++;
+    connections->on_count(connections);
+    poll_for(driver, UV_READABLE);
     return true;
+}
+
+void connections_drain(struct connections *connections)
+{
+    struct connection *connection;
+    LIST_FOREACH(connection, &connections->open, link)
+    shutdown(connection->channel.socket, SHUT_RD);
+}
+
+void connections_close_all(struct connections *connections)
+{
+    while (!LIST_EMPTY(&connections->open))
+        close_connection(driver_of(LIST_FIRST(&connections->open)));
+}
+
+void connections_end_stalled_listings(struct connections *connections)
+{
+    struct connection *connection;
+    LIST_FOREACH(connection, &connections->open, link)
+    call_end_if_stalled(&driver_of(connection)->call, connections->config->stall_timeout_ms);
+}
+
+void connections_init(struct connections *connections)
+{
+    turns_init(&connections->turns, connections->loop);
+    unread_fds_init(&connections->unread_fds, connections->loop);
+}
+
+void connections_fini(struct connections *connections)
+{
+    unread_fds_fini(&connections->unread_fds);
+    users_fini(&connections->users);
 }

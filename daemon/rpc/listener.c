@@ -1,7 +1,6 @@
 #include "daemon/rpc/listener.h"
 
 #include "daemon/process/log.h"
-#include "daemon/rpc/connection.h"
 #include "proto/interface.h"
 
 #include <inttypes.h>
@@ -56,8 +55,8 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
     struct listener *listener = poll->data;
-    struct server *server = listener->server;
-    AUTO_CLOSE int fd = accept4(server->home->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct connections *connections = listener->connections;
+    AUTO_CLOSE int fd = accept4(listener->home->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0) {
         if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
             pause_accepting(listener);
@@ -66,9 +65,9 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     struct error err;
     struct ucred peer = socket_peer(fd);
     struct user *user = check_spare_fds(fd, &err)
-                            ? users_get(&server->users, peer.uid, server->config, &err)
+                            ? users_get(&connections->users, peer.uid, connections->config, &err)
                             : NULL;
-    if (user && connection_start(server, fd, user, peer.pid, &err)) {
+    if (user && connections_add(connections, fd, user, peer.pid, &err)) {
         take_fd(&fd);
         return;
     }
@@ -78,25 +77,25 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     refuse(fd, &err);
 }
 
-/* A daemon that nobody can reach would only keep its successor from the state folder. */
 static void on_socket_changed(uv_fs_event_t *watch, const char *name, int events, int status)
 {
     (void)name, (void)events, (void)status;
-    struct server *server = ((struct listener *)watch->data)->server;
-    if (!home_is_reachable(server->home))
-        server_stop(server, "its socket was removed");
+    struct listener *listener = watch->data;
+    if (!home_is_reachable(listener->home))
+        listener->on_unreachable(listener);
 }
 
-void listener_start(struct listener *listener, struct server *server)
+void listener_start(struct listener *listener)
 {
-    *listener = (struct listener){ .server = server };
-    uv_poll_init(&server->loop, &listener->poll, server->home->listener);
-    uv_timer_init(&server->loop, &listener->retry);
-    uv_fs_event_init(&server->loop, &listener->watch);
+    uv_loop_t *loop = listener->connections->loop;
+    const struct config *config = listener->home->config;
+    uv_poll_init(loop, &listener->poll, listener->home->listener);
+    uv_timer_init(loop, &listener->retry);
+    uv_fs_event_init(loop, &listener->watch);
     listener->poll.data = listener->retry.data = listener->watch.data = listener;
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);
-    if (server->config->listener < 0) /* if there is no watch to be had, we do without */
-        uv_fs_event_start(&listener->watch, on_socket_changed, server->config->address.sun_path, 0);
+    if (config->listener < 0) /* the daemon also serves if the watch cannot start */
+        uv_fs_event_start(&listener->watch, on_socket_changed, config->address.sun_path, 0);
 }
 
 void listener_stop(struct listener *listener)
@@ -104,5 +103,5 @@ void listener_stop(struct listener *listener)
     uv_close((uv_handle_t *)&listener->poll, NULL);
     uv_close((uv_handle_t *)&listener->retry, NULL);
     uv_close((uv_handle_t *)&listener->watch, NULL);
-    home_stop_listening(listener->server->home);
+    home_stop_listening(listener->home);
 }

@@ -1,10 +1,7 @@
 #include "daemon/rpc/sets.h"
 
-#include "daemon/methods/methods.h"
-#include "daemon/methods/served_request.h"
-#include "daemon/sched/offload.h"
+#include "base/cleanup.h"
 #include "proto/interface.h"
-#include "json/write.h"
 
 #include <inttypes.h>
 
@@ -50,39 +47,9 @@ void sets_fini(struct sets *sets)
     }
 }
 
-/* The members are copied off the loop. */
-struct preparation {
-    struct call *call;
-    struct view given;
-    struct text storage;
-    struct prepared_set *prepared;
-    struct offload offload;
-};
-
-static void preparation_free(struct preparation *preparation)
+bool sets_add(struct sets *sets, struct view *given, int64_t *handle, void **members,
+              struct error *err)
 {
-    text_fini(&preparation->storage);
-    free(preparation);
-}
-
-static void copy_members(struct offload *offload)
-{
-    struct preparation *preparation = CONTAINER_OF(offload, struct preparation, offload);
-    view_read(&preparation->given, 0, preparation->given.n_elems, preparation->prepared->members);
-}
-
-static void on_copied(struct offload *offload)
-{
-    struct preparation *preparation = CONTAINER_OF(offload, struct preparation, offload);
-    struct call *call = preparation->call;
-    json_put_int(call_reply(call), "set", preparation->prepared->handle);
-    preparation_free(preparation);
-    call_finish(call);
-}
-
-static bool add(struct sets *sets, struct preparation *preparation, struct error *err)
-{
-    struct view *given = &preparation->given;
     if (!set_trim_members(given, err))
         return false;
     if (sets->n_sets == MAX_PREPARED_SETS ||
@@ -105,41 +72,15 @@ static bool add(struct sets *sets, struct preparation *preparation, struct error
     LIST_INSERT_HEAD(&sets->list, prepared, link);
     sets->n_sets++;
     sets->n_members += given->n_elems;
-    preparation->prepared = prepared;
+    *handle = prepared->handle;
+    *members = prepared->members;
     return true;
 }
 
-bool method_prepare_set(struct call *call, struct error *err)
+bool sets_release(struct sets *sets, int64_t handle, struct error *err)
 {
-    struct connection *connection = call->connection;
-    struct preparation *preparation = calloc(1, sizeof *preparation);
-    if (!preparation)
-        return fail_memory(err);
-    const cJSON *members = NULL;
-    if (!json_get_object(call->parameters, "members", REQUIRED, &members, err) ||
-        !served_read_tensor(connection, members, &preparation->given, &preparation->storage, err) ||
-        !add(&connection->sets, preparation, err)) {
-        preparation_free(preparation);
-        return false;
-    }
-    preparation->call = call;
-    preparation->offload = (struct offload){ copy_members, on_copied };
-    offload_submit(&connection->server->loop, &connection->user->offloads, &preparation->offload,
-                   preparation->given.n_elems);
-    return true;
-}
-
-bool method_release_set(struct call *call, struct error *err)
-{
-    struct sets *sets = &call->connection->sets;
-    int64_t handle = 0;
-    struct prepared_set *prepared = json_get_int(call->parameters, "set", REQUIRED, &handle, err)
-                                        ? find(sets, handle, err)
-                                        : NULL;
-    if (!prepared)
-        return false;
-    drop(sets, prepared);
-    call_reply(call);
-    call_finish(call);
-    return true;
+    struct prepared_set *prepared = find(sets, handle, err);
+    if (prepared)
+        drop(sets, prepared);
+    return prepared != NULL;
 }

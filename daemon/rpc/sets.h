@@ -3,6 +3,7 @@
  * A connection has one call under way at most, so no set can go while a kernel is using it. */
 #pragma once
 
+#include "daemon/sched/user.h"
 #include "runtime/set.h"
 
 #include <sys/queue.h>
@@ -18,6 +19,13 @@ struct sets {
     int64_t last_handle;
 };
 
+/* Adds a set with room for the members of `given`, after trimming that view with
+ * set_trim_members(). Copy them to `members`, densely, before the call ends. */
+bool sets_add(struct sets *sets, struct view *given, int64_t *handle, void **members,
+              struct error *err);
+
 /* NULL on failure. */
 struct set *sets_find(const struct sets *sets, int64_t handle, struct error *err);
+
+bool sets_release(struct sets *sets, int64_t handle, struct error *err);
 void sets_fini(struct sets *sets);
