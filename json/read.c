@@ -1,42 +1,7 @@
 #include "json/read.h"
 
-#include "proto/interface.h"
-
 #include <errno.h>
 #include <string.h>
-
-/* Just past the string whose contents start at `at`; NULL if it holds \u0000. */
-static const char *skip_string(const char *at)
-{
-    for (at += strcspn(at, "\"\\"); *at == '\\'; at += strcspn(at, "\"\\")) {
-        if (strncmp(at, "\\u0000", 6) == 0)
-            return NULL;
-        at += at[1] ? 2 : 1;
-    }
-    return at + (*at == '"');
-}
-
-bool json_check_call(const char *text, struct error *err)
-{
-    int n_values = 0, depth = 0;
-    for (const char *at = text; *at;) {
-        char c = *at++;
-        if (c == '"') {
-            at = skip_string(at);
-            if (!at) /* cJSON would cut the string there */
-                return fail(err, ERR_PROTOCOL, "a string in the message holds \\u0000");
-        } else if (c == ']' || c == '}') {
-            depth--;
-        } else if (c == '[' || c == '{' || c == ',') {
-            depth += c != ',';
-            if (depth > MAX_CALL_DEPTH)
-                return fail(err, ERR_LIMIT, "the message nests deeper than %d", MAX_CALL_DEPTH);
-            if (++n_values > MAX_CALL_VALUES)
-                return fail(err, ERR_LIMIT, "the message has more than %d values", MAX_CALL_VALUES);
-        }
-    }
-    return true;
-}
 
 cJSON *json_parse_object(const char *text, struct error *err)
 {
@@ -52,17 +17,6 @@ cJSON *json_parse_object(const char *text, struct error *err)
     else
         return take(json);
     return NULL;
-}
-
-/* A call looks up dozens of keys, most of them absent. Calls to strcmp() and strcspn() for so few
- * letters were a fifth of its time. */
-cJSON *json_field(const cJSON *object, const char *key)
-{
-    cJSON *field = object ? object->child : NULL;
-    while (field &&
-           !(field->string && field->string[0] == key[0] && strcmp(field->string, key) == 0))
-        field = field->next;
-    return field && (field->type & cJSON_NULL) ? NULL : field;
 }
 
 static bool is_listed(const char *key, const char *keys)
@@ -92,7 +46,7 @@ const char *json_unknown_key(const cJSON *object, const char *keys)
 static bool get_typed(const cJSON *object, const char *key, enum presence presence, int types,
                       const char *expected, const cJSON **value, struct error *err)
 {
-    const cJSON *field = json_field(object, key);
+    const cJSON *field = tree_get(object, key);
     if (!field)
         return presence == OPTIONAL || fail(err, ERR_ARGUMENT, "field '%s' is missing", key);
     if (!(field->type & types))

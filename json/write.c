@@ -2,9 +2,8 @@
 
 #include "base/base64.h"
 
-static void add_quoted(struct text *text, const char *string)
+static void add_escaped(struct text *text, const char *string)
 {
-    text_add(text, "\"");
     for (const unsigned char *s = (const unsigned char *)string; *s;) {
         size_t n = 0;
         while (s[n] >= ' ' && s[n] < 0x80 && s[n] != '"' && s[n] != '\\')
@@ -20,6 +19,12 @@ static void add_quoted(struct text *text, const char *string)
             text_printf(text, "\\u%04x", *s < ' ' ? *s : 0xfffd);
         s += n ? n : 1;
     }
+}
+
+static void add_quoted(struct text *text, const char *string)
+{
+    text_add(text, "\"");
+    add_escaped(text, string);
     text_add(text, "\"");
 }
 
@@ -90,4 +95,28 @@ void json_put_base64(struct text *text, const char *key, const void *bytes, size
     json_put_raw(text, key, "\"");
     base64_encode(text, bytes, size);
     text_add(text, "\"");
+}
+
+void json_put_dotted(struct text *text, const char *key, const char *first, const char *second)
+{
+    json_put_raw(text, key, "\"");
+    add_escaped(text, first);
+    text_add(text, ".");
+    add_escaped(text, second);
+    text_add(text, "\"");
+}
+
+void json_put_tree(struct text *text, const char *key, const cJSON *tree)
+{
+    AUTO_FREE char *printed = cJSON_PrintUnformatted(tree);
+    text->failed |= !printed;
+    json_put_raw(text, key, printed ? printed : "");
+}
+
+void json_put_items(struct text *text, const char *key, const struct text *items)
+{
+    text->failed |= items->failed;
+    json_begin(text, key, '[');
+    text_add_bytes(text, text_string(items), items->size);
+    json_end(text, ']');
 }

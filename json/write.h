@@ -1,10 +1,14 @@
-/* Appends JSON to a text. One thread per text.
+/* Appends JSON to a text. All JSON that the daemon and the library write goes through here. One
+ * thread per text.
  *
- * cJSON would build a tree to print, and round 64-bit integers. `key` is NULL for an array's item
- * or a whole message; commas look after themselves. */
+ * `key` is NULL for an array's item or a whole value. Commas are added where they belong. A failed
+ * allocation sets the text's `failed`. Building a cJSON tree to print would be slower, and would
+ * round 64-bit integers. */
 #pragma once
 
 #include "base/text.h"
+
+#include <cjson/cJSON.h>
 
 /* `bracket` is one of `{[` to begin, and of `}]` to end. */
 void json_begin(struct text *text, const char *key, char bracket);
@@ -17,5 +21,15 @@ void json_put_ints(struct text *text, const char *key, int n, const int64_t *val
 void json_put_bool(struct text *text, const char *key, bool value);
 void json_put_base64(struct text *text, const char *key, const void *bytes, size_t size);
 
-/* `json` is already JSON. */
+/* The string "first.second". */
+void json_put_dotted(struct text *text, const char *key, const char *first, const char *second);
+
+/* A tree that was parsed, and perhaps edited. The registry keeps digests of this text, so its
+ * spelling of strings and numbers must never change. */
+void json_put_tree(struct text *text, const char *key, const cJSON *tree);
+
+/* An array whose items were written to a text of their own. */
+void json_put_items(struct text *text, const char *key, const struct text *items);
+
+/* `json` is already JSON. With "", only the key is written, and the caller appends the value. */
 void json_put_raw(struct text *text, const char *key, const char *json);

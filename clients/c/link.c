@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "clients/c/autostart.h"
 #include "proto/interface.h"
+#include "proto/message.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -52,21 +53,14 @@ struct text *link_begin(struct link *link, const char *method)
 {
     struct text *call = &link->channel.out;
     text_set_size(call, 0);
-    text_add(call, "{\"method\":\"" OPKILN_INTERFACE ".");
-    text_add(call, method);
-    text_add(call, "\",\"parameters\":{");
+    message_begin_call(call, OPKILN_INTERFACE, method);
     return call;
 }
 
 bool link_send(struct link *link, int fd, bool wants_more, struct error *err)
 {
     struct text *call = &link->channel.out;
-    json_end(call, '}');
-    if (wants_more)
-        json_put_bool(call, "more", true);
-    if (fd >= 0)
-        json_put_int(call, "fds", 1);
-    text_add_bytes(call, "}", sizeof "}");
+    message_end(call, (wants_more ? MESSAGE_WANTS_MORE : 0) | (fd >= 0 ? MESSAGE_HAS_FD : 0));
     if (call->failed) {
         text_set_size(call, 0);
         close_fd(&fd);
@@ -126,7 +120,7 @@ bool link_parse_reply(struct link *link, const char *message, struct reply *repl
         link->is_broken = true;
         return false;
     }
-    const char *name = cJSON_GetStringValue(json_field(reply->message, "error"));
+    const char *name = cJSON_GetStringValue(tree_get(reply->message, "error"));
     if (!name)
         return true;
 
@@ -196,10 +190,9 @@ static bool greet(struct link *link, struct error *err)
         return false;
     pass_credentials(link, false);
     link->daemon = link->channel.sender;
-    link->is_trusted =
-        link->daemon.uid == geteuid() ||
-        (client->trusts_system && cJSON_IsTrue(json_field(reply.parameters, "system")) &&
-         address_is_from_root(&client->address));
+    link->is_trusted = link->daemon.uid == geteuid() ||
+                       (client->trusts_system && tree_flag(reply.parameters, "system") &&
+                        address_is_from_root(&client->address));
 
     pthread_mutex_lock(&client->lock);
     bool ok = generation_follow(&client->generation, reply.fd, err);

@@ -4,6 +4,7 @@
 #include "clients/c/convert.h"
 #include "clients/c/link.h"
 #include "clients/c/served.h"
+#include "proto/message.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,37 +20,27 @@ struct query {
     const int *fd; /* to send with the call, or NULL */
 };
 
-/* The length of the parameters in a message that is laid out as our daemon's plain replies are, or
- * 0. To parse a listing and print it again would take most of its time, and round its numbers. */
-static size_t measure_parameters(const char *message, size_t *start, bool *continues)
-{
-    static const char opening[] = "{\"parameters\":", more[] = ",\"continues\":true}";
-    size_t length = strlen(message), n_more = sizeof more - 1;
-    *start = sizeof opening - 1;
-    if (strncmp(message, opening, *start) != 0)
-        return 0;
-    *continues = length > *start + n_more && strcmp(message + length - n_more, more) == 0;
-    size_t end = length - (*continues ? n_more : 1);
-    return end > *start && message[end - 1] == '}' ? end - *start : 0;
-}
-
-static bool receive_parameters(struct link *link, char **json, bool *continues, struct error *err)
+/* Passes the daemon's own text on where it can. To parse a listing and print it again would take
+ * most of its time, and would round its numbers. */
+static bool receive_parameters(struct link *link, struct text *json, bool *continues,
+                               struct error *err)
 {
     const char *message;
     if (!link_next_message(link, &message, err))
         return false;
-    size_t start, length = measure_parameters(message, &start, continues);
+    size_t start, length = message_find_parameters(message, &start, continues);
     if (length) {
-        *json = strndup(message + start, length);
+        text_add_bytes(json, message + start, length);
     } else {
         AUTO(reply_fini) struct reply reply = NO_REPLY;
         if (!link_parse_reply(link, message, &reply, err))
             return false;
         *continues = reply.continues;
-        *json = reply.parameters ? cJSON_PrintUnformatted(reply.parameters) : strdup("{}");
+        json_put_tree(json, NULL,
+                      reply.parameters ? reply.parameters : &(cJSON){ .type = cJSON_Object });
     }
-    link->is_broken |= !*json; /* more replies may be on their way */
-    return *json || fail_memory(err);
+    link->is_broken |= json->failed; /* more replies may be on their way */
+    return !json->failed || fail_memory(err);
 }
 
 static bool ask(struct link *link, void *context, struct error *err)
@@ -68,12 +59,12 @@ static bool ask(struct link *link, void *context, struct error *err)
     link->is_committed = strcmp(query->method, "RemoveOps") == 0;
 
     for (bool continues = true; continues;) {
-        AUTO_FREE char *json = NULL;
+        AUTO_TEXT struct text json = { 0 };
         if (!receive_parameters(link, &json, &continues, err))
             return false;
         link->is_committed = true;
         if (query->on_reply)
-            query->on_reply(query->context, json);
+            query->on_reply(query->context, json.data);
     }
     return true;
 }

@@ -93,12 +93,8 @@ static void read_page(struct disk_task *task, void *cache)
 static void on_page(struct disk_task *task)
 {
     struct cache_call *pending = CONTAINER_OF(task, struct cache_call, task);
-    if (pending->ok) {
-        struct text *reply = call_reply(pending->call);
-        json_begin(reply, "kernels", '[');
-        text_add(reply, text_string(&pending->page));
-        json_end(reply, ']');
-    }
+    if (pending->ok)
+        json_put_items(call_reply(pending->call), "kernels", &pending->page);
     if (pending->ok && pending->n_entries == pending->page_size)
         call_continue(pending->call, &pending->pager);
     else

@@ -45,7 +45,7 @@ static bool check_memfd(int fd, int64_t n_bytes, struct error *err)
 static bool read_file_entry(const cJSON *json, struct file *file, struct error *err)
 {
     if (!cJSON_IsObject(json) || json_unknown_key(json, "name text size") ||
-        !json_field(json, "text") == !json_field(json, "size"))
+        !tree_get(json, "text") == !tree_get(json, "size"))
         return fail(err, ERR_ARGUMENT, "a file has a 'name', and either a 'text' or a 'size'");
     return json_get_string(json, "name", REQUIRED, &file->name, err) &&
            json_get_string(json, "text", OPTIONAL, &file->text, err) &&
@@ -136,14 +136,6 @@ static void put_change(struct import_request *request, const char *op_name, cons
     json_end(list, '}');
 }
 
-static void put_items(struct text *reply, const char *key, const struct text *items)
-{
-    json_begin(reply, key, '[');
-    text_add(reply, text_string(items));
-    json_end(reply, ']');
-    reply->failed |= items->failed;
-}
-
 static bool import_ops(struct registry_call *pending, struct registry *registry, struct error *err)
 {
     const struct call *call = pending->call;
@@ -175,8 +167,8 @@ static bool import_ops(struct registry_call *pending, struct registry *registry,
     json_put_int(reply, "unchanged", counts.unchanged);
     json_put_int(reply, "repeated", counts.repeated);
     json_put_int(reply, "invalid", counts.invalid);
-    put_items(reply, "changes", ok ? &import.changes : &(struct text){ 0 });
-    put_items(reply, "problems", &import.problems);
+    json_put_items(reply, "changes", ok ? &import.changes : &(struct text){ 0 });
+    json_put_items(reply, "problems", &import.problems);
     return ok;
 }
 

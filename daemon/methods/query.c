@@ -17,8 +17,10 @@ static bool check_reply_size(const struct text *reply, struct error *err)
 static bool list_catalogs(struct registry_call *pending, struct registry *registry,
                           struct error *err)
 {
-    json_put_raw(&pending->reply, "catalogs", "");
-    return registry_list_catalogs(registry, &pending->reply, err);
+    json_begin(&pending->reply, "catalogs", '[');
+    bool ok = registry_list_catalogs(registry, &pending->reply, err);
+    json_end(&pending->reply, ']');
+    return ok;
 }
 
 bool method_list_catalogs(struct call *call, struct error *err)
@@ -32,7 +34,7 @@ static bool read_wanted(const cJSON *parameters, const char *key, enum wanted *w
     bool value = false;
     if (!json_get_bool(parameters, key, OPTIONAL, &value, err))
         return false;
-    *wanted = !json_field(parameters, key) ? WANT_EITHER : value ? WANT_YES : WANT_NO;
+    *wanted = !tree_get(parameters, key) ? WANT_EITHER : value ? WANT_YES : WANT_NO;
     return true;
 }
 
@@ -138,10 +140,7 @@ static bool put_namesakes(struct text *reply, struct registry *registry,
     json_begin(reply, "records", '[');
     bool ok = registry_find_all(registry, lookup, put_namesake, &namesakes, err);
     json_end(reply, ']');
-    json_begin(reply, "runnable", '[');
-    text_add(reply, text_string(&namesakes.runnable));
-    json_end(reply, ']');
-    reply->failed |= namesakes.runnable.failed;
+    json_put_items(reply, "runnable", &namesakes.runnable);
     text_fini(&namesakes.runnable);
     return ok && check_reply_size(reply, err);
 }
@@ -172,11 +171,6 @@ bool method_get_op(struct call *call, struct error *err)
     return true;
 }
 
-static void put_change(void *reply, const char *json)
-{
-    json_put_raw(reply, NULL, json);
-}
-
 static bool diff_ops(struct registry_call *pending, struct registry *registry, struct error *err)
 {
     const cJSON *parameters = pending->call->parameters;
@@ -186,7 +180,7 @@ static bool diff_ops(struct registry_call *pending, struct registry *registry, s
     bool ok = json_get_string(parameters, "old", REQUIRED, &old, err) &&
               json_get_string(parameters, "new", REQUIRED, &new, err) &&
               read_filter(parameters, &filter, err) &&
-              registry_diff(registry, old, new, &filter, put_change, &pending->reply, err);
+              registry_diff(registry, old, new, &filter, &pending->reply, err);
     json_end(&pending->reply, ']');
     return ok && check_reply_size(&pending->reply, err);
 }

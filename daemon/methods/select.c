@@ -21,7 +21,7 @@ static bool read_input(const cJSON *json, struct described *input, struct error 
         !json_get_string(json, "format", OPTIONAL, &input->format, err) ||
         !json_get_ints(json, "shape", OPTIONAL, MAX_RANK, shape->extents, &shape->rank, err))
         return false;
-    input->has_shape = json_field(json, "shape") != NULL;
+    input->has_shape = tree_get(json, "shape") != NULL;
     for (int i = 0; i < shape->rank; i++)
         if (shape->extents[i] < UNKNOWN_EXTENT && !shape_has_unknown_rank(shape))
             return fail(err, ERR_SHAPE,

@@ -12,7 +12,7 @@ struct reader {
 
 static bool is_placed(const cJSON *tensor)
 {
-    return json_field(tensor, "buffer") || json_field(tensor, "data");
+    return tree_get(tensor, "buffer") || tree_get(tensor, "data");
 }
 
 /* `storage` takes inline data; it is NULL for the output. */
@@ -27,7 +27,7 @@ static bool read_tensor(const struct reader *reader, const cJSON *json, struct v
     if (!storage && placement.base64)
         return fail(err, ERR_ARGUMENT, "an output has no 'data'");
     if (!storage && !is_placed(json))
-        return !json_field(json, "strides") ||
+        return !tree_get(json, "strides") ||
                fail(err, ERR_ARGUMENT,
                     "an output with no 'buffer' comes back inline, and has no strides");
     if (!is_placed(json))
@@ -176,7 +176,7 @@ bool served_request_init(struct served_request *served, const struct call *call,
         return fail(err, ERR_ARGUMENT,
                     "%s: 'only_count' is for a result whose length depends on the data",
                     record->op_name);
-    served->has_inline_out = !request->only_counts && !is_placed(json_field(parameters, "out"));
+    served->has_inline_out = !request->only_counts && !is_placed(tree_get(parameters, "out"));
     served->plan.key.target = call->connection->target;
     return true;
 }

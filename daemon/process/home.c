@@ -2,6 +2,8 @@
 
 #include "base/cleanup.h"
 #include "base/system.h"
+#include "proto/interface.h"
+#include "proto/message.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -49,9 +51,12 @@ static bool open_private(const char *path, int *fd, struct error *err)
 static bool is_abandoned(int probe)
 {
     enum { PATIENCE_MS = 1000 };
-    static const char call[] = "{\"method\":\"org.varlink.service.GetInfo\"}";
+    AUTO_TEXT struct text call = { 0 };
+    message_begin_call(&call, SERVICE_INTERFACE, "GetInfo");
+    message_end(&call, 0);
+    if (!call.failed)
+        send(probe, call.data, call.size, MSG_NOSIGNAL);
     char byte;
-    send(probe, call, sizeof call, MSG_NOSIGNAL);
     return poll(&(struct pollfd){ probe, POLLIN }, 1, PATIENCE_MS) > 0 &&
            recv(probe, &byte, 1, MSG_DONTWAIT) <= 0;
 }

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "proto/interface.h"
+#include "proto/message.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,33 +12,29 @@ static struct text *output(const struct call *call)
     return &call->connection->channel.out;
 }
 
-static struct text *open_reply(struct call *call, const char *interface, const char *error)
+/* Notes where the next reply starts, so that it can be taken back. */
+static struct text *mark_reply(struct call *call)
 {
-    struct text *out = output(call);
-    call->reply_at = out->size;
-    json_begin(out, NULL, '{');
-    if (error)
-        text_printf(out, "\"error\":\"%s.%s\"", interface, error);
-    json_begin(out, "parameters", '{');
-    return out;
+    call->reply_at = output(call)->size;
+    return output(call);
 }
 
-/* `trailer` is what follows the parameters. */
-static void close_reply(struct call *call, const char *trailer)
+/* `flags` are those of message_end(). */
+static void close_reply(struct call *call, unsigned flags)
 {
     struct text *out = output(call);
-    text_add_bytes(out, trailer, strlen(trailer) + 1);
+    message_end(out, flags);
     if (call->is_oneway)
         text_set_size(out, call->reply_at);
 }
 
 /* Closes the reply, or else takes it back. */
-static bool try_reply(struct call *call, const char *trailer, struct error *err)
+static bool try_reply(struct call *call, unsigned flags, struct error *err)
 {
     enum { ALWAYS_ALLOWED_BYTES = 4096 }; /* and a connection queues few of those */
     struct user *user = call->connection->user;
     struct text *out = output(call);
-    close_reply(call, trailer);
+    close_reply(call, flags);
     int64_t size = (int64_t)(out->size - call->reply_at);
     if (out->failed)
         (void)fail_memory(err);
@@ -63,13 +60,14 @@ static void end(struct call *call)
 
 struct text *call_reply(struct call *call)
 {
-    return open_reply(call, NULL, NULL);
+    message_begin_reply(mark_reply(call));
+    return output(call);
 }
 
 void call_continue(struct call *call, struct pager *pager)
 {
     struct error err;
-    bool is_queued = try_reply(call, "},\"continues\":true}", &err);
+    bool is_queued = try_reply(call, MESSAGE_CONTINUES, &err);
     if (!pager)
         return;
     if (!is_queued) {
@@ -109,14 +107,14 @@ void call_end_if_stalled(struct call *call, uint64_t timeout_ms)
 static void finish_with_error(struct call *call, const struct error *err)
 {
     call_error(call, err);
-    close_reply(call, "}}"); /* if even this fails, the connection closes */
+    close_reply(call, 0); /* if even this fails, the connection closes */
     end(call);
 }
 
 void call_finish(struct call *call)
 {
     struct error err;
-    if (try_reply(call, "}}", &err))
+    if (try_reply(call, 0, &err))
         end(call);
     else
         finish_with_error(call, &err);
@@ -126,7 +124,7 @@ void call_finish_with_fd(struct call *call, int fd)
 {
     struct connection *connection = call->connection;
     struct error err;
-    if (!try_reply(call, "},\"fds\":1}", &err) ||
+    if (!try_reply(call, MESSAGE_HAS_FD, &err) ||
         (!call->is_oneway && !user_charge(connection->user, QUOTA_FDS, 1, &err))) {
         close(fd);
         text_set_size(output(call), call->reply_at);
@@ -143,9 +141,8 @@ void call_finish_with_fd(struct call *call, int fd)
 
 struct text *call_error(struct call *call, const struct error *err)
 {
-    struct text *reply = open_reply(call, OPKILN_INTERFACE, status_name(err->code));
-    json_put_string(reply, "message", err->message);
-    return reply;
+    message_begin_failure(mark_reply(call), err);
+    return output(call);
 }
 
 void call_fail(struct call *call, const struct error *err)
@@ -158,7 +155,8 @@ void call_fail_service(struct call *call, const char *error, const char *field, 
 {
     char shortened[256];
     snprintf(shortened, sizeof shortened, "%s", value);
-    json_put_string(open_reply(call, SERVICE_INTERFACE, error), field, shortened);
+    message_begin_error(mark_reply(call), SERVICE_INTERFACE, error);
+    json_put_string(output(call), field, shortened);
     call_finish(call);
 }
 
@@ -205,7 +203,7 @@ static bool claim_fds(struct call *call, struct error *err)
 bool call_start(struct call *call, const char *message, const char **method, struct error *err)
 {
     call->is_active = true;
-    if (!json_check_call(message, err))
+    if (!message_check_call(message, err))
         return false;
     call->message = json_parse_object(message, err);
     if (!call->message || !json_get_bool(call->message, "oneway", OPTIONAL, &call->is_oneway, err))

@@ -1,7 +1,7 @@
 #include "daemon/rpc/listener.h"
 
 #include "daemon/process/log.h"
-#include "proto/interface.h"
+#include "proto/message.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>
@@ -27,12 +27,10 @@ static bool check_spare_fds(int fd, struct error *err)
 static void refuse(int socket, const struct error *err)
 {
     AUTO_TEXT struct text reply = { 0 };
-    text_printf(&reply, "{\"error\":\"" OPKILN_INTERFACE ".%s\"", status_name(err->code));
-    json_begin(&reply, "parameters", '{');
-    json_put_string(&reply, "message", err->message);
-    text_add(&reply, "}}");
+    message_begin_failure(&reply, err);
+    message_end(&reply, 0);
     if (!reply.failed)
-        send(socket, reply.data, reply.size + 1, MSG_NOSIGNAL);
+        send(socket, reply.data, reply.size, MSG_NOSIGNAL);
 }
 
 static void resume(uv_timer_t *timer)

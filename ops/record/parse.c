@@ -171,7 +171,7 @@ static bool read_flags(const cJSON *json, struct record *record, struct error *e
     if (!json_get_string(json, "op_pattern", OPTIONAL, &pattern, err))
         return false;
     record->pattern = pattern_find(pattern);
-    record->promotes &= !json_field(json, "compute");
+    record->promotes &= !tree_get(json, "compute");
     return true;
 }
 

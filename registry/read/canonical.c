@@ -105,7 +105,7 @@ static bool check_each(cJSON *record, const char *key, int limit,
 /* Takes an operand's list of names, an array or text with commas, out of it as an array. */
 static bool take_list(cJSON *operand, const char *key, cJSON **list, struct flaw *flaw)
 {
-    AUTO(tree_free) cJSON *given = cJSON_DetachItemViaPointer(operand, find_spelt(operand, key));
+    AUTO_JSON cJSON *given = cJSON_DetachItemViaPointer(operand, find_spelt(operand, key));
     if (cJSON_IsArray(given)) {
         *list = take(given);
         return true;
@@ -133,9 +133,9 @@ static bool add_cell(cJSON *row, const cJSON *dtype, const cJSON *format, struct
 /* Item `i` of the operand's lists is its cell in row `i`. */
 static bool add_column(cJSON *record, cJSON *operand, bool is_first, struct flaw *flaw)
 {
-    AUTO(tree_free) cJSON *dtype_list = NULL;
-    AUTO(tree_free) cJSON *format_list = NULL;
-    AUTO(tree_free) cJSON *unknown_shape = NULL;
+    AUTO_JSON cJSON *dtype_list = NULL;
+    AUTO_JSON cJSON *format_list = NULL;
+    AUTO_JSON cJSON *unknown_shape = NULL;
     if (!take_list(operand, "dtype", &dtype_list, flaw) ||
         !take_list(operand, "format", &format_list, flaw) ||
         !take_list(operand, "unknownshape_format", &unknown_shape, flaw))
@@ -249,7 +249,7 @@ static bool replace(cJSON *record, const char *key, cJSON *value, struct error *
     return tree_add(record, key, value, err);
 }
 
-bool canonicalize(cJSON *record, struct flaw *flaw)
+bool make_canonical(cJSON *record, struct flaw *flaw)
 {
     if (!fields_normalize(record_fields, record, flaw) ||
         !check_name(tree_string(record, "op_name"), flaw))

@@ -5,12 +5,13 @@
  * that we know have their usual spelling. All else is kept as it came. */
 #pragma once
 
+#include "registry/read/flaw.h"
 #include "json/tree.h"
 
 enum { MAX_RECORD_OPERANDS = 256, MAX_RECORD_ATTRS = 256 };
 
 /* Checks a record of any version, and rewrites it in place. */
-bool canonicalize(cJSON *record, struct flaw *flaw);
+bool make_canonical(cJSON *record, struct flaw *flaw);
 
 /* The usual spelling of a name, or else `name` itself. */
 const char *canonical_dtype(const char *name);

@@ -2,6 +2,7 @@
 
 #include "base/scalar.h"
 #include "registry/read/spelling.h"
+#include "json/write.h"
 
 #include <limits.h>
 #include <string.h>
@@ -127,8 +128,9 @@ static cJSON *to_text(const struct field *field, cJSON *value, struct error *err
             error_set(err, ERR_ARGUMENT, "it must be a string");
             return NULL;
         }
-        AUTO_FREE char *printed = cJSON_PrintUnformatted(value);
-        return made(cJSON_CreateString(printed), err);
+        AUTO_TEXT struct text printed = { 0 };
+        json_put_tree(&printed, NULL, value);
+        return made(printed.failed ? NULL : cJSON_CreateString(printed.data), err);
     }
     /* An error in an expression points at a column of the text as it was written. */
     bool is_verbatim = strcmp(field->key, "compute") == 0;

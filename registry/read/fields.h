@@ -2,6 +2,7 @@
  * tables. Any thread. */
 #pragma once
 
+#include "registry/read/flaw.h"
 #include "json/tree.h"
 
 enum field_type {

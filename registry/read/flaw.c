@@ -1,4 +1,4 @@
-#include "json/tree.h"
+#include "registry/read/flaw.h"
 
 #include <stdarg.h>
 #include <stdio.h>

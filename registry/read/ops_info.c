@@ -44,7 +44,7 @@ static bool merge_sections(cJSON *into, cJSON *sections, const char *name, bool 
 /* Sets `taken` to the section's settings, which leave `sections`, or to NULL if there is none. */
 static bool take_section(cJSON *sections, const char *name, cJSON **taken, struct error *err)
 {
-    AUTO(tree_free) cJSON *settings = cJSON_CreateObject();
+    AUTO_JSON cJSON *settings = cJSON_CreateObject();
     int n_found = 0;
     if (!settings)
         return fail_memory(err);
@@ -113,7 +113,7 @@ static bool add_attr(cJSON *attrs, const char *name, cJSON *sections, struct fla
 static bool add_attrs(cJSON *record, cJSON *sections, struct flaw *flaw)
 {
     cJSON *section = find_spelt(sections, "attr");
-    AUTO(tree_free) cJSON *list = cJSON_DetachItemViaPointer(section, find_spelt(section, "list"));
+    AUTO_JSON cJSON *list = cJSON_DetachItemViaPointer(section, find_spelt(section, "list"));
     if (list && !cJSON_IsString(list))
         return fail_field(flaw, "attr.list", "it must be names with commas between them");
     cJSON *attrs = tree_add(record, "attr", cJSON_CreateArray(), &flaw->err);
@@ -177,7 +177,7 @@ static bool convert(cJSON *record, const char *op_name, cJSON *sections, struct 
 bool read_ops_info(struct reader *reader, int line, const char *op_name, cJSON *sections,
                    struct error *err)
 {
-    AUTO(tree_free) cJSON *record = cJSON_CreateObject();
+    AUTO_JSON cJSON *record = cJSON_CreateObject();
     struct flaw flaw = { .field = "" };
     return convert(record, op_name, sections, &flaw)
                ? reader->on_record(reader, line, record, NULL, err)

@@ -85,7 +85,7 @@ static bool begin_entry(struct entry *entry, char *header, int line, struct flaw
 
 static bool end_entry(struct reader *reader, struct entry *entry, struct error *err)
 {
-    AUTO(tree_free) cJSON *sections = take(entry->sections);
+    AUTO_JSON cJSON *sections = take(entry->sections);
     return !sections || entry->is_bad ||
            read_ops_info(reader, entry->line, entry->op_name, sections, err);
 }

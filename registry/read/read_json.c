@@ -197,7 +197,7 @@ static bool read_record(struct scanner *s, bool is_in_array, bool *is_whole, str
     *is_whole = scan_value(s, 0, &flaw.err);
     if (!*is_whole)
         return skip_broken(s, start, is_in_array, &flaw, err);
-    AUTO(tree_free) cJSON *record = parse_scanned(s, &flaw.err);
+    AUTO_JSON cJSON *record = parse_scanned(s, &flaw.err);
     int line = line_of(s, start);
     return record ? s->reader->on_record(s->reader, line, record, s->value.data, err)
                   : s->reader->on_flaw(s->reader, line, &flaw, err);
@@ -241,7 +241,7 @@ static bool is_ops_info(struct scanner *s)
     struct error ignored; /* the reading proper will meet it again */
     bool has_object = false, has_name = false;
     for (s->at = skip_blanks(s->at + 1); *s->at != '}' && !has_name;) {
-        AUTO(tree_free) cJSON *key = read_key(s, &ignored);
+        AUTO_JSON cJSON *key = read_key(s, &ignored);
         has_name = same_key(tree_text(key), "op_name") || (key && *s->at == '[');
         has_object |= key && *s->at == '{';
         if (!key || !scan_value(s, 1, &ignored) || !scan_separator(s, '}', &ignored))
@@ -255,12 +255,12 @@ static bool read_operators(struct scanner *s, struct error *err)
 {
     for (s->at = skip_blanks(s->at + 1); *s->at != '}';) {
         int line = line_of(s, s->at);
-        AUTO(tree_free) cJSON *name = read_key(s, err);
+        AUTO_JSON cJSON *name = read_key(s, err);
         if (!name || !scan_value(s, 1, err) || !scan_separator(s, '}', err))
             return fail_here(s, err);
         struct flaw flaw;
         flaw_set_field(&flaw, "%s", tree_text(name));
-        AUTO(tree_free) cJSON *sections = parse_scanned(s, &flaw.err);
+        AUTO_JSON cJSON *sections = parse_scanned(s, &flaw.err);
         if (!(sections ? read_ops_info(s->reader, line, tree_text(name), sections, err)
                        : s->reader->on_flaw(s->reader, line, &flaw, err)))
             return false;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "registry/read/flaw.h"
 #include "json/tree.h"
 
 enum { MAX_RECORD_BYTES = 1 << 20, MAX_RECORD_DEPTH = 32, MAX_OPS_INFO_KEYS = 2048 };

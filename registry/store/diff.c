@@ -5,6 +5,7 @@
 #include "registry/read/fields.h"
 #include "registry/read/spelling.h"
 #include "registry/store/private.h"
+#include "json/write.h"
 
 /* Each operator and back end, unless both catalogues have the very same records of it. */
 static const char differing_sql[] =
@@ -105,10 +106,13 @@ static void add_fields(struct facts *facts, const char *owner, const struct fiel
                       (value && cJSON_IsNumber(value) && value->valueint != field->fallback);
         if (!is_set || field->type == FIELD_TABLE)
             continue;
-        AUTO_FREE char *printed = cJSON_IsString(value) ? NULL : cJSON_PrintUnformatted(value);
-        facts->all.failed |= !printed && !cJSON_IsString(value);
-        text_printf(begin_fact(facts, FACT_TRAIT), "%s%s%s=%s", owner, *owner ? "." : "",
-                    field->key, printed ? printed : tree_text(value));
+        struct text *fact = begin_fact(facts, FACT_TRAIT);
+        AUTO_TEXT struct text printed = { 0 };
+        if (!cJSON_IsString(value))
+            json_put_tree(&printed, NULL, value);
+        fact->failed |= printed.failed;
+        text_printf(fact, "%s%s%s=%s", owner, *owner ? "." : "", field->key,
+                    printed.data ? printed.data : tree_text(value));
     }
 }
 
@@ -120,7 +124,7 @@ static bool add_record(struct facts *facts, const char *definition, struct error
     } lists[] = { { "inputs", operand_fields },
                   { "outputs", operand_fields },
                   { "attr", attr_fields } };
-    AUTO(tree_free) cJSON *record = cJSON_Parse(definition);
+    AUTO_JSON cJSON *record = cJSON_Parse(definition);
     if (!record)
         return fail_memory(err);
     add_rows(facts, tree_get(record, "dtype_format"), tree_flag(record, "dynamic_shape"));
@@ -171,27 +175,26 @@ static bool facts_read(struct facts *facts, sqlite3_stmt *source, int64_t catalo
     return false;
 }
 
-/* Adds the protocol's `Facts`: those of `ours` that are not `theirs`. */
-static bool add_difference(cJSON *change, const char *key, const struct facts *ours,
-                           const struct facts *theirs, size_t *n_added, struct error *err)
+/* Writes the protocol's `Facts`: those of `ours` that `theirs` lacks. Returns how many. */
+static size_t put_difference(struct text *json, const char *key, const struct facts *ours,
+                             const struct facts *theirs)
 {
-    cJSON *object = tree_add(change, key, cJSON_CreateObject(), err), *lists[N_KINDS_OF_FACT];
+    size_t i = 0, n_written = 0;
+    json_begin(json, key, '{');
     for (int kind = 0; kind < N_KINDS_OF_FACT; kind++) {
-        lists[kind] = tree_add(object, fact_keys[kind], cJSON_CreateArray(), err);
-        if (!lists[kind])
-            return false;
+        json_begin(json, fact_keys[kind], '[');
+        for (; i < ours->n && *ours->sorted[i] == '0' + kind; i++) {
+            const char *fact = ours->sorted[i];
+            if ((i > 0 && strcmp(fact, ours->sorted[i - 1]) == 0) ||
+                bsearch(&fact, theirs->sorted, theirs->n, sizeof fact, compare_facts))
+                continue;
+            json_put_string(json, NULL, fact + 1);
+            n_written++;
+        }
+        json_end(json, ']');
     }
-    for (size_t i = 0; i < ours->n; i++) {
-        const char *fact = ours->sorted[i];
-        int kind = *fact - '0';
-        if ((i > 0 && strcmp(fact, ours->sorted[i - 1]) == 0) ||
-            bsearch(&fact, theirs->sorted, theirs->n, sizeof fact, compare_facts))
-            continue;
-        if (!tree_add(lists[kind], NULL, cJSON_CreateString(fact + 1), err))
-            return false;
-        ++*n_added;
-    }
-    return true;
+    json_end(json, '}');
+    return n_written;
 }
 
 struct diff {
@@ -199,8 +202,7 @@ struct diff {
     struct scope new;
     sqlite3_stmt *definitions;
     sqlite3_stmt *cells;
-    void (*visit)(void *context, const char *json);
-    void *context;
+    struct text *changes;
 };
 
 static bool compare_operator(const struct diff *diff, sqlite3_stmt *row, struct error *err)
@@ -208,34 +210,32 @@ static bool compare_operator(const struct diff *diff, sqlite3_stmt *row, struct 
     bool was = sqlite3_column_int(row, 2), is = sqlite3_column_int(row, 3);
     AUTO(facts_fini) struct facts old = { 0 };
     AUTO(facts_fini) struct facts new = { 0 };
-    AUTO(tree_free) cJSON *change = cJSON_CreateObject();
     sqlite3_stmt *source = was && is ? diff->definitions : diff->cells;
-    size_t n_facts = 0;
     if (!facts_read(&old, was ? source : NULL, diff->old.first, row, err) ||
-        !facts_read(&new, is ? source : NULL, diff->new.first, row, err) ||
-        !tree_add(change, "op_name", cJSON_CreateString(db_text(row, 0)), err) ||
-        !tree_add(change, "imply_type", cJSON_CreateString(db_text(row, 1)), err) ||
-        !tree_add(change, "change",
-                  cJSON_CreateString(!was  ? "added"
-                                     : !is ? "removed"
-                                           : "changed"),
-                  err) ||
-        !add_difference(change, "added", &new, &old, &n_facts, err) ||
-        !add_difference(change, "removed", &old, &new, &n_facts, err))
+        !facts_read(&new, is ? source : NULL, diff->new.first, row, err))
         return false;
-    if (was && is && n_facts == 0) /* they differ in order, or in keys that we only keep */
-        return true;
-    AUTO_FREE char *json = cJSON_PrintUnformatted(change);
-    if (json)
-        diff->visit(diff->context, json);
-    return json || fail_memory(err);
+
+    struct text *json = diff->changes;
+    size_t start = json->size;
+    json_begin(json, NULL, '{');
+    json_put_string(json, "op_name", db_text(row, 0));
+    json_put_string(json, "imply_type", db_text(row, 1));
+    json_put_string(json, "change", !was ? "added" : !is ? "removed" : "changed");
+    size_t n_facts = put_difference(json, "added", &new, &old);
+    n_facts += put_difference(json, "removed", &old, &new);
+    json_end(json, '}');
+    if (json->failed)
+        return fail_memory(err);
+    /* Records that differ only in order, or in keys that opkiln does not know, are no change. */
+    if (was && is && n_facts == 0)
+        text_set_size(json, start);
+    return true;
 }
 
 bool registry_diff(struct registry *registry, const char *old, const char *new,
-                   const struct filter *filter, void (*visit)(void *context, const char *json),
-                   void *context, struct error *err)
+                   const struct filter *filter, struct text *changes, struct error *err)
 {
-    struct diff diff = { .visit = visit, .context = context };
+    struct diff diff = { .changes = changes };
     if (!scope_find(registry, old, &diff.old, err) || !scope_find(registry, new, &diff.new, err))
         return false;
     struct name name = name_key(filter->name ? filter->name : "");

@@ -6,6 +6,7 @@
 #include "registry/read/reader.h"
 #include "registry/read/spelling.h"
 #include "registry/store/store.h"
+#include "json/write.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -119,7 +120,7 @@ static void note_repeat(struct import *import, int line, const cJSON *tree, cons
            (struct import_problem){ NULL, line, "", note.message, false });
 }
 
-/* What canonicalize() cannot know. */
+/* What make_canonical() cannot know. */
 static bool check_record(struct import *import, struct stored_record *record, struct flaw *flaw)
 {
     const char *op_name = tree_string(record->tree, "op_name");
@@ -170,11 +171,13 @@ static bool take_record(struct import *import, int line, cJSON *tree, const char
 {
     struct flaw flaw;
     flaw.field[0] = '\0';
-    if (!canonicalize(tree, &flaw))
+    if (!make_canonical(tree, &flaw))
         return note_flaw(import, line, &flaw, err);
-    AUTO_FREE char *canonical = cJSON_PrintUnformatted(tree);
-    if (!canonical)
+    AUTO_TEXT struct text printed = { 0 };
+    json_put_tree(&printed, NULL, tree);
+    if (printed.failed)
         return fail_memory(err);
+    const char *canonical = printed.data;
     struct stored_record record = {
         .catalog_id = import->catalog_id,
         .tree = tree,

@@ -6,6 +6,9 @@
 #include "registry/read/canonical.h"
 #include "registry/read/spelling.h"
 #include "registry/store/private.h"
+#include "json/write.h"
+
+#include <math.h>
 
 struct listing {
     struct registry *registry;
@@ -13,6 +16,10 @@ struct listing {
     enum listed_form form;
     struct name name; /* bound to the statement, as are the patterns */
     struct text patterns;
+
+    /* For LIST_BRIEF. */
+    sqlite3_stmt *inputs; /* the names of one record's inputs */
+    struct text brief;    /* the last record's JSON */
 };
 
 #define CHECKED_TEXT "(SELECT canonical FROM definition WHERE record_id = id), digest"
@@ -20,15 +27,10 @@ struct listing {
 static const char *const forms[] = {
     [LIST_CANONICAL] = CHECKED_TEXT,
     [LIST_ORIGINAL] = CHECKED_TEXT ", (SELECT original FROM definition WHERE record_id = id)",
-    [LIST_BRIEF] =
-        "json_object('op_name', op_name,"
-        " 'catalog', (SELECT " SHOWN_CATALOG_NAME " FROM catalog WHERE catalog.id = catalog_id),"
-        " 'imply_type', imply_type, 'op_pattern', op_pattern,"
-        " 'dynamic_shape', json(iif(dynamic_shape, 'true', 'false')),"
-        " 'inputs', (SELECT json_group_array(name) FROM operand"
-        "            WHERE record_id = record.id AND NOT is_output),"
-        " 'rows', n_rows, 'runnable', json(iif(runnable, 'true', 'false')),"
-        " 'summary', coalesce(extra ->> 'summary', compute))",
+    [LIST_BRIEF] = "op_name,"
+                   " (SELECT " SHOWN_CATALOG_NAME " FROM catalog WHERE catalog.id = catalog_id),"
+                   " imply_type, op_pattern, dynamic_shape, id, n_rows, runnable,"
+                   " coalesce(extra ->> 'summary', compute)",
 };
 
 /* Under a pattern, the formats in the rows play no part. ?10 lists the patterns that may offer the
@@ -78,7 +80,12 @@ static bool start(struct listing *listing, const struct filter *filter, enum lis
         filter->dtype ? canonical_dtype(filter->dtype) : NULL, (int64_t)format_is_plain(format),
         text_string(&listing->patterns), filter->format ? canonical_format(filter->format) : NULL,
         (int64_t)format_is_runnable(format));
-    return listing->rows != NULL;
+    if (!listing->rows || form != LIST_BRIEF)
+        return listing->rows != NULL;
+    listing->inputs = db_prepare(
+        listing->registry->db, err,
+        "SELECT name FROM operand WHERE record_id = ? AND NOT is_output ORDER BY position", "");
+    return listing->inputs != NULL;
 }
 
 struct listing *listing_new(const char *path, int64_t user, const struct filter *filter,
@@ -103,39 +110,129 @@ void listing_free(struct listing *listing)
     if (!listing)
         return;
     sqlite3_finalize(listing->rows);
+    sqlite3_finalize(listing->inputs);
     registry_close(listing->registry);
     text_fini(&listing->patterns);
+    text_fini(&listing->brief);
     free(listing);
+}
+
+/* For a column that is never NULL, so that no text means that SQLite ran out of memory. */
+static void put_text(struct text *json, const char *key, sqlite3_stmt *query, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(query, column);
+    json->failed |= !text;
+    json_put_string(json, key, text ? text : "");
+}
+
+/* An import does not check the type of `summary`, and a number is listed as a number. */
+static void put_summary(struct text *json, sqlite3_stmt *query, int column)
+{
+    if (sqlite3_column_type(query, column) == SQLITE_TEXT ||
+        !isfinite(sqlite3_column_double(query, column))) {
+        put_text(json, "summary", query, column);
+        return;
+    }
+    const char *number = db_text(query, column);
+    json->failed |= !*number;
+    json_put_raw(json, "summary", number);
+}
+
+static bool put_inputs(struct text *json, sqlite3_stmt *inputs, int64_t record_id,
+                       struct error *err)
+{
+    sqlite3_reset(inputs);
+    sqlite3_bind_int64(inputs, 1, record_id);
+    json_begin(json, "inputs", '[');
+    bool has_row;
+    while (db_step(inputs, &has_row, err)) {
+        if (!has_row) {
+            json_end(json, ']');
+            return true;
+        }
+        put_text(json, NULL, inputs, 0);
+    }
+    return false;
+}
+
+/* From the columns of forms[LIST_BRIEF]. */
+static bool write_brief(struct listing *listing, struct error *err)
+{
+    sqlite3_stmt *query = listing->rows;
+    struct text *json = &listing->brief;
+    text_set_size(json, 0);
+    json_begin(json, NULL, '{');
+    put_text(json, "op_name", query, 0);
+    put_text(json, "catalog", query, 1);
+    put_text(json, "imply_type", query, 2);
+    put_text(json, "op_pattern", query, 3);
+    json_put_bool(json, "dynamic_shape", sqlite3_column_int(query, 4));
+    if (!put_inputs(json, listing->inputs, sqlite3_column_int64(query, 5), err))
+        return false;
+    json_put_int(json, "rows", sqlite3_column_int64(query, 6));
+    json_put_bool(json, "runnable", sqlite3_column_int(query, 7));
+    put_summary(json, query, 8);
+    json_end(json, '}');
+    return !json->failed || fail_memory(err);
 }
 
 bool listing_next(struct listing *listing, const char **json, struct error *err)
 {
     bool has_row = false;
-    sqlite3_stmt *row = listing->rows;
+    sqlite3_stmt *query = listing->rows;
     *json = NULL;
-    if (!db_step(row, &has_row, err) ||
-        (has_row && listing->form != LIST_BRIEF && !record_verify(row, 0, err)))
+    if (!db_step(query, &has_row, err))
+        return false;
+    if (!has_row)
+        return true;
+    if (listing->form == LIST_BRIEF) {
+        *json = write_brief(listing, err) ? listing->brief.data : NULL;
+        return *json != NULL;
+    }
+    if (!record_verify(query, 0, err))
         return false;
     bool has_original =
-        listing->form == LIST_ORIGINAL && sqlite3_column_type(row, 2) != SQLITE_NULL;
-    if (has_row)
-        *json = db_text(row, has_original ? 2 : 0);
-    return !has_row || **json || db_fail(listing->registry->db, err);
+        listing->form == LIST_ORIGINAL && sqlite3_column_type(query, 2) != SQLITE_NULL;
+    *json = db_text(query, has_original ? 2 : 0);
+    return **json || db_fail(listing->registry->db, err);
+}
+
+/* Under the name `user`, the caller sees their own catalogue, which may not be stored yet. */
+static const char catalogs_sql[] =
+    "SELECT name, iif(name = 'user', (SELECT id FROM catalog WHERE name = ?), id)"
+    " FROM catalog AS stored WHERE name NOT GLOB 'user:*' ORDER BY stored.id";
+
+static const char totals_sql[] = "SELECT count(*), count(DISTINCT op_name), sum(runnable)"
+                                 " FROM record WHERE catalog_id = ?";
+
+static bool put_catalog(struct text *json, sqlite3_stmt *catalog, sqlite3_stmt *totals,
+                        struct error *err)
+{
+    bool has_row;
+    sqlite3_reset(totals);
+    sqlite3_bind_int64(totals, 1, sqlite3_column_int64(catalog, 1));
+    if (!db_step(totals, &has_row, err))
+        return false;
+    json_begin(json, NULL, '{');
+    put_text(json, "name", catalog, 0);
+    json_put_int(json, "records", sqlite3_column_int64(totals, 0));
+    json_put_int(json, "operators", sqlite3_column_int64(totals, 1));
+    json_put_int(json, "runnable", sqlite3_column_int64(totals, 2));
+    json_end(json, '}');
+    return !json->failed || fail_memory(err);
 }
 
 bool registry_list_catalogs(struct registry *registry, struct text *json, struct error *err)
 {
-    AUTO(db_finalize) sqlite3_stmt *row = db_prepare(
-        registry->db, err,
-        "SELECT json_group_array(json((SELECT json_object('name', name, 'records', count(*),"
-        " 'operators', count(DISTINCT op_name), 'runnable', coalesce(sum(runnable), 0))"
-        " FROM record WHERE catalog_id = listed.id)))"
-        " FROM (SELECT iif(name = 'user', (SELECT id FROM catalog WHERE name = ?), id) AS id, name"
-        "       FROM catalog AS stored WHERE name NOT GLOB 'user:*' ORDER BY stored.id) AS listed",
-        "t", registry->user_catalog);
+    AUTO(db_finalize) sqlite3_stmt *catalogs =
+        db_prepare(registry->db, err, catalogs_sql, "t", registry->user_catalog);
+    AUTO(db_finalize) sqlite3_stmt *totals = db_prepare(registry->db, err, totals_sql, "");
     bool has_row;
-    if (!db_step(row, &has_row, err))
-        return false;
-    text_add(json, db_text(row, 0));
-    return !json->failed || fail_memory(err);
+    while (totals && db_step(catalogs, &has_row, err)) {
+        if (!has_row)
+            return true;
+        if (!put_catalog(json, catalogs, totals, err))
+            break;
+    }
+    return false;
 }

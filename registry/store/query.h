@@ -57,13 +57,12 @@ void listing_free(struct listing *listing);
 /* Sets `json` to an object that lasts until the next call, or to NULL at the end. */
 bool listing_next(struct listing *listing, const char **json, struct error *err);
 
-/* Adds a JSON array of the protocol's `Catalog`. */
+/* Adds the protocol's `Catalog` for each catalogue, as items of an array. */
 bool registry_list_catalogs(struct registry *registry, struct text *json, struct error *err);
 
 /* diff.c */
 
-/* Visits the protocol's `Change` of each operator and back end whose records differ. Of the filter,
- * only `name` and `backend` count. */
+/* Adds the protocol's `Change` of each operator and back end whose records differ, as items of an
+ * array. Of the filter, only `name` and `backend` count. */
 bool registry_diff(struct registry *registry, const char *old, const char *new,
-                   const struct filter *filter, void (*visit)(void *context, const char *json),
-                   void *context, struct error *err);
+                   const struct filter *filter, struct text *changes, struct error *err);

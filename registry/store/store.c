@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "registry/read/fields.h"
 #include "registry/read/spelling.h"
+#include "json/write.h"
 
 /* A row is the table's own columns, then one for each field, then `extra`. */
 static const struct {
@@ -59,10 +60,10 @@ void store_fini(struct store *store)
     sqlite3_finalize(store->delete);
 }
 
-static int bind_json(sqlite3_stmt *insert, int column, const cJSON *value)
+static int bind_json(sqlite3_stmt *insert, int column, const struct text *json)
 {
-    char *text = cJSON_PrintUnformatted(value);
-    return text ? sqlite3_bind_text(insert, column, text, -1, cJSON_free) : SQLITE_NOMEM;
+    return json->failed ? SQLITE_NOMEM
+                        : sqlite3_bind_text(insert, column, json->data, -1, SQLITE_TRANSIENT);
 }
 
 static int bind_field(sqlite3_stmt *insert, int column, const struct field *field,
@@ -74,26 +75,34 @@ static int bind_field(sqlite3_stmt *insert, int column, const struct field *fiel
         return sqlite3_bind_int(insert, column, cJSON_IsTrue(value));
     if (field->type == FIELD_INTEGER)
         return sqlite3_bind_int(insert, column, value ? value->valueint : field->fallback);
-    return value ? bind_json(insert, column, value)
-                 : sqlite3_bind_text(insert, column, "[]", -1, NULL);
+    if (!value)
+        return sqlite3_bind_text(insert, column, "[]", -1, NULL);
+    AUTO_TEXT struct text json = { 0 };
+    json_put_tree(&json, NULL, value);
+    return bind_json(insert, column, &json);
 }
 
+/* Binds an object of the members that are not among `fields`, or NULL if there are none. */
 static int bind_extra(sqlite3_stmt *insert, int column, const struct field *fields,
                       const cJSON *object)
 {
-    AUTO(tree_free) cJSON *extra = NULL;
-    cJSON *member;
+    AUTO_TEXT struct text extra = { 0 };
+    int n_members = 0;
+    const cJSON *member;
     cJSON_ArrayForEach (member, object) {
         const struct field *field = fields;
         while (field->key && strcmp(field->key, member->string) != 0)
             field++;
         if (field->key)
             continue;
-        extra = extra ? extra : cJSON_CreateObject();
-        if (!cJSON_AddItemReferenceToObject(extra, member->string, member))
-            return SQLITE_NOMEM;
+        if (n_members++ == 0)
+            json_begin(&extra, NULL, '{');
+        json_put_tree(&extra, member->string, member);
     }
-    return extra ? bind_json(insert, column, extra) : sqlite3_bind_null(insert, column);
+    if (n_members == 0)
+        return sqlite3_bind_null(insert, column);
+    json_end(&extra, '}');
+    return bind_json(insert, column, &extra);
 }
 
 /* All but the table's own columns, which db_rerun() then binds. */

@@ -54,10 +54,10 @@ static void check_reply(const char *reply)
 {
     struct error err;
     AUTO_JSON cJSON *json = json_parse_object(reply, &err);
-    REQUIRE(json && json_field(json, "parameters"), "a reply is not Varlink: %s", reply);
+    REQUIRE(json && tree_get(json, "parameters"), "a reply is not Varlink: %s", reply);
     REQUIRE(fuzz_is_utf8(reply), "a reply is not UTF-8: %s", reply);
     REQUIRE(!strstr(reply, "\"error\":\"io.opkiln.CompileFailed\""), "%s", reply);
-    if (!json_field(json, "error"))
+    if (!tree_get(json, "error"))
         fuzz_accepted();
 }
 

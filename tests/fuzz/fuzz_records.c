@@ -40,7 +40,7 @@ static bool import_bytes(const void *bytes, size_t size, bool skip_invalid,
 static void select_row(const char *definition)
 {
     static struct described inputs[MAX_SELECT_INPUTS];
-    AUTO(tree_free) cJSON *record = cJSON_Parse(definition);
+    AUTO_JSON cJSON *record = cJSON_Parse(definition);
     REQUIRE(record, "a stored record is not JSON: %s", definition);
     struct select_call call = { cJSON_GetArraySize(tree_get(record, "inputs")), inputs };
     for (int i = 0; i < call.n_inputs; i++)
