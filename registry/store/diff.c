@@ -4,7 +4,7 @@
 #include "base/format.h"
 #include "registry/read/fields.h"
 #include "registry/read/spelling.h"
-#include "registry/store/private.h"
+#include "registry/store/lookup.h"
 #include "json/write.h"
 
 /* Each operator and back end, unless both catalogues have the very same records of it. */

@@ -1,10 +1,12 @@
-#include "registry/store/change.h"
+#include "registry/store/import.h"
 
 #include "ops/expr/primitive.h"
 #include "ops/record/record.h"
 #include "registry/read/canonical.h"
 #include "registry/read/reader.h"
 #include "registry/read/spelling.h"
+#include "registry/store/change.h"
+#include "registry/store/lookup.h"
 #include "registry/store/store.h"
 #include "json/write.h"
 

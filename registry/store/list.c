@@ -5,7 +5,7 @@
 #include "ops/record/pattern.h"
 #include "registry/read/canonical.h"
 #include "registry/read/spelling.h"
-#include "registry/store/private.h"
+#include "registry/store/lookup.h"
 #include "json/write.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* From names to catalogues and records. */
-#include "registry/store/query.h"
+#include "registry/store/lookup.h"
 
 #include "registry/read/spelling.h"
-#include "registry/store/private.h"
+#include "registry/store/query.h"
 
 enum { MAX_SUGGESTIONS = 3 };
 

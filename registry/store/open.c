@@ -1,16 +1,15 @@
-/* Opening the file, and keeping it up to date with this build. */
-#include "registry/store/private.h"
+/* Opens the writing connection: creates or migrates the file, and updates the built-in records. */
+#include "registry/store/connection.h"
 
 #include "base/version.h"
 #include "ops/record/record.h"
-#include "registry/read/spelling.h"
+#include "registry/store/import.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
-#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -21,59 +20,6 @@ extern const char registry_schema[];
 
 /* Entry `n` takes `user_version` from n to n + 1. Once released, an entry never changes. */
 static const char *const migrations[] = { registry_schema };
-
-static bool fail_damaged(sqlite3 *db, const char *sign, struct error *err)
-{
-    return fail(err, ERR_SYSTEM,
-                "%s is damaged (%.200s), and is left as it is; stop the daemon, then restore the "
-                "file or move it away",
-                sqlite3_db_filename(db, "main"), sign);
-}
-
-int64_t record_digest(const char *text)
-{
-    return (int64_t)(XXH3_64bits(text, strlen(text)) | 1);
-}
-
-bool record_verify(sqlite3_stmt *row, int column, struct error *err)
-{
-    sqlite3 *db = sqlite3_db_handle(row);
-    if (record_digest(db_text(row, column)) == sqlite3_column_int64(row, column + 1))
-        return true;
-    return sqlite3_errcode(db) == SQLITE_NOMEM
-               ? fail_memory(err)
-               : fail_damaged(db, "a record does not match its checksum", err);
-}
-
-static bool verify_pages(sqlite3 *db, struct error *err)
-{
-    AUTO(db_finalize) sqlite3_stmt *row = db_prepare(db, err, "PRAGMA integrity_check(1)", "");
-    bool has_row;
-    return db_step(row, &has_row, err) &&
-           (strcmp(db_text(row, 0), "ok") == 0 ||
-            (sqlite3_errcode(db) == SQLITE_NOMEM ? fail_memory(err)
-                                                 : fail_damaged(db, db_text(row, 0), err)));
-}
-
-static bool verify_records(sqlite3 *db, struct error *err)
-{
-    AUTO(db_finalize) sqlite3_stmt *rows = db_prepare(
-        db, err, "SELECT canonical, digest FROM record LEFT JOIN definition ON record_id = id", "");
-    bool has_row;
-    while (db_step(rows, &has_row, err))
-        if (!has_row || !record_verify(rows, 0, err))
-            return !has_row;
-    return false;
-}
-
-/* It reads every page, so it waits for the first change and does not slow the daemon's start. */
-static bool verify_file(struct registry *registry, struct error *err)
-{
-    if (!registry->is_verified)
-        registry->is_verified =
-            verify_pages(registry->db, err) && verify_records(registry->db, err);
-    return registry->is_verified;
-}
 
 static bool read_version(sqlite3 *db, int64_t *version, struct error *err)
 {
@@ -89,7 +35,7 @@ static bool migrate(struct registry *registry, int64_t version, struct error *er
 {
     registry->is_verified |= version == 0; /* there is nothing in it yet */
     for (; version < COUNT_OF(migrations); version++)
-        if (!verify_file(registry, err) || !db_exec(registry->db, migrations[version], err))
+        if (!registry_verify(registry, err) || !db_exec(registry->db, migrations[version], err))
             return false;
     return true;
 }
@@ -106,7 +52,7 @@ static bool update_builtins(struct registry *registry, struct error *err)
                    &is_current, err))
         return false;
     return is_current ||
-           (verify_file(registry, err) &&
+           (registry_verify(registry, err) &&
             db_exec(db,
                     "UPDATE record SET runnable = NOT runnable WHERE runnable !="
                     " can_run((SELECT canonical FROM definition WHERE record_id = id))",
@@ -115,67 +61,6 @@ static bool update_builtins(struct registry *registry, struct error *err)
             db_finish(db_prepare(db, err, "UPDATE catalog SET digest = ? WHERE id = ?", "ii",
                                  digest, (int64_t)BUILTIN_ID),
                       NULL, err));
-}
-
-static const char *value_text(sqlite3_value *value)
-{
-    const char *text = (const char *)sqlite3_value_text(value);
-    return text ? text : "";
-}
-
-static void sql_can_run(sqlite3_context *context, int n_arguments, sqlite3_value **arguments)
-{
-    (void)n_arguments;
-    const struct registry *registry = sqlite3_user_data(context);
-    struct error why_not;
-    bool is_runnable = false;
-    sqlite3_result_int(context, registry->check(value_text(arguments[0]), &is_runnable, &why_not) &&
-                                    is_runnable);
-}
-
-/* How well a spelling names an operator: 0 not at all, and 3 exactly. SoftmaxTik and SoftMaxTik are
- * two operators, and "softmax_tik" fits the first better. */
-static void sql_name_fit(sqlite3_context *context, int n_arguments, sqlite3_value **arguments)
-{
-    (void)n_arguments;
-    const char *op_name = value_text(arguments[0]), *spelling = value_text(arguments[1]);
-    int fit = op_name_matches(op_name, spelling);
-    if (strcmp(op_name, spelling) == 0)
-        fit = 3;
-    else if (strcmp(name_in_snake_case(op_name).chars, spelling) == 0)
-        fit = 2;
-    sqlite3_result_int(context, fit);
-}
-
-static bool add_function(struct registry *registry, const char *name, int n_arguments,
-                         void (*function)(sqlite3_context *, int, sqlite3_value **),
-                         struct error *err)
-{
-    return sqlite3_create_function(registry->db, name, n_arguments, SQLITE_UTF8 | SQLITE_DIRECTONLY,
-                                   registry, function, NULL, NULL) == SQLITE_OK ||
-           db_fail(registry->db, err);
-}
-
-static struct registry *registry_new(record_check_fn *check, struct error *err)
-{
-    struct registry *registry = calloc(1, sizeof *registry);
-    if (!registry) {
-        (void)fail_memory(err);
-        return NULL;
-    }
-    registry->check = check;
-    registry_set_user(registry, DAEMONS_OWN_USER);
-    return registry;
-}
-
-/* In place of any file that it has open. */
-static bool connect_to(struct registry *registry, const char *path, enum db_access access,
-                       struct error *err)
-{
-    sqlite3_close(registry->db);
-    return db_open(path, access, &registry->db, err) &&
-           add_function(registry, "name_fit", 2, sql_name_fit, err) &&
-           (!registry->check || add_function(registry, "can_run", 1, sql_can_run, err));
 }
 
 /* On failure, closing the database rolls the transaction back. */
@@ -205,7 +90,7 @@ static bool create_file(struct registry *registry, const char *path, struct erro
     unlink(draft);
     rename(log, orphan); /* of a registry that was moved away; SQLite would apply it to this one */
     bool ok =
-        connect_to(registry, draft, DB_WRITE, err) &&
+        registry_connect(registry, draft, DB_WRITE, err) &&
         db_exec(registry->db, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = FULL", err) &&
         bring_up_to_date(registry, 0, err) &&
         (rename(draft, path) == 0 || fail_errno(err, "create %s", path)) &&
@@ -222,7 +107,7 @@ static bool read_stored_version(sqlite3 *db, int64_t *version, struct error *err
 static bool open_file(struct registry *registry, const char *path, struct error *err)
 {
     int64_t version = 0;
-    if (!connect_to(registry, path, DB_WRITE, err))
+    if (!registry_connect(registry, path, DB_WRITE, err))
         return false;
     db_keep_log_short(registry->db);
     /* The log lets readers go on during an import. Turning it on writes, so the version is first.
@@ -260,7 +145,7 @@ struct registry *registry_open_in_memory(const char *path, record_check_fn *chec
         return NULL;
     sqlite3 *file = NULL;
     int64_t version = 0;
-    bool ok = connect_to(registry, REGISTRY_IN_MEMORY, DB_WRITE, err) &&
+    bool ok = registry_connect(registry, REGISTRY_IN_MEMORY, DB_WRITE, err) &&
               (is_absent(path) ||
                (db_open(path, DB_FROZEN, &file, err) && read_stored_version(file, &version, err) &&
                 db_exec(file, "VACUUM INTO '" REGISTRY_IN_MEMORY "'", err))) &&
@@ -270,58 +155,4 @@ struct registry *registry_open_in_memory(const char *path, record_check_fn *chec
     if (!ok)
         registry_close(take(registry));
     return registry;
-}
-
-void registry_set_user(struct registry *registry, int64_t user)
-{
-    if (user == DAEMONS_OWN_USER)
-        memcpy(registry->user_catalog, USER_CATALOG, sizeof USER_CATALOG);
-    else
-        snprintf(registry->user_catalog, sizeof registry->user_catalog, USER_CATALOG ":%" PRId64,
-                 user);
-}
-
-bool registry_begin_change(struct registry *registry, struct error *err)
-{
-    db_roll_back(registry->db);
-    return verify_file(registry, err) && db_exec(registry->db, "BEGIN IMMEDIATE", err);
-}
-
-bool registry_end_change(struct registry *registry, bool ok, struct error *err)
-{
-    ok = ok && db_exec(registry->db, "COMMIT", err);
-    if (!ok)
-        db_roll_back(registry->db);
-    /* Changes are rare, and a large one would otherwise stay in the idle daemon's memory. */
-    sqlite3_db_release_memory(registry->db);
-    malloc_trim(0);
-    return ok;
-}
-
-struct registry *registry_open_reader(const char *path, struct error *err)
-{
-    struct registry *registry = registry_new(NULL, err);
-    if (registry &&
-        !(connect_to(registry, path, DB_READ, err) &&
-          db_exec(registry->db, "PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY", err)))
-        registry_close(take(registry));
-    return registry;
-}
-
-void registry_close(struct registry *registry)
-{
-    if (registry)
-        sqlite3_close(registry->db);
-    free(registry);
-}
-
-bool registry_begin_reading(struct registry *registry, struct error *err)
-{
-    db_roll_back(registry->db);
-    return db_exec(registry->db, "BEGIN", err);
-}
-
-void registry_end_reading(struct registry *registry)
-{
-    db_roll_back(registry->db);
 }

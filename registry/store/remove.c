@@ -1,7 +1,8 @@
+/* Removes operators and catalogues. */
 #include "registry/store/change.h"
 
 #include "registry/read/spelling.h"
-#include "registry/store/private.h"
+#include "registry/store/lookup.h"
 
 static bool remove_catalog(sqlite3 *db, int64_t id, int64_t *n_removed, struct error *err)
 {

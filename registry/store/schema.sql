@@ -1,4 +1,4 @@
--- Format 1 of registry.db. Once released, this file never changes: add a migration to registry.c.
+-- Format 1 of registry.db. Once released, this file never changes: add a migration to open.c.
 
 CREATE TABLE catalog (
     id INTEGER PRIMARY KEY,

@@ -2,7 +2,8 @@
  */
 #pragma once
 
-#include "registry/store/private.h"
+#include "registry/database.h"
+#include "json/tree.h"
 
 enum table { TABLE_RECORD, TABLE_DEFINITION, TABLE_OPERAND, TABLE_ATTR, TABLE_CELL, N_TABLES };
 
