@@ -1,6 +1,6 @@
 /* A file of requests for `cache warm`: on each line, the words that `explain` takes. */
 #include "cache_warm.h"
-#include "job.h"
+#include "invocation.h"
 #include "output.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* opkiln explain */
-#include "job.h"
+#include "invocation.h"
 #include "output.h"
 #include "query.h"
 

@@ -1,5 +1,5 @@
 /* opkiln run, and opkiln eval */
-#include "job.h"
+#include "invocation.h"
 #include "output.h"
 
 #include <errno.h>

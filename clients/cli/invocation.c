@@ -1,4 +1,4 @@
-#include "job.h"
+#include "invocation.h"
 
 #include "output.h"
 
