@@ -2,20 +2,9 @@
  * standard error. bfloat16 is stored as `ml_dtypes` stores it, as two-byte voids. */
 #pragma once
 
-#include "cli.h"
+#include "npy_array.h"
 
 #include <stdio.h>
-
-enum { NPY_MAX_RANK = 16 };
-
-struct npy {
-    opkiln_dtype dtype;
-    int64_t rank;
-    int64_t shape[NPY_MAX_RANK];
-    bool is_fortran;
-    bool is_big_endian; /* in the file; `data` is always native */
-    void *data;
-};
 
 /* False if the shape's bytes cannot be counted in 63 bits. */
 bool npy_size(const struct npy *array, size_t *size);

@@ -1,8 +1,11 @@
 #include "npy_header.h"
 
+#include "cli.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The header of a .npy file: a Python dict with the keys descr, fortran_order and shape. */
 #pragma once
 
-#include "npy.h"
+#include "npy_array.h"
 
 /* Takes it as any writer spaces, quotes and orders it. On failure, `problem` says why. */
 bool npy_header_parse(const char *text, struct npy *array, char *problem, size_t problem_size);

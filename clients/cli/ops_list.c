@@ -46,7 +46,8 @@ static void add_page(void *table, const char *json)
     cJSON_Delete(page);
 }
 
-/* A reply of ListOps is {"records":[...]}, so its items can be passed on without being parsed. */
+/* A reply of ListOps is {"records":[...]}, so its items are passed on as the daemon wrote them. To
+ * parse and print them again would take most of the time of a long listing. */
 static void print_page_items(void *context, const char *json)
 {
     bool *has_begun = context;

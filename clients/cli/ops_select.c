@@ -52,7 +52,7 @@ static bool parse_input(const char *word, struct input *input, opkiln_described 
 
 static void add_shape(struct table *table, const cJSON *shape)
 {
-    char *text = shape ? must(cJSON_PrintUnformatted(shape)) : NULL;
+    char *text = shape ? json_text(shape) : NULL;
     table_add(table, "%s", text ? text : "-");
     free(text);
 }

@@ -85,11 +85,16 @@ enum exit_status check(opkiln_status status)
     return status == OPKILN_OK ? EXIT_DONE : complain("%s", opkiln_last_error());
 }
 
+char *json_text(const cJSON *json)
+{
+    return must(cJSON_PrintUnformatted(json));
+}
+
+/* cJSON leaves DEL and the C1 controls raw. Their escapes for the terminal are valid JSON too. */
 void print_json(const cJSON *json)
 {
-    char *text = must(cJSON_PrintUnformatted(json));
-    print_escaped(stdout,
-                  text); /* cJSON leaves C1 controls raw, and their escapes are JSON's too */
+    char *text = json_text(json);
+    print_escaped(stdout, text);
     putchar('\n');
     free(text);
 }

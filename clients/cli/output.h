@@ -24,6 +24,9 @@ void complain_at(const char *place);
 /* Complains with libopkiln's message, unless the status is OPKILN_OK. */
 enum exit_status check(opkiln_status status);
 
+/* The commands write JSON by building a tree and passing it here. The caller frees the text. */
+char *json_text(const cJSON *json);
+
 void print_json(const cJSON *json);
 
 struct amount_text {

@@ -27,7 +27,7 @@ cJSON *collected(opkiln_status status, cJSON **reply)
 
 cJSON *query(opkiln_client *client, const char *method, cJSON *parameters)
 {
-    char *text = parameters ? must(cJSON_PrintUnformatted(parameters)) : NULL;
+    char *text = parameters ? json_text(parameters) : NULL;
     cJSON *reply = NULL;
     reply = collected(opkiln_call(client, method, text, collect_reply, &reply), &reply);
     free(text);

@@ -64,7 +64,7 @@ static void extend_with_value(struct table *table, const cJSON *value, const cha
     } else if (!value || !value->child) {
         table_extend(table, cJSON_IsTrue(value) ? "yes" : cJSON_IsFalse(value) ? "no" : "-");
     } else if (cJSON_IsObject(value)) {
-        char *json = must(cJSON_PrintUnformatted(value));
+        char *json = json_text(value);
         table_extend(table, json);
         free(json);
     } else {
