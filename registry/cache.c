@@ -237,21 +237,21 @@ bool cache_get(struct cache *cache, const struct kernel_key *key, struct text *i
     if (!cache->db)
         return true;
     struct kernel_key family = family_of(key);
-    sqlite3_stmt *row = db_prepare(
+    sqlite3_stmt *query = db_prepare(
         cache->db, err,
         "SELECT image, checksum FROM kernel WHERE toolchain = ? AND family = ? AND n_cols = ?",
         "tbi", toolchain_of(cache, key), &family, key_size(&family), (int64_t)key->n_cols);
     bool found = false;
-    bool ok = db_step(row, &found, err);
+    bool ok = db_step(query, &found, err);
     if (ok && found) {
-        const void *bytes = sqlite3_column_blob(row, 0);
-        size_t size = (size_t)sqlite3_column_bytes(row, 0);
-        if (bytes && checksum(cache, key, bytes, size) == sqlite3_column_int64(row, 1))
+        const void *bytes = sqlite3_column_blob(query, 0);
+        size_t size = (size_t)sqlite3_column_bytes(query, 0);
+        if (bytes && checksum(cache, key, bytes, size) == sqlite3_column_int64(query, 1))
             text_add_bytes(image, bytes, size);
         else
             cache->counts->n_damaged += sqlite3_errcode(cache->db) != SQLITE_NOMEM;
     }
-    sqlite3_finalize(row);
+    sqlite3_finalize(query);
     return heal_unless(cache, ok);
 }
 
@@ -329,19 +329,19 @@ bool cache_count_variants(struct cache *cache, const struct kernel_key *key, int
 }
 
 /* False for a key that another toolchain wrote, or that is damaged. */
-static bool read_key(const struct cache *cache, sqlite3_stmt *row, int column,
+static bool read_key(const struct cache *cache, sqlite3_stmt *query, int column,
                      struct kernel_key *key)
 {
     struct error ignored;
     struct kernel_key stored;
-    const void *family = sqlite3_column_blob(row, column);
-    size_t size = (size_t)sqlite3_column_bytes(row, column);
+    const void *family = sqlite3_column_blob(query, column);
+    size_t size = (size_t)sqlite3_column_bytes(query, column);
     if (!family || size > sizeof stored)
         return false;
     memcpy(&stored, family, size);
-    stored.n_cols = (uint32_t)sqlite3_column_int64(row, column + 1);
+    stored.n_cols = (uint32_t)sqlite3_column_int64(query, column + 1);
     return key_decode(key, &stored, size, &ignored) &&
-           strcmp(db_text(row, column + 2), toolchain_of(cache, key)) == 0;
+           strcmp(db_text(query, column + 2), toolchain_of(cache, key)) == 0;
 }
 
 bool cache_list(struct cache *cache, int64_t after, int64_t limit,
@@ -350,31 +350,31 @@ bool cache_list(struct cache *cache, int64_t after, int64_t limit,
 {
     if (!cache->db)
         return true;
-    sqlite3_stmt *rows =
+    sqlite3_stmt *query =
         db_prepare(cache->db, err,
                    "SELECT id, description, cpu, isa, length(image), compile_us, created,"
                    " strftime('%Y-%m-%dT%H:%M:%SZ', used_us / 1000000, 'unixepoch'),"
                    " family, n_cols, toolchain FROM kernel WHERE id > ? ORDER BY id LIMIT ?",
                    "ii", after, limit);
     struct kernel_key key;
-    bool has_row = false;
-    bool ok = db_step(rows, &has_row, err);
-    for (; ok && has_row; ok = db_step(rows, &has_row, err))
+    bool has_result = false;
+    bool ok = db_step(query, &has_result, err);
+    for (; ok && has_result; ok = db_step(query, &has_result, err))
         visit(context,
-              &(struct cache_entry){ .id = sqlite3_column_int64(rows, 0),
-                                     .description = db_text(rows, 1),
-                                     .cpu = db_text(rows, 2),
-                                     .isa = db_text(rows, 3),
-                                     .size = sqlite3_column_int64(rows, 4),
-                                     .compile_us = sqlite3_column_int64(rows, 5),
-                                     .created = db_text(rows, 6),
-                                     .used = db_text(rows, 7),
-                                     .key = read_key(cache, rows, 8, &key) ? &key : NULL });
-    sqlite3_finalize(rows);
+              &(struct cache_entry){ .id = sqlite3_column_int64(query, 0),
+                                     .description = db_text(query, 1),
+                                     .cpu = db_text(query, 2),
+                                     .isa = db_text(query, 3),
+                                     .size = sqlite3_column_int64(query, 4),
+                                     .compile_us = sqlite3_column_int64(query, 5),
+                                     .created = db_text(query, 6),
+                                     .used = db_text(query, 7),
+                                     .key = read_key(cache, query, 8, &key) ? &key : NULL });
+    sqlite3_finalize(query);
     return heal_unless(cache, ok);
 }
 
-/* Deleting the file, unlike its rows, needs no room on the disk. */
+/* Deleting the file, unlike its entries, needs no room on the disk. */
 bool cache_clear(struct cache *cache, int64_t *n_removed, struct error *err)
 {
     *n_removed = cache->counts->n_entries;

@@ -106,17 +106,17 @@ void db_roll_back(sqlite3 *db)
             sqlite3_sleep(RETRY_MS);
 }
 
-static int bind_all(sqlite3_stmt *statement, const char *types, va_list args)
+static int bind_all(sqlite3_stmt *query, const char *types, va_list args)
 {
     int result = SQLITE_OK;
     for (int i = 0; types[i] && result == SQLITE_OK; i++) {
         if (types[i] == 'i') {
-            result = sqlite3_bind_int64(statement, i + 1, va_arg(args, int64_t));
+            result = sqlite3_bind_int64(query, i + 1, va_arg(args, int64_t));
         } else if (types[i] == 't') {
-            result = sqlite3_bind_text(statement, i + 1, va_arg(args, const char *), -1, NULL);
+            result = sqlite3_bind_text(query, i + 1, va_arg(args, const char *), -1, NULL);
         } else {
             const void *bytes = va_arg(args, const void *);
-            result = sqlite3_bind_blob64(statement, i + 1, bytes, va_arg(args, size_t), NULL);
+            result = sqlite3_bind_blob64(query, i + 1, bytes, va_arg(args, size_t), NULL);
         }
     }
     return result;
@@ -124,56 +124,56 @@ static int bind_all(sqlite3_stmt *statement, const char *types, va_list args)
 
 sqlite3_stmt *db_prepare(sqlite3 *db, struct error *err, const char *sql, const char *types, ...)
 {
-    sqlite3_stmt *statement = NULL;
-    int result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+    sqlite3_stmt *query = NULL;
+    int result = sqlite3_prepare_v2(db, sql, -1, &query, NULL);
     va_list args;
     va_start(args, types);
     if (result == SQLITE_OK)
-        result = bind_all(statement, types, args);
+        result = bind_all(query, types, args);
     va_end(args);
     if (result == SQLITE_OK)
-        return statement;
+        return query;
     db_fail(db, err);
-    sqlite3_finalize(statement);
+    sqlite3_finalize(query);
     return NULL;
 }
 
-bool db_step(sqlite3_stmt *statement, bool *has_row, struct error *err)
+bool db_step(sqlite3_stmt *query, bool *has_result, struct error *err)
 {
-    if (!statement)
+    if (!query)
         return false;
-    int result = sqlite3_step(statement);
-    *has_row = result == SQLITE_ROW;
-    return *has_row || result == SQLITE_DONE || db_fail(sqlite3_db_handle(statement), err);
+    int result = sqlite3_step(query);
+    *has_result = result == SQLITE_ROW;
+    return *has_result || result == SQLITE_DONE || db_fail(sqlite3_db_handle(query), err);
 }
 
-bool db_finish(sqlite3_stmt *statement, int64_t *value, struct error *err)
+bool db_finish(sqlite3_stmt *query, int64_t *value, struct error *err)
 {
-    bool has_row;
-    bool ok = db_step(statement, &has_row, err);
+    bool has_result;
+    bool ok = db_step(query, &has_result, err);
     if (ok && value)
-        *value = has_row ? sqlite3_column_int64(statement, 0) : 0;
-    sqlite3_finalize(statement);
+        *value = has_result ? sqlite3_column_int64(query, 0) : 0;
+    sqlite3_finalize(query);
     return ok;
 }
 
-bool db_rerun(sqlite3_stmt *statement, int64_t *value, struct error *err, const char *types, ...)
+bool db_rerun(sqlite3_stmt *query, int64_t *value, struct error *err, const char *types, ...)
 {
     va_list args;
     va_start(args, types);
-    int result = bind_all(statement, types, args);
+    int result = bind_all(query, types, args);
     va_end(args);
-    bool has_row = false;
-    bool ok = result == SQLITE_OK ? db_step(statement, &has_row, err)
-                                  : db_fail(sqlite3_db_handle(statement), err);
+    bool has_result = false;
+    bool ok = result == SQLITE_OK ? db_step(query, &has_result, err)
+                                  : db_fail(sqlite3_db_handle(query), err);
     if (ok && value)
-        *value = has_row ? sqlite3_column_int64(statement, 0) : 0;
-    sqlite3_reset(statement);
+        *value = has_result ? sqlite3_column_int64(query, 0) : 0;
+    sqlite3_reset(query);
     return ok;
 }
 
-const char *db_text(sqlite3_stmt *statement, int column)
+const char *db_text(sqlite3_stmt *query, int column)
 {
-    const char *text = (const char *)sqlite3_column_text(statement, column);
+    const char *text = (const char *)sqlite3_column_text(query, column);
     return text ? text : "";
 }

@@ -34,19 +34,19 @@ void db_roll_back(sqlite3 *db);
 sqlite3_stmt *db_prepare(sqlite3 *db, struct error *err, const char *sql, const char *types, ...);
 
 /* Runs a statement that is kept for reuse, binding likewise. `value` is as for db_finish(). */
-bool db_rerun(sqlite3_stmt *statement, int64_t *value, struct error *err, const char *types, ...);
+bool db_rerun(sqlite3_stmt *query, int64_t *value, struct error *err, const char *types, ...);
 
-static inline void db_finalize(sqlite3_stmt **statement)
+static inline void db_finalize(sqlite3_stmt **query)
 {
-    sqlite3_finalize(*statement);
+    sqlite3_finalize(*query);
 }
 
 /* Steps once. Takes NULL from a failed db_prepare(), and then fails without touching `err`. */
-bool db_step(sqlite3_stmt *statement, bool *has_row, struct error *err);
+bool db_step(sqlite3_stmt *query, bool *has_result, struct error *err);
 
 /* Runs and finalises a statement, which may be NULL likewise. `value`, if not NULL, gets the first
- * column of the first row, or 0. */
-bool db_finish(sqlite3_stmt *statement, int64_t *value, struct error *err);
+ * column of the first result, or 0. */
+bool db_finish(sqlite3_stmt *query, int64_t *value, struct error *err);
 
 /* "" for NULL. */
-const char *db_text(sqlite3_stmt *statement, int column);
+const char *db_text(sqlite3_stmt *query, int column);

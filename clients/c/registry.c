@@ -41,8 +41,8 @@ opkiln_status opkiln_catalogs_list(opkiln_client *client, opkiln_reply_fn *on_re
     return opkiln_call(client, "ListCatalogs", NULL, on_reply, context);
 }
 
-static bool put_choice(struct text *call, const char *key, bool only_with, bool only_without,
-                       struct error *err)
+static bool put_only(struct text *call, const char *key, bool only_with, bool only_without,
+                     struct error *err)
 {
     if (only_with != only_without)
         json_put_bool(call, key, only_with);
@@ -66,10 +66,10 @@ static bool put_filter(struct text *call, const opkiln_filter *filter, struct er
     put_optional(call, "backend", filter->backend);
     if (flags & OPKILN_BRIEF)
         json_put_bool(call, "brief", true);
-    return put_choice(call, "dynamic_shape", flags & OPKILN_ONLY_DYNAMIC,
-                      flags & OPKILN_ONLY_STATIC, err) &&
-           put_choice(call, "runnable", flags & OPKILN_ONLY_RUNNABLE,
-                      flags & OPKILN_ONLY_UNRUNNABLE, err);
+    return put_only(call, "dynamic_shape", flags & OPKILN_ONLY_DYNAMIC, flags & OPKILN_ONLY_STATIC,
+                    err) &&
+           put_only(call, "runnable", flags & OPKILN_ONLY_RUNNABLE, flags & OPKILN_ONLY_UNRUNNABLE,
+                    err);
 }
 
 opkiln_status opkiln_ops_list(opkiln_client *client, const opkiln_filter *filter,

@@ -19,7 +19,7 @@ struct warming {
     size_t n_done;
     size_t n_compiled;
     struct progress progress;
-    const struct wanted *failed; /* the first, which ends the work */
+    const struct wanted *failed; /* the first failure, which stops all threads */
     char *failure;
 };
 
@@ -70,14 +70,14 @@ static enum exit_status warm_all(opkiln_client *client, const struct arguments *
         return EXIT_REFUSED;
     struct warming warming = { client, PTHREAD_MUTEX_INITIALIZER, list->first };
     progress_start(&warming.progress, "Compiling", list->n);
-    pthread_t helpers[N_THREADS - 1];
-    int n_helpers = 0;
-    while (n_helpers < COUNT_OF(helpers) &&
-           pthread_create(&helpers[n_helpers], NULL, warm, &warming) == 0)
-        n_helpers++;
+    pthread_t threads[N_THREADS - 1];
+    int n_threads = 0;
+    while (n_threads < COUNT_OF(threads) &&
+           pthread_create(&threads[n_threads], NULL, warm, &warming) == 0)
+        n_threads++;
     warm(&warming);
-    while (n_helpers)
-        pthread_join(helpers[--n_helpers], NULL);
+    while (n_threads)
+        pthread_join(threads[--n_threads], NULL);
     double elapsed_s = progress_end(&warming.progress);
     if (warming.failed) {
         complain("%s: %s", warming.failed->place, warming.failure);

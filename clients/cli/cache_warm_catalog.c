@@ -20,7 +20,7 @@ struct form {
     opkiln_dtype dtypes[MAX_INPUTS + 1]; /* the inputs', then the output's */
     int n_inputs;
     unsigned scalars; /* a bit for each input that is one */
-    int choice;       /* among the values of the required attributes */
+    int value_index;  /* which allowed value each required attribute gets */
     int64_t length;
     opkiln_rules rules;
 };
@@ -64,7 +64,7 @@ static const char *values_of(const cJSON *attr)
     return *values && strcmp(values, "all") != 0 ? values : "1";
 }
 
-static int count_choices(const cJSON *record)
+static int count_values(const cJSON *record)
 {
     int most = 1;
     const cJSON *attr;
@@ -85,7 +85,7 @@ static void set_attrs(struct sample *sample, const struct form *form)
         if (!needs_value(attr) || sample->request.n_attrs == MAX_ATTRS)
             continue;
         const char *name = text_of(field(attr, "name")), *value = values_of(attr);
-        for (int i = 0; i < form->choice && strchr(value, ','); i++)
+        for (int i = 0; i < form->value_index && strchr(value, ','); i++)
             value = strchr(value, ',') + 1;
         sample->attrs[sample->request.n_attrs++] =
             (opkiln_attr){ keep(sample, name, strlen(name)),
@@ -132,7 +132,8 @@ static void try_settings(struct wanted_list *list, opkiln_client *client, struct
                          const char *rules)
 {
     bool is_dynamic = cJSON_IsTrue(field(form->record, "dynamic_shape"));
-    for (form->choice = count_choices(form->record) - 1; form->choice >= 0; form->choice--) {
+    for (form->value_index = count_values(form->record) - 1; form->value_index >= 0;
+         form->value_index--) {
         for (int i = !is_dynamic; i < COUNT_OF(lengths); i++) {
             form->length = lengths[i];
             for (form->rules = OPKILN_RULES_NUMPY; form->rules <= OPKILN_RULES_TORCH; form->rules++)
@@ -165,13 +166,13 @@ static void try_scalars(struct wanted_list *list, opkiln_client *client, struct 
     }
 }
 
-/* False for a row that has a dtype with no kernels, or lacks the `wanted` one. */
-static bool read_row(struct form *form, const cJSON *row, opkiln_dtype wanted)
+/* False for a dtype row that has a dtype with no kernels, or lacks the `wanted` one. */
+static bool read_dtype_row(struct form *form, const cJSON *dtype_row, opkiln_dtype wanted)
 {
     const cJSON *cell;
     bool is_wanted = !wanted;
     int n_cells = 0;
-    cJSON_ArrayForEach (cell, row) {
+    cJSON_ArrayForEach (cell, dtype_row) {
         opkiln_dtype dtype = opkiln_dtype_from_name(text_of(cell->child));
         if (!dtype || n_cells > MAX_INPUTS)
             return false;
@@ -197,11 +198,11 @@ enum exit_status wanted_from_catalog(struct wanted_list *list, opkiln_client *cl
     if (!reply)
         return EXIT_REFUSED;
 
-    const cJSON *record, *row;
+    const cJSON *record, *dtype_row;
     cJSON_ArrayForEach (record, field(reply, "records")) {
         struct form form = { record, filter.catalog };
-        cJSON_ArrayForEach (row, field(record, "dtype_format"))
-            if (read_row(&form, row, opkiln_dtype_from_name(dtype)))
+        cJSON_ArrayForEach (dtype_row, field(record, "dtype_format"))
+            if (read_dtype_row(&form, dtype_row, opkiln_dtype_from_name(dtype)))
                 try_scalars(list, client, &form, args->options[OPT_RULES]);
     }
     cJSON_Delete(reply);

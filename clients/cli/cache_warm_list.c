@@ -25,14 +25,14 @@ struct line {
     char *text; /* that the words are in */
     char *words[MAX_WORDS + 1];
     int n_words;
-    struct job job;
+    struct invocation invocation;
 };
 
 static void free_line(struct wanted *wanted)
 {
     struct line *line = (struct line *)wanted;
-    if (line->job.operands)
-        job_fini(&line->job);
+    if (line->invocation.operands)
+        invocation_fini(&line->invocation);
     free(line->place);
     free(line->text);
     free(line);
@@ -78,12 +78,12 @@ static enum exit_status read_request(struct line *line, opkiln_client *client,
     if (status == EXIT_DONE && wants_help)
         status = complain("a request has no --help");
     if (status == EXIT_DONE) {
-        bool is_expression = job_has_expression(&args);
+        bool is_expression = invocation_has_expression(&args);
         if (!args.options[OPT_RULES])
             args.options[OPT_RULES] = defaults->options[OPT_RULES];
         if (!args.options[OPT_CATALOG] && !is_expression)
             args.options[OPT_CATALOG] = defaults->options[OPT_CATALOG];
-        status = job_init(&line->job, client, &args, is_expression, false);
+        status = invocation_init(&line->invocation, client, &args, is_expression, false);
     }
     free(args.attrs);
     return status;
@@ -97,7 +97,7 @@ static enum exit_status add_line(struct wanted_list *list, opkiln_client *client
     if (asprintf(&line->place, "%s:%d", name, number) < 0)
         must(NULL);
     line->text = must(strdup(text));
-    line->wanted = (struct wanted){ NULL, &line->job.request, line->place, free_line };
+    line->wanted = (struct wanted){ NULL, &line->invocation.request, line->place, free_line };
     complain_at(line->place);
     enum exit_status status = split(line);
     if (status == EXIT_DONE && line->n_words)
@@ -113,37 +113,37 @@ static enum exit_status add_line(struct wanted_list *list, opkiln_client *client
 enum reading { GOT_LINE, AT_END, NOT_TEXT, TOO_LONG };
 
 /* A line may end in LF, CRLF or CR. */
-static enum reading read_line(FILE *stream, char line[static MAX_LINE_BYTES + 1])
+static enum reading read_line(FILE *file, char line[static MAX_LINE_BYTES + 1])
 {
     size_t length = 0;
     int c;
-    while ((c = getc(stream)) != EOF && c != '\n' && c != '\r') {
+    while ((c = getc(file)) != EOF && c != '\n' && c != '\r') {
         if (c == '\0' || length == MAX_LINE_BYTES)
             return c ? TOO_LONG : NOT_TEXT;
         line[length++] = (char)c;
     }
     line[length] = '\0';
-    int next = c == '\r' ? getc(stream) : '\n';
+    int next = c == '\r' ? getc(file) : '\n';
     if (next != '\n' && next != EOF)
-        ungetc(next, stream);
+        ungetc(next, file);
     return c == EOF && length == 0 ? AT_END : GOT_LINE;
 }
 
 static enum exit_status read_lines(struct wanted_list *list, opkiln_client *client,
-                                   const struct arguments *args, FILE *stream, const char *name)
+                                   const struct arguments *args, FILE *file, const char *name)
 {
     static const char bom[] = "\xef\xbb\xbf";
     static char text[MAX_LINE_BYTES + 1];
     size_t n_before = list->n;
     int number = 1, n_bad = 0;
     enum reading reading;
-    for (; (reading = read_line(stream, text)) == GOT_LINE; number++) {
+    for (; (reading = read_line(file, text)) == GOT_LINE; number++) {
         const char *start = text + (strncmp(text, bom, strlen(bom)) == 0 ? strlen(bom) : 0);
         n_bad += add_line(list, client, args, start, name, number) != EXIT_DONE;
         if (n_bad == MAX_BAD_LINES)
             return complain("%s: giving up after %d bad lines", name, n_bad);
     }
-    if (ferror(stream))
+    if (ferror(file))
         return complain("cannot read %s: %s", name, strerror(errno));
     if (reading == NOT_TEXT)
         return complain("%s:%d: there is a NUL byte; if the file is UTF-16, save it as UTF-8", name,
@@ -160,10 +160,10 @@ enum exit_status wanted_from_file(struct wanted_list *list, opkiln_client *clien
 {
     if (strcmp(path, "-") == 0)
         return read_lines(list, client, args, stdin, "standard input");
-    FILE *stream = fopen(path, "rb");
-    if (!stream)
+    FILE *file = fopen(path, "rb");
+    if (!file)
         return complain("cannot open %s: %s", path, strerror(errno));
-    enum exit_status status = read_lines(list, client, args, stream, path);
-    fclose(stream);
+    enum exit_status status = read_lines(list, client, args, file, path);
+    fclose(file);
     return status;
 }

@@ -49,13 +49,15 @@ static void print_explanation(const cJSON *reply)
 
 enum exit_status command_explain(opkiln_client *client, const struct arguments *args)
 {
-    struct job job;
+    struct invocation invocation;
     cJSON *reply = NULL;
-    enum exit_status status = job_init(&job, client, args, job_has_expression(args), false);
+    enum exit_status status =
+        invocation_init(&invocation, client, args, invocation_has_expression(args), false);
     if (status == EXIT_DONE)
-        status = job_check(&job, opkiln_explain(client, &job.request, collect_reply, &reply));
+        status = invocation_check(
+            &invocation, opkiln_explain(client, &invocation.request, collect_reply, &reply));
     if (status == EXIT_DONE)
         status = present(args, reply, NULL, print_explanation);
-    job_fini(&job);
+    invocation_fini(&invocation);
     return status;
 }

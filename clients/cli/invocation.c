@@ -7,10 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum exit_status job_check(const struct job *job, opkiln_status status)
+enum exit_status invocation_check(const struct invocation *invocation, opkiln_status status)
 {
     static const char start[] = "expression: column ";
-    const char *text = job->request.expression, *message = opkiln_last_error();
+    const char *text = invocation->request.expression, *message = opkiln_last_error();
     enum exit_status outcome = check(status);
     if (outcome == EXIT_DONE || !text || strncmp(message, start, sizeof start - 1) != 0)
         return outcome;
@@ -25,31 +25,32 @@ enum exit_status job_check(const struct job *job, opkiln_status status)
     return outcome;
 }
 
-static enum exit_status read_input(struct job *job, const struct arguments *args, int index)
+static enum exit_status read_input(struct invocation *invocation, const struct arguments *args,
+                                   int index)
 {
     char *word = args->words[index + 1];
-    if (job->request.expression) {
+    if (invocation->request.expression) {
         char *equals = strchr(word, '=');
         if (!equals)
             return wrong_usage(args->command,
                                "an expression's input is NAME=FILE or NAME=SCALAR, not '%s'", word);
         *equals = '\0';
-        job->names[index] = word;
+        invocation->names[index] = word;
         word = equals + 1;
     }
-    if (opkiln_parse_scalar(word, &job->inputs[index]) == OPKILN_OK)
+    if (opkiln_parse_scalar(word, &invocation->inputs[index]) == OPKILN_OK)
         return EXIT_DONE;
     bool looks_numeric = word[strspn(word, "0123456789+-.,_eE ")] == '\0' && strcmp(word, "-") != 0;
     if (looks_numeric && access(word, F_OK) != 0)
         return complain("%s", opkiln_last_error());
-    job->inputs[index] = opkiln_tensor_value(&job->operands[index].tensor);
-    return operand_load(&job->loader, &job->operands[index], word);
+    invocation->inputs[index] = opkiln_tensor_value(&invocation->operands[index].tensor);
+    return operand_load(&invocation->loader, &invocation->operands[index], word);
 }
 
-static enum exit_status read_options(struct job *job, const struct arguments *args)
+static enum exit_status read_options(struct invocation *invocation, const struct arguments *args)
 {
     const struct command *command = args->command;
-    opkiln_request *request = &job->request;
+    opkiln_request *request = &invocation->request;
     request->flags = (args->options[OPT_SERVED] ? OPKILN_SERVED : 0) |
                      (args->options[OPT_STATIC] ? OPKILN_STATIC_SHAPE : 0);
 
@@ -75,15 +76,16 @@ static enum exit_status read_options(struct job *job, const struct arguments *ar
         if (!equals)
             return wrong_usage(command, "--attr takes NAME=VALUE, not '%s'", args->attrs[i]);
         *equals = '\0';
-        job->attrs[request->n_attrs++] = (opkiln_attr){ args->attrs[i], opkiln_string(equals + 1) };
+        invocation->attrs[request->n_attrs++] =
+            (opkiln_attr){ args->attrs[i], opkiln_string(equals + 1) };
     }
-    request->attrs = job->attrs;
+    request->attrs = invocation->attrs;
     return EXIT_DONE;
 }
 
-static enum exit_status describe_result(struct job *job, const struct arguments *args)
+static enum exit_status describe_result(struct invocation *invocation, const struct arguments *args)
 {
-    opkiln_tensor *result = &job->result.tensor;
+    opkiln_tensor *result = &invocation->result.tensor;
     *result = (opkiln_tensor)OPKILN_TENSOR(OPKILN_NO_DTYPE, NULL, 0, NULL);
     result->dtype = opkiln_dtype_from_name(args->options[OPT_OUT_DTYPE]);
     const char *name = args->options[OPT_OUT_FORMAT];
@@ -91,80 +93,83 @@ static enum exit_status describe_result(struct job *job, const struct arguments 
         return wrong_usage(args->command, "--out-format: %s", opkiln_last_error());
     bool wants_nd =
         name && result->format == OPKILN_ND; /* which to the library is no wish at all */
-    if (job_check(job, opkiln_infer(job->loader.client, &job->request, result, job->result.shape)))
+    if (invocation_check(invocation, opkiln_infer(invocation->loader.client, &invocation->request,
+                                                  result, invocation->result.shape)))
         return EXIT_REFUSED;
     if (wants_nd)
         result->format = OPKILN_ND;
     return EXIT_DONE;
 }
 
-static enum exit_status choose_output(struct job *job, const struct arguments *args)
+static enum exit_status choose_output(struct invocation *invocation, const struct arguments *args)
 {
-    enum exit_status status = describe_result(job, args);
+    enum exit_status status = describe_result(invocation, args);
     if (status != EXIT_DONE)
         return status;
-    bool selects = job->result.tensor.rank > 0 && job->result.shape[0] < 0;
+    bool compresses = invocation->result.tensor.rank > 0 && invocation->result.shape[0] < 0;
     if (args->options[OPT_IN_PLACE]) {
-        job->out = &job->operands[0];
-        if (selects)
+        invocation->out = &invocation->operands[0];
+        if (compresses)
             return wrong_usage(args->command,
                                "a selection has a length of its own, so it cannot be --in-place");
-        return job->out->path
+        return invocation->out->path
                    ? EXIT_DONE
                    : wrong_usage(args->command, "--in-place needs a tensor as the first input");
     }
     /* With no output yet, this only counts. */
-    if (selects && job->loader.needs_data &&
-        job_check(job, opkiln_run(job->loader.client, &job->request)))
+    if (compresses && invocation->loader.needs_data &&
+        invocation_check(invocation, opkiln_run(invocation->loader.client, &invocation->request)))
         return EXIT_REFUSED;
-    if (selects)
-        job->result.shape[0] = job->count;
-    job->out = &job->result;
-    job->result.path = must(strdup("the result"));
-    return operand_allocate(&job->loader, &job->result);
+    if (compresses)
+        invocation->result.shape[0] = invocation->count;
+    invocation->out = &invocation->result;
+    invocation->result.path = must(strdup("the result"));
+    return operand_allocate(&invocation->loader, &invocation->result);
 }
 
-bool job_has_expression(const struct arguments *args)
+bool invocation_has_expression(const struct arguments *args)
 {
     /* An operator's name has none of these, and an expression without any has named inputs. */
     return strpbrk(args->words[0], "(<>=!&|^~") ||
            (args->n_words > 1 && strchr(args->words[1], '=') && access(args->words[1], F_OK) != 0);
 }
 
-enum exit_status job_init(struct job *job, opkiln_client *client, const struct arguments *args,
-                          bool is_expression, bool needs_data)
+enum exit_status invocation_init(struct invocation *invocation, opkiln_client *client,
+                                 const struct arguments *args, bool is_expression, bool needs_data)
 {
     size_t n_inputs = (size_t)args->n_words - 1;
-    *job = (struct job){ .loader = { client, needs_data, args->options[OPT_SERVED] != NULL,
-                                     !is_expression } };
-    job->operands = must(calloc(n_inputs + 1, sizeof *job->operands));
-    job->inputs = must(calloc(n_inputs + 1, sizeof *job->inputs));
-    job->names = must(calloc(n_inputs + 1, sizeof *job->names));
-    job->attrs = must(calloc((size_t)args->n_attrs + 1, sizeof *job->attrs));
+    *invocation =
+        (struct invocation){ .loader = { client, needs_data, args->options[OPT_SERVED] != NULL,
+                                         !is_expression } };
+    invocation->operands = must(calloc(n_inputs + 1, sizeof *invocation->operands));
+    invocation->inputs = must(calloc(n_inputs + 1, sizeof *invocation->inputs));
+    invocation->names = must(calloc(n_inputs + 1, sizeof *invocation->names));
+    invocation->attrs = must(calloc((size_t)args->n_attrs + 1, sizeof *invocation->attrs));
     if (is_expression)
-        job->request = (opkiln_request)OPKILN_EXPRESSION(args->words[0], job->names, job->inputs,
-                                                         n_inputs, NULL);
+        invocation->request = (opkiln_request)OPKILN_EXPRESSION(args->words[0], invocation->names,
+                                                                invocation->inputs, n_inputs, NULL);
     else
-        job->request = (opkiln_request)OPKILN_REQUEST(args->words[0], job->inputs, n_inputs, NULL);
-    job->request.count = &job->count;
+        invocation->request =
+            (opkiln_request)OPKILN_REQUEST(args->words[0], invocation->inputs, n_inputs, NULL);
+    invocation->request.count = &invocation->count;
 
-    enum exit_status status = read_options(job, args);
+    enum exit_status status = read_options(invocation, args);
     for (size_t i = 0; i < n_inputs && status == EXIT_DONE; i++)
-        status = read_input(job, args, (int)i);
+        status = read_input(invocation, args, (int)i);
     if (status == EXIT_DONE)
-        status = choose_output(job, args);
+        status = choose_output(invocation, args);
     if (status == EXIT_DONE)
-        job->request.out = &job->out->tensor;
+        invocation->request.out = &invocation->out->tensor;
     return status;
 }
 
-void job_fini(struct job *job)
+void invocation_fini(struct invocation *invocation)
 {
-    for (size_t i = 0; i < job->request.n_inputs; i++)
-        operand_fini(&job->loader, &job->operands[i]);
-    operand_fini(&job->loader, &job->result);
-    free(job->operands);
-    free(job->inputs);
-    free(job->names);
-    free(job->attrs);
+    for (size_t i = 0; i < invocation->request.n_inputs; i++)
+        operand_fini(&invocation->loader, &invocation->operands[i]);
+    operand_fini(&invocation->loader, &invocation->result);
+    free(invocation->operands);
+    free(invocation->inputs);
+    free(invocation->names);
+    free(invocation->attrs);
 }

@@ -3,7 +3,7 @@
 
 #include "operand.h"
 
-struct job {
+struct invocation {
     struct loader loader;
     struct operand *operands; /* one for each input, whether a tensor or not */
     struct operand result;
@@ -16,13 +16,14 @@ struct job {
 };
 
 /* Whether the words are those of `eval`, and not of `run`. */
-bool job_has_expression(const struct arguments *args);
+bool invocation_has_expression(const struct arguments *args);
 
 /* Reads the inputs, and finds the output's dtype and shape. With `needs_data`, loads the files and
- * allocates the output. Call job_fini() whatever the outcome. */
-enum exit_status job_init(struct job *job, opkiln_client *client, const struct arguments *args,
-                          bool is_expression, bool needs_data);
-void job_fini(struct job *job);
+ * allocates the output. Call invocation_fini() whatever the outcome. */
+enum exit_status invocation_init(struct invocation *invocation, opkiln_client *client,
+                                 const struct arguments *args, bool is_expression, bool needs_data);
+void invocation_fini(struct invocation *invocation);
 
-/* As check(), but that it also points at the column of an expression that a message names. */
-enum exit_status job_check(const struct job *job, opkiln_status status);
+/* As check(). If the message names a column of the expression, this also prints the expression and
+ * points at that column. */
+enum exit_status invocation_check(const struct invocation *invocation, opkiln_status status);

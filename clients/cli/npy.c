@@ -33,10 +33,10 @@ static bool refuse_short(const char *path, const char *part, size_t needed, size
                   needed, found);
 }
 
-static bool read_part(FILE *stream, const char *path, const char *part, void *bytes, size_t size)
+static bool read_part(FILE *file, const char *path, const char *part, void *bytes, size_t size)
 {
-    size_t n = fread(bytes, 1, size, stream);
-    if (ferror(stream))
+    size_t n = fread(bytes, 1, size, file);
+    if (ferror(file))
         return refuse("cannot read %s: %s", path, strerror(errno));
     return n == size || refuse_short(path, part, size, n);
 }
@@ -65,11 +65,11 @@ static bool refuse_foreign(const char *path, const char *start, size_t size)
     return refuse("%s is not a .npy file: it does not start with \\x93NUMPY", path);
 }
 
-static bool read_preamble(FILE *stream, const char *path, size_t *header_size)
+static bool read_preamble(FILE *file, const char *path, size_t *header_size)
 {
     char start[MAGIC_BYTES + 2];
-    size_t n = fread(start, 1, sizeof start, stream);
-    if (ferror(stream))
+    size_t n = fread(start, 1, sizeof start, file);
+    if (ferror(file))
         return refuse("cannot read %s: %s", path, strerror(errno));
     if (n == 0)
         return refuse("%s is empty", path);
@@ -83,7 +83,7 @@ static bool read_preamble(FILE *stream, const char *path, size_t *header_size)
         return refuse("%s has .npy version %d.%d; the versions are 1.0, 2.0 and 3.0", path, major,
                       (unsigned char)start[MAGIC_BYTES + 1]);
     uint32_t size = 0; /* little-endian, like the host */
-    if (!read_part(stream, path, "header's length", &size, major == 1 ? 2 : 4))
+    if (!read_part(file, path, "header's length", &size, major == 1 ? 2 : 4))
         return false;
     *header_size = size;
     return size <= MAX_HEADER_BYTES ||
@@ -91,12 +91,12 @@ static bool read_preamble(FILE *stream, const char *path, size_t *header_size)
                   MAX_HEADER_BYTES);
 }
 
-bool npy_read_header(FILE *stream, const char *path, struct npy *array)
+bool npy_read_header(FILE *file, const char *path, struct npy *array)
 {
     static char header[MAX_HEADER_BYTES + 1];
     size_t header_size = 0, size = 0;
-    if (!read_preamble(stream, path, &header_size) ||
-        !read_part(stream, path, "header", header, header_size))
+    if (!read_preamble(file, path, &header_size) ||
+        !read_part(file, path, "header", header, header_size))
         return false;
     header[header_size] = '\0';
     if (header_size && header[header_size - 1] == '\r')
@@ -110,11 +110,11 @@ bool npy_read_header(FILE *stream, const char *path, struct npy *array)
         return refuse("%s: its shape overflows, at 2^63 bytes or more", path);
 
     /* Found before anything is allocated for a header that promises terabytes. */
-    struct stat file;
-    off_t at = ftello(stream);
-    if (fstat(fileno(stream), &file) == 0 && S_ISREG(file.st_mode) && at >= 0 &&
-        at <= file.st_size && (size_t)(file.st_size - at) < size)
-        return refuse_short(path, "data", size, (size_t)(file.st_size - at));
+    struct stat info;
+    off_t at = ftello(file);
+    if (fstat(fileno(file), &info) == 0 && S_ISREG(info.st_mode) && at >= 0 && at <= info.st_size &&
+        (size_t)(info.st_size - at) < size)
+        return refuse_short(path, "data", size, (size_t)(info.st_size - at));
     return true;
 }
 
@@ -131,17 +131,17 @@ static void swap_bytes(const struct npy *array, size_t size)
     }
 }
 
-bool npy_read_data(FILE *stream, const char *path, struct npy *array)
+bool npy_read_data(FILE *file, const char *path, struct npy *array)
 {
     size_t size = 0;
     npy_size(array, &size);
-    if (!read_part(stream, path, "data", array->data, size))
+    if (!read_part(file, path, "data", array->data, size))
         return false;
     swap_bytes(array, size);
     return true;
 }
 
-bool npy_write(FILE *stream, struct npy *array)
+bool npy_write(FILE *file, struct npy *array)
 {
     enum { PREAMBLE_BYTES = MAGIC_BYTES + 4 };
     char header[1024];
@@ -151,7 +151,7 @@ bool npy_write(FILE *stream, struct npy *array)
     size_t size = 0;
     npy_size(array, &size);
     swap_bytes(array, size);
-    return fprintf(stream, "%s%c%c%c%c%s%*s\n", magic, 1, 0, header_size & 0xff, header_size >> 8,
+    return fprintf(file, "%s%c%c%c%c%s%*s\n", magic, 1, 0, header_size & 0xff, header_size >> 8,
                    header, n_spaces, "") > 0 &&
-           fwrite(array->data, 1, size, stream) == size;
+           fwrite(array->data, 1, size, file) == size;
 }

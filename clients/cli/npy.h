@@ -9,11 +9,11 @@
 /* False if the shape's bytes cannot be counted in 63 bits. */
 bool npy_size(const struct npy *array, size_t *size);
 
-/* Leaves the stream at the data. */
-bool npy_read_header(FILE *stream, const char *path, struct npy *array);
+/* Leaves the file at the data. */
+bool npy_read_header(FILE *file, const char *path, struct npy *array);
 
 /* Reads into `array->data`, which has room. */
-bool npy_read_data(FILE *stream, const char *path, struct npy *array);
+bool npy_read_data(FILE *file, const char *path, struct npy *array);
 
 /* Returns false with errno set, and reports nothing. May leave `data` in the file's byte order. */
-bool npy_write(FILE *stream, struct npy *array);
+bool npy_write(FILE *file, struct npy *array);

@@ -85,18 +85,18 @@ static enum exit_status read_file(const struct loader *loader, struct operand *o
 {
     bool is_stdin = strcmp(operand->path, "-") == 0;
     const char *name = is_stdin ? "standard input" : operand->path;
-    FILE *stream = is_stdin ? stdin : fopen(operand->path, "rb");
-    if (!stream)
+    FILE *file = is_stdin ? stdin : fopen(operand->path, "rb");
+    if (!file)
         return complain("cannot open %s: %s", name, strerror(errno));
-    bool ok = npy_read_header(stream, name, &operand->array) &&
+    bool ok = npy_read_header(file, name, &operand->array) &&
               allocate(loader, name, &operand->array) == EXIT_DONE &&
-              (!loader->needs_data || npy_read_data(stream, name, &operand->array));
+              (!loader->needs_data || npy_read_data(file, name, &operand->array));
     if (!is_stdin) {
         /* numpy.save can append arrays to a file, and numpy.load too reads only the first. */
-        operand->has_more = ok && loader->needs_data && fgetc(stream) != EOF;
+        operand->has_more = ok && loader->needs_data && fgetc(file) != EOF;
         if (operand->has_more)
             complain("warning: %s has more bytes after its array, which are not read", name);
-        fclose(stream);
+        fclose(file);
     }
     return ok ? EXIT_DONE : EXIT_REFUSED;
 }
@@ -130,23 +130,23 @@ static enum exit_status reorder(const struct loader *loader, struct operand *ope
     return status;
 }
 
-static void append_shape(FILE *stream, int64_t rank, const int64_t *shape)
+static void append_shape(FILE *file, int64_t rank, const int64_t *shape)
 {
     for (int axis = 0; axis < rank; axis++)
-        fprintf(stream, "%s%" PRId64, axis ? ", " : "", shape[axis]);
+        fprintf(file, "%s%" PRId64, axis ? ", " : "", shape[axis]);
 }
 
 static enum exit_status refuse_shape(const struct operand *operand, int64_t rank,
                                      const int64_t *device)
 {
     char text[1024];
-    FILE *stream = must(fmemopen(text, sizeof text, "w"));
-    append_shape(stream, operand->array.rank, operand->array.shape);
-    fprintf(stream, "], but %s [", opkiln_format_name(operand->tensor.format));
-    append_shape(stream, operand->tensor.rank, operand->shape);
-    fputs("] lies in memory as [", stream);
-    append_shape(stream, rank, device);
-    fclose(stream);
+    FILE *file = must(fmemopen(text, sizeof text, "w"));
+    append_shape(file, operand->array.rank, operand->array.shape);
+    fprintf(file, "], but %s [", opkiln_format_name(operand->tensor.format));
+    append_shape(file, operand->tensor.rank, operand->shape);
+    fputs("] lies in memory as [", file);
+    append_shape(file, rank, device);
+    fclose(file);
     return complain("%s has shape [%s]", operand->path, text);
 }
 

@@ -9,14 +9,14 @@
 enum { MAX_CHANGES_SHOWN = 20 };
 
 /* `*room` is what the import's limit still allows: the file may be a pipe that never ends. */
-static enum exit_status read_stream(FILE *stream, opkiln_file *file, size_t *room)
+static enum exit_status read_all(FILE *input, opkiln_file *file, size_t *room)
 {
     char *bytes = NULL;
-    for (size_t capacity = 64 << 10; !feof(stream); capacity *= 2) {
+    for (size_t capacity = 64 << 10; !feof(input); capacity *= 2) {
         capacity = capacity > *room ? *room + 1 : capacity;
         file->bytes = bytes = must(realloc(bytes, capacity));
-        file->size += fread(bytes + file->size, 1, capacity - file->size, stream);
-        if (ferror(stream))
+        file->size += fread(bytes + file->size, 1, capacity - file->size, input);
+        if (ferror(input))
             return complain("cannot read %s: %s", file->name, strerror(errno));
         if (file->size > *room)
             return complain("an import has at most %d MiB, and %s passes that",
@@ -30,12 +30,12 @@ static enum exit_status read_file(const char *path, opkiln_file *file, size_t *r
 {
     bool is_stdin = strcmp(path, "-") == 0;
     file->name = is_stdin ? "standard input" : path;
-    FILE *stream = is_stdin ? stdin : fopen(path, "rb");
-    if (!stream)
+    FILE *input = is_stdin ? stdin : fopen(path, "rb");
+    if (!input)
         return complain("cannot open %s: %s", path, strerror(errno));
-    enum exit_status status = read_stream(stream, file, room);
+    enum exit_status status = read_all(input, file, room);
     if (!is_stdin)
-        fclose(stream);
+        fclose(input);
     return status;
 }
 

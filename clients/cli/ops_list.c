@@ -27,8 +27,8 @@ static enum exit_status read_filter(const struct arguments *args, opkiln_filter 
     return EXIT_DONE;
 }
 
-/* Adds a row for each object, of the values of `keys`, which ends with NULL. */
-static void add_rows(struct table *table, const cJSON *objects, const char *const *keys)
+/* Adds a line for each object, of the values of `keys`, which ends with NULL. */
+static void add_lines(struct table *table, const cJSON *objects, const char *const *keys)
 {
     const cJSON *object;
     cJSON_ArrayForEach (object, objects)
@@ -42,7 +42,7 @@ static void add_page(void *table, const char *json)
                                         "dynamic_shape", "rows",       "runnable",
                                         "inputs",        "summary",    NULL };
     cJSON *page = must(cJSON_Parse(json));
-    add_rows(table, field(page, "records"), keys);
+    add_lines(table, field(page, "records"), keys);
     cJSON_Delete(page);
 }
 
@@ -164,7 +164,7 @@ static void print_catalogs(const cJSON *catalogs)
     static const char *const keys[] = { "name", "operators", "records", "runnable", NULL };
     struct table table = { 0 };
     table_add_headings(&table, "CATALOGUE|OPERATORS|RECORDS|RUNNABLE");
-    add_rows(&table, catalogs, keys);
+    add_lines(&table, catalogs, keys);
     table_print(&table, "");
 }
 

@@ -49,10 +49,10 @@ static void add_operand(struct table *table, const char *arrow, const cJSON *ope
               *axes ? " as " : "", axes);
 }
 
-static void print_rows(const cJSON *record)
+static void print_dtype_rows(const cJSON *record)
 {
     struct table table = { 0 };
-    const cJSON *operand, *row, *cell;
+    const cJSON *operand, *dtype_row, *cell;
     table_add(&table, "ROW");
     cJSON_ArrayForEach (operand, field(record, "inputs"))
         add_operand(&table, "", operand);
@@ -61,9 +61,9 @@ static void print_rows(const cJSON *record)
     table.n_columns = table.n_cells;
 
     int i = 0;
-    cJSON_ArrayForEach (row, field(record, "dtype_format")) {
+    cJSON_ArrayForEach (dtype_row, field(record, "dtype_format")) {
         table_add(&table, "%d", i++);
-        cJSON_ArrayForEach (cell, row) {
+        cJSON_ArrayForEach (cell, dtype_row) {
             const char *format = text_of(cJSON_GetArrayItem(cell, 1));
             bool is_plain = !*format || strcmp(format, "DefaultFormat") == 0;
             table_add(&table, "%s%s%s", text_of(cJSON_GetArrayItem(cell, 0)), is_plain ? "" : "/",
@@ -89,7 +89,7 @@ static void print_records(const cJSON *reply, bool is_dynamic)
         print_fields(record, runnable);
         if (cJSON_GetArraySize(field(record, "attr")))
             print_attrs(field(record, "attr"));
-        print_rows(record);
+        print_dtype_rows(record);
         runnable = runnable ? runnable->next : NULL;
         number++;
     }

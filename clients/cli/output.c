@@ -41,14 +41,14 @@ void write_escaped(const char *text, void (*write)(void *to, const char *bytes, 
     }
 }
 
-static void write_to_stream(void *stream, const char *bytes, size_t n)
+static void write_to_file(void *file, const char *bytes, size_t n)
 {
-    fwrite(bytes, 1, n, stream);
+    fwrite(bytes, 1, n, file);
 }
 
-void print_escaped(FILE *stream, const char *text)
+void print_escaped(FILE *file, const char *text)
 {
-    write_escaped(text, write_to_stream, stream);
+    write_escaped(text, write_to_file, file);
 }
 
 static const char *complaints_place;

@@ -10,7 +10,7 @@
 /* Ends the program if an allocation failed. */
 void *must(void *allocation);
 
-void print_escaped(FILE *stream, const char *text);
+void print_escaped(FILE *file, const char *text);
 void write_escaped(const char *text, void (*write)(void *to, const char *bytes, size_t n),
                    void *to);
 
@@ -37,7 +37,7 @@ struct amount_text {
 struct amount_text size_text(double bytes);
 struct amount_text duration_text(double us);
 
-/* Aligned columns (table.c). Zero-initialise it, then fill it row by row. */
+/* Aligned columns (table.c). Zero-initialise it, then fill it line by line. */
 struct table {
     int n_columns;
     int n_cells;
@@ -46,12 +46,12 @@ struct table {
     size_t capacity;
 };
 
-/* The first row of an empty table, as "ONE|TWO", which also sets its number of columns. */
+/* The first line of an empty table, as "ONE|TWO", which also sets its number of columns. */
 void table_add_headings(struct table *table, const char *headings);
 
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* A row of a table of two columns. */
+/* A line of a table of two columns. */
 #define table_add_line(table, label, ...)                                                          \
     (table_add(table, "%s", label), table_add(table, __VA_ARGS__))
 

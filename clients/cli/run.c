@@ -11,15 +11,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Returns false with errno set. Closes the stream, which may be NULL from a failed open. */
-static bool write_and_close(FILE *stream, struct npy *array, bool must_be_durable)
+/* Returns false with errno set. Closes the file, which may be NULL from a failed open. */
+static bool write_and_close(FILE *file, struct npy *array, bool must_be_durable)
 {
-    if (!stream)
+    if (!file)
         return false;
-    bool ok = npy_write(stream, array) && fflush(stream) == 0 &&
-              (!must_be_durable || fsync(fileno(stream)) == 0);
+    bool ok = npy_write(file, array) && fflush(file) == 0 &&
+              (!must_be_durable || fsync(fileno(file)) == 0);
     int cause = errno;
-    bool closed = fclose(stream) == 0;
+    bool closed = fclose(file) == 0;
     if (!ok)
         errno = cause;
     return ok && closed;
@@ -80,31 +80,32 @@ static enum exit_status print_result(const struct npy *array)
     return EXIT_DONE;
 }
 
-static enum exit_status run_job(struct job *job, const struct arguments *args)
+static enum exit_status run_invocation(struct invocation *invocation, const struct arguments *args)
 {
     const char *path = args->options[OPT_OUTPUT];
-    if (!path && args->options[OPT_IN_PLACE] && job->out->has_more)
+    if (!path && args->options[OPT_IN_PLACE] && invocation->out->has_more)
         return complain("replacing %s would lose the bytes after its array; use -o",
-                        job->out->path);
+                        invocation->out->path);
     if (!path && args->options[OPT_IN_PLACE])
-        path = job->out->path;
-    if (!path && !is_printable(&job->out->array))
+        path = invocation->out->path;
+    if (!path && !is_printable(&invocation->out->array))
         return wrong_usage(args->command, "%s needs -o FILE or --in-place", args->command->name);
     if (path && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         return wrong_usage(args->command, "a .npy file is not for a terminal; redirect the output");
-    if (job_check(job, opkiln_run(job->loader.client, &job->request)) != EXIT_DONE)
+    if (invocation_check(invocation, opkiln_run(invocation->loader.client, &invocation->request)) !=
+        EXIT_DONE)
         return EXIT_REFUSED;
-    return path ? save(path, &job->out->array) : print_result(&job->out->array);
+    return path ? save(path, &invocation->out->array) : print_result(&invocation->out->array);
 }
 
 static enum exit_status run_request(opkiln_client *client, const struct arguments *args,
                                     bool is_expression)
 {
-    struct job job;
-    enum exit_status status = job_init(&job, client, args, is_expression, true);
+    struct invocation invocation;
+    enum exit_status status = invocation_init(&invocation, client, args, is_expression, true);
     if (status == EXIT_DONE)
-        status = run_job(&job, args);
-    job_fini(&job);
+        status = run_invocation(&invocation, args);
+    invocation_fini(&invocation);
     return status;
 }
 

@@ -96,7 +96,8 @@ static int width_of(const char *text)
     return width;
 }
 
-/* A cell wider than this pushes the rest of its own row along, and leaves the other rows alone. */
+/* A cell wider than this pushes the rest of its own line along, and leaves the other lines alone.
+ */
 enum { MAX_ALIGNED_WIDTH = 100 };
 
 void table_print(struct table *table, const char *indent)

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-/* A call that the disk thread works on. */
+/* A call that the cache's thread answers. */
 struct cache_call {
     struct call *call;
     struct disk_task task;

@@ -122,15 +122,15 @@ static bool take_list(cJSON *operand, const char *key, cJSON **list, struct flaw
     return *list || fail_memory(&flaw->err);
 }
 
-static bool add_cell(cJSON *row, const cJSON *dtype, const cJSON *format, struct error *err)
+static bool add_cell(cJSON *dtype_row, const cJSON *dtype, const cJSON *format, struct error *err)
 {
-    cJSON *cell = tree_add(row, NULL, cJSON_CreateArray(), err);
+    cJSON *cell = tree_add(dtype_row, NULL, cJSON_CreateArray(), err);
     return cell && tree_add(cell, NULL, cJSON_Duplicate(dtype, true), err) &&
            tree_add(cell, NULL, format ? cJSON_Duplicate(format, true) : cJSON_CreateString(""),
                     err);
 }
 
-/* Item `i` of the operand's lists is its cell in row `i`. */
+/* Item `i` of the operand's lists is its cell in dtype row `i`. */
 static bool add_column(cJSON *record, cJSON *operand, bool is_first, struct flaw *flaw)
 {
     AUTO_JSON cJSON *dtype_list = NULL;
@@ -140,14 +140,14 @@ static bool add_column(cJSON *record, cJSON *operand, bool is_first, struct flaw
         !take_list(operand, "format", &format_list, flaw) ||
         !take_list(operand, "unknownshape_format", &unknown_shape, flaw))
         return false;
-    cJSON *rows = tree_get(record, "dtype_format");
+    cJSON *dtype_rows = tree_get(record, "dtype_format");
     int n_dtypes = cJSON_GetArraySize(dtype_list);
     for (int i = 0; is_first && i < n_dtypes; i++)
-        if (!tree_add(rows, NULL, cJSON_CreateArray(), &flaw->err))
+        if (!tree_add(dtype_rows, NULL, cJSON_CreateArray(), &flaw->err))
             return false;
-    if (n_dtypes != cJSON_GetArraySize(rows))
+    if (n_dtypes != cJSON_GetArraySize(dtype_rows))
         return fail_field(flaw, "dtype", "it lists %d, and the first operand %d", n_dtypes,
-                          cJSON_GetArraySize(rows));
+                          cJSON_GetArraySize(dtype_rows));
     const cJSON *lists[] = { format_list, unknown_shape };
     for (int i = 0; i < COUNT_OF(lists); i++)
         if (lists[i]->child && cJSON_GetArraySize(lists[i]) != n_dtypes)
@@ -155,9 +155,10 @@ static bool add_column(cJSON *record, cJSON *operand, bool is_first, struct flaw
                               "it lists %d, for %d dtypes", cJSON_GetArraySize(lists[i]), n_dtypes);
 
     const cJSON *format = format_list->child ? format_list->child : unknown_shape->child;
-    cJSON *row = rows->child;
-    for (const cJSON *dtype = dtype_list->child; dtype; dtype = dtype->next, row = row->next) {
-        if (!add_cell(row, dtype, format, &flaw->err))
+    cJSON *dtype_row = dtype_rows->child;
+    for (const cJSON *dtype = dtype_list->child; dtype;
+         dtype = dtype->next, dtype_row = dtype_row->next) {
+        if (!add_cell(dtype_row, dtype, format, &flaw->err))
             return false;
         format = format ? format->next : NULL;
     }
@@ -165,8 +166,8 @@ static bool add_column(cJSON *record, cJSON *operand, bool is_first, struct flaw
                     &flaw->err);
 }
 
-/* For a record whose operands carry parallel lists in place of rows. */
-static bool build_rows(cJSON *record, struct flaw *flaw)
+/* For a record whose operands carry parallel lists in place of dtype rows. */
+static bool build_dtype_rows(cJSON *record, struct flaw *flaw)
 {
     static const char *const sides[] = { "inputs", "outputs" };
     cJSON *unknown_shape = ensure_array(record, "unknown_shape_formats", &flaw->err), *item;
@@ -206,22 +207,22 @@ static bool check_cell(cJSON *cell, struct error *err)
            respell(cell->child->next, canonical_format, err);
 }
 
-static bool check_rows(cJSON *record, struct flaw *flaw)
+static bool check_dtype_rows(cJSON *record, struct flaw *flaw)
 {
-    cJSON *rows = ensure_array(record, "dtype_format", &flaw->err), *row, *cell;
-    if (!rows || (!rows->child && !build_rows(record, flaw)))
+    cJSON *dtype_rows = ensure_array(record, "dtype_format", &flaw->err), *dtype_row, *cell;
+    if (!dtype_rows || (!dtype_rows->child && !build_dtype_rows(record, flaw)))
         return false;
     int n_operands = cJSON_GetArraySize(tree_get(record, "inputs")) +
                      cJSON_GetArraySize(tree_get(record, "outputs"));
     int i = 0;
-    cJSON_ArrayForEach (row, rows) {
-        if (!cJSON_IsArray(row) || cJSON_GetArraySize(row) != n_operands) {
+    cJSON_ArrayForEach (dtype_row, dtype_rows) {
+        if (!cJSON_IsArray(dtype_row) || cJSON_GetArraySize(dtype_row) != n_operands) {
             flaw_set_field(flaw, "dtype_format[%d]", i);
             return fail(&flaw->err, ERR_ARGUMENT, "it has %d cells, for %d operands",
-                        cJSON_IsArray(row) ? cJSON_GetArraySize(row) : 0, n_operands);
+                        cJSON_IsArray(dtype_row) ? cJSON_GetArraySize(dtype_row) : 0, n_operands);
         }
         int j = 0;
-        cJSON_ArrayForEach (cell, row) {
+        cJSON_ArrayForEach (cell, dtype_row) {
             if (!check_cell(cell, &flaw->err)) {
                 flaw_set_field(flaw, "dtype_format[%d][%d]", i, j);
                 return false;
@@ -265,5 +266,5 @@ bool make_canonical(cJSON *record, struct flaw *flaw)
     return check_each(record, "inputs", MAX_RECORD_OPERANDS, check_operand, flaw) &&
            check_each(record, "outputs", MAX_RECORD_OPERANDS, check_operand, flaw) &&
            check_each(record, "attr", MAX_RECORD_ATTRS, check_attr, flaw) &&
-           check_rows(record, flaw);
+           check_dtype_rows(record, flaw);
 }

@@ -1,8 +1,8 @@
 /* The one spelling of a record that the rest of opkiln reads. Any thread.
  *
  * A canonical record has MindSpore 1.8's keys and types, and always `imply_type`, `inputs`,
- * `outputs`, `attr` and `dtype_format`, whose rows have a [dtype, format] for each operand. Words
- * that we know have their usual spelling. All else is kept as it came. */
+ * `outputs`, `attr` and `dtype_format`, whose dtype rows have a [dtype, format] for each operand.
+ * Words that we know have their usual spelling. All else is kept as it came. */
 #pragma once
 
 #include "registry/read/flaw.h"

@@ -53,23 +53,23 @@ bool same_key(const char *a, const char *b)
 int name_distance(const char *a, const char *b)
 {
     int n_a = (int)strnlen(a, MAX_NAME_BYTES), n_b = (int)strnlen(b, MAX_NAME_BYTES);
-    int rows[3][MAX_NAME_BYTES + 1] = { 0 }; /* of the usual matrix, the last three */
+    int lines[3][MAX_NAME_BYTES + 1] = { 0 }; /* the last three of the matrix of distances */
     for (int i = 0; i <= n_a; i++) {
-        int *row = rows[i % 3];
-        const int *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+        int *line = lines[i % 3];
+        const int *above = lines[(i + 2) % 3], *two_above = lines[(i + 1) % 3];
         for (int j = 0; j <= n_b; j++) {
             if (i == 0 || j == 0) {
-                row[j] = i + j;
+                line[j] = i + j;
                 continue;
             }
             int64_t best =
-                min_i64(min_i64(above[j], row[j - 1]) + 1, above[j - 1] + (a[i - 1] != b[j - 1]));
+                min_i64(min_i64(above[j], line[j - 1]) + 1, above[j - 1] + (a[i - 1] != b[j - 1]));
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
                 best = min_i64(best, two_above[j - 2] + 1);
-            row[j] = (int)best;
+            line[j] = (int)best;
         }
     }
-    return rows[n_a % 3][n_b];
+    return lines[n_a % 3][n_b];
 }
 
 /* The bytes of the blank at `at`, or 0. Text pasted from a web page has no-break spaces. */

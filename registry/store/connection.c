@@ -24,10 +24,10 @@ int64_t record_digest(const char *text)
     return (int64_t)(XXH3_64bits(text, strlen(text)) | 1);
 }
 
-bool record_verify(sqlite3_stmt *row, int column, struct error *err)
+bool record_verify(sqlite3_stmt *query, int column, struct error *err)
 {
-    sqlite3 *db = sqlite3_db_handle(row);
-    if (record_digest(db_text(row, column)) == sqlite3_column_int64(row, column + 1))
+    sqlite3 *db = sqlite3_db_handle(query);
+    if (record_digest(db_text(query, column)) == sqlite3_column_int64(query, column + 1))
         return true;
     return sqlite3_errcode(db) == SQLITE_NOMEM
                ? fail_memory(err)
@@ -36,22 +36,22 @@ bool record_verify(sqlite3_stmt *row, int column, struct error *err)
 
 static bool verify_pages(sqlite3 *db, struct error *err)
 {
-    AUTO(db_finalize) sqlite3_stmt *row = db_prepare(db, err, "PRAGMA integrity_check(1)", "");
-    bool has_row;
-    return db_step(row, &has_row, err) &&
-           (strcmp(db_text(row, 0), "ok") == 0 ||
+    AUTO(db_finalize) sqlite3_stmt *query = db_prepare(db, err, "PRAGMA integrity_check(1)", "");
+    bool has_result;
+    return db_step(query, &has_result, err) &&
+           (strcmp(db_text(query, 0), "ok") == 0 ||
             (sqlite3_errcode(db) == SQLITE_NOMEM ? fail_memory(err)
-                                                 : fail_damaged(db, db_text(row, 0), err)));
+                                                 : fail_damaged(db, db_text(query, 0), err)));
 }
 
 static bool verify_records(sqlite3 *db, struct error *err)
 {
-    AUTO(db_finalize) sqlite3_stmt *rows = db_prepare(
+    AUTO(db_finalize) sqlite3_stmt *query = db_prepare(
         db, err, "SELECT canonical, digest FROM record LEFT JOIN definition ON record_id = id", "");
-    bool has_row;
-    while (db_step(rows, &has_row, err))
-        if (!has_row || !record_verify(rows, 0, err))
-            return !has_row;
+    bool has_result;
+    while (db_step(query, &has_result, err))
+        if (!has_result || !record_verify(query, 0, err))
+            return !has_result;
     return false;
 }
 

@@ -19,16 +19,16 @@ static const char definitions_sql[] =
     "SELECT canonical FROM record CROSS JOIN definition ON record_id = id"
     " WHERE catalog_id = ? AND op_name = ? AND imply_type = ?";
 
-/* Of an operator that only one side has, every row and field would be news. Its dtypes and formats
- * stand for them, and need no parsing. */
+/* An operator that only one catalogue has differs in every dtype row and field. The diff lists only
+ * its dtypes and formats, which can be read without parsing the record. */
 static const char cells_sql[] = "SELECT dtype, format FROM record CROSS JOIN cell ON record_id = id"
                                 " WHERE catalog_id = ? AND op_name = ? AND imply_type = ?";
 
-enum kind_of_fact { FACT_DTYPE, FACT_FORMAT, FACT_ROW, FACT_TRAIT, N_KINDS_OF_FACT };
+enum kind_of_fact { FACT_DTYPE, FACT_FORMAT, FACT_DTYPE_ROW, FACT_TRAIT, N_KINDS_OF_FACT };
 
 static const char *const fact_keys[N_KINDS_OF_FACT] = { "dtypes", "formats", "rows", "traits" };
 
-/* A set of strings, each of which starts with a digit for its kind. */
+/* What an operator's records say, as strings to compare. Each starts with a digit for its kind. */
 struct facts {
     struct text all; /* each followed by a NUL */
     const char **sorted;
@@ -79,15 +79,15 @@ static void add_cell(struct facts *facts, const char *dtype, const char *format)
     add_word(facts, FACT_FORMAT, usual_format(format));
 }
 
-static void add_rows(struct facts *facts, const cJSON *rows, bool is_dynamic)
+static void add_dtype_rows(struct facts *facts, const cJSON *dtype_rows, bool is_dynamic)
 {
-    const cJSON *row, *cell;
-    cJSON_ArrayForEach (row, rows) {
-        cJSON_ArrayForEach (cell, row)
+    const cJSON *dtype_row, *cell;
+    cJSON_ArrayForEach (dtype_row, dtype_rows) {
+        cJSON_ArrayForEach (cell, dtype_row)
             add_cell(facts, tree_text(cell->child), format_of(cell));
-        struct text *fact = begin_fact(facts, FACT_ROW);
-        cJSON_ArrayForEach (cell, row) {
-            text_add(fact, cell == row->child ? "" : " ");
+        struct text *fact = begin_fact(facts, FACT_DTYPE_ROW);
+        cJSON_ArrayForEach (cell, dtype_row) {
+            text_add(fact, cell == dtype_row->child ? "" : " ");
             text_add(fact, tree_text(cell->child));
             text_add(fact, "/");
             text_add(fact, format_of(cell));
@@ -127,7 +127,7 @@ static bool add_record(struct facts *facts, const char *definition, struct error
     AUTO_JSON cJSON *record = cJSON_Parse(definition);
     if (!record)
         return fail_memory(err);
-    add_rows(facts, tree_get(record, "dtype_format"), tree_flag(record, "dynamic_shape"));
+    add_dtype_rows(facts, tree_get(record, "dtype_format"), tree_flag(record, "dynamic_shape"));
     add_fields(facts, "", record_fields, record);
     const cJSON *item;
     for (int i = 0; i < COUNT_OF(lists); i++)
@@ -153,7 +153,8 @@ static bool facts_sort(struct facts *facts, struct error *err)
     return true;
 }
 
-/* Of the operator in the current row of `differing`, from its definitions or its cells; or NULL. */
+/* Reads the facts of the operator that `differing` stands at. `source` is the query of definitions
+ * or of cells, or NULL if the catalogue lacks the operator. */
 static bool facts_read(struct facts *facts, sqlite3_stmt *source, int64_t catalog_id,
                        sqlite3_stmt *differing, struct error *err)
 {
@@ -163,9 +164,9 @@ static bool facts_read(struct facts *facts, sqlite3_stmt *source, int64_t catalo
     sqlite3_bind_int64(source, 1, catalog_id);
     sqlite3_bind_text(source, 2, db_text(differing, 0), -1, NULL);
     sqlite3_bind_text(source, 3, db_text(differing, 1), -1, NULL);
-    bool has_row;
-    while (db_step(source, &has_row, err)) {
-        if (!has_row)
+    bool has_result;
+    while (db_step(source, &has_result, err)) {
+        if (!has_result)
             return facts_sort(facts, err);
         if (sqlite3_column_count(source) == 2)
             add_cell(facts, db_text(source, 0), db_text(source, 1));
@@ -205,21 +206,21 @@ struct diff {
     struct text *changes;
 };
 
-static bool compare_operator(const struct diff *diff, sqlite3_stmt *row, struct error *err)
+static bool compare_operator(const struct diff *diff, sqlite3_stmt *differing, struct error *err)
 {
-    bool was = sqlite3_column_int(row, 2), is = sqlite3_column_int(row, 3);
+    bool was = sqlite3_column_int(differing, 2), is = sqlite3_column_int(differing, 3);
     AUTO(facts_fini) struct facts old = { 0 };
     AUTO(facts_fini) struct facts new = { 0 };
     sqlite3_stmt *source = was && is ? diff->definitions : diff->cells;
-    if (!facts_read(&old, was ? source : NULL, diff->old.first, row, err) ||
-        !facts_read(&new, is ? source : NULL, diff->new.first, row, err))
+    if (!facts_read(&old, was ? source : NULL, diff->old.first, differing, err) ||
+        !facts_read(&new, is ? source : NULL, diff->new.first, differing, err))
         return false;
 
     struct text *json = diff->changes;
     size_t start = json->size;
     json_begin(json, NULL, '{');
-    json_put_string(json, "op_name", db_text(row, 0));
-    json_put_string(json, "imply_type", db_text(row, 1));
+    json_put_string(json, "op_name", db_text(differing, 0));
+    json_put_string(json, "imply_type", db_text(differing, 1));
     json_put_string(json, "change", !was ? "added" : !is ? "removed" : "changed");
     size_t n_facts = put_difference(json, "added", &new, &old);
     n_facts += put_difference(json, "removed", &old, &new);
@@ -239,7 +240,7 @@ bool registry_diff(struct registry *registry, const char *old, const char *new,
     if (!scope_find(registry, old, &diff.old, err) || !scope_find(registry, new, &diff.new, err))
         return false;
     struct name name = name_key(filter->name ? filter->name : "");
-    AUTO(db_finalize) sqlite3_stmt *rows =
+    AUTO(db_finalize) sqlite3_stmt *differing =
         db_prepare(registry->db, err, differing_sql, "iitt", diff.old.first, diff.new.first,
                    filter->name ? name.chars : NULL, filter->backend);
     AUTO(db_finalize) sqlite3_stmt *definitions =
@@ -247,11 +248,11 @@ bool registry_diff(struct registry *registry, const char *old, const char *new,
     AUTO(db_finalize) sqlite3_stmt *cells = db_prepare(registry->db, err, cells_sql, "");
     diff.definitions = definitions;
     diff.cells = cells;
-    bool has_row;
-    while (definitions && cells && db_step(rows, &has_row, err)) {
-        if (!has_row)
+    bool has_result;
+    while (definitions && cells && db_step(differing, &has_result, err)) {
+        if (!has_result)
             return true;
-        if (!compare_operator(&diff, rows, err))
+        if (!compare_operator(&diff, differing, err))
             break;
     }
     return false;

@@ -95,20 +95,21 @@ static bool find_twin(struct import *import, const cJSON *tree, struct twin *twi
 {
     static const char *const texts[] = { "op_name", "imply_type", "processor", "op_pattern" };
     static const char *const flags[] = { "dynamic_shape", "dynamic_compile_static" };
-    sqlite3_stmt *row = import->find_twin;
+    sqlite3_stmt *query = import->find_twin;
     int column = 2;
     for (int i = 0; i < COUNT_OF(texts); i++)
-        sqlite3_bind_text(row, column++, tree_string(tree, texts[i]), -1, NULL);
+        sqlite3_bind_text(query, column++, tree_string(tree, texts[i]), -1, NULL);
     for (int i = 0; i < COUNT_OF(flags); i++)
-        sqlite3_bind_int(row, column++, tree_flag(tree, flags[i]));
+        sqlite3_bind_int(query, column++, tree_flag(tree, flags[i]));
     bool found = false;
-    bool ok = db_step(row, &found, err);
-    twin->id = found ? sqlite3_column_int64(row, 0) : 0;
-    twin->digest = found ? record_digest(db_text(row, 1)) : 0;
+    bool ok = db_step(query, &found, err);
+    twin->id = found ? sqlite3_column_int64(query, 0) : 0;
+    twin->digest = found ? record_digest(db_text(query, 1)) : 0;
     twin->seen_at.message[0] = '\0';
-    if (found && sqlite3_column_type(row, 2) != SQLITE_NULL)
-        error_set(&twin->seen_at, STATUS_OK, "%s:%d", db_text(row, 2), sqlite3_column_int(row, 3));
-    sqlite3_reset(row);
+    if (found && sqlite3_column_type(query, 2) != SQLITE_NULL)
+        error_set(&twin->seen_at, STATUS_OK, "%s:%d", db_text(query, 2),
+                  sqlite3_column_int(query, 3));
+    sqlite3_reset(query);
     return ok;
 }
 
@@ -155,16 +156,16 @@ static bool check_totals(struct import *import, struct error *err)
     const struct import_request *request = import->request;
     if (!request->max_records && !request->max_bytes)
         return true;
-    AUTO(db_finalize) sqlite3_stmt *row = db_prepare(
+    AUTO(db_finalize) sqlite3_stmt *query = db_prepare(
         import->registry->db, err,
         "SELECT count(*), total(length(CAST(canonical || coalesce(original, '') AS BLOB)))"
         " FROM record JOIN definition ON record_id = id WHERE catalog_id = ?",
         "i", import->catalog_id);
-    bool has_row;
-    return db_step(row, &has_row, err) &&
-           check_quota("records", "records", sqlite3_column_int64(row, 0), request->max_records,
+    bool has_result;
+    return db_step(query, &has_result, err) &&
+           check_quota("records", "records", sqlite3_column_int64(query, 0), request->max_records,
                        err) &&
-           check_quota("record_bytes", "bytes", sqlite3_column_int64(row, 1), request->max_bytes,
+           check_quota("record_bytes", "bytes", sqlite3_column_int64(query, 1), request->max_bytes,
                        err);
 }
 
@@ -273,12 +274,13 @@ static void note_change(struct import *import, const char *op_name, const char *
 
 static bool supersede(struct import *import, struct error *err)
 {
-    AUTO(db_finalize) sqlite3_stmt *rows = db_prepare(import->registry->db, err, supersede_sql, "");
-    bool has_row;
-    while (db_step(rows, &has_row, err)) {
-        if (!has_row)
+    AUTO(db_finalize) sqlite3_stmt *query =
+        db_prepare(import->registry->db, err, supersede_sql, "");
+    bool has_result;
+    while (db_step(query, &has_result, err)) {
+        if (!has_result)
             return true;
-        note_change(import, db_text(rows, 0), db_text(rows, 1), "removed",
+        note_change(import, db_text(query, 0), db_text(query, 1), "removed",
                     &import->counts->removed);
     }
     return false;
@@ -287,20 +289,20 @@ static bool supersede(struct import *import, struct error *err)
 static bool count_changes(struct import *import, struct error *err)
 {
     struct import_counts *counts = import->counts;
-    AUTO(db_finalize) sqlite3_stmt *rows =
+    AUTO(db_finalize) sqlite3_stmt *query =
         db_prepare(import->registry->db, err,
                    "SELECT old IS NULL, old = new, op_name, imply_type"
                    " FROM seen CROSS JOIN record ON id = record_id ORDER BY record_id",
                    "");
-    bool has_row;
-    while (db_step(rows, &has_row, err)) {
-        if (!has_row)
+    bool has_result;
+    while (db_step(query, &has_result, err)) {
+        if (!has_result)
             return true;
-        bool is_new = sqlite3_column_int(rows, 0), is_same = sqlite3_column_int(rows, 1);
+        bool is_new = sqlite3_column_int(query, 0), is_same = sqlite3_column_int(query, 1);
         if (is_same)
             counts->unchanged++;
         else
-            note_change(import, db_text(rows, 2), db_text(rows, 3), is_new ? "added" : "replaced",
+            note_change(import, db_text(query, 2), db_text(query, 3), is_new ? "added" : "replaced",
                         is_new ? &counts->added : &counts->replaced);
     }
     return false;

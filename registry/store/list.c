@@ -12,7 +12,7 @@
 
 struct listing {
     struct registry *registry;
-    sqlite3_stmt *rows;
+    sqlite3_stmt *query;
     enum listed_form form;
     struct name name; /* bound to the statement, as are the patterns */
     struct text patterns;
@@ -33,9 +33,10 @@ static const char *const forms[] = {
                    " coalesce(extra ->> 'summary', compute)",
 };
 
-/* Under a pattern, the formats in the rows play no part. ?10 lists the patterns that may offer the
- * format, and ?9 says that it is a plain one, of which there are several spellings. ?12 says that
- * our own operators run on it. */
+/* ?11 is the format that the filter wants. A record with an op_pattern gets its formats from that
+ * pattern and not from its dtype rows, so ?10 lists the patterns that may offer the format. ?9 says
+ * that the format is plain, which has several spellings. ?12 says that opkiln's own kernels run on
+ * it. */
 static const char conditions[] =
     " FROM record INDEXED BY record_in_order WHERE catalog_id IN (?1, ?2)"
     " AND (?3 IS NULL OR name_key GLOB ?3)"
@@ -73,15 +74,15 @@ static bool start(struct listing *listing, const struct filter *filter, enum lis
     text_printf(&sql, "SELECT %s%s", forms[form], conditions);
     if (sql.failed || listing->patterns.failed)
         return fail_memory(err);
-    listing->rows = db_prepare(
+    listing->query = db_prepare(
         listing->registry->db, err, sql.data, "iitttiititti", scope.first, scope.last,
         filter->name ? listing->name.chars : NULL, filter->pattern, filter->backend,
         (int64_t)filter->dynamic_shape, (int64_t)filter->runnable,
         filter->dtype ? canonical_dtype(filter->dtype) : NULL, (int64_t)format_is_plain(format),
         text_string(&listing->patterns), filter->format ? canonical_format(filter->format) : NULL,
         (int64_t)format_is_runnable(format));
-    if (!listing->rows || form != LIST_BRIEF)
-        return listing->rows != NULL;
+    if (!listing->query || form != LIST_BRIEF)
+        return listing->query != NULL;
     listing->inputs = db_prepare(
         listing->registry->db, err,
         "SELECT name FROM operand WHERE record_id = ? AND NOT is_output ORDER BY position", "");
@@ -109,7 +110,7 @@ void listing_free(struct listing *listing)
 {
     if (!listing)
         return;
-    sqlite3_finalize(listing->rows);
+    sqlite3_finalize(listing->query);
     sqlite3_finalize(listing->inputs);
     registry_close(listing->registry);
     text_fini(&listing->patterns);
@@ -144,9 +145,9 @@ static bool put_inputs(struct text *json, sqlite3_stmt *inputs, int64_t record_i
     sqlite3_reset(inputs);
     sqlite3_bind_int64(inputs, 1, record_id);
     json_begin(json, "inputs", '[');
-    bool has_row;
-    while (db_step(inputs, &has_row, err)) {
-        if (!has_row) {
+    bool has_result;
+    while (db_step(inputs, &has_result, err)) {
+        if (!has_result) {
             json_end(json, ']');
             return true;
         }
@@ -158,7 +159,7 @@ static bool put_inputs(struct text *json, sqlite3_stmt *inputs, int64_t record_i
 /* From the columns of forms[LIST_BRIEF]. */
 static bool write_brief(struct listing *listing, struct error *err)
 {
-    sqlite3_stmt *query = listing->rows;
+    sqlite3_stmt *query = listing->query;
     struct text *json = &listing->brief;
     text_set_size(json, 0);
     json_begin(json, NULL, '{');
@@ -178,12 +179,12 @@ static bool write_brief(struct listing *listing, struct error *err)
 
 bool listing_next(struct listing *listing, const char **json, struct error *err)
 {
-    bool has_row = false;
-    sqlite3_stmt *query = listing->rows;
+    bool has_result = false;
+    sqlite3_stmt *query = listing->query;
     *json = NULL;
-    if (!db_step(query, &has_row, err))
+    if (!db_step(query, &has_result, err))
         return false;
-    if (!has_row)
+    if (!has_result)
         return true;
     if (listing->form == LIST_BRIEF) {
         *json = write_brief(listing, err) ? listing->brief.data : NULL;
@@ -208,10 +209,10 @@ static const char totals_sql[] = "SELECT count(*), count(DISTINCT op_name), sum(
 static bool put_catalog(struct text *json, sqlite3_stmt *catalog, sqlite3_stmt *totals,
                         struct error *err)
 {
-    bool has_row;
+    bool has_result;
     sqlite3_reset(totals);
     sqlite3_bind_int64(totals, 1, sqlite3_column_int64(catalog, 1));
-    if (!db_step(totals, &has_row, err))
+    if (!db_step(totals, &has_result, err))
         return false;
     json_begin(json, NULL, '{');
     put_text(json, "name", catalog, 0);
@@ -227,9 +228,9 @@ bool registry_list_catalogs(struct registry *registry, struct text *json, struct
     AUTO(db_finalize) sqlite3_stmt *catalogs =
         db_prepare(registry->db, err, catalogs_sql, "t", registry->user_catalog);
     AUTO(db_finalize) sqlite3_stmt *totals = db_prepare(registry->db, err, totals_sql, "");
-    bool has_row;
-    while (totals && db_step(catalogs, &has_row, err)) {
-        if (!has_row)
+    bool has_result;
+    while (totals && db_step(catalogs, &has_result, err)) {
+        if (!has_result)
             return true;
         if (!put_catalog(json, catalogs, totals, err))
             break;

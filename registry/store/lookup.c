@@ -6,12 +6,12 @@
 
 enum { MAX_SUGGESTIONS = 3 };
 
-/* Appends the first column of each row, and finalises the statement. */
-static void append_names(sqlite3_stmt *rows, struct error *err)
+/* Appends the first column of each result, and finalises the statement. */
+static void append_names(sqlite3_stmt *query, struct error *err)
 {
-    for (int i = 0; rows && sqlite3_step(rows) == SQLITE_ROW; i++)
-        error_append_item(err, i, db_text(rows, 0));
-    sqlite3_finalize(rows);
+    for (int i = 0; query && sqlite3_step(query) == SQLITE_ROW; i++)
+        error_append_item(err, i, db_text(query, 0));
+    sqlite3_finalize(query);
 }
 
 bool scope_find(struct registry *registry, const char *catalog, struct scope *scope,
@@ -60,20 +60,20 @@ static int suggest(sqlite3 *db, struct scope scope, const char *op, struct sugge
 {
     struct error ignored;
     struct name wanted = name_key(op);
-    AUTO(db_finalize) sqlite3_stmt *rows = db_prepare(
+    AUTO(db_finalize) sqlite3_stmt *query = db_prepare(
         db, &ignored,
         "SELECT op_name FROM record WHERE catalog_id IN (?, ?) GROUP BY catalog_id, op_name", "ii",
         scope.first, scope.last);
     int n = 0;
-    while (rows && sqlite3_step(rows) == SQLITE_ROW) {
-        int distance = nearness(wanted.chars, name_key(db_text(rows, 0)).chars);
+    while (query && sqlite3_step(query) == SQLITE_ROW) {
+        int distance = nearness(wanted.chars, name_key(db_text(query, 0)).chars);
         if (distance < 0)
             continue;
         int at = n; /* `best` has one place to spare */
         for (; at > 0 && best[at - 1].distance > distance; at--)
             best[at] = best[at - 1];
         best[at].distance = distance;
-        sqlite3_snprintf(sizeof best[at].op_name, best[at].op_name, "%s", db_text(rows, 0));
+        sqlite3_snprintf(sizeof best[at].op_name, best[at].op_name, "%s", db_text(query, 0));
         n += n < MAX_SUGGESTIONS;
     }
     return n;
@@ -119,17 +119,17 @@ bool fail_unknown_operator(struct registry *registry, const char *catalog, struc
 static bool fail_not_found(struct registry *registry, const struct lookup *lookup,
                            struct scope scope, const char *key, struct error *err)
 {
-    AUTO(db_finalize) sqlite3_stmt *row =
+    AUTO(db_finalize) sqlite3_stmt *query =
         db_prepare(registry->db, err,
                    NAMED_RECORDS "SELECT op_name, group_concat(DISTINCT imply_type) FROM named",
                    "iitt", scope.first, scope.last, key, lookup->op);
-    bool has_row;
-    if (!db_step(row, &has_row, err))
+    bool has_result;
+    if (!db_step(query, &has_result, err))
         return false;
-    if (!lookup->backend || !*db_text(row, 0))
+    if (!lookup->backend || !*db_text(query, 0))
         return fail_unknown_operator(registry, lookup->catalog, scope, lookup->op, err);
     return fail(err, ERR_OPERATOR, "%s has no record for the back end '%.64s', only for %s",
-                db_text(row, 0), lookup->backend, db_text(row, 1));
+                db_text(query, 0), lookup->backend, db_text(query, 1));
 }
 
 static bool visit_named(struct registry *registry, const struct lookup *lookup, const char *sql,
@@ -140,16 +140,16 @@ static bool visit_named(struct registry *registry, const struct lookup *lookup, 
     if (!scope_find(registry, lookup->catalog, &scope, err))
         return false;
     struct name key = name_key(lookup->op);
-    AUTO(db_finalize) sqlite3_stmt *rows =
+    AUTO(db_finalize) sqlite3_stmt *query =
         db_prepare(registry->db, err, sql, "iittt", scope.first, scope.last, key.chars, lookup->op,
                    lookup->backend);
-    bool has_row;
-    for (int n = 0; db_step(rows, &has_row, err); n++) {
-        if (!has_row)
+    bool has_result;
+    for (int n = 0; db_step(query, &has_result, err); n++) {
+        if (!has_result)
             return n > 0 || fail_not_found(registry, lookup, scope, key.chars, err);
-        if (!record_verify(rows, 0, err))
+        if (!record_verify(query, 0, err))
             break;
-        visit(context, db_text(rows, 0), sqlite3_column_int(rows, 2));
+        visit(context, db_text(query, 0), sqlite3_column_int(query, 2));
     }
     return false;
 }

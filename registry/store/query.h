@@ -34,9 +34,10 @@ enum wanted { WANT_NO, WANT_YES, WANT_EITHER };
 /* A NULL takes any. Letter case plays no part. */
 struct filter {
     const char *catalog;
-    const char *name;   /* a shell pattern, which ignores underscores */
-    const char *dtype;  /* of some operand; with `format`, of the same one */
-    const char *format; /* written in a row, or offered by the record's pattern to some shapes */
+    const char *name;  /* a shell pattern, which ignores underscores */
+    const char *dtype; /* of some operand; with `format`, of the same one */
+    const char
+        *format; /* written in a dtype row, or offered by the record's pattern to some shapes */
     const char *pattern;
     const char *backend;
     enum wanted dynamic_shape;

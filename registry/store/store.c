@@ -5,7 +5,7 @@
 #include "registry/read/spelling.h"
 #include "json/write.h"
 
-/* A row is the table's own columns, then one for each field, then `extra`. */
+/* Each insert has the table's own columns, then one for each field, then `extra`. */
 static const struct {
     const char *name;
     const char *own_columns;
@@ -145,37 +145,37 @@ static bool put_attrs(struct store *store, int64_t id, const cJSON *tree, struct
     return true;
 }
 
-static bool put_cells(struct store *store, int64_t id, const cJSON *rows, struct error *err)
+static bool put_cells(struct store *store, int64_t id, const cJSON *dtype_rows, struct error *err)
 {
     const cJSON *cells, *cell;
-    int64_t row = 0;
-    cJSON_ArrayForEach (cells, rows) {
+    int64_t dtype_row = 0;
+    cJSON_ArrayForEach (cells, dtype_rows) {
         int64_t position = 0;
         cJSON_ArrayForEach (cell, cells) {
             const cJSON *dtype = cell->child, *format = dtype->next;
-            if (!db_rerun(store->inserts[TABLE_CELL], NULL, err, "iiittt", id, row, position++,
-                          dtype->valuestring, format->valuestring,
+            if (!db_rerun(store->inserts[TABLE_CELL], NULL, err, "iiittt", id, dtype_row,
+                          position++, dtype->valuestring, format->valuestring,
                           cJSON_GetStringValue(format->next)))
                 return false;
         }
-        row++;
+        dtype_row++;
     }
     return true;
 }
 
 bool store_put(struct store *store, struct stored_record *record, struct error *err)
 {
-    const cJSON *tree = record->tree, *rows = tree_get(tree, "dtype_format");
+    const cJSON *tree = record->tree, *dtype_rows = tree_get(tree, "dtype_format");
     struct name key = name_key(tree_string(tree, "op_name"));
     if ((record->id && !db_rerun(store->delete, NULL, err, "i", record->id)) ||
         !bind_fields(store, TABLE_RECORD, tree, err) ||
         !db_rerun(store->inserts[TABLE_RECORD], NULL, err, "iitiii", record->id, record->catalog_id,
-                  key.chars, (int64_t)cJSON_GetArraySize(rows), (int64_t)record->is_runnable,
+                  key.chars, (int64_t)cJSON_GetArraySize(dtype_rows), (int64_t)record->is_runnable,
                   record->digest))
         return false;
     int64_t id = record->id = sqlite3_last_insert_rowid(sqlite3_db_handle(store->delete));
     return db_rerun(store->inserts[TABLE_DEFINITION], NULL, err, "itt", id, record->canonical,
                     record->original) &&
            put_operands(store, id, tree, err) && put_attrs(store, id, tree, err) &&
-           put_cells(store, id, rows, err);
+           put_cells(store, id, dtype_rows, err);
 }
