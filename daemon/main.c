@@ -1,4 +1,4 @@
-/* opkilnd */
+/* opkilnd: reads its settings, claims its socket and state folder, and runs the server. */
 #include "base/cleanup.h"
 #include "base/system.h"
 #include "daemon/process/log.h"
@@ -13,7 +13,7 @@
  */
 static int detach(struct error *err)
 {
-    closefrom(STDERR_FILENO + 1); /* a client's fds must not live as long as we do */
+    closefrom(STDERR_FILENO + 1); /* the daemon must not keep its starter's fds open */
     int report[2];
     pid_t child = pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
     if (child > 0) {
@@ -65,7 +65,7 @@ static bool serve(const struct config *config, struct error *err)
         return write_fully(report, "", 1);
     struct server *server = claim == CLAIMED ? server_new(config, &home, err) : NULL;
     if (!server) {
-        take_fd(&report); /* the parent, and with it the caller's wait, must outlast the message */
+        take_fd(&report); /* left open, so that the parent exits only after the error is logged */
         return false;
     }
 

@@ -6,15 +6,15 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* A lookup: on its way through the registry's thread, and afterwards in memory with its answer. */
+/* One lookup. It is a task for the registry's thread, and then stays in memory with its answer. */
 struct remembered {
     struct records *records;
     struct lookup lookup;
-    int64_t user; /* as the registry knows them */
+    int64_t user; /* as registry_set_user() takes it */
     struct held_record *held;
     struct records_waiter *waiter;
     struct disk_task task;
-    uint64_t n_changes; /* when it set out */
+    uint64_t n_changes; /* of the registry, when the lookup began */
     struct error err;
     char names[];
 };
@@ -175,7 +175,8 @@ static void on_looked_up(struct disk_task *task)
 {
     struct remembered *entry = CONTAINER_OF(task, struct remembered, task);
     entry->waiter->done(entry->waiter, entry->held, entry->held ? NULL : &entry->err);
-    /* An answer that a change overtook is right for the call that asked, and for no later one. */
+    /* If the registry changed during the lookup, the answer is right for this call but may be out
+     * of date for later ones, so it is not kept. */
     if (entry->held && entry->n_changes == entry->records->n_changes) {
         struct remembered **slot = slot_of(entry->records, entry->user, &entry->lookup);
         forget(slot);

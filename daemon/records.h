@@ -28,16 +28,17 @@ struct records_waiter {
                  const struct error *err);
 };
 
-/* Each has a thread and a connection, so that a run waits for neither a long query nor an import.
- * The writer is last, to be closed last. */
+/* A lane is a thread with its own connection to the registry. There are three, so that a run waits
+ * for neither a long query nor an import. The lane that writes comes last, because its connection
+ * must close last. */
 enum lane { LANE_LOOKUP, LANE_QUERY, LANE_CHANGE, N_LANES };
 
 enum { N_REMEMBERED = 256 };
 
 struct records {
     struct home *home;
-    bool is_in_memory;          /* and so cannot change */
-    struct error problem;       /* with the state folder, that has made it so */
+    bool is_in_memory;          /* the state folder is not writable, so no change is allowed */
+    struct error problem;       /* why the registry is in memory */
     struct disk lanes[N_LANES]; /* a task's store is a `struct registry` */
     struct held_record **builtins;
     int n_builtins;
@@ -48,10 +49,10 @@ struct records {
 /* `catalog` is zeroed. Call records_close() whatever the outcome. */
 bool records_init(struct records *records, uv_loop_t *loop, struct home *home, struct error *err);
 
-/* Once the loop has stopped. Run it again afterwards. */
+/* Call it once the loop has stopped. Then run the loop again, so that the handles close. */
 void records_close(struct records *records);
 
-/* For registry_open_reader(). */
+/* The path at which a reader opens the registry. */
 struct path records_path(const struct records *records);
 
 /* The built-in record that a lookup would find, or NULL. It lasts as long as the daemon. */

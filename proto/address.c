@@ -54,7 +54,8 @@ bool address_is_from_root(const struct sockaddr_un *address)
     address_folder(address, folder);
     snprintf(parent, sizeof parent, "%s/..", folder);
     struct stat info;
-    if (lstat(folder, &info) < 0 || info.st_mode & (S_IWGRP | S_IWOTH)) /* as a link's mode has */
+    if (lstat(folder, &info) < 0 ||
+        info.st_mode & (S_IWGRP | S_IWOTH)) /* this also refuses a symlink */
         return false;
     return info.st_uid == 0 ||
            (stat(parent, &info) == 0 && info.st_uid == 0 && !(info.st_mode & (S_IWGRP | S_IWOTH)));

@@ -57,7 +57,8 @@ static void read_control(struct channel *channel, struct msghdr *header)
     channel->has_lost_fd |= header->msg_flags & MSG_CTRUNC && channel->n_fds < MAX_QUEUED_FDS;
 }
 
-/* The start of the next message must not keep the memory of a long one. */
+/* Moves the unread bytes to the front. A buffer that a long message has grown is replaced, so that
+ * the start of the next message does not keep that memory. */
 static void drop_consumed(struct channel *channel)
 {
     if (channel->n_consumed == 0)

@@ -21,7 +21,7 @@ struct channel {
     bool is_skipping; /* the rest of a message that was too long */
     int fds[MAX_QUEUED_FDS];
     int n_fds;
-    bool has_lost_fd;    /* this process had no room for it */
+    bool has_lost_fd;    /* an fd came when this process could open no more */
     struct ucred sender; /* of the last bytes that came while SO_PASSCRED was set */
 
     struct text out; /* write messages here, each with its NUL */

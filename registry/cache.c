@@ -12,7 +12,7 @@
 struct cache {
     sqlite3 *db; /* NULL while there is no file to read */
     bool is_writable;
-    struct error why_not; /* it is not writable */
+    struct error why_not; /* why it is not writable */
     struct cache_counts *counts;
     int64_t max_bytes;
     char path[PATH_MAX + 32];
@@ -95,8 +95,8 @@ static bool check_format(struct cache *cache, int64_t format, struct error *err)
     return format == CACHE_FORMAT || fail(err, ERR_VERSION, "%s has another format", cache->path);
 }
 
-/* Never synced: a power cut costs at worst some recompiles, and the checksums catch what is torn.
- * The cap may be lower than it was. */
+/* The file is never synced: a power cut costs at worst some recompiles, and the checksums catch
+ * what is torn. Opening also evicts, since the cap may be lower than it was last time. */
 static bool open_to_write(struct cache *cache)
 {
     struct error *err = &cache->why_not;
@@ -117,7 +117,7 @@ static bool open_to_write(struct cache *cache)
 
 static void open_to_read(struct cache *cache)
 {
-    struct error ignored; /* `why_not` has the cause */
+    struct error ignored; /* `why_not` has the first cause already */
     int64_t format = 0;
     disconnect(cache);
     if (!db_open(cache->path, DB_FROZEN, &cache->db, &ignored) ||
@@ -150,7 +150,8 @@ static bool is_damaged(const struct cache *cache)
             (code == SQLITE_READONLY && access(cache->path, W_OK) == 0));
 }
 
-/* Passes `ok` through. Damage can show long after opening, and would otherwise last for ever. */
+/* Returns `ok`. After a failure that shows damage, replaces the file: damage can show long after
+ * opening, and would otherwise last for ever. */
 static bool heal_unless(struct cache *cache, bool ok)
 {
     if (ok)
@@ -165,7 +166,7 @@ static bool heal_unless(struct cache *cache, bool ok)
 
 static void open_or_replace(struct cache *cache)
 {
-    struct stat file; /* SQLite takes one that was cut to nothing for a new one */
+    struct stat file; /* SQLite takes a file that was cut to nothing for a new one */
     cache->counts->n_damaged += stat(cache->path, &file) == 0 && file.st_size == 0;
     if (open_to_write(cache))
         return;
@@ -210,7 +211,8 @@ void cache_close(struct cache *cache)
     free(cache);
 }
 
-/* A kernel for a named CPU is the same wherever it is compiled, so an image can ship with it. */
+/* A kernel for a named CPU is the same wherever it is compiled, so a cache can be filled on one
+ * machine and used on another. */
 static const char *toolchain_of(const struct cache *cache, const struct kernel_key *key)
 {
     return key->target.cpu == TARGET_HOST ? cache->generator_and_host : cache->generator;

@@ -12,7 +12,7 @@
 
 struct cache;
 
-/* Any thread may read these. The last two run from the cache's opening. */
+/* Any thread may read these. The last two count from the cache's opening. */
 struct cache_counts {
     _Atomic int64_t n_entries;
     _Atomic int64_t n_bytes; /* of the file */
@@ -29,7 +29,7 @@ struct cache_settings {
 };
 
 /* Where the file cannot be written it is only read, and where it cannot be read either, every
- * lookup misses; cache_put() then says why. NULL only for want of memory. */
+ * lookup misses; cache_put() then says why. NULL only if memory runs out. */
 struct cache *cache_open(const struct cache_settings *settings, struct cache_counts *counts,
                          struct error *err);
 void cache_close(struct cache *cache);
@@ -51,7 +51,7 @@ struct cache_use {
 /* Notes when these entries were last used. A failure costs only the order of eviction. */
 void cache_note_uses(struct cache *cache, const struct cache_use *uses, int n_uses);
 
-/* How many other entries differ from `key` only in the extent that they bake. */
+/* How many other entries differ from `key` only in the row length that is compiled in. */
 bool cache_count_variants(struct cache *cache, const struct kernel_key *key, int64_t *n_variants,
                           struct error *err);
 

@@ -10,7 +10,8 @@
 
 enum { BUSY_TIMEOUT_MS = 2000 }; /* someone may be looking, with the sqlite3 shell */
 
-/* Counting memory takes one lock for every allocation, which an import would share with lookups. */
+/* SQLite's memory statistics take one global lock for every allocation, so an import would slow the
+ * lookups on other threads. */
 __attribute__((constructor)) static void configure_sqlite(void)
 {
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
@@ -80,7 +81,7 @@ static int on_commit(void *unused, sqlite3 *db, const char *name, int n_pages)
 {
     (void)unused;
     if (n_pages >= LONG_LOG) {
-        sqlite3_busy_timeout(db, 0); /* a reader in the way only puts it off to the next commit */
+        sqlite3_busy_timeout(db, 0); /* a reader in the way only delays this to the next commit */
         sqlite3_wal_checkpoint_v2(db, name, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
         sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
     }
@@ -97,7 +98,8 @@ bool db_exec(sqlite3 *db, const char *sql, struct error *err)
     return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || db_fail(db, err);
 }
 
-/* Even this allocates, and a transaction that stayed open would fail every later one. */
+/* A rollback allocates, so it can fail. It is retried, because a transaction that stayed open would
+ * fail every later one. */
 void db_roll_back(sqlite3 *db)
 {
     enum { MAX_TRIES = 100, RETRY_MS = 10 };

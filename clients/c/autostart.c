@@ -17,7 +17,8 @@
 static char daemon_path[PATH_MAX];
 
 /* The daemon that was built or installed with this library; failing that, whichever PATH finds.
- * Done on loading, while a relative path to the library still means what it meant to the loader. */
+ * It is found when the library loads, while a relative path to the library still means what it
+ * meant to the loader. */
 __attribute__((constructor)) static void find_daemon(void)
 {
     static const char relative[] = "/../bin/opkilnd";
@@ -74,8 +75,8 @@ static bool spawn(const struct sockaddr_un *address, int messages, pid_t *pid, s
                 address->sun_path, daemon_path, strerror_r(result, reason, sizeof reason));
 }
 
-/* Collects what the starter says until it exits. The pipe's closing is the usual sign of that, but
- * another thread's fork may be holding the pipe open. */
+/* Collects what the spawned process prints until it exits. The pipe's closing is the usual sign of
+ * that, but another thread's fork may be holding the pipe open. */
 static bool await_exit(pid_t pid, int pipe, int timeout_ms, struct text *said)
 {
     int64_t deadline_ns = now_ns() + timeout_ms * INT64_C(1000000);
@@ -113,7 +114,8 @@ bool autostart(const struct sockaddr_un *address, int timeout_ms, struct error *
     AUTO_TEXT struct text said = { 0 };
     if (!await_exit(pid, messages, timeout_ms, &said))
         return fail(err, ERR_TIMEOUT, "the daemon did not start within %d ms", timeout_ms);
-    /* Not judged by the exit status, which a program that ignores SIGCHLD never gets. */
+    /* Success is judged by connecting, because a program that ignores SIGCHLD never gets the exit
+     * status. */
     AUTO_CLOSE int probe = address_connect(address, timeout_ms);
     const char *reason = said.size ? said.data : "it gave no reason";
     return probe >= 0 || fail(err, ERR_UNAVAILABLE, "the daemon did not start: %.*s",

@@ -173,8 +173,9 @@ static bool call_first(struct link *link, struct reply *reply, struct error *err
     return link_receive(link, reply, err);
 }
 
-/* SO_PEERCRED names whoever called listen(), which under socket activation is systemd: root would
- * take an unprivileged daemon for its own. The kernel vouches for the sender of a reply too. */
+/* The daemon's uid is taken from the credentials that Linux attaches to its reply. SO_PEERCRED
+ * names whoever called listen(), which under socket activation is systemd, so root would take an
+ * unprivileged daemon for its own. */
 static bool greet(struct link *link, struct error *err)
 {
     opkiln_client *client = link->client;
@@ -235,8 +236,8 @@ void links_close_idle(opkiln_client *client)
 void links_disown(opkiln_client *client)
 {
     links_close_idle(client);
-    /* Their threads may have been halfway through anything, so only the sockets are safe to touch.
-     */
+    /* The rest were borrowed by threads of the parent, which may have been halfway through changing
+     * them. Only their sockets are safe to touch. */
     struct link *link;
     LIST_FOREACH(link, &client->links, sibling)
     close_fd(&link->channel.socket);
@@ -270,7 +271,7 @@ static void give_back(struct link *link)
 {
     opkiln_client *client = link->client;
     pthread_mutex_lock(&client->lock);
-    if (link->is_lost) /* they lead to the same daemon */
+    if (link->is_lost) /* the idle links lead to the same lost daemon */
         links_close_idle(client);
     if (link->is_broken)
         link_free(link);

@@ -7,7 +7,7 @@
 #include "json/read.h"
 #include "json/write.h"
 
-/* Something of the client's that the daemon holds for this link. */
+/* An arena or a set of the client's, with the handle that the daemon gave it on this link. */
 struct registration {
     enum held { HELD_ARENA, HELD_SET } kind;
     uint64_t id;
@@ -19,10 +19,10 @@ struct link {
     LIST_ENTRY(link) sibling;
     struct channel channel;
     struct ucred daemon;
-    bool is_trusted;     /* its code may run here */
+    bool is_trusted;     /* the daemon's kernels may run in this process */
     int64_t deadline_ns; /* of the answer that is awaited, or 0 */
     bool is_borrowed;
-    bool is_broken;    /* and so closed when it is given back */
+    bool is_broken;    /* it is closed when it is given back */
     bool is_lost;      /* broken by the daemon's going away */
     bool is_committed; /* the exchange has done something that must not happen twice */
 
@@ -59,7 +59,7 @@ bool link_send(struct link *link, int fd, bool wants_more, struct error *err);
 /* Replaces what `reply` held. An error that the daemon replies with becomes `err`. */
 bool link_receive(struct link *link, struct reply *reply, struct error *err);
 
-/* Its two halves. The message lasts until the next is asked for. */
+/* The two halves of link_receive(). The message lasts until the next is asked for. */
 bool link_next_message(struct link *link, const char **message, struct error *err);
 bool link_parse_reply(struct link *link, const char *message, struct reply *reply,
                       struct error *err);
@@ -69,8 +69,8 @@ static inline bool link_call(struct link *link, struct reply *reply, struct erro
     return link_send(link, -1, false, err) && link_receive(link, reply, err);
 }
 
-/* With the client's lock held, or no other thread left to use the client. */
+/* Call it with the client's lock held, or with no other thread left to use the client. */
 void links_close_idle(opkiln_client *client);
 
-/* In a forked child, whose links are all its parent's. */
+/* Call it in a forked child, which must not use its parent's sockets. */
 void links_disown(opkiln_client *client);

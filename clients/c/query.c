@@ -55,7 +55,8 @@ static bool ask(struct link *link, void *context, struct error *err)
         return fail_errno(err, "send an fd");
     if (!link_send(link, fd, true, err))
         return false;
-    /* A second removal would say that the operator is unknown. A second import changes nothing. */
+    /* A removal must not be sent again to a new daemon, which would say that the operator is
+     * unknown. An import may be, since a second one changes nothing. */
     link->is_committed = strcmp(query->method, "RemoveOps") == 0;
 
     for (bool continues = true; continues;) {
@@ -89,7 +90,7 @@ static bool call_method(opkiln_client *client, struct query *query, const char *
         error_prefix(err, "the parameters: ");
         return false;
     }
-    /* The caller's own text, since printing the tree would round large numbers. */
+    /* The caller's own text is sent, since printing the tree would round large numbers. */
     const char *first = strchr(parameters, '{') + 1;
     AUTO_FREE char *members = strndup(first, (size_t)(strrchr(parameters, '}') - first));
     query->members = members;
@@ -133,8 +134,8 @@ opkiln_status opkiln_warm(opkiln_client *client, const opkiln_request *request,
 static bool stop_daemon(struct link *link, void *context, struct error *err)
 {
     (void)context;
-    /* Opened first, while the pid is certainly the daemon's. It fails across pid namespaces, and
-     * then a daemon that is started too soon waits for this one's locks. */
+    /* The pidfd is opened first, while the pid is certainly the daemon's. That fails across pid
+     * namespaces, and then a daemon that is started too soon waits for this one's locks. */
     AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, link->daemon.pid, 0);
     AUTO(reply_fini) struct reply reply = NO_REPLY;
     link_begin(link, "Stop");

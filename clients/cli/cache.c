@@ -48,7 +48,7 @@ static void print_kernel(const cJSON *reply)
                    duration_text(number_of(kernel, "compile_us")).chars);
     table_add_line(&table, "last used", "%s", text_of(field(kernel, "used")));
     table_print(&table, "");
-    if (field(reply, "ir")) /* LLVM's words about a key, which hold nobody's text */
+    if (field(reply, "ir")) /* LLVM's output holds no user's text, so it needs no escapes */
         printf("\nLLVM IR\n%s\nAssembly\n%s", text_of(field(reply, "ir")),
                text_of(field(reply, "assembly")));
 }

@@ -10,7 +10,8 @@
 
 enum { MAX_INPUTS = 16, MAX_ATTRS = 8 };
 
-/* A length can change the kernel. The first is left out for a record that would compile it in. */
+/* A length can change the kernel. The shortest is left out for a record without `dynamic_shape`,
+ * whose kernel would serve that one length alone. */
 static const int64_t lengths[] = { 1 << 10, 1 << 17, 1 << 24 };
 
 /* What a request is made from. */
@@ -19,7 +20,7 @@ struct form {
     const char *catalog;
     opkiln_dtype dtypes[MAX_INPUTS + 1]; /* the inputs', then the output's */
     int n_inputs;
-    unsigned scalars; /* a bit for each input that is one */
+    unsigned scalars; /* a bit for each input that is a scalar */
     int value_index;  /* which allowed value each required attribute gets */
     int64_t length;
     opkiln_rules rules;
@@ -57,7 +58,7 @@ static bool needs_value(const cJSON *attr)
            !*text_of(field(attr, "default_value"));
 }
 
-/* With commas between them. */
+/* The attribute's allowed values, with commas between them; "1" if any value will do. */
 static const char *values_of(const cJSON *attr)
 {
     const char *values = text_of(field(attr, "value"));
@@ -153,7 +154,8 @@ static unsigned likely_scalars(const struct form *form)
     return scalars;
 }
 
-/* With no scalars, with each alone, and with all. */
+/* Tries the form with no scalars, with each likely input alone as a scalar, and with all of them.
+ */
 static void try_scalars(struct wanted_list *list, opkiln_client *client, struct form *form,
                         const char *rules)
 {

@@ -22,7 +22,7 @@ static const struct command line_syntax = {
 struct line {
     struct wanted wanted;
     char *place;
-    char *text; /* that the words are in */
+    char *text; /* `words` point into this */
     char *words[MAX_WORDS + 1];
     int n_words;
     struct invocation invocation;
@@ -43,7 +43,8 @@ static bool is_blank(char c)
     return c == ' ' || c == '\t';
 }
 
-/* In place. Quotes and comments are a shell's; nothing is escaped or expanded. */
+/* Splits the line into words, in place. Quotes and comments are a shell's; nothing is escaped or
+ * expanded. */
 static enum exit_status split(struct line *line)
 {
     for (char *from = line->text;;) {

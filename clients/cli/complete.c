@@ -78,7 +78,7 @@ static void offer_options(const struct completion *completion, const struct comm
     offer(completion, "--help", "describe this command");
 }
 
-/* By what the usage line calls word number `index`. */
+/* Offers operators or catalogues, if the usage line has one of those as word number `index`. */
 static void offer_words(const struct completion *completion, const struct command *command,
                         int index)
 {
@@ -89,7 +89,7 @@ static void offer_words(const struct completion *completion, const struct comman
         offer_from_registry(completion, false);
 }
 
-/* `words` follow the command's name. Bash makes three of "--rules=torch". */
+/* `words` follow the command's name. Bash makes three words of "--rules=torch". */
 static void complete_arguments(const struct command *command, char **words, int n_words)
 {
     char *last = words[n_words - 1], *value = NULL;

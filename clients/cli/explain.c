@@ -39,7 +39,7 @@ static void print_explanation(const cJSON *reply)
     table_add(&table, "%s (%s)", text_of(field(plan, "cpu")), text_of(field(plan, "isa")));
     table_print(&table, "  ");
 
-    /* Both are LLVM's words about a key, and hold nobody's text. */
+    /* LLVM's output holds no user's text, so it needs no escapes. */
     if (field(plan, "kernel"))
         printf("\nLLVM IR\n%s\nAssembly\n%s", text_of(field(reply, "ir")),
                text_of(field(reply, "assembly")));

@@ -92,7 +92,7 @@ static enum exit_status describe_result(struct invocation *invocation, const str
     if (name && opkiln_parse_format(name, &result->format))
         return wrong_usage(args->command, "--out-format: %s", opkiln_last_error());
     bool wants_nd =
-        name && result->format == OPKILN_ND; /* which to the library is no wish at all */
+        name && result->format == OPKILN_ND; /* the library takes ND to mean any format */
     if (invocation_check(invocation, opkiln_infer(invocation->loader.client, &invocation->request,
                                                   result, invocation->result.shape)))
         return EXIT_REFUSED;

@@ -109,7 +109,8 @@ bool npy_read_header(FILE *file, const char *path, struct npy *array)
     if (!npy_size(array, &size))
         return refuse("%s: its shape overflows, at 2^63 bytes or more", path);
 
-    /* Found before anything is allocated for a header that promises terabytes. */
+    /* A short file is refused here, before memory is allocated for a header that promises
+     * terabytes. */
     struct stat info;
     off_t at = ftello(file);
     if (fstat(fileno(file), &info) == 0 && S_ISREG(info.st_mode) && at >= 0 && at <= info.st_size &&

@@ -9,7 +9,7 @@ struct loader {
     opkiln_client *client;
     bool needs_data;
     bool is_served;
-    bool has_record; /* not an expression */
+    bool has_record; /* the request names an operator, not an expression */
 };
 
 struct operand {

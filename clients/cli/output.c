@@ -104,7 +104,7 @@ struct unit {
     double size;
 };
 
-/* In the largest unit that it has one of. */
+/* In the largest unit in which the amount is at least 1. */
 static struct amount_text amount_text(double amount, const struct unit *units, int n_units)
 {
     int i = 0;

@@ -113,5 +113,5 @@ enum exit_status command_stop(opkiln_client *client, const struct arguments *arg
     (void)args;
     opkiln_status status = opkiln_stop(client);
     enum exit_status exit_status = check(status);
-    return status == OPKILN_UNAVAILABLE ? EXIT_DONE : exit_status; /* stopped is what was wanted */
+    return status == OPKILN_UNAVAILABLE ? EXIT_DONE : exit_status; /* no daemon is running */
 }

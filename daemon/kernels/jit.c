@@ -3,12 +3,13 @@
 #include "base/system.h"
 #include "daemon/process/log.h"
 
-/* One key on its way. It passes through the steps below in order, leaving at any that can answer.
- */
+/* A flight is the search for one key that is not in memory, with all who wait for it. It looks in
+ * the cache on disk, and on a miss compiles the kernel and stores it. It lands when its waiters get
+ * their answer. */
 struct flight {
     struct jit *jit;
     struct kernel_key key;
-    uid_t uid; /* whose turns it takes */
+    uid_t uid; /* the first asker, whose place in the queues it uses */
     LIST_ENTRY(flight) link;
     STAILQ_HEAD(, jit_waiter) waiters;
     int n_waiters;
@@ -88,7 +89,8 @@ static void on_compiled(struct compile_task *task, const struct compiled *result
     jit->n_shared_compiles += flight->n_waiters - 1;
     flight->compile_us = result->elapsed_us;
     text_add_bytes(&flight->image, result->parts[0], result->part_sizes[0]);
-    /* Queued before anyone is answered, so that whatever they ask of the cache next finds it. */
+    /* The store is queued before any waiter is answered, so that their next call finds the kernel
+     * in the cache. */
     flight->disk_task = (struct disk_task){ .run = store, .done = on_stored };
     uses_flush(&jit->uses, flight->uid);
     disk_submit(&jit->disk, &flight->disk_task, flight->uid);
@@ -99,7 +101,7 @@ static void on_dynamic(struct jit_waiter *waiter, struct kernel *kernel, const s
 {
     struct flight *flight = CONTAINER_OF(waiter, struct flight, for_dynamic);
     STAILQ_FIRST(&flight->waiters)->has_compiled = waiter->has_compiled;
-    if (kernel) { /* kept under the baked key too, so that it is not sought on disk each time */
+    if (kernel) { /* kept under the variant's key too, which saves a disk lookup next time */
         text_add_bytes(&flight->image, kernel->image, kernel->image->size);
         land_image(flight);
     } else {

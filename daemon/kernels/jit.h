@@ -11,7 +11,8 @@
 #include "registry/cache.h"
 #include "runtime/kernel_table.h"
 
-/* Past this many extents baked into one kernel, the one for any extent serves the rest. */
+/* A variant is a kernel with the length of its rows compiled in. Once a kernel has this many, the
+ * general kernel serves every other length. */
 enum { MAX_VARIANTS = 32 };
 
 struct jit_waiter {
@@ -40,12 +41,12 @@ struct jit {
 /* `jit` is zeroed. */
 bool jit_init(struct jit *jit, uv_loop_t *loop, const struct home *home, struct error *err);
 
-/* Once the loop has stopped. Run it again afterwards. */
+/* Call it once the loop has stopped. Then run the loop again, so that the handles close. */
 void jit_close(struct jit *jit);
 
 /* Calls the waiter at once if the kernel is in memory. The key is valid, and is copied. */
 void jit_get(struct jit *jit, const struct kernel_key *key, struct jit_waiter *waiter);
 
-/* On the disk thread: stores a kernel from jit_get(), unless the cache has what would serve for it.
- */
+/* On the disk thread: stores a kernel from jit_get(), unless the cache has it already or has no
+ * room for another variant of it. */
 bool jit_keep_on_disk(struct cache *cache, const struct kernel *kernel, struct error *err);

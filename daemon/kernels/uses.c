@@ -5,7 +5,8 @@
 
 enum { BATCH_KERNELS = 512, BATCH_MS = 60000 };
 
-/* A kernel's `use_slot` is its place here, if that place holds it. */
+/* A kernel's `use_slot` is its index in these arrays. The index may be left from an earlier batch,
+ * so it counts only if `kernels` has that kernel there. */
 struct use_batch {
     struct disk_task task;
     int n_kernels;
@@ -43,7 +44,7 @@ void uses_add(struct uses *uses, struct kernel *kernel)
 {
     if (!uses->batch) {
         uses->batch = malloc(sizeof *uses->batch);
-        if (!uses->batch) /* which costs only the order of eviction */
+        if (!uses->batch) /* a lost use only affects the order of eviction */
             return;
         uses->batch->task = (struct disk_task){ write_batch, free_batch };
         uses->batch->n_kernels = 0;

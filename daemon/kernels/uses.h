@@ -13,7 +13,7 @@ struct uses {
 
 void uses_init(struct uses *uses, uv_loop_t *loop, struct disk *disk);
 
-/* Between disk_close() and closing the cache. */
+/* Call it between disk_close() and closing the cache. */
 void uses_fini(struct uses *uses);
 
 void uses_add(struct uses *uses, struct kernel *kernel);

@@ -225,7 +225,7 @@ static struct worker *find_idle(const struct workers *workers, int *n_busy)
 
 static void dispatch(struct workers *workers)
 {
-    /* At least two, so that one that hangs does not hold up the rest. */
+    /* There are at least two workers, so that one that hangs does not hold up the rest. */
     int64_t max_workers = min_i64(max_i64(usable_cpus(), 2), MAX_WORKERS);
     int n_busy;
     for (struct fair_item *item; (item = fair_queue_first(&workers->waiting));) {

@@ -40,5 +40,5 @@ void workers_submit(struct workers *workers, struct compile_task *task, uid_t ui
 /* From now on, a worker ends as soon as it has nothing to do. */
 void workers_drain(struct workers *workers);
 
-/* Returns how many there are. */
+/* Returns how many workers are running. */
 int workers_pids(const struct workers *workers, int64_t pids[static MAX_WORKERS]);

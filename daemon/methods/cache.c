@@ -14,7 +14,8 @@ struct cache_call {
     int64_t page_size;
     int64_t last_id;
     struct text page;
-    /* Of the last entry, if this daemon can compile it again. */
+    /* Compiles the last entry again for its IR and assembly. The key is NULL if another toolchain
+     * made the entry. */
     struct compile_task listing;
     struct kernel_key key;
 };
@@ -78,7 +79,7 @@ static void put_entry(void *context, const struct cache_entry *entry)
         entry->key ? memcpy(&pending->key, entry->key, key_size(entry->key)) : NULL;
 }
 
-/* As the items of an array. */
+/* Writes the next entries to `page`, as the items of an array. */
 static void read_page(struct disk_task *task, void *cache)
 {
     struct cache_call *pending = CONTAINER_OF(task, struct cache_call, task);
@@ -163,8 +164,8 @@ static void on_cleared(struct disk_task *task)
 {
     struct cache_call *pending = CONTAINER_OF(task, struct cache_call, task);
     struct connection *connection = pending->call->connection;
-    uses_flush(&service_of(pending->call)->jit.uses,
-               connection->user->uid); /* it holds kernels too */
+    /* The batch of uses holds references to kernels too. */
+    uses_flush(&service_of(pending->call)->jit.uses, connection->user->uid);
     kernel_table_clear(&service_of(pending->call)->jit.memory);
     if (pending->ok)
         json_put_int(call_reply(pending->call), "removed", pending->n_entries);

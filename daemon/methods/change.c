@@ -106,7 +106,7 @@ static bool read_file(struct import_request *request, int index, const char **na
     char *bytes = text_reserve(contents, (size_t)file->size);
     if (!bytes)
         return fail_memory(err);
-    /* Not read(): the sender shares the offset. */
+    /* read() would depend on the file's offset, which the sender shares and may move. */
     if (file->size && pread(import->fd, bytes, (size_t)file->size, file->offset) != file->size)
         return fail_errno(err, "read %s from the memfd", file->name);
     text_set_size(contents, contents->size + (size_t)file->size);

@@ -4,7 +4,7 @@
 #include "ops/record/parse.h"
 #include "proto/interface.h"
 
-/* A page is copied on the loop, so large records make it a short one. */
+/* A page is copied on the loop, so its bytes are limited as well as its items. */
 enum { PAGE_BYTES = 256 << 10 };
 
 static bool check_reply_size(const struct text *reply, struct error *err)
@@ -155,7 +155,8 @@ static bool get_op(struct registry_call *pending, struct registry *registry, str
            (!wants_all || put_namesakes(&pending->reply, registry, &lookup, err));
 }
 
-/* Every client asks this before its first run of an operator, so it takes the runs' lane. */
+/* Every client asks this before its first run of an operator, so it takes LANE_LOOKUP, where no
+ * long query can delay it. */
 bool method_get_op(struct call *call, struct error *err)
 {
     struct lookup lookup;

@@ -42,7 +42,7 @@ static void submit(struct lane_call *queued)
                 connection->user->uid);
 }
 
-/* Even an error goes by way of the thread, which closes the listing. */
+/* Even an error goes through the lane's thread, because that thread closes the listing. */
 static void resume(struct pager *pager, const struct error *err)
 {
     struct lane_call *queued = CONTAINER_OF(pager, struct lane_call, pager);
@@ -71,7 +71,7 @@ static void on_done(struct disk_task *task)
     if (has_reply)
         text_add_bytes(call_reply(call), text_string(&pending->reply), pending->reply.size);
     if (pending->listing) {
-        text_fini(&pending->reply); /* the wait may be long */
+        text_fini(&pending->reply); /* the client may be slow to read this page */
         call_continue(call, &queued->pager);
         return;
     }

@@ -7,11 +7,11 @@
 struct registry_call {
     const struct call *call; /* the thread may read its parameters and its fd */
     const struct records *records;
-    const struct user *user; /* of whom the thread may read what never changes */
+    const struct user *user; /* the thread may read only the fields that never change */
     struct text reply;       /* the parameters, without their braces */
     /* Set by a function that has more pages. It is called again once this reply has been sent. */
     struct listing *listing;
-    bool has_changed; /* the registry */
+    bool has_changed; /* the function has changed the registry */
     /* The function failed, but a caller that wants `more` should get `reply` before the error. */
     bool has_details;
 };
@@ -20,6 +20,7 @@ struct registry_call {
 typedef bool registry_call_fn(struct registry_call *pending, struct registry *registry,
                               struct error *err);
 
-/* Loop thread. It is a method's whole body. */
+/* Runs `answer` on the lane's thread, and then finishes the call. This can be the whole body of a
+ * method. Loop thread. */
 bool registry_call_start(struct call *call, enum lane lane, registry_call_fn *answer,
                          struct error *err);

@@ -33,7 +33,7 @@ static int busiest_first(const void *left, const void *right)
     return order ? order : compare_identities(a, b);
 }
 
-/* `clients` has room for one of each connection. Returns how many there are. */
+/* `clients` has room for one entry per connection. Returns how many clients there are. */
 static size_t gather_clients(const struct call *call, struct client *clients)
 {
     size_t n_connections = 0, n_clients = 0;

@@ -4,7 +4,8 @@
 
 enum { N_STEPS = 1 << HISTOGRAM_STEP_BITS };
 
-/* A bucket's number is a duration's shift, then the bits that follow its leading one. */
+/* A bucket's number is like a float: the duration's exponent, then the HISTOGRAM_STEP_BITS bits
+ * after its leading one. */
 void histogram_add(struct histogram *histogram, int64_t ns)
 {
     ns = max_i64(ns, N_STEPS);

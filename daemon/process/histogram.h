@@ -1,4 +1,5 @@
-/* Durations, in a fixed space. One thread at a time. Zero-initialise it. */
+/* Counts durations in a fixed amount of memory, for their percentiles. One thread at a time.
+ * Zero-initialise it. */
 #pragma once
 
 #include "base/text.h"
@@ -15,5 +16,5 @@ struct histogram {
 
 void histogram_add(struct histogram *histogram, int64_t ns);
 
-/* As the protocol's `Times`. */
+/* Writes the protocol's `Times`. */
 void histogram_write(struct text *json, const char *key, const struct histogram *histogram);

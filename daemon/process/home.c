@@ -23,7 +23,7 @@ struct path home_path(const struct home *home, const char *name)
     return path;
 }
 
-/* Those that it makes have `mode`, whatever the umask. */
+/* Makes the folder and any missing parents. Each new one has `mode`, whatever the umask. */
 static bool make_folders(const char *folder, mode_t mode, struct error *err)
 {
     char path[PATH_MAX];
@@ -46,8 +46,9 @@ static bool open_private(const char *path, int *fd, struct error *err)
     return *fd >= 0 || fail_errno(err, "open %s", path);
 }
 
-/* A killed daemon's socket takes connections until its last holder lets go, which may be a worker
- * between fork and exec. That ends them unanswered. A daemon that is only slow leaves them open. */
+/* A killed daemon's socket still takes connections while any process holds it, such as a worker
+ * between fork and exec. When that process lets go, the connections close unanswered. A daemon that
+ * is only slow leaves them open, so a call tells the two apart. */
 static bool is_abandoned(int probe)
 {
     enum { PATIENCE_MS = 1000 };
@@ -75,7 +76,8 @@ static enum claim claim_socket(struct home *home, struct error *err)
         bool is_locked = flock(home->socket_lock, LOCK_EX | LOCK_NB) == 0;
         if (!is_locked && errno != EWOULDBLOCK)
             break;
-        /* Asked even with the lock, since someone may have deleted a live daemon's lock file. */
+        /* The socket is probed even with the lock held, since someone may have deleted a live
+         * daemon's lock file. */
         AUTO_CLOSE int probe = address_connect(address, 1000);
         if (probe >= 0 && !is_abandoned(probe)) {
             error_set(err, ERR_UNAVAILABLE, "a daemon (pid %d) is already listening at %s",
@@ -134,14 +136,14 @@ static bool claim_state(struct home *home, struct error *err)
     return true;
 }
 
-/* It counts on from the time of day, so that it does not repeat even if the file is deleted. */
+/* The counter is never below the time of day, so no value repeats even if its file is deleted. */
 static uint64_t next_generation(uint64_t last)
 {
     uint64_t now_us = (uint64_t)time_of_day_us();
     return last < now_us ? now_us : last + 1;
 }
 
-/* Written in place and never truncated, because clients have it mapped. */
+/* The file is written in place and never truncated, because clients have it mapped. */
 bool home_raise_generation(struct home *home, struct error *err)
 {
     uint64_t generation;
@@ -165,9 +167,10 @@ static bool open_generation_at(struct home *home, const char *path, struct error
     return false;
 }
 
-/* Raised at each start, since the registry may have changed while no daemon ran, as it does in an
- * upgrade. It is beside the socket, which is all that clients know of a daemon: the next one there
- * may have another state folder. But a system unit's daemon cannot write there. */
+/* The counter is raised at each start, since the registry may have changed while no daemon ran, as
+ * it does in an upgrade. Its file is beside the socket, because the next daemon at that socket may
+ * have another state folder. A system unit's daemon cannot write there, and uses its state folder.
+ * With neither, the counter is a constant. */
 static bool open_generation(struct home *home, struct error *err)
 {
     struct path path;

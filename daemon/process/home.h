@@ -16,7 +16,7 @@ struct home {
     int generation_writer; /* -1 if it has no file, and so the registry cannot change */
     ino_t socket_inode;
     enum state_access state;
-    struct error state_problem; /* unless it is writable */
+    struct error state_problem; /* why the state is not writable */
 };
 
 enum claim { CLAIMED, ALREADY_SERVED, CLAIM_FAILED };

@@ -16,7 +16,7 @@ static bool is_own_file;
 static int64_t window_ends_ns;
 static int n_warnings; /* in this window */
 
-/* It allocates nothing, so that it can report a want of memory. */
+/* This allocates nothing, so that it can report that memory has run out. */
 static void write_line(enum log_level level, const char *message)
 {
     char line[4 * MAX_MESSAGE_BYTES + 32];

@@ -47,7 +47,7 @@ bool systemd_take_listener(int *listener, struct sockaddr_un *address, struct er
 
 void systemd_notify(const char *state)
 {
-    static int fd = -1; /* kept, so that the watchdog is fed even when no fd is to be had */
+    static int fd = -1; /* kept open, so that the watchdog is fed even when fds run out */
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     const char *name = env_get("NOTIFY_SOCKET");
     size_t length = name ? strlen(name) : 0;

@@ -146,7 +146,8 @@ static void on_unmapped(uv_work_t *request, int status)
     free(CONTAINER_OF(request, struct buffer, unmapping));
 }
 
-/* Off the loop: the last mapping of a large file has all of its pages to free. */
+/* Unmapping is done off the loop, because the last mapping of a large file frees all of its pages.
+ */
 static void drop(struct buffers *buffers, uv_loop_t *loop, struct buffer *buffer)
 {
     LIST_REMOVE(buffer, link);

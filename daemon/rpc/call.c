@@ -28,10 +28,10 @@ static void close_reply(struct call *call, unsigned flags)
         text_set_size(out, call->reply_at);
 }
 
-/* Closes the reply, or else takes it back. */
+/* Closes the reply. If memory or the quota does not allow it, takes the reply back and fails. */
 static bool try_reply(struct call *call, unsigned flags, struct error *err)
 {
-    enum { ALWAYS_ALLOWED_BYTES = 4096 }; /* and a connection queues few of those */
+    enum { ALWAYS_ALLOWED_BYTES = 4096 }; /* a connection queues only a few replies */
     struct user *user = call->connection->user;
     struct text *out = output(call);
     close_reply(call, flags);
@@ -184,7 +184,8 @@ static bool fail_envelope(struct error *err)
     return false;
 }
 
-/* No method takes more than one, but a call that claims more still takes them from the queue. */
+/* No method takes more than one fd. A call that claims more still takes them from the queue, so
+ * that the next call does not get them. */
 static bool claim_fds(struct call *call, struct error *err)
 {
     struct channel *channel = &call->connection->channel;

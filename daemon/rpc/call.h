@@ -25,7 +25,7 @@ struct call {
     const cJSON *parameters; /* NULL when there are none */
     bool is_oneway;
     bool wants_more;
-    /* Of the operator that a Run or an Explain names; released when the call ends. */
+    /* The record of the operator that the call names, or NULL; released when the call ends. */
     struct held_record *record;
     int fd;          /* sent with the call, or -1; closed when it ends */
     size_t reply_at; /* in the channel's output */
@@ -42,17 +42,21 @@ bool call_start(struct call *call, const char *message, const char **method, str
 void call_refuse(struct call *call, const struct error *err);
 
 /* Opens a reply. Write its parameters to the text, and close it before returning to the loop, with
- * one of the three functions below. One that memory or a quota does not allow becomes an error. */
+ * call_finish(), call_finish_with_fd() or call_continue(). A reply that memory or a quota does not
+ * allow becomes an error. */
 struct text *call_reply(struct call *call);
 void call_finish(struct call *call);
 void call_finish_with_fd(struct call *call, int fd); /* takes over the fd */
 
-/* If the caller `wants_more`. A listing gives a pager, so that it goes no faster than its reader.
- */
+/* Closes a reply that another will follow, for a caller that `wants_more`. A listing gives a pager,
+ * so that it goes no faster than its reader; otherwise `pager` is NULL. */
 void call_continue(struct call *call, struct pager *pager);
 
-/* For the connection, once it has sent everything or has closed. */
+/* Resumes a listing that waits between pages. The connection calls this once it has sent everything
+ * or has closed. */
 void call_resume(struct call *call);
+
+/* Ends a listing with an error, if its last page has been left unread for so long. */
 void call_end_if_stalled(struct call *call, uint64_t timeout_ms);
 
 /* Opens an error, to which more fields may be added before call_finish(). */

@@ -8,7 +8,8 @@
 
 enum { RETRY_MS = 100 };
 
-/* New clients leave these to the ones that are here: for images, workers and the databases. */
+/* New connections may not take the last fds. The open ones need those for images, workers and the
+ * databases. */
 enum { RESERVED_FDS = 32 };
 
 static void on_readable(uv_poll_t *poll, int status, int events);
@@ -23,7 +24,7 @@ static bool check_spare_fds(int fd, struct error *err)
                 (uintmax_t)limit.rlim_cur);
 }
 
-/* The reply to whatever its first call is. */
+/* Sends the error at once. The client reads it as the reply to its first call. */
 static void refuse(int socket, const struct error *err)
 {
     AUTO_TEXT struct text reply = { 0 };
@@ -39,7 +40,7 @@ static void resume(uv_timer_t *timer)
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);
 }
 
-/* Out of fds, the socket stays readable, and polling it would be a busy loop. */
+/* When the daemon is out of fds, the socket stays readable, and polling it would be a busy loop. */
 static void pause_accepting(struct listener *listener)
 {
     struct error err;

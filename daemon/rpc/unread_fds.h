@@ -1,6 +1,6 @@
 /* Fds that the daemon sent, and that a client has left in its socket. Loop thread.
  *
- * The kernel counts them against their sender until they are read or the client closes its end, so
+ * Linux counts them against their sender until they are read or the client closes its end, so
  * enough of them would leave the daemon unable to send any. They therefore stay in their user's
  * quota after the connection has ended. */
 #pragma once

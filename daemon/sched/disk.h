@@ -19,7 +19,7 @@ struct disk {
     pthread_t thread;
     uv_async_t wakeup;
     int n_unfinished;
-    pthread_mutex_t lock; /* of all below */
+    pthread_mutex_t lock; /* guards all the fields below */
     pthread_cond_t posted;
     struct fair_queue waiting, finished;
     bool is_closing;
@@ -29,7 +29,8 @@ struct disk {
 bool disk_init(struct disk *disk, uv_loop_t *loop, const char *name, void *store,
                struct error *err);
 
-/* Tasks keep the loop running, so none is left once it has stopped. Run it again afterwards. */
+/* Call it once the loop has stopped; tasks keep the loop running, so none is left then. Run the
+ * loop again afterwards, so that the handle closes. */
 void disk_close(struct disk *disk);
 
 void disk_submit(struct disk *disk, struct disk_task *task, uid_t uid);

@@ -8,7 +8,8 @@ void fair_queue_init(struct fair_queue *queue)
     queue->round = 0;
 }
 
-/* An item goes last in the round after that of its user's last. */
+/* Each user has at most one item in a round. A new item goes at the end of the round that follows
+ * its user's last item. */
 void fair_queue_add(struct fair_queue *queue, struct fair_item *item, uid_t uid)
 {
     struct fair_item *before = TAILQ_LAST(&queue->items, fair_items);

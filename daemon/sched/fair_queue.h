@@ -1,5 +1,5 @@
-/* A queue in which users take turns. Each one's items keep their order, and a thousand of them put
- * only one ahead of another user's next. One thread at a time. */
+/* A queue in which users take turns. A user's items keep their order, and however many there are,
+ * only one of them goes ahead of another user's next item. One thread at a time. */
 #pragma once
 
 #include <stdint.h>
@@ -20,7 +20,7 @@ struct fair_queue {
 void fair_queue_init(struct fair_queue *queue);
 void fair_queue_add(struct fair_queue *queue, struct fair_item *item, uid_t uid);
 
-/* The next item, or NULL. The second also removes it. */
+/* The next item, or NULL. fair_queue_take() also removes it. */
 static inline struct fair_item *fair_queue_first(const struct fair_queue *queue)
 {
     return TAILQ_FIRST(&queue->items);

@@ -5,7 +5,7 @@
 
 #include <limits.h>
 
-/* A few milliseconds, and for the slowest kernels some tens. */
+/* A kernel takes a few milliseconds over this many elements, and the slowest take some tens. */
 enum { MAX_POOLED_ELEMS = 4 << 20 };
 
 /* An admin may fill the pool, and anyone else half of it. */

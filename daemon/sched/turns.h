@@ -1,5 +1,6 @@
-/* Shares out the loop's time: equally between users, and within a user between connections. One who
- * has had a slice waits until the loop has looked at every socket again. Loop thread. */
+/* Shares out the loop's time: equally between users, and within a user between connections. A user
+ * who has had a slice of time waits until the loop has looked at every socket again. Loop thread.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +14,7 @@ struct turn {
     TAILQ_ENTRY(turn) link;
 };
 
-/* A user's. */
+/* One user's slice of time, and their connections that wait for the next. */
 struct turn_share {
     int64_t spent_ns; /* of the current slice */
     TAILQ_HEAD(, turn) waiting;

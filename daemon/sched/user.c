@@ -9,7 +9,8 @@
 
 #define MINUTE_NS INT64_C(60000000000)
 
-/* One who has gone is kept for a minute, or reconnecting would renew the quota of compiles. */
+/* On the way, this frees users who have no connection or fd left. Each is kept until their minute
+ * is over, since otherwise reconnecting would renew the quota of compiles. */
 static struct user *find_and_prune(struct users *users, uid_t uid)
 {
     for (struct user *user = LIST_FIRST(users), *next; user; user = next) {

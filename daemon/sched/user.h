@@ -1,5 +1,5 @@
-/* Whoever is at the other end of some connections, by SO_PEERCRED, and what the daemon holds for
- * them. Loop thread. */
+/* A user is the uid that SO_PEERCRED gives for a connection. This keeps their quotas and their
+ * shares of the daemon's time, across all of their connections. Loop thread. */
 #pragma once
 
 #include "daemon/process/config.h"
@@ -11,7 +11,7 @@ struct user {
     uid_t uid;
     bool is_admin; /* the daemon's owner, or root: they may do anything, and have no quotas */
     int64_t registry_user; /* as registry_set_user() takes it */
-    const int64_t *most;   /* of each quota */
+    const int64_t *most;   /* the limit of each quota */
     int64_t used[N_QUOTAS];
     int64_t n_refusals;
     int64_t minute_ends_ns; /* when the count of compiles starts again */
@@ -33,7 +33,7 @@ void user_keep_time(struct user *user);
 /* How much more the user may be charged. */
 int64_t user_room(const struct user *user, enum quota quota);
 
-/* Says that the user is out of room. False. */
+/* Sets `err` to say that the quota is used up, and logs and counts the refusal. False. */
 bool user_refuse(struct user *user, enum quota quota, struct error *err);
 
 /* Adds to what the user has, unless that would pass the quota. */

@@ -122,7 +122,7 @@ static cJSON *to_integer(cJSON *value, struct error *err)
 static cJSON *to_text(const struct field *field, cJSON *value, struct error *err)
 {
     if (!cJSON_IsString(value)) {
-        /* The builder wants even a number's default as a string, and people forget. */
+        /* MindSpore's TBERegOp wants an attribute's values as strings, but people write numbers. */
         bool is_plain = cJSON_IsNumber(value) || cJSON_IsBool(value);
         if (!is_plain || !strstr(field->key, "value")) {
             error_set(err, ERR_ARGUMENT, "it must be a string");

@@ -9,7 +9,7 @@ enum field_type {
     FIELD_TEXT,
     FIELD_FLAG,
     FIELD_INTEGER,
-    FIELD_INTEGERS, /* its column holds JSON, as does the next's */
+    FIELD_INTEGERS, /* this and FIELD_LISTS are stored as JSON */
     FIELD_LISTS,
     FIELD_TABLE, /* an array that has a table of its own, and no column */
 };
@@ -17,12 +17,12 @@ enum field_type {
 struct field {
     const char *key; /* MindSpore 1.8's, and the column's name */
     enum field_type type;
-    const char *alias; /* another version's, where same_key() does not already take it */
+    const char *alias; /* another version's key, if same_key() does not match it */
     /* The spellings that a text is changed to when it differs in case; NULL-ended. */
     const char *const *words;
     bool is_closed; /* no other word will do */
     bool is_required;
-    int fallback; /* of an integer's column */
+    int fallback; /* what an absent integer is stored as */
 };
 
 /* Each ends with a field that has no key. */

@@ -48,7 +48,7 @@ static bool take_section(cJSON *sections, const char *name, cJSON **taken, struc
     int n_found = 0;
     if (!settings)
         return fail_memory(err);
-    /* Attributes `n` and `N` are two, so an attribute's exact name is enough where it is there. */
+    /* `n` and `N` are different attributes, so a section with the exact name is taken alone. */
     bool is_exact = strncmp(name, "attr_", 5) == 0 && tree_get(sections, name);
     if (!merge_sections(settings, sections, name, is_exact, &n_found, err))
         return false;

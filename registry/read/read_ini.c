@@ -15,8 +15,8 @@ struct entry {
     bool is_bad;
 };
 
-/* A comment after a value needs a blank before it, since a default may hold either sign. Quotes
- * keep any. */
+/* A comment after a value needs a blank before it, since a default value may hold # or ;. Nothing
+ * inside quotes is a comment. */
 static char *strip_comment(char *line)
 {
     char *value = line + strcspn(line, "=:");

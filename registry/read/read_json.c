@@ -131,7 +131,7 @@ static bool scan_value(struct scanner *s, int depth, struct error *err)
     return true;
 }
 
-/* What has been scanned. cJSON does not say whether the text or the memory was at fault. */
+/* Parses what has been scanned. cJSON does not say whether the text or the memory was at fault. */
 static cJSON *parse(const struct scanner *s, const char *flaw, struct error *err)
 {
     errno = 0;
@@ -143,7 +143,7 @@ static cJSON *parse(const struct scanner *s, const char *flaw, struct error *err
     return json;
 }
 
-/* Of the value just scanned. NULL if it is not an object that we can hold. */
+/* Parses the value just scanned. NULL unless it is an object within the limit on size. */
 static cJSON *parse_scanned(const struct scanner *s, struct error *err)
 {
     if (s->value.failed) {
@@ -173,7 +173,8 @@ static const char *find_next_record(const struct scanner *s, const char *start)
     return line;
 }
 
-/* A line that was cut short shows only on a later one, where the next record starts. */
+/* Reports a broken record and moves to the next. A record that was cut short is noticed only inside
+ * the next one, so the scanner may have to go back. */
 static bool skip_broken(struct scanner *s, const char *start, bool is_in_array,
                         const struct flaw *flaw, struct error *err)
 {
@@ -238,7 +239,7 @@ static cJSON *read_key(struct scanner *s, struct error *err)
 static bool is_ops_info(struct scanner *s)
 {
     const char *start = s->at;
-    struct error ignored; /* the reading proper will meet it again */
+    struct error ignored; /* reading the records will report it */
     bool has_object = false, has_name = false;
     for (s->at = skip_blanks(s->at + 1); *s->at != '}' && !has_name;) {
         AUTO_JSON cJSON *key = read_key(s, &ignored);

@@ -1,4 +1,4 @@
-/* From a file's bytes to clean text, and from that to its form. */
+/* Decodes a file to UTF-8 with LF line ends, and passes it to the reader of JSON or of INI. */
 #include "registry/read/reader.h"
 
 #include <ctype.h>
@@ -7,7 +7,8 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* Without a mark, by where the zeros of the first character are: all forms start in ASCII. */
+/* By the byte order mark. Without one, the zero bytes of the first character tell, since every form
+ * of file starts with an ASCII character. */
 static const char *detect_encoding(const struct text *contents)
 {
     static const struct {
@@ -47,8 +48,8 @@ static bool is_ascii(const struct text *contents)
     return true;
 }
 
-/* The bytes before the first that is NUL or not UTF-8. glibc's iconv lets through code points past
- * the last. */
+/* The bytes before the first that is NUL or not UTF-8. glibc's iconv lets through code points above
+ * U+10FFFF. */
 static size_t clean_length(const char *text)
 {
     size_t n = 0;
@@ -85,7 +86,7 @@ static bool convert_to_utf8(struct text *contents, struct error *err)
     return true;
 }
 
-/* Files that were joined with `cat` have a mark at the start of a later line too. */
+/* Files that were joined with `cat` have a byte order mark at the start of a later line too. */
 static void clean_lines(struct text *contents)
 {
     char *to = contents->data;

@@ -23,7 +23,7 @@ struct reader {
  * that the rest of the file cannot be told apart into records. */
 bool read_records(struct reader *reader, struct text *contents, struct error *err);
 
-/* The forms. `text` is UTF-8 with LF line ends. */
+/* The reader of each form of file. `text` is UTF-8 with LF line ends. */
 bool read_json(struct reader *reader, const char *text, struct error *err);
 bool read_ini(struct reader *reader, char *text, struct error *err);
 

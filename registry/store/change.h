@@ -26,16 +26,17 @@ struct import_request {
     int64_t max_records;
     int64_t max_bytes;
     int n_files;
-    /* Gives the name, which outlasts the import, and adds the bytes to `contents`. */
+    /* Gives the file's name, which outlasts the import, and adds the bytes to `contents`. */
     bool (*read_file)(struct import_request *request, int index, const char **name,
                       struct text *contents, struct error *err);
-    /* These two are called for the first so many, and may be NULL. */
+    /* These are called for the first MAX_LISTED_PROBLEMS and MAX_LISTED_CHANGES, and may be NULL.
+     */
     void (*on_problem)(struct import_request *request, const struct import_problem *problem);
     void (*on_change)(struct import_request *request, const char *op_name, const char *imply_type,
                       const char *change);
 };
 
-/* Of records. */
+/* How many records an import has met, by what became of them. */
 struct import_counts {
     int64_t added;
     int64_t replaced;

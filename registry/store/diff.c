@@ -60,7 +60,8 @@ static const char *format_of(const cJSON *cell)
     return usual_format(tree_text(cJSON_GetArrayItem(cell, 1)));
 }
 
-/* Cells repeat themselves, and a look at the last few facts keeps most repeats from the sort. */
+/* The same dtypes and formats recur in many cells. Leaving out a word that is among the last few
+ * facts keeps the sort short. */
 static void add_word(struct facts *facts, enum kind_of_fact kind, const char *word)
 {
     const char *end = text_string(&facts->all) + facts->all.size;
@@ -96,7 +97,7 @@ static void add_dtype_rows(struct facts *facts, const cJSON *dtype_rows, bool is
     }
 }
 
-/* As "key=value", for the known fields that say more than their absence would. */
+/* Adds a fact "key=value" for each known field that does not have its default value. */
 static void add_fields(struct facts *facts, const char *owner, const struct field *fields,
                        const cJSON *object)
 {

@@ -13,8 +13,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-/* The records that this import has met, with digests of what they were and are. Counting from it at
- * the end gives the net effect, where a later operator of ops-info replaces an earlier one. */
+/* The records that this import has met, with their digests before and after it. Changes are counted
+ * from this table at the end, so a record that the import itself replaces counts once. */
 static const char create_seen[] =
     "CREATE TEMP TABLE seen (record_id INTEGER PRIMARY KEY, old INTEGER, new INTEGER NOT NULL,"
     " file TEXT NOT NULL, line INTEGER NOT NULL)";
@@ -30,8 +30,8 @@ static const char mark_seen_sql[] =
     "INSERT INTO seen VALUES (?, nullif(?, 0), ?, ?, ?) ON CONFLICT DO UPDATE"
     " SET new = excluded.new, file = excluded.file, line = excluded.line";
 
-/* Whoever redefines an operator with another pattern or flag means to replace it. By identity alone
- * the old record would stay, and be found first. */
+/* Deletes the older records of each operator that this import defines with `compute`. A new pattern
+ * or flag gives a record a new identity, so the old one would otherwise stay and be found first. */
 static const char supersede_sql[] =
     "DELETE FROM record WHERE id IN (SELECT earlier.id FROM"
     " (SELECT DISTINCT catalog_id, op_name, imply_type FROM seen CROSS JOIN record ON id = "
@@ -45,7 +45,7 @@ struct import {
     struct import_request *request;
     struct import_counts *counts;
     int64_t catalog_id;
-    bool is_users;     /* the catalogue */
+    bool is_users;     /* the catalogue is `user` */
     int64_t n_records; /* that the files have brought so far */
     const char *file;
     bool has_hit_a_record; /* in this file */
@@ -123,7 +123,8 @@ static void note_repeat(struct import *import, int line, const cJSON *tree, cons
            (struct import_problem){ NULL, line, "", note.message, false });
 }
 
-/* What make_canonical() cannot know. */
+/* The checks that need more than the record: whether its name is a built-in operator's, and whether
+ * it can run. */
 static bool check_record(struct import *import, struct stored_record *record, struct flaw *flaw)
 {
     const char *op_name = tree_string(record->tree, "op_name");
@@ -191,8 +192,8 @@ static bool take_record(struct import *import, int line, cJSON *tree, const char
     if (!check_record(import, &record, &flaw))
         return note_flaw(import, line, &flaw, err);
 
-    /* Most records have no kernel here, and that is no news. One that names ours should say what is
-     * wrong. */
+    /* Most imported records have no kernel in opkiln, which needs no warning. A record that has the
+     * name of one of opkiln's operators and still cannot run gets one. */
     if (!record.is_runnable && *flaw.field && op_find(tree_string(tree, "op_name")) &&
         flaw.err.code == ERR_ARGUMENT) {
         error_append(&flaw.err, "; it is stored, but cannot run");
@@ -203,7 +204,8 @@ static bool take_record(struct import *import, int line, cJSON *tree, const char
     struct twin twin;
     if (!find_twin(import, tree, &twin, err))
         return false;
-    /* MindSpore keeps the first registration, and the build of ops-info the last. */
+    /* Of two records with one identity, MindSpore keeps the first, while the tool that builds
+     * ops-info keeps the last. Only a record from ops-info has no `original`. */
     if (*twin.seen_at.message) {
         note_repeat(import, line, tree, &twin, !original);
         if (original)

@@ -1,4 +1,4 @@
-/* From names to catalogues and records. */
+/* Finds catalogues and records by name, and suggests names for a misspelt one. */
 #include "registry/store/lookup.h"
 
 #include "registry/read/spelling.h"
@@ -44,7 +44,7 @@ struct suggestion {
     char op_name[MAX_NAME_BYTES + 1];
 };
 
-/* -1 unless `key` is a slip of the finger away from `wanted`, or has it as a part. */
+/* How far `key` is from `wanted`; -1 unless it is a few typing mistakes away or contains it. */
 static int nearness(const char *wanted, const char *key)
 {
     int length = (int)strlen(wanted), surplus = (int)strlen(key) - length;

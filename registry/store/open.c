@@ -40,7 +40,8 @@ static bool migrate(struct registry *registry, int64_t version, struct error *er
     return true;
 }
 
-/* A release whose operators differ may run other records of every catalogue. */
+/* When the release or its built-in records have changed, imports those again. Every other record is
+ * checked again too, since the new release may be able to run different ones. */
 static bool update_builtins(struct registry *registry, struct error *err)
 {
     sqlite3 *db = registry->db;
@@ -80,7 +81,7 @@ static bool sync_folder_of(const char *path, struct error *err)
            fail_errno(err, "sync the folder of %s", path);
 }
 
-/* The file appears whole, so one that is empty can only have been damaged. */
+/* The file is built under another name and then renamed, so an empty one can only be damaged. */
 static bool create_file(struct registry *registry, const char *path, struct error *err)
 {
     char draft[PATH_MAX + 64], log[sizeof draft], orphan[sizeof draft];
@@ -88,7 +89,9 @@ static bool create_file(struct registry *registry, const char *path, struct erro
     snprintf(log, sizeof log, "%s-wal", path);
     snprintf(orphan, sizeof orphan, "%s-wal.orphan", path);
     unlink(draft);
-    rename(log, orphan); /* of a registry that was moved away; SQLite would apply it to this one */
+    /* A registry that was moved away may have left its log, which SQLite would apply to this one.
+     */
+    rename(log, orphan);
     bool ok =
         registry_connect(registry, draft, DB_WRITE, err) &&
         db_exec(registry->db, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = FULL", err) &&
@@ -110,8 +113,8 @@ static bool open_file(struct registry *registry, const char *path, struct error 
     if (!registry_connect(registry, path, DB_WRITE, err))
         return false;
     db_keep_log_short(registry->db);
-    /* The log lets readers go on during an import. Turning it on writes, so the version is first.
-     */
+    /* The write-ahead log lets readers go on during an import. Turning it on writes to the file, so
+     * the version is checked first. */
     return read_stored_version(registry->db, &version, err) &&
            db_exec(registry->db,
                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"

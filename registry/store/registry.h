@@ -24,7 +24,7 @@ typedef bool record_check_fn(const char *definition, bool *is_runnable, struct e
 struct registry *registry_open(const char *path, record_check_fn *check, bool *is_unwritable,
                                struct error *err);
 
-/* The path by which readers open the registry below. */
+/* The path at which readers open the registry of registry_open_in_memory(). */
 #define REGISTRY_IN_MEMORY "file:/registry.db?vfs=memdb"
 
 /* Stands in for registry_open() with a copy of the file, which may be absent or NULL. The caller

@@ -26,7 +26,7 @@ static bool find_operator(sqlite3 *db, int64_t catalog_id, const char *op, int64
         id, err);
 }
 
-/* All are found before any goes, since one may be named twice. */
+/* All the operators are found before any is removed, since one may be named twice. */
 static bool remove_operators(struct registry *registry, const char *catalog, struct scope scope,
                              const char *const *ops, int n_ops, int64_t *n_removed,
                              struct error *err)
