@@ -7,6 +7,7 @@ import pytest
 
 from daemon import Daemon
 from records import MINDSPORE, Ops, needs_real_data, operands, real_records, record
+from wire import Wire
 
 ATTRS = [
     {"name": "axis", "type": "listInt", "param_type": "optional", "value": "all"},
@@ -329,3 +330,35 @@ def test_diff_tells_dynamic_rows_from_static_ones(ops):
 def test_a_selection_too_large_to_explain_is_refused(ops):
     ops.add("big", record("Big", *["int8 int8"] * 9000, op_pattern="broadcast"))
     assert "the limit is 100000 cells" in ops.run("select Big int8 --catalog big", status=1)
+
+
+def test_a_brief_listing_and_the_catalogues_have_each_field(daemon):
+    summaries = ['a "b"\n\x01é', 7, 1.5, [1, "a"], None]
+    first = record("A", "int8 int8 int8", "bool bool bool", inputs='b a"é', op_pattern="broadcast")
+    computed = record("B", "int8 bool", dynamic_shape=True, compute="x > 1")
+    others = [record(f"S{i}", "int8", inputs="", summary=s) for i, s in enumerate(summaries)]
+    Ops(daemon).add("c", first, first | {"imply_type": "AiCPU"}, computed, *others)
+    with Wire(daemon.socket) as wire:
+        listed = wire.call("ListOps", {"catalog": "c", "brief": True})["parameters"]["records"]
+        catalogs = wire.call("ListCatalogs")["parameters"]["catalogs"]
+
+    a = {
+        "op_name": "A",
+        "catalog": "c",
+        "imply_type": "TBE",
+        "op_pattern": "broadcast",
+        "dynamic_shape": False,
+        "inputs": ["b", 'a"é'],
+        "rows": 2,
+        "runnable": False,
+        "summary": "",
+    }
+    b = a | {"op_name": "B", "op_pattern": "", "dynamic_shape": True, "inputs": ["x"], "rows": 1}
+    b |= {"runnable": True, "summary": "x > 1"}
+    assert listed[:3] == [a, a | {"imply_type": "AiCPU"}, b]
+    assert [each["inputs"] for each in listed[3:]] == [[]] * 5
+    assert [each["summary"] for each in listed[3:]] == [*summaries[:3], '[1,"a"]', ""]
+    assert catalogs[1:] == [
+        {"name": "user", "records": 0, "operators": 0, "runnable": 0},
+        {"name": "c", "records": 8, "operators": 7, "runnable": 1},
+    ]

@@ -96,6 +96,20 @@ def test_a_released_registry_opens_whole(release, home, warm_daemon):
         assert db.execute("PRAGMA foreign_key_check").fetchall() == []
 
 
+def test_canonical_text_is_spelt_as_in_the_first_release(daemon):
+    """The stored digests are of this text, so another spelling would make a re-import a change."""
+    note = ["\b\f\n\r\t\x01/\x7fé😀", 1.0, 0.1, 1.5e300, 2**60, None, {}]
+    Ops(daemon).add("c", {"op_name": "A", "note": note})
+    daemon.stop()
+    with closing(sqlite3.connect(daemon.state / "registry.db")) as db:
+        (text,) = db.execute("SELECT canonical FROM definition ORDER BY record_id DESC").fetchone()
+    assert text == (
+        '{"op_name":"A","note":["\\b\\f\\n\\r\\t\\u0001/\x7fé😀",1,0.1,1.5e+300,'
+        '1.152921504606847e+18,null,{}],"imply_type":"TBE","inputs":[],"outputs":[],"attr":[],'
+        '"dtype_format":[]}'
+    )
+
+
 if __name__ == "__main__":
     with Daemon() as daemon:
         fill(Ops(daemon.start()))
