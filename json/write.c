@@ -2,12 +2,30 @@
 
 #include "base/base64.h"
 
+/* The bytes before the first that is not ASCII or needs an escape. */
+static size_t plain_length(const char *string)
+{
+    const unsigned char *s = (const unsigned char *)string;
+    size_t n = 0;
+    while (s[n] >= ' ' && s[n] < 0x80 && s[n] != '"' && s[n] != '\\')
+        n++;
+    return n;
+}
+
+/* Most of a small message is punctuation, and text_add_bytes() would call memcpy() for each. */
+static void add_char(struct text *text, char c)
+{
+    char *end = text_reserve(text, 1);
+    if (end) {
+        *end = c;
+        text_set_size(text, text->size + 1);
+    }
+}
+
 static void add_escaped(struct text *text, const char *string)
 {
     for (const unsigned char *s = (const unsigned char *)string; *s;) {
-        size_t n = 0;
-        while (s[n] >= ' ' && s[n] < 0x80 && s[n] != '"' && s[n] != '\\')
-            n++;
+        size_t n = plain_length((const char *)s);
         if (n == 0)
             n = (size_t)utf8_length(s);
 
@@ -23,31 +41,39 @@ static void add_escaped(struct text *text, const char *string)
 
 static void add_quoted(struct text *text, const char *string)
 {
-    text_add(text, "\"");
+    size_t n = plain_length(string);
+    char *end = string[n] ? NULL : text_reserve(text, n + 2);
+    if (end) { /* nearly every key and value, in one piece */
+        end[0] = end[n + 1] = '"';
+        memcpy(end + 1, string, n);
+        text_set_size(text, text->size + n + 2);
+        return;
+    }
+    add_char(text, '"');
     add_escaped(text, string);
-    text_add(text, "\"");
+    add_char(text, '"');
 }
 
 static void begin_value(struct text *text, const char *key)
 {
     int last = text->size ? text->data[text->size - 1] : '\0';
     if (last != '\0' && last != '{' && last != '[')
-        text_add(text, ",");
+        add_char(text, ',');
     if (key) {
         add_quoted(text, key);
-        text_add(text, ":");
+        add_char(text, ':');
     }
 }
 
 void json_begin(struct text *text, const char *key, char bracket)
 {
     begin_value(text, key);
-    text_add_bytes(text, &bracket, 1);
+    add_char(text, bracket);
 }
 
 void json_end(struct text *text, char bracket)
 {
-    text_add_bytes(text, &bracket, 1);
+    add_char(text, bracket);
 }
 
 void json_put_raw(struct text *text, const char *key, const char *json)
@@ -94,16 +120,16 @@ void json_put_base64(struct text *text, const char *key, const void *bytes, size
 {
     json_put_raw(text, key, "\"");
     base64_encode(text, bytes, size);
-    text_add(text, "\"");
+    add_char(text, '"');
 }
 
 void json_put_dotted(struct text *text, const char *key, const char *first, const char *second)
 {
     json_put_raw(text, key, "\"");
     add_escaped(text, first);
-    text_add(text, ".");
+    add_char(text, '.');
     add_escaped(text, second);
-    text_add(text, "\"");
+    add_char(text, '"');
 }
 
 void json_put_tree(struct text *text, const char *key, const cJSON *tree)
