@@ -39,6 +39,7 @@ LIBOPKILN := -L$(BUILD)/lib -lopkiln -Wl,-rpath,'$$ORIGIN/../lib'
 files = $(sort $(foreach folder,$(1),$(wildcard $(folder)/$(2) $(folder)/*/$(2))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call files,$(1),*.c))
 programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
+WORKER_FOLDERS := base kernel codegen
 CORE := $(call objects,base json kernel ops runtime)
 GENERATOR := $(filter-out %/worker.o,$(call objects,codegen))
 PRODUCT := $(addprefix $(BUILD)/,bin/opkilnd bin/opkiln-worker bin/opkiln lib/libopkiln.so)
@@ -74,8 +75,9 @@ $(BUILD)/obj/proto/interface.o: $(wildcard proto/*.varlink)
 $(BUILD)/obj/registry/store/schema.o: registry/store/schema.sql
 $(addprefix $(BUILD)/obj/,ops/record/builtin.o proto/interface.o registry/store/schema.o): MODE += -fno-lto
 
-# Cached kernels are used only by a generator built from the same source with the same LLVM.
-GENERATOR_SOURCE := $(call files,codegen,*.[ch]) kernel/abi.h kernel/key.h $(wildcard kernel/target.[ch] base/dtype.[ch])
+# Cached kernels are used only by a worker built from the same source with the same LLVM. The include
+# lint sees to it that these folders use no file outside themselves.
+GENERATOR_SOURCE := $(call files,$(WORKER_FOLDERS),*.[ch])
 GENERATOR_ID = -DGENERATOR_ID='"$(shell cat $(GENERATOR_SOURCE) | sha256sum | cut -c1-16), LLVM $(shell $(LLVM_CONFIG) --version)"'
 $(BUILD)/obj/kernel/generator_id.o: $(GENERATOR_SOURCE)
 $(BUILD)/obj/kernel/generator_id.o: INCLUDES += $(GENERATOR_ID)
@@ -83,7 +85,7 @@ $(BUILD)/obj/kernel/generator_id.o: INCLUDES += $(GENERATOR_ID)
 $(BUILD)/bin/opkilnd: $(CORE) $(call objects,proto registry daemon)
 	$(LINK) -luv -lsqlite3 -lcjson
 
-$(BUILD)/bin/opkiln-worker: $(call objects,base kernel codegen)
+$(BUILD)/bin/opkiln-worker: $(call objects,$(WORKER_FOLDERS))
 	$(LINK) $(LLVM_LIBS)
 
 # nodelete: its threads and fork handlers must outlive a dlclose().

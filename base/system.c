@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <strings.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -49,6 +50,17 @@ static int memfd_sealed(const char *name, const void *bytes, size_t size, struct
         return -1;
     }
     return take_fd(&fd);
+}
+
+bool env_flag(const char *name, bool fallback)
+{
+    static const char *const words[2][4] = { { "0", "no", "false", "off" },
+                                             { "1", "yes", "true", "on" } };
+    const char *setting = env_get(name);
+    for (int i = 0; setting && i < COUNT_OF(words[0]); i++)
+        if (strcasecmp(setting, words[!fallback][i]) == 0)
+            return !fallback;
+    return fallback;
 }
 
 int memfd_new(const char *name, size_t size, struct error *err)

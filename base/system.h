@@ -29,6 +29,9 @@ static inline void cpu_relax(void)
 /* An environment variable; NULL when unset or empty. */
 const char *env_get(const char *name);
 
+/* One that is a switch: 1, yes, true or on; or 0, no, false or off. Anything else is `fallback`. */
+bool env_flag(const char *name, bool fallback);
+
 /* A new memfd of `size` zero bytes that can neither shrink nor grow, or -1. */
 int memfd_new(const char *name, size_t size, struct error *err);
 

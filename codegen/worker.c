@@ -1,7 +1,7 @@
 /* opkiln-worker: compiles the jobs that the daemon sends, one at a time (kernel/compile_job.h). */
 #include "base/system.h"
 #include "base/version.h"
-#include "codegen/cpu/compile.h"
+#include "codegen/compile.h"
 #include "kernel/compile_job.h"
 
 #include <llvm-c/ErrorHandling.h>

@@ -1,6 +1,6 @@
 #include "daemon/records.h"
 
-#include "ops/record/parse.h"
+#include "ops/plan/trial.h"
 #include "registry/store/query.h"
 
 #define XXH_INLINE_ALL
@@ -26,7 +26,7 @@ static struct held_record *held_record_new(const char *definition, struct error 
         (void)fail_memory(err);
         return NULL;
     }
-    *held = (struct held_record){ record_parse(definition, err), 1 };
+    *held = (struct held_record){ record_load(definition, err), 1 };
     return held->record ? take(held) : NULL;
 }
 

@@ -4,9 +4,16 @@
 #include <stdint.h>
 
 /* Raise this with any change to the structs here or in key.h, or to what their fields mean. */
-enum { LAUNCH_ABI = 2 };
+enum { LAUNCH_ABI = 3 };
 
-enum { MAX_OPERANDS = 17, MAX_SCALARS = 128, MAX_SETS = 4, MAX_LISTED_MEMBERS = 8 };
+/* The daemon also serves clients of this ABI, which release 0.1.0 has. They send another form of
+ * key (key_abi_2.c), and take the same structs and images. */
+enum { OLDEST_LAUNCH_ABI = 2 };
+
+/* A kernel's operands are its outputs, and then a tensor for each load. */
+enum { MAX_OPERANDS = 17, MAX_OUTPUTS = 4 };
+
+enum { MAX_SCALARS = 128, MAX_SETS = 4, MAX_LISTED_MEMBERS = 8 };
 
 /* Element (row, col) is at `data + offset + row * row_stride + col * col_stride`. For packed bits,
  * these count bits. */
@@ -76,24 +83,29 @@ struct kernel_args {
     const uint64_t *scalars; /* each in the low bits */
     /* A scatter's dense source, or a compress's dense output. The kernel starts at element
      * `position` and never reaches `limit`, whatever the mask holds by then. */
-    char *stream;
+    char *sequence;
     int64_t position;
     int64_t limit;
-    int64_t in_place; /* 1 when elements that a scatter or a fill does not select need no copying */
+    int64_t in_place;   /* 1 when elements where the mask is false are in the output already */
     int64_t may_repeat; /* 1 when no input is the output, so an element may be computed twice */
     int64_t is_large;   /* 1 when the launch is unlikely to find its inputs in a cache */
     uint8_t *scratch;   /* a bit for each element of the launch, where the key `keeps_mask` */
     const struct set_table *sets[MAX_SETS];
-    struct kernel_operand operands[MAX_OPERANDS]; /* the output, then one for each load */
+    struct kernel_operand operands[MAX_OPERANDS];
 };
 
 _Static_assert(sizeof(struct kernel_args) == 664 && sizeof(struct set_table) == 160,
                "these have changed: raise LAUNCH_ABI, and note their new sizes");
 
-/* ENTRY_RUN does the work; ENTRY_COUNT, where there is a stream, only reads the mask. Both return
- * `position` advanced by the elements that the mask selected. */
+/* ENTRY_RUN writes the outputs. ENTRY_COUNT, in a sink of two passes, only reads the mask. Both
+ * return `position` advanced by the mask's true elements. */
 enum entry { ENTRY_RUN, ENTRY_COUNT, N_ENTRIES };
 typedef int64_t kernel_entry(const struct kernel_args *args);
+
+static inline const char *entry_name(enum entry entry)
+{
+    return entry == ENTRY_RUN ? "run" : "count";
+}
 
 /* An image is this header, then code and constants that run at any page-aligned address. */
 struct image_header {

@@ -10,14 +10,15 @@ static void describe_type(enum dtype dtype, enum layout layout, struct text *tex
     text_printf(text, ":%s%s", dtype == DTYPE_MASK ? "bits" : dtypes[dtype].name, layouts[layout]);
 }
 
-static const char *function_name(const struct key_node *node)
+static const char *function_name(const struct node *node)
 {
     static const char *const names[N_NODE_OPS] = {
         [NODE_INDEX] = "index",     [NODE_TRUTH] = "truth",
         [NODE_NOT] = "not",         [NODE_AND] = "and",
         [NODE_OR] = "or",           [NODE_XOR] = "xor",
         [NODE_ORDINAL] = "ordinal", [NODE_MAGNITUDE] = "magnitude",
-        [NODE_WITHIN] = "within",   [NODE_SELECT] = "either",
+        [NODE_WITHIN] = "within",   [NODE_CHOOSE] = "either",
+        [NODE_BETWEEN] = "between",
     };
     static const char *const relations[REL_ALL + 1] = {
         "never",     "eq",  "gt",     "ge",     "lt",     "le",     "lt_or_gt", "ordered",
@@ -39,11 +40,11 @@ static const char *function_name(const struct key_node *node)
 
 static void describe_node(const struct kernel_key *key, int index, struct text *text)
 {
-    const struct key_node *node = &key->nodes[index];
+    const struct node *node = &key->nodes[index];
     if (text->size > MAX_DESCRIPTION_BYTES || text->failed) {
         text_add(text, "...");
     } else if (node->op == NODE_LOAD) {
-        text_printf(text, "in%d", node->detail);
+        text_printf(text, "in%d", node->detail - key->n_outputs + 1);
         describe_type(node->dtype, node->form, text);
     } else if (node->op == NODE_SCALAR) {
         text_printf(text, "s%d", node->detail);
@@ -57,25 +58,31 @@ static void describe_node(const struct kernel_key *key, int index, struct text *
     }
 }
 
-void key_describe(const struct kernel_key *key, struct text *text)
+static void describe_output(const struct kernel_key *key, const struct key_output *output,
+                            struct text *text)
 {
-    static const char *const calls[N_SINKS] = {
-        [SINK_SCATTER] = "scatter(", [SINK_COMPRESS] = "compress(", [SINK_COUNT] = "count("
-    };
-    bool has_value = key->sink != SINK_BITS && key->sink != SINK_COUNT;
-    if (key->sink != SINK_COUNT) {
+    const struct sink *sink = &sinks[output->sink];
+    if (sink->result != RESULT_TOTAL) {
         text_add(text, "out");
-        describe_type(has_value ? key->nodes[key->value].dtype : DTYPE_MASK, key->out_layout, text);
+        describe_type(key_output_dtype(key, output), output->layout, text);
         text_add(text, " = ");
     }
-    text_add(text, calls[key->sink] ? calls[key->sink] : "");
-    if (has_value)
-        describe_node(key, key->value, text);
-    text_add(text, sink_has_stream(key->sink) ? ", " : "");
-    if (key->sink != SINK_STORE)
-        describe_node(key, key->mask, text);
-    text_add(text, calls[key->sink] ? ")" : "");
+    if (sink->name)
+        text_printf(text, "%s(", sink->name);
+    if (sink->takes_value)
+        describe_node(key, output->value, text);
+    text_add(text, sink->takes_value && sink->takes_mask ? ", " : "");
+    if (sink->takes_mask)
+        describe_node(key, output->mask, text);
+    text_add(text, sink->name ? ")" : "");
+}
 
+void key_describe(const struct kernel_key *key, struct text *text)
+{
+    for (int i = 0; i < key->n_outputs; i++) {
+        text_add(text, i ? "; " : "");
+        describe_output(key, &key->outputs[i], text);
+    }
     if (key->keeps_mask)
         text_add(text, ", mask kept as bits");
     if (key->has_rows)

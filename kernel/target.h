@@ -1,4 +1,4 @@
-/* The CPU that a kernel is compiled for. Any thread.
+/* The processor that a kernel is compiled for. Any thread.
  *
  * Only the compile worker links LLVM, yet the daemon must name a target to search its cache, and
  * must never run code that this machine lacks the instructions for. So a target is one of a few
@@ -8,6 +8,9 @@
 #include "base/error.h"
 
 #include <stdint.h>
+
+/* Each has a table of functions in runtime/backends.c, and one in codegen/compile.c. */
+enum backend_kind { BACKEND_CPU, N_BACKENDS };
 
 enum arch { ARCH_X86_64, ARCH_AARCH64, N_ARCHS };
 
@@ -20,6 +23,10 @@ struct isa_info {
     const char *llvm_cpu;
     const char *llvm_features;
     int vector_bytes;
+    bool converts_float16; /* to float32, in one instruction */
+    /* LLVM converts a vector of 64-bit integers to float32 by way of float64. */
+    bool rounds_int64_twice;
+    enum backend_kind backend;
 };
 
 extern const struct isa_info isas[N_ISAS];

@@ -15,8 +15,8 @@ test-programs: $(ACLNN_TESTS)
 $(BUILD)/obj/clients/aclnn/%.o: INCLUDES = $(PUBLIC_INCLUDES)
 $(BUILD)/obj/clients/aclnn/%.o: MODE += -fvisibility=default
 # It embeds these files, which link-time optimisation would lose track of.
-$(BUILD)/obj/clients/aclnn/catalog.o: $(ACLNN_CATALOGS)
-$(BUILD)/obj/clients/aclnn/catalog.o: MODE += -fno-lto
+$(BUILD)/obj/clients/aclnn/product_lines.o: $(ACLNN_CATALOGS)
+$(BUILD)/obj/clients/aclnn/product_lines.o: MODE += -fno-lto
 
 # nodelete: memory and executors must outlive a dlclose().
 $(ACLNN_LIBRARY).$(SOVERSION): $(call objects,clients/aclnn) clients/aclnn/libopkiln_aclnn.map $(BUILD)/lib/libopkiln.so

@@ -1,31 +1,30 @@
-/* A compiled kernel, mapped and ready to call. Any thread. */
+/* A compiled kernel, loaded and ready to launch. kernel_load() (launch.h) makes one. Any thread. */
 #pragma once
 
+#include "base/ref_table.h"
 #include "kernel/key.h"
 
-#include <stdatomic.h>
-
+/* A back end embeds it in a struct of its own. */
 struct kernel {
-    atomic_int n_refs;
-    kernel_entry *entries[N_ENTRIES];
+    struct ref ref;
     const struct image_header *image;
     int use_slot; /* the daemon's (daemon/kernels/uses.h) */
     /* As it was asked for. Past the cap on baked variants, the code is that for any extent. */
     struct kernel_key key;
 };
 
-/* Maps the image in a write-sealed memfd, which the caller still owns. No page of it is ever both
- * writable and executable. Returns one reference. */
-struct kernel *kernel_map(const struct kernel_key *key, int fd, struct error *err);
-
 static inline struct kernel *kernel_ref(struct kernel *kernel)
 {
-    atomic_fetch_add_explicit(&kernel->n_refs, 1, memory_order_relaxed);
+    ref_take(&kernel->ref);
     return kernel;
 }
 
-/* The last reference unmaps the code, so hold one for as long as it runs. */
-void kernel_unref(struct kernel *kernel);
+/* The last reference unloads the code, so hold one for as long as it runs. Takes NULL. */
+static inline void kernel_unref(struct kernel *kernel)
+{
+    if (kernel)
+        ref_drop(&kernel->ref);
+}
 
 static inline void kernel_unref_pointer(struct kernel **kernel)
 {

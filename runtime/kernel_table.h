@@ -1,25 +1,11 @@
-/* The kernels that a process keeps mapped.
- *
- * A process may hold only about 65,000 mappings, so the table is a set-associative cache of bounded
- * size: a new kernel displaces an old one, which stays mapped until its last user lets go.
- *
- * Any thread may look up at any time, without blocking or calling the system. Callers serialise the
- * other functions. Zero-initialise it. */
+/* The kernels that a process keeps loaded: up to 4,096, since a process may hold only about 65,000
+ * mappings. Threads may use it as they may a ref_table. Zero-initialise it. */
 #pragma once
 
 #include "runtime/kernel.h"
 
-enum { KERNEL_TABLE_SETS = 512, KERNEL_TABLE_WAYS = 8 };
-
-struct kernel_set {
-    _Atomic uint32_t tags[KERNEL_TABLE_WAYS]; /* of each key's hash; 0 while empty */
-    atomic_int n_readers[KERNEL_TABLE_WAYS];  /* negative while the way is being replaced */
-    struct kernel *kernels[KERNEL_TABLE_WAYS];
-    unsigned next_victim;
-};
-
 struct kernel_table {
-    struct kernel_set sets[KERNEL_TABLE_SETS];
+    struct shelf shelves[4096 / SHELF_PLACES];
     int n_kernels;
 };
 

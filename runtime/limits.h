@@ -5,6 +5,11 @@
 
 #include <stdatomic.h>
 
+enum { MAX_THREADS = 256 };
+
+/* OPKILN_THREADS, or else the processors that this thread may use. */
+bool limits_default_threads(int *n_threads, struct error *err);
+
 struct launch_limits {
     int n_threads;
     int64_t deadline_ns;          /* 0 for none */

@@ -10,7 +10,6 @@
 
 enum {
     BATCH = 512,
-    MAX_OVERLAPPING_MEMBERS = 1 << 20,
     /* A bit for each value of the span is exact, and taken while it is no larger than a hash table.
      */
     MIN_EXACT_BITS = 1 << 16,
@@ -25,17 +24,17 @@ enum {
 };
 #define MAX_FILTER_BITS (UINT64_C(1) << 31)
 
-struct set_block {
-    struct set_block *next;
+struct set_allocation {
+    struct set_allocation *next;
     _Alignas(16) char bytes[];
 };
 
 void set_space_fini(struct set_space *space)
 {
-    while (space->blocks) {
-        struct set_block *next = space->blocks->next;
-        free(space->blocks);
-        space->blocks = next;
+    while (space->allocations) {
+        struct set_allocation *next = space->allocations->next;
+        free(space->allocations);
+        space->allocations = next;
     }
 }
 
@@ -47,25 +46,14 @@ static void *allocate(struct set_space *space, uint64_t size, struct error *err)
         space->n_used += size;
         return memset(space->bytes + space->n_used - size, 0, size);
     }
-    struct set_block *block = calloc(1, sizeof *block + size);
-    if (!block) {
+    struct set_allocation *allocation = calloc(1, sizeof *allocation + size);
+    if (!allocation) {
         error_set(err, ERR_MEMORY, "out of memory for a set's table of %" PRIu64 " bytes", size);
         return NULL;
     }
-    block->next = space->blocks;
-    space->blocks = block;
-    return block->bytes;
-}
-
-bool set_trim_members(struct view *members, struct error *err)
-{
-    view_drop_repeats(members);
-    int64_t n_bytes = members->span.high - members->span.low;
-    return members->n_elems <= max_i64(n_bytes, MAX_OVERLAPPING_MEMBERS) ||
-           fail(err, ERR_LIMIT,
-                "the set's strides overlap, making %" PRId64 " members in %" PRId64
-                " bytes; the limit for that is %d",
-                members->n_elems, n_bytes, MAX_OVERLAPPING_MEMBERS);
+    allocation->next = space->allocations;
+    space->allocations = allocation;
+    return allocation->bytes;
 }
 
 static bool hold_integer(enum dtype dtype, wide_int value, uint64_t *bits)

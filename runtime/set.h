@@ -15,22 +15,18 @@ struct set_recipe {
 
 /* Where the tables of one run are. Small ones take no allocation. */
 struct set_space {
-    struct set_block *blocks;
+    struct set_allocation *allocations;
     size_t n_used;
     _Alignas(16) char bytes[16 << 10];
 };
 
 static inline void set_space_init(struct set_space *space)
 {
-    space->blocks = NULL;
+    space->allocations = NULL;
     space->n_used = 0;
 }
 
 void set_space_fini(struct set_space *space);
-
-/* Drops the axes along which members only repeat. Refuses a view whose strides make a great many
- * members of a few bytes, since a table's memory follows the count. */
-bool set_trim_members(struct view *members, struct error *err);
 
 /* Reads each member once. NULL on failure. `n_lookups` says only how much effort is repaid. */
 const struct set_table *set_table_build(const struct view *view, struct set_recipe recipe,

@@ -1,4 +1,4 @@
-/* Lays a small set out in buckets (`struct set_layer` in abi.h). Private to set.c. */
+/* Lays a small set out in buckets (`struct set_layer` in abi.h). Any thread. */
 #pragma once
 
 #include "kernel/abi.h"

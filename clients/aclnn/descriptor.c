@@ -37,10 +37,10 @@ aclTensor *aclCreateTensor(const int64_t *viewDims, uint64_t viewDimsNum, aclDat
     /* Callers disagree on what these mean, so they bound nothing. */
     (void)storageDims;
     (void)storageDimsNum;
-    int row = 0;
-    while (row < COUNT_OF(formats) && formats[row].format != format)
-        row++;
-    if (row == COUNT_OF(formats))
+    int entry = 0;
+    while (entry < COUNT_OF(formats) && formats[entry].format != format)
+        entry++;
+    if (entry == COUNT_OF(formats))
         return fail(NULL, "%d is not an aclFormat", (int)format);
     if (!dtype_convert(type))
         return fail(NULL, "%d is not one of the 13 dtypes", (int)type);
@@ -59,7 +59,7 @@ aclTensor *aclCreateTensor(const int64_t *viewDims, uint64_t viewDimsNum, aclDat
     int64_t *strides = tensor->shape + viewDimsNum;
     *tensor = (aclTensor){ .n_refs = 1,
                            .dtype = dtype_convert(type),
-                           .blocked_format = formats[row].blocked_name,
+                           .blocked_format = formats[entry].blocked_name,
                            .data = data,
                            .offset = offset,
                            .room = viewDimsNum ? viewDims[0] : 0,

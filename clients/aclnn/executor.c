@@ -2,7 +2,6 @@
 
 #include "catalog.h"
 #include "dtype.h"
-#include "plans.h"
 #include "session.h"
 #include "stream.h"
 
@@ -15,10 +14,10 @@ enum { MAX_COPIED_BYTES = 1 << 20 };
 
 /* It holds the session. Running does not change it, so threads may share a repeatable one. */
 struct aclOpExecutor {
-    const struct operator_row *row;
-    struct kept_plan *kept;
+    const struct operator_entry *entry;
+    opkiln_plan *plan;
     bool is_repeatable;
-    aclTensor *selection; /* a reference */
+    aclTensor *compressed; /* a reference */
     /* A ROLE_ELEMENT of another dtype than the output's. It is the last input, and the plan has a
      * scalar in its place. */
     const struct operand *element;
@@ -31,8 +30,8 @@ struct aclOpExecutor {
 
 static void executor_free(aclOpExecutor *executor)
 {
-    plans_give_back(executor->kept);
-    aclDestroyTensor(executor->selection);
+    opkiln_plan_free(executor->plan);
+    aclDestroyTensor(executor->compressed);
     free(executor);
     session_release();
 }
@@ -45,16 +44,17 @@ static bool is_tensor(enum role role)
 /* Of a tensor. */
 static bool is_input(enum role role)
 {
-    return role != ROLE_OUT && role != ROLE_SELECTION;
+    return role != ROLE_OUT && role != ROLE_COMPRESSED;
 }
 
-static aclnnStatus check_pointers(const struct operator_row *row, const union argument *arguments)
+static aclnnStatus check_pointers(const struct operator_entry *entry,
+                                  const union argument *arguments)
 {
-    for (int i = 0; row->parameters[i].role; i++) {
-        enum role role = row->parameters[i].role;
+    for (int i = 0; entry->parameters[i].role; i++) {
+        enum role role = entry->parameters[i].role;
         if (role == ROLE_SCALAR ? !arguments[i].scalar : is_tensor(role) && !arguments[i].tensor)
-            return fail_in(row->first_phase, ACLNN_ERR_PARAM_NULLPTR, "%s is NULL",
-                           row->parameters[i].name);
+            return fail_in(entry->first_phase, ACLNN_ERR_PARAM_NULLPTR, "%s is NULL",
+                           entry->parameters[i].name);
     }
     return ACLNN_SUCCESS;
 }
@@ -64,7 +64,7 @@ static aclnnStatus take_element(aclOpExecutor *executor, struct operand *element
                                 opkiln_value *input)
 {
     if (element->n_elems != 1)
-        return fail_in(executor->row->first_phase, ACLNN_ERR_PARAM_INVALID,
+        return fail_in(executor->entry->first_phase, ACLNN_ERR_PARAM_INVALID,
                        "%s must have one element, not %" PRId64, element->name, element->n_elems);
     element->tensor.rank = 0;
     if (element->tensor.dtype != executor->request.out->dtype) {
@@ -79,15 +79,15 @@ static aclnnStatus take_tensor(aclOpExecutor *executor, const struct parameter *
 {
     enum role role = parameter->role;
     struct operand *operand = &executor->tensors[executor->n_tensors++];
-    aclnnStatus status = operand_init(executor->row->first_phase, operand, parameter->name, tensor,
-                                      role == ROLE_SELECTION);
+    aclnnStatus status = operand_init(executor->entry->first_phase, operand, parameter->name,
+                                      tensor, role == ROLE_COMPRESSED);
     if (status)
         return status;
     if (role == ROLE_IN_OUT || !is_input(role))
         executor->request.out = &operand->tensor;
-    if (role == ROLE_SELECTION) {
-        executor->selection = (aclTensor *)tensor;
-        executor->selection->n_refs++;
+    if (role == ROLE_COMPRESSED) {
+        executor->compressed = (aclTensor *)tensor;
+        executor->compressed->n_refs++;
     }
     if (!is_input(role))
         return ACLNN_SUCCESS;
@@ -98,17 +98,17 @@ static aclnnStatus take_tensor(aclOpExecutor *executor, const struct parameter *
 
 static aclnnStatus take_arguments(aclOpExecutor *executor, const union argument *arguments)
 {
-    const struct operator_row *row = executor->row;
+    const struct operator_entry *entry = executor->entry;
     opkiln_request *request = &executor->request;
-    *request = (opkiln_request)OPKILN_REQUEST(row->record, executor->inputs, 0, NULL);
+    *request = (opkiln_request)OPKILN_REQUEST(entry->record, executor->inputs, 0, NULL);
     request->rules = OPKILN_RULES_TORCH;
     request->flags = session.flags;
     request->catalog = session.catalog;
     request->attrs = &executor->flag;
 
     aclnnStatus status = ACLNN_SUCCESS;
-    for (int i = 0; row->parameters[i].role && !status; i++) {
-        const struct parameter *parameter = &row->parameters[i];
+    for (int i = 0; entry->parameters[i].role && !status; i++) {
+        const struct parameter *parameter = &entry->parameters[i];
         if (is_tensor(parameter->role)) {
             status = take_tensor(executor, parameter, arguments[i].tensor);
         } else if (parameter->role == ROLE_SCALAR) {
@@ -118,7 +118,7 @@ static aclnnStatus take_arguments(aclOpExecutor *executor, const union argument 
             request->n_attrs = 1;
         }
     }
-    return status || !row->check ? status : row->check(row->first_phase, executor->tensors);
+    return status || !entry->check ? status : entry->check(entry->first_phase, executor->tensors);
 }
 
 static aclnnStatus prepare(aclOpExecutor *executor, const union argument *arguments)
@@ -127,44 +127,44 @@ static aclnnStatus prepare(aclOpExecutor *executor, const union argument *argume
     aclnnStatus status = take_arguments(executor, arguments);
     if (status)
         return status;
-    opkiln_status prepared = plans_take(session.client, request, &executor->kept);
+    opkiln_status prepared = opkiln_prepare(session.client, request, &executor->plan);
     if (prepared == OPKILN_INVALID_SHAPE && session.catalog) {
         /* Its record may lack `dynamic_shape`. An executor's shapes never change anyway. */
         request->flags |= OPKILN_STATIC_SHAPE;
-        prepared = plans_take(session.client, request, &executor->kept);
+        prepared = opkiln_prepare(session.client, request, &executor->plan);
     }
     if (prepared)
-        status = fail_as_opkiln(executor->row->first_phase, prepared, ACLNN_ERR_PARAM_INVALID);
+        status = fail_as_opkiln(executor->entry->first_phase, prepared, ACLNN_ERR_PARAM_INVALID);
     /* After a refusal too, for a message that names the argument. */
     if (session.catalog && (!prepared || prepared == OPKILN_INVALID_DTYPE) &&
-        !catalog_lists_dtypes(session.client, executor->row, arguments, request, !prepared))
+        !catalog_lists_dtypes(session.client, executor->entry, arguments, request, !prepared))
         return ACLNN_ERR_PARAM_INVALID;
     return status;
 }
 
-aclnnStatus executor_new(const struct operator_row *row, const union argument *arguments,
+aclnnStatus executor_new(const struct operator_entry *entry, const union argument *arguments,
                          uint64_t *workspaceSize, aclOpExecutor **executor)
 {
     /* A caller that goes on after a failure then passes phase two a NULL, not rubbish. */
     if (executor)
         *executor = NULL;
     if (!workspaceSize || !executor)
-        return fail_in(row->first_phase, ACLNN_ERR_PARAM_NULLPTR, "%s is NULL",
+        return fail_in(entry->first_phase, ACLNN_ERR_PARAM_NULLPTR, "%s is NULL",
                        executor ? "workspaceSize" : "executor");
     *workspaceSize = 0;
-    aclnnStatus status = check_pointers(row, arguments);
+    aclnnStatus status = check_pointers(entry, arguments);
     if (!status)
-        status = session_hold(row->first_phase);
+        status = session_hold(entry->first_phase);
     if (status)
         return status;
 
     aclOpExecutor *made = malloc(sizeof *made);
     if (!made) {
         session_release();
-        return fail_memory(row->first_phase);
+        return fail_memory(entry->first_phase);
     }
     memset(made, 0, offsetof(aclOpExecutor, request));
-    made->row = row;
+    made->entry = entry;
     made->n_tensors = 0;
     status = prepare(made, arguments);
     if (status)
@@ -179,7 +179,7 @@ static bool can_be_served(const aclOpExecutor *executor)
 {
     for (int i = 0; i < executor->n_tensors; i++) {
         const struct operand *operand = &executor->tensors[i];
-        if (!operand->is_in_block &&
+        if (!operand->is_in_allocation &&
             (size_t)operand->n_elems > MAX_COPIED_BYTES / opkiln_dtype_size(operand->tensor.dtype))
             return false;
     }
@@ -192,7 +192,7 @@ static opkiln_status run_plan(const aclOpExecutor *executor, const opkiln_value 
     bool stays_here = executor->request.flags & OPKILN_SERVED && !can_be_served(executor);
     if (!stays_here) {
         opkiln_status status =
-            opkiln_plan_run(executor->kept->plan, inputs, executor->request.out, count);
+            opkiln_plan_run(executor->plan, inputs, executor->request.out, count);
         /* The interface has no way to say "prepare it again", so the new record decides. */
         if (status != OPKILN_STALE_PLAN)
             return status;
@@ -208,7 +208,7 @@ static opkiln_status run_plan(const aclOpExecutor *executor, const opkiln_value 
 /* In the stream's turn. */
 static aclnnStatus run(const aclOpExecutor *executor)
 {
-    const char *function = executor->row->name;
+    const char *function = executor->entry->name;
     for (int i = 0; i < executor->n_tensors; i++) {
         aclnnStatus status = operand_check_data(function, &executor->tensors[i]);
         if (status)
@@ -226,20 +226,20 @@ static aclnnStatus run(const aclOpExecutor *executor)
     opkiln_status status = run_plan(executor, inputs, &count);
     if (status)
         return fail_as_opkiln(function, status, ACLNN_ERR_PARAM_INVALID);
-    if (executor->selection)
-        executor->selection->shape[0] = count;
+    if (executor->compressed)
+        executor->compressed->shape[0] = count;
     return ACLNN_SUCCESS;
 }
 
-aclnnStatus executor_launch(const struct operator_row *row, aclOpExecutor *executor,
+aclnnStatus executor_launch(const struct operator_entry *entry, aclOpExecutor *executor,
                             aclrtStream stream)
 {
     if (!executor)
-        return fail_in(row->name, ACLNN_ERR_PARAM_NULLPTR, "executor is NULL");
+        return fail_in(entry->name, ACLNN_ERR_PARAM_NULLPTR, "executor is NULL");
     aclnnStatus status = ACLNN_ERR_PARAM_INVALID;
-    if (executor->row != row) {
-        error_keep(row->name, "the executor is from %s", executor->row->first_phase);
-    } else if (stream_enter(row->name, stream)) {
+    if (executor->entry != entry) {
+        error_keep(entry->name, "the executor is from %s", executor->entry->first_phase);
+    } else if (stream_enter(entry->name, stream)) {
         status = run(executor);
         stream_leave(stream);
     }
@@ -267,7 +267,7 @@ aclnnStatus aclSetTensorAddr(aclOpExecutor *executor, size_t index, aclTensor *t
                     "the executor is not repeatable; call aclSetAclOpExecutorRepeatable() first");
     if (index >= (size_t)executor->n_tensors)
         return fail(ACLNN_ERR_PARAM_INVALID, "index is %zu, but %s has tensors 0 to %d", index,
-                    executor->row->name, executor->n_tensors - 1);
+                    executor->entry->name, executor->n_tensors - 1);
     return operand_set_data(__func__, &executor->tensors[index], addr);
 }
 

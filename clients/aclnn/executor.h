@@ -1,46 +1,11 @@
-/* The two phases of every operator. operators.c has the table that they work from. */
+/* The two phases of every operator. */
 #pragma once
 
-#include "operand.h"
+#include "parameters.h"
 
-enum { MAX_PARAMETERS = 5, MAX_INPUTS = 3, MAX_TENSORS = 4 };
-
-/* What an argument is to the request. Inputs come first, in the request's order. */
-enum role {
-    ROLE_TENSOR = 1,
-    ROLE_MASK,
-    ROLE_SCALAR,
-    ROLE_ELEMENT, /* a tensor of one element, which is converted as a scalar is */
-    ROLE_IN_OUT,
-    ROLE_OUT,
-    ROLE_SELECTION, /* an output whose length the run sets */
-    ROLE_FLAG,      /* an attribute of the same name */
-    ROLE_HINT,      /* ignored */
-};
-
-struct parameter {
-    enum role role;
-    const char *name;
-};
-
-union argument {
-    const aclTensor *tensor;
-    const aclScalar *scalar;
-    bool flag;
-};
-
-struct operator_row {
-    const char *name;
-    const char *first_phase;
-    const char *record; /* the opkiln operator that it runs */
-    /* Refuses what opkiln would take but the interface does not. May be NULL. */
-    aclnnStatus (*check)(const char *function, const struct operand *tensors);
-    struct parameter parameters[MAX_PARAMETERS + 1]; /* ended by zeros */
-};
-
-aclnnStatus executor_new(const struct operator_row *row, const union argument *arguments,
+aclnnStatus executor_new(const struct operator_entry *entry, const union argument *arguments,
                          uint64_t *workspaceSize, aclOpExecutor **executor);
 
 /* Frees an executor that is not repeatable, whatever the outcome. */
-aclnnStatus executor_launch(const struct operator_row *row, aclOpExecutor *executor,
+aclnnStatus executor_launch(const struct operator_entry *entry, aclOpExecutor *executor,
                             aclrtStream stream);

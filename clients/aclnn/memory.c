@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/sysinfo.h>
 
-static void *blocks; /* a tsearch() tree, by address */
+static void *allocations; /* a tsearch() tree, by address */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 static void before_fork(void)
@@ -36,40 +36,41 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
-/* Blocks that touch are equal, so an empty one finds the block around it. */
-static int compare_blocks(const void *left, const void *right)
+/* Allocations that touch are equal, so an empty one finds the allocation around it. */
+static int compare_allocations(const void *left, const void *right)
 {
-    const struct block *a = left, *b = right;
+    const struct allocation *a = left, *b = right;
     if ((uintptr_t)a->data + a->size < (uintptr_t)b->data)
         return -1;
     return (uintptr_t)b->data + b->size < (uintptr_t)a->data;
 }
 
 /* With the lock held. */
-static struct block *find(const void *address)
+static struct allocation *find(const void *address)
 {
-    struct block **found = tfind(&(struct block){ (char *)address }, &blocks, compare_blocks);
+    struct allocation **found =
+        tfind(&(struct allocation){ (char *)address }, &allocations, compare_allocations);
     return found ? *found : NULL;
 }
 
-bool block_find(const void *address, struct block *block)
+bool allocation_find(const void *address, struct allocation *allocation)
 {
     pthread_rwlock_rdlock(&lock);
-    const struct block *found = find(address);
+    const struct allocation *found = find(address);
     if (found)
-        *block = *found;
+        *allocation = *found;
     pthread_rwlock_unlock(&lock);
     return found != NULL;
 }
 
-static bool block_add(struct block block)
+static bool allocation_add(struct allocation allocation)
 {
-    struct block *kept = malloc(sizeof *kept);
+    struct allocation *kept = malloc(sizeof *kept);
     if (!kept)
         return false;
-    *kept = block;
+    *kept = allocation;
     pthread_rwlock_wrlock(&lock);
-    bool is_added = tsearch(kept, &blocks, compare_blocks) != NULL;
+    bool is_added = tsearch(kept, &allocations, compare_allocations) != NULL;
     pthread_rwlock_unlock(&lock);
     if (!is_added)
         free(kept);
@@ -84,7 +85,8 @@ static bool exceeds_the_machine(size_t size)
            size / machine.mem_unit > machine.totalram + machine.totalswap;
 }
 
-/* Each block holds the session. It has a spare byte, so that its end is not another's start. */
+/* Each allocation holds the session. It has a spare byte, so that its end is not another's start.
+ */
 static aclError allocate(const char *function, void **ptr, size_t size, bool is_host)
 {
     if (!ptr)
@@ -99,7 +101,7 @@ static aclError allocate(const char *function, void **ptr, size_t size, bool is_
     if (opkiln_alloc(session.client, size + (size < SIZE_MAX), &data))
         status = fail_in(function, ACL_ERROR_BAD_ALLOC, "no memory for %zu bytes: %s", size,
                          opkiln_last_error());
-    else if (!block_add((struct block){ data, size, is_host }))
+    else if (!allocation_add((struct allocation){ data, size, is_host }))
         status = fail_memory(function);
     if (status) {
         opkiln_free(session.client, data);
@@ -115,15 +117,15 @@ static aclError release(const char *function, void *ptr, bool is_host)
     if (!ptr)
         return ACL_SUCCESS;
     pthread_rwlock_wrlock(&lock);
-    struct block *block = find(ptr);
-    bool is_ours = block && block->data == ptr && block->is_host == is_host;
+    struct allocation *allocation = find(ptr);
+    bool is_ours = allocation && allocation->data == ptr && allocation->is_host == is_host;
     if (is_ours)
-        tdelete(block, &blocks, compare_blocks);
+        tdelete(allocation, &allocations, compare_allocations);
     pthread_rwlock_unlock(&lock);
     if (!is_ours)
         return fail_in(function, ACL_ERROR_INVALID_PARAM, "%p is not from %s(), or is freed", ptr,
                        is_host ? "aclrtMallocHost" : "aclrtMalloc");
-    free(block);
+    free(allocation);
     opkiln_free(session.client, ptr);
     session_release();
     return ACL_SUCCESS;
@@ -154,12 +156,12 @@ aclError aclrtFreeHost(void *ptr)
 /* `count` is not 0. */
 static bool check_range(const char *function, const char *name, const void *start, size_t count)
 {
-    struct block block;
+    struct allocation allocation;
     if (!start)
         return fail_in(function, false, "%s is NULL", name);
-    if (!block_find(start, &block))
+    if (!allocation_find(start, &allocation))
         return true;
-    size_t n_left = block.size - (size_t)((const char *)start - block.data);
+    size_t n_left = allocation.size - (size_t)((const char *)start - allocation.data);
     return count <= n_left ||
            fail_in(function, false, "count is %zu, but the block of %s ends after %zu bytes", count,
                    name, n_left);

@@ -52,25 +52,25 @@ aclnnStatus operand_init(const char *function, struct operand *operand, const ch
 }
 
 static aclnnStatus check_bounds(const char *function, const struct operand *operand,
-                                const char *data, const struct block *block)
+                                const char *data, const struct allocation *allocation)
 {
-    int64_t start = data - block->data;
-    if (operand->low >= -start && operand->high <= (int64_t)block->size - start)
+    int64_t start = data - allocation->data;
+    if (operand->low >= -start && operand->high <= (int64_t)allocation->size - start)
         return ACLNN_SUCCESS;
     return fail_in(function, ACLNN_ERR_PARAM_INVALID,
                    "%s leaves its block: it needs bytes %" PRId64 " to %" PRId64
                    " of its data, which is at byte %" PRId64 " of %zu",
-                   operand->name, operand->low, operand->high, start, block->size);
+                   operand->name, operand->low, operand->high, start, allocation->size);
 }
 
 aclnnStatus operand_set_data(const char *function, struct operand *operand, char *data)
 {
-    struct block block;
-    bool is_in_block = operand->n_elems && block_find(data, &block);
-    aclnnStatus status = is_in_block ? check_bounds(function, operand, data, &block) : 0;
+    struct allocation allocation;
+    bool is_in_allocation = operand->n_elems && allocation_find(data, &allocation);
+    aclnnStatus status = is_in_allocation ? check_bounds(function, operand, data, &allocation) : 0;
     if (status)
         return status;
-    operand->is_in_block = is_in_block;
+    operand->is_in_allocation = is_in_allocation;
     operand->data = data;
     operand->tensor.data = data ? data + operand->offset : NULL;
     return ACLNN_SUCCESS;
@@ -78,13 +78,13 @@ aclnnStatus operand_set_data(const char *function, struct operand *operand, char
 
 aclnnStatus operand_check_data(const char *function, const struct operand *operand)
 {
-    struct block block;
+    struct allocation allocation;
     if (!operand->data && operand->n_elems)
         return fail_in(function, ACLNN_ERR_PARAM_NULLPTR, "the data of %s is NULL", operand->name);
-    if (!operand->is_in_block)
+    if (!operand->is_in_allocation)
         return ACLNN_SUCCESS;
-    if (!block_find(operand->data, &block))
+    if (!allocation_find(operand->data, &allocation))
         return fail_in(function, ACLNN_ERR_PARAM_INVALID, "the data of %s has been freed",
                        operand->name);
-    return check_bounds(function, operand, operand->data, &block);
+    return check_bounds(function, operand, operand->data, &allocation);
 }

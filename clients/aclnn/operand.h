@@ -17,7 +17,7 @@ struct operand {
     int64_t offset;
     int64_t low;
     int64_t high;
-    bool is_in_block; /* of aclrtMalloc(), when it was given its data */
+    bool is_in_allocation; /* of aclrtMalloc(), when it was given its data */
 };
 
 /* With `whole_room`, the first extent is the one that the tensor was created with. Its data may be
@@ -25,8 +25,8 @@ struct operand {
 aclnnStatus operand_init(const char *function, struct operand *operand, const char *name,
                          const aclTensor *tensor, bool whole_room);
 
-/* Refuses data whose block the view leaves, and then changes nothing. */
+/* Refuses data whose allocation the view leaves, and then changes nothing. */
 aclnnStatus operand_set_data(const char *function, struct operand *operand, char *data);
 
-/* Before each run: refuses data that is NULL, or whose block has been freed. */
+/* Before each run: refuses data that is NULL, or whose allocation has been freed. */
 aclnnStatus operand_check_data(const char *function, const struct operand *operand);

@@ -1,5 +1,5 @@
-/* The table of operators. To add one, give it a row here and a header in include/aclnnop/, against
- * which the compiler checks the row. */
+/* The table of operators. To add one, give it an entry here and a header in include/aclnnop/,
+ * against which the compiler checks the entry. */
 #include "dtype.h"
 #include "executor.h"
 
@@ -85,7 +85,7 @@ static aclnnStatus check_select(const char *function, const struct operand *tens
 #define SCALAR(X, name)    X(ROLE_SCALAR,    const aclScalar *, scalar, name)
 #define IN_OUT(X, name)    X(ROLE_IN_OUT,    aclTensor *,       tensor, name)
 #define OUT(X, name)       X(ROLE_OUT,       aclTensor *,       tensor, name)
-#define SELECTION(X, name) X(ROLE_SELECTION, aclTensor *,       tensor, name)
+#define SELECTION(X, name) X(ROLE_COMPRESSED, aclTensor *,       tensor, name)
 #define FLAG(X, name)      X(ROLE_FLAG,      bool,              flag,   name)
 #define HINT(X, name)      X(ROLE_HINT,      bool,              flag,   name)
 
@@ -109,23 +109,23 @@ static aclnnStatus check_select(const char *function, const struct operand *tens
 #define DECLARE(role, type, member, name)  type name,
 #define PASS(role, type, member, name)     { .member = name },
 
-/* Defines a row, and the two functions that callers link to or look up. */
+/* Defines a entry, and the two functions that callers link to or look up. */
 #define OPERATOR(name, record, PARAMETERS, check)                                                  \
-    static const struct operator_row row_##name = {                                                \
+    static const struct operator_entry entry_##name = {                                                \
         "aclnn" #name, "aclnn" #name "GetWorkspaceSize", record, check, { PARAMETERS(DESCRIBE) }   \
     };                                                                                             \
     aclnnStatus aclnn##name##GetWorkspaceSize(PARAMETERS(DECLARE) uint64_t *workspaceSize,         \
                                               aclOpExecutor **executor)                            \
     {                                                                                              \
         const union argument arguments[] = { PARAMETERS(PASS) };                                   \
-        return executor_new(&row_##name, arguments, workspaceSize, executor);                      \
+        return executor_new(&entry_##name, arguments, workspaceSize, executor);                      \
     }                                                                                              \
     aclnnStatus aclnn##name(void *workspace, uint64_t workspaceSize, aclOpExecutor *executor,      \
                             aclrtStream stream)                                                    \
     {                                                                                              \
         (void)workspace;                                                                           \
         (void)workspaceSize;                                                                       \
-        return executor_launch(&row_##name, executor, stream);                                     \
+        return executor_launch(&entry_##name, executor, stream);                                     \
     }
 
 #define COMPARISON(name, record)                                                                   \

@@ -1,7 +1,6 @@
 #include "session.h"
 
-#include "catalog.h"
-#include "plans.h"
+#include "product_lines.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -51,7 +50,6 @@ static aclError read_flags(const char *function, uint32_t *flags)
 
 static void close_client(void)
 {
-    plans_clear();
     opkiln_close(session.client);
     free(session.catalog);
     session = (struct session){ 0 };
@@ -69,7 +67,7 @@ static aclError open_client(const char *function)
     if (!catalog || !*catalog)
         return ACL_SUCCESS;
     session.catalog = strdup(catalog);
-    return session.catalog ? catalog_find(function, session.client, session.catalog)
+    return session.catalog ? product_line_find(function, session.client, session.catalog)
                            : fail_memory(function);
 }
 

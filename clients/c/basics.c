@@ -1,6 +1,7 @@
 /* The public functions that need no client. */
+#include "base/format_view.h"
 #include "base/version.h"
-#include "clients/c/convert.h"
+#include "clients/c/tensor.h"
 #include "ops/plan/promote.h"
 
 #define SAME(public, private) _Static_assert((int)(public) == (int)(private), #public)
@@ -31,19 +32,6 @@ SAME(OPKILN_NHWC, FORMAT_NHWC);
 SAME(OPKILN_NC1HWC0, FORMAT_NC1HWC0);
 SAME(OPKILN_FRACTAL_NZ, FORMAT_FRACTAL_NZ);
 SAME(OPKILN_MAX_RANK, MAX_RANK);
-
-static _Thread_local struct error last_error;
-
-opkiln_status report(const struct error *err)
-{
-    last_error = *err;
-    return (opkiln_status)err->code;
-}
-
-const char *opkiln_last_error(void)
-{
-    return last_error.message;
-}
 
 const char *opkiln_status_name(opkiln_status status)
 {
@@ -93,7 +81,7 @@ opkiln_status opkiln_device_shape(const opkiln_tensor *tensor, int64_t *rank,
     struct view view;
     struct shape device;
     if (!require(rank, &err) || !require(shape, &err) ||
-        !convert_tensor(tensor, NULL, NEEDS_DESCRIPTIONS, &view, &err))
+        !convert_tensor(tensor, NULL, false, &view, &err))
         return report(&err);
     view_device_shape(&view, &device);
     *rank = device.rank;
@@ -116,33 +104,4 @@ opkiln_status opkiln_parse_scalar(const char *text, opkiln_value *value)
     else
         *value = opkiln_int((int64_t)scalar.integer);
     return OPKILN_OK;
-}
-
-opkiln_status opkiln_expression_names(const char *expression, opkiln_name_fn *on_name,
-                                      void *context)
-{
-    struct error err;
-    struct found_names found;
-    if (!require(expression, &err) || !expression_find_names(expression, &found, &err)) {
-        error_prefix(&err, "expression: ");
-        return report(&err);
-    }
-    for (int i = 0; on_name && i < found.n_names; i++)
-        on_name(context, found.names[i]);
-    return OPKILN_OK;
-}
-
-bool check_struct_size(const void *object, size_t first_size, size_t size, const char *type,
-                       struct error *err)
-{
-    enum { MAX_STRUCT_BYTES = 4096 };
-    uint32_t stated = *(const uint32_t *)object;
-    if (stated < first_size || stated > MAX_STRUCT_BYTES)
-        return fail(err, ERR_ARGUMENT, "the struct_size of an %s is %u, not %zu", type, stated,
-                    size);
-    for (size_t i = size; i < stated; i++)
-        if (((const char *)object)[i])
-            return fail(err, ERR_VERSION, "an %s uses fields that libopkiln %s does not know", type,
-                        VERSION);
-    return true;
 }

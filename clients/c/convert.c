@@ -1,40 +1,11 @@
 #include "clients/c/convert.h"
 
+#include "clients/c/records.h"
 #include "clients/c/sets.h"
-#include "runtime/cpu/pool.h"
+#include "clients/c/tensor.h"
+#include "ops/expr/parse.h"
 
 #include <inttypes.h>
-
-bool convert_tensor(const opkiln_tensor *tensor, const char *reshape_type, enum needs needs,
-                    struct view *view, struct error *err)
-{
-    if (!require(tensor, err) || !check_struct(tensor, opkiln_tensor, err))
-        return false;
-    if (tensor->rank < 0 || tensor->rank > MAX_RANK)
-        return fail(err, ERR_LIMIT, "rank %" PRId64 " is outside 0 to %d", tensor->rank, MAX_RANK);
-    if (tensor->rank && !tensor->shape)
-        return fail(err, ERR_ARGUMENT, "the shape is NULL");
-    if (!view_init(view, (int)tensor->dtype, (int)tensor->rank, tensor->shape, tensor->strides,
-                   err))
-        return false;
-    if (tensor->format && !memchr(tensor->reshape_type, '\0', sizeof tensor->reshape_type))
-        return fail(err, ERR_ARGUMENT, "the reshape_type has no NUL");
-    if (tensor->format && !view_state_format(view, (int)tensor->format, tensor->strides,
-                                             tensor->reshape_type, reshape_type, err))
-        return false;
-    if (needs == NEEDS_DATA && *view->reshape_type && !*tensor->reshape_type && !tensor->capacity &&
-        view->n_elems && view->shape.rank < 4 && view->format != FORMAT_FRACTAL_NZ)
-        return fail(err, ERR_ARGUMENT,
-                    "it takes the record's reshape_type '%s', so state that, or its capacity",
-                    view->reshape_type);
-    if (tensor->capacity && !view_check_bounds(view, tensor->offset, tensor->capacity, err))
-        return false;
-    if (tensor->data)
-        view->data = (char *)tensor->data + tensor->offset;
-    else if (needs == NEEDS_DATA && view->n_elems)
-        return fail(err, ERR_ARGUMENT, "the data is NULL");
-    return true;
-}
 
 static bool convert_scalar(const opkiln_value *value, struct scalar *scalar, struct error *err)
 {
@@ -63,7 +34,8 @@ static bool convert_input(const opkiln_client *client, const opkiln_value *value
 {
     if (value->kind == OPKILN_VALUE_TENSOR) {
         input->kind = INPUT_TENSOR;
-        return convert_tensor(value->as.tensor, reshape_type, needs, &input->view, err);
+        return convert_tensor(value->as.tensor, reshape_type, needs == NEEDS_DATA, &input->view,
+                              err);
     }
     if (value->kind != OPKILN_VALUE_SET) {
         input->kind = INPUT_SCALAR;
@@ -82,21 +54,20 @@ bool convert_operands(const opkiln_client *client, struct request *request,
                       const opkiln_value *inputs, const opkiln_tensor *out, enum needs needs,
                       struct error *err)
 {
-    const struct record *record = request->record;
-    if (record->n_inputs && !require(inputs, err))
+    if (request->program->n_inputs && !require(inputs, err))
         return request_fail(request, NULL, err);
-    for (int i = 0; i < record->n_slots; i++) {
-        struct input spare, *input = request_input(request, i, &spare);
-        if (!convert_input(client, &inputs[i], request_reshape_type(request, i), needs, input,
+    for (int i = 0; i < request_n_values(request); i++) {
+        struct input spare, *input = request_value(request, i, &spare);
+        if (!convert_input(client, &inputs[i], request_value_reshape_type(request, i), needs, input,
                            err) ||
-            (input == &spare && !request_input_to_attr(request, i, input, err)))
-            return request_fail(request, request_input_name(request, i), err);
+            (input == &spare && !request_value_to_attr(request, i, input, err)))
+            return request_fail(request, request_value_name(request, i), err);
     }
-    request->has_out = out && needs != NEEDS_INPUTS_ONLY;
+    request->has_outs = out && needs != NEEDS_INPUTS_ONLY;
     request->only_counts = !out && needs == NEEDS_DATA;
-    if (request->has_out &&
-        !convert_tensor(out, record->reshape_types[record->n_inputs], needs, &request->out, err))
-        return request_fail(request, record->output_name, err);
+    if (request->has_outs && !convert_tensor(out, request_output_reshape_type(request, 0),
+                                             needs == NEEDS_DATA, &request->outs[0], err))
+        return request_fail(request, request->program->output_names[0], err);
     return true;
 }
 
@@ -111,7 +82,7 @@ static bool convert_attr(struct request *request, const opkiln_attr *attr, struc
            request_set_attr(request, attr->name, value, err);
 }
 
-static bool check_request(const opkiln_request *request, struct error *err)
+bool check_request(const opkiln_request *request, struct error *err)
 {
     if (!require(request, err) || !check_struct(request, opkiln_request, err) ||
         (!request->expression && !require(request->op, err)) ||
@@ -131,35 +102,36 @@ static bool check_request(const opkiln_request *request, struct error *err)
     return true;
 }
 
-static const struct record *find_record(opkiln_client *client, const opkiln_request *given,
-                                        enum needs needs, struct checked *checked,
-                                        struct error *err)
+static bool start_request(opkiln_client *client, const opkiln_request *given, enum needs needs,
+                          struct checked *checked, struct error *err)
 {
-    struct record_name name = { given->op, given->catalog,
-                                needs == NEEDS_PLAN && !(given->flags & OPKILN_STATIC_SHAPE) };
-    checked->entry = given->expression ? NULL : records_get(client, &name, err);
-    if (!given->expression)
-        return checked->entry ? checked->entry->record : NULL;
-    return lone_expression_init(&checked->lone, given->expression, given->names, given->n_inputs,
-                                err)
-               ? &checked->lone.record
-               : NULL;
+    struct request *request = &checked->request;
+    if (given->expression) {
+        checked->entry = NULL;
+        if (!program_of_expression(&checked->expression, given->expression, given->names,
+                                   given->n_inputs, err))
+            return false;
+        request_of_program(request, &checked->expression, (enum rules)given->rules);
+        return true;
+    }
+    struct record_name name = record_name_of(given, needs);
+    const struct cached_record *entry = checked->entry = records_get(client, &name, err);
+    if (!entry ||
+        !request_of_record(request, entry->record, given->n_inputs, (enum rules)given->rules, err))
+        return false;
+    request->catalog = entry->name.catalog;
+    request->is_dynamic = entry->name.is_dynamic;
+    return true;
 }
 
 HOT_PATH bool convert_request(opkiln_client *client, const opkiln_request *given, enum needs needs,
                               struct checked *checked, struct error *err)
 {
-    if (!require(client, err) || !check_request(given, err))
-        return false;
     struct request *request = &checked->request;
-    const struct record *record = find_record(client, given, needs, checked, err);
-    if (!record || !request_init(request, record, given->n_inputs, (enum rules)given->rules, err) ||
+    if (!require(client, err) || !check_request(given, err) ||
+        !start_request(client, given, needs, checked, err) ||
         !convert_operands(client, request, given->inputs, given->out, needs, err))
         return false;
-    if (checked->entry) {
-        request->catalog = checked->entry->name.catalog;
-        request->is_dynamic = checked->entry->name.is_dynamic;
-    }
     request->static_shape = given->flags & OPKILN_STATIC_SHAPE;
     request->n_threads = (int)added_field(given, threads);
     for (uint32_t i = 0; i < given->n_attrs; i++)

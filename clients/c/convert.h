@@ -4,16 +4,29 @@
 #include "clients/c/client.h"
 #include "ops/plan/request.h"
 
-/* NEEDS_PLAN takes descriptions too, and unless the request is static, the record for dynamic
- * calls. */
-enum needs { NEEDS_DATA, NEEDS_DESCRIPTIONS, NEEDS_PLAN, NEEDS_INPUTS_ONLY };
+enum needs {
+    NEEDS_DATA,
+    NEEDS_DESCRIPTIONS, /* the tensors need no data */
+    NEEDS_PLAN,       /* likewise; and unless it is static, it gets the record for dynamic calls */
+    NEEDS_INPUTS_ONLY /* likewise; and its output is ignored */
+};
 
 /* A request, and where its record is from. It borrows the caller's strings. */
 struct checked {
     const struct cached_record *entry; /* NULL for an expression */
     struct request request;
-    struct lone_expression lone;
+    struct program expression;
 };
+
+/* What a request asks the registry for, unless it has an expression. */
+static inline struct record_name record_name_of(const opkiln_request *given, enum needs needs)
+{
+    return (struct record_name){ given->op, given->catalog,
+                                 needs == NEEDS_PLAN && !(given->flags & OPKILN_STATIC_SHAPE) };
+}
+
+/* Checks the struct itself, but not its operands or attributes. */
+bool check_request(const opkiln_request *request, struct error *err);
 
 bool convert_request(opkiln_client *client, const opkiln_request *given, enum needs needs,
                      struct checked *checked, struct error *err);
@@ -22,7 +35,3 @@ bool convert_request(opkiln_client *client, const opkiln_request *given, enum ne
 bool convert_operands(const opkiln_client *client, struct request *request,
                       const opkiln_value *inputs, const opkiln_tensor *out, enum needs needs,
                       struct error *err);
-
-/* `reshape_type` is its operand's in the record, or NULL. */
-bool convert_tensor(const opkiln_tensor *tensor, const char *reshape_type, enum needs needs,
-                    struct view *view, struct error *err);

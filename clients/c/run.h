@@ -2,7 +2,8 @@
 #pragma once
 
 #include "clients/c/client.h"
-#include "ops/plan/plan.h"
+#include "ops/plan/planner.h"
+#include "runtime/launch.h"
 
 /* `flags` are the request's. */
 static inline bool runs_served(const opkiln_client *client, uint32_t flags)

@@ -3,6 +3,8 @@
 #include "clients/c/handles.h"
 #include "proto/interface.h"
 #include "proto/tensor_json.h"
+#include "runtime/backend.h"
+#include "runtime/repeats.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -19,7 +21,7 @@ struct served {
     struct route inputs[MAX_INPUTS];
     struct route out;
     uint64_t n_dropped;
-    int64_t *n_selected;
+    int64_t *n_true;
     bool may_be_running; /* we gave up on a daemon that had neither answered nor hung up */
 };
 
@@ -44,16 +46,18 @@ static bool find_routes(const opkiln_client *client, struct served *served, stru
 {
     const struct request *request = served->request;
     served->n_dropped = count_dropped(client);
-    for (int i = 0; i < request->record->n_inputs; i++) {
+    for (int i = 0; i < request->program->n_inputs; i++) {
         const struct view *view = &request->inputs[i].view;
         if (request->inputs[i].kind == INPUT_TENSOR &&
             !find_route(client, view, view_stored_bytes(view), &served->inputs[i], err))
-            return request_fail(request, request->record->input_names[i], err);
+            return request_fail(request, request->program->input_names[i], err);
     }
-    /* How much a selection returns, only the daemon can tell. */
-    int64_t n_bytes = plan_selects(served->plan) ? 0 : view_stored_bytes(&served->plan->result);
-    return !request->has_out || find_route(client, &request->out, n_bytes, &served->out, err) ||
-           request_fail(request, request->record->output_name, err);
+    /* How much a compress returns, only the daemon can tell. */
+    int64_t n_bytes =
+        plan_compresses(served->plan) ? 0 : view_stored_bytes(&served->plan->outputs[0].result);
+    return !request->has_outs ||
+           find_route(client, &request->outs[0], n_bytes, &served->out, err) ||
+           request_fail(request, request->program->output_names[0], err);
 }
 
 static bool find_handle(struct link *link, const struct input *input, struct route *route,
@@ -71,7 +75,7 @@ static bool find_handles(struct link *link, const struct request *request, struc
 {
     if (!handles_make_room(link, err))
         return false;
-    for (int i = 0; i < request->record->n_inputs; i++)
+    for (int i = 0; i < request->program->n_inputs; i++)
         if (!find_handle(link, &request->inputs[i], &routes[i], err))
             return false;
     return true;
@@ -92,23 +96,23 @@ static void put_tensor(struct text *call, const char *key, const struct view *vi
 static void put_request(struct text *call, const struct request *request,
                         const struct route *routes, bool has_contents)
 {
-    const struct record *record = request->record;
-    if (lone_expression_text(record)) {
-        json_put_string(call, "expression", lone_expression_text(record));
+    const struct program *program = request->program;
+    if (!request->record) {
+        json_put_string(call, "expression", program->text);
         json_begin(call, "names", '[');
-        for (int i = 0; i < record->n_inputs; i++)
-            json_put_string(call, NULL, record->input_names[i]);
+        for (int i = 0; i < program->n_inputs; i++)
+            json_put_string(call, NULL, program->input_names[i]);
         json_end(call, ']');
     } else {
-        json_put_string(call, "op", record->op_name);
+        json_put_string(call, "op", request->record->op_name);
     }
     if (request->catalog)
         json_put_string(call, "catalog", request->catalog);
     if (request->is_dynamic)
         json_put_bool(call, "dynamic", true);
     json_begin(call, "inputs", '[');
-    for (int slot = 0; slot < record->n_slots; slot++) {
-        int i = record->slots[slot];
+    for (int slot = 0; slot < request_n_values(request); slot++) {
+        int i = request_slot(request, slot);
         const struct input *input = &request->inputs[i < 0 ? 0 : i];
         json_begin(call, NULL, '{');
         if (i < 0)
@@ -123,12 +127,12 @@ static void put_request(struct text *call, const struct request *request,
     }
     json_end(call, ']');
 
-    if (record->n_attrs) {
+    if (program->n_attrs) {
         json_begin(call, "attrs", '{');
-        for (int i = 0; i < record->n_attrs; i++) {
+        for (int i = 0; i < program->n_attrs; i++) {
             const struct attr_value *value = &request->attrs[i];
-            if (value->kind != VALUE_UNSET && !record_attr_is_input(record, i))
-                json_put_string(call, record->attrs[i].name,
+            if (value->kind != VALUE_UNSET && !request_attr_is_value(request, i))
+                json_put_string(call, program->attr_names[i],
                                 value->kind == VALUE_TEXT ? value->text
                                                           : scalar_text(value->scalar).chars);
         }
@@ -148,8 +152,8 @@ bool served_begin_description(struct link *link, const char *method, const struc
         return false;
     struct text *call = link_begin(link, method);
     put_request(call, request, routes, false);
-    if (request->has_out)
-        put_tensor(call, "out", &request->out, NULL);
+    if (request->has_outs)
+        put_tensor(call, "out", &request->outs[0], NULL);
     return true;
 }
 
@@ -157,18 +161,18 @@ bool served_begin_description(struct link *link, const char *method, const struc
  * say. */
 static void put_result_like(struct text *call, const struct plan *plan, const struct view *out)
 {
-    if (!plan_selects(plan))
-        tensor_write(call, "out", &plan->result, NO_BUFFER, 0);
+    if (!plan_compresses(plan))
+        tensor_write(call, "out", &plan->outputs[0].result, NO_BUFFER, 0);
     else
         json_put_string(call, "out_dtype", dtypes[out->dtype].name);
 }
 
 static bool copy_result(const struct served *served, const struct reply *reply, struct error *err)
 {
-    const struct view *out = &served->request->out;
-    struct shape expected = served->plan->result.shape;
-    if (plan_selects(served->plan))
-        expected.extents[0] = *served->n_selected;
+    const struct view *out = &served->request->outs[0];
+    struct shape expected = served->plan->outputs[0].result.shape;
+    if (plan_compresses(served->plan))
+        expected.extents[0] = *served->n_true;
     const cJSON *json = NULL;
     struct view result;
     struct placement placement;
@@ -180,14 +184,14 @@ static bool copy_result(const struct served *served, const struct reply *reply, 
         !format_is_same(result.format, out->format) ||
         result.span.high != (view_is_formatted(out) ? out->span.high : view_dense_bytes(&result)))
         return fail(err, ERR_PROTOCOL, "the daemon's result is not the one that was planned here");
-    if (plan_selects(served->plan) && !launch_check_room(out, *served->n_selected, err))
+    if (plan_compresses(served->plan) && !check_room(out, *served->n_true, err))
         return request_fail(served->request, NULL, err);
     if (!tensor_load_inline(&result, &placement, &storage, err))
         return false;
     if (view_is_formatted(out))
         memcpy(out->data, result.data, (size_t)out->span.high);
-    else if (served->plan->launch.repeats.n_repeats)
-        repeats_merge(&served->plan->launch, result.data, out->data);
+    else if (served->plan->has_repeats)
+        repeats_merge(served->plan, result.data, out->data);
     else
         view_write(out, 0, result.n_elems, result.data);
     return true;
@@ -215,9 +219,9 @@ static bool exchange(struct link *link, void *context, struct error *err)
     struct text *call = link_begin(link, "Run");
     put_request(call, request, served->inputs, true);
     if (is_out_shared)
-        put_tensor(call, "out", &request->out, &served->out);
-    else if (request->has_out)
-        put_result_like(call, served->plan, &request->out);
+        put_tensor(call, "out", &request->outs[0], &served->out);
+    else if (request->has_outs)
+        put_result_like(call, served->plan, &request->outs[0]);
     else
         json_put_bool(call, "only_count", true);
     json_put_int(call, "timeout_ms", daemons_timeout_ms(link->client));
@@ -230,14 +234,14 @@ static bool exchange(struct link *link, void *context, struct error *err)
     struct error is_optional;
     bool ok = link_receive(link, &reply, err);
     served->may_be_running = link->is_broken && !link->is_lost && !reply.message;
-    json_get_int(reply.parameters, "count", OPTIONAL, served->n_selected, &is_optional);
-    return ok && (is_out_shared || !request->has_out || copy_result(served, &reply, err));
+    json_get_int(reply.parameters, "count", OPTIONAL, served->n_true, &is_optional);
+    return ok && (is_out_shared || !request->has_outs || copy_result(served, &reply, err));
 }
 
-bool served_run(opkiln_client *client, const struct request *request, const struct plan *plan,
-                int64_t *n_selected, struct error *err)
+NOT_INLINED bool served_run(opkiln_client *client, const struct request *request,
+                            const struct plan *plan, int64_t *n_true, struct error *err)
 {
-    struct served served = { .request = request, .plan = plan, .n_selected = n_selected };
+    struct served served = { .request = request, .plan = plan, .n_true = n_true };
     pthread_mutex_lock(&client->lock);
     bool ok = find_routes(client, &served, err);
     pthread_mutex_unlock(&client->lock);
@@ -246,7 +250,7 @@ bool served_run(opkiln_client *client, const struct request *request, const stru
     /* A missed deadline always retires the output, so that callers have one rule to go by. */
     if (ok && served.out.place.arena_id && (err->code == ERR_TIMEOUT || served.may_be_running)) {
         pthread_mutex_lock(&client->lock);
-        shared_retire(&client->heap, request->out.data);
+        shared_retire(&client->heap, request->outs[0].data);
         pthread_mutex_unlock(&client->lock);
     }
     return false;

@@ -3,10 +3,11 @@
 
 #include "clients/c/link.h"
 #include "ops/plan/plan.h"
+#include "ops/plan/request.h"
 
 /* Runs a request that has been planned here, and has elements. */
 bool served_run(opkiln_client *client, const struct request *request, const struct plan *plan,
-                int64_t *n_selected, struct error *err);
+                int64_t *n_true, struct error *err);
 
 /* Begins a call to a method that takes a request without its contents. */
 bool served_begin_description(struct link *link, const char *method, const struct request *request,

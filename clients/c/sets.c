@@ -1,6 +1,7 @@
 #include "clients/c/sets.h"
 
-#include "clients/c/convert.h"
+#include "clients/c/tensor.h"
+#include "ops/plan/members.h"
 
 #include <inttypes.h>
 
@@ -8,9 +9,9 @@ static bool make_set(opkiln_client *client, const opkiln_tensor *members, opkiln
                      struct error *err)
 {
     struct view given;
-    if (!convert_tensor(members, NULL, NEEDS_DATA, &given, err))
+    if (!convert_tensor(members, NULL, true, &given, err))
         return false;
-    if (!set_trim_members(&given, err))
+    if (!members_trim(&given, err))
         return false;
     opkiln_set *set = malloc(sizeof *set + (size_t)view_dense_bytes(&given));
     if (!set)

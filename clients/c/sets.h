@@ -12,5 +12,10 @@ struct opkiln_set {
     _Alignas(16) char members[];
 };
 
+static inline uint64_t set_id(const struct set *set)
+{
+    return CONTAINER_OF(set, const opkiln_set, set)->id;
+}
+
 /* With the client's lock held. */
 bool sets_contain(const opkiln_client *client, uint64_t id);

@@ -1,6 +1,6 @@
-/* Between a mask's lanes and the bits of an integer. x86 has an instruction for the one, and LLVM a
- * good sequence for the other. For NEON, LLVM 19 would often go lane by lane. */
-#include "codegen/ir/ir.h"
+/* x86 has an instruction for the one way, and LLVM a good sequence for the other. For NEON, LLVM 19
+ * would often go lane by lane. */
+#include "codegen/cpu/bits.h"
 
 /* 1, 2, 4 and so on to 128, over and over. */
 static struct ir_value bit_of_each_lane(struct ir *ir, int lanes)
@@ -24,7 +24,7 @@ static struct ir_value add_pairs(struct ir *ir, struct ir_value a, struct ir_val
  * also merge the registers, so one move takes all the bits out of the vector unit. */
 static struct ir_value neon_mask_to_bits(struct ir *ir, struct ir_value mask)
 {
-    struct ir_value bytes = ir_select(ir, mask, bit_of_each_lane(ir, mask.lanes),
+    struct ir_value bytes = ir_choose(ir, mask, bit_of_each_lane(ir, mask.lanes),
                                       ir_constant(ir, DTYPE_UINT8, mask.lanes, 0));
     int width = mask.lanes < 16 ? 8 : 16, n = mask.lanes / width;
     struct ir_value sums[MAX_LANES / 16] = { 0 };
@@ -51,7 +51,7 @@ static struct ir_value neon_bits_to_mask(struct ir *ir, struct ir_value bits, in
                            ir_binary(ir, LLVMAnd, bytes, bit_of_each_lane(ir, lanes)), 0);
 }
 
-struct ir_value ir_mask_to_bits(struct ir *ir, struct ir_value mask)
+struct ir_value mask_to_bits(struct ir *ir, struct ir_value mask)
 {
     if (ir->isa == ISA_NEON && mask.lanes >= 8)
         return neon_mask_to_bits(ir, mask);
@@ -61,7 +61,7 @@ struct ir_value ir_mask_to_bits(struct ir *ir, struct ir_value mask)
     return (struct ir_value){ bits, DTYPE_INT64, 0 };
 }
 
-struct ir_value ir_bits_to_mask(struct ir *ir, struct ir_value bits, int lanes)
+struct ir_value bits_to_mask(struct ir *ir, struct ir_value bits, int lanes)
 {
     if (ir->isa == ISA_NEON && lanes > 1)
         return neon_bits_to_mask(ir, bits, lanes);

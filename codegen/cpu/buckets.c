@@ -3,6 +3,7 @@
 #include "codegen/cpu/buckets.h"
 
 #include "base/cleanup.h"
+#include "codegen/cpu/bits.h"
 #include "codegen/cpu/shuffle.h"
 
 enum { GROUP_BYTES = 16, MAX_SIZE = 8 };
@@ -58,9 +59,9 @@ static struct ir_value search_by_lanes(struct ir *ir, const struct bucket_args *
     struct ir_loop layers = for_layers(ir, set);
     struct ir_array members = { ir_offset(ir, set->layers, layers.index), x.dtype };
     struct ir_value equal = ir_compare(ir, REL_EQ, x, ir_gather(ir, members, places));
-    ir_set(ir, found, ir_binary(ir, LLVMOr, ir_get(ir, found), ir_mask_to_bits(ir, equal)));
+    ir_set(ir, found, ir_binary(ir, LLVMOr, ir_get(ir, found), mask_to_bits(ir, equal)));
     ir_end_for(ir, &layers);
-    return ir_bits_to_mask(ir, ir_get(ir, found), x.lanes);
+    return bits_to_mask(ir, ir_get(ir, found), x.lanes);
 }
 
 /* x86 narrows two registers into one a group of 16 bytes at a time, and to put the lanes back in
@@ -127,7 +128,7 @@ static struct ir_value search_by_bytes(struct ir *ir, const struct bucket_args *
             shuffle_look_up(ir, ir_load(ir, bytes, ir_index(ir, at), N_BUCKETS), bucket);
         equal = ir_binary(ir, LLVMAnd, equal, ir_compare(ir, REL_EQ, parts[k], held));
     }
-    ir_set(ir, found, ir_binary(ir, LLVMOr, ir_get(ir, found), ir_select(ir, equal, all, none)));
+    ir_set(ir, found, ir_binary(ir, LLVMOr, ir_get(ir, found), ir_choose(ir, equal, all, none)));
     ir_end_for(ir, &layers);
     return ir_compare_with(ir, REL_LT, in_first_order(ir, ir_get(ir, found), size), 0);
 }

@@ -1,11 +1,20 @@
 #include "codegen/cpu/generate.h"
 
-#include <stdlib.h>
-
 #include "base/cleanup.h"
+#include "codegen/cpu/member.h"
+#include "codegen/cpu/sinks.h"
 #include "codegen/cpu/strip.h"
 
-const char *const entry_names[N_ENTRIES] = { [ENTRY_RUN] = "run", [ENTRY_COUNT] = "count" };
+#include <stdlib.h>
+
+/* What each entry of a sink's kernel does for one row. */
+static row_writer *const row_writers[N_SINKS][N_ENTRIES] = {
+    [SINK_STORE] = { [ENTRY_RUN] = store_row },
+    [SINK_PACK] = { [ENTRY_RUN] = pack_row },
+    [SINK_SCATTER] = { [ENTRY_RUN] = sequence_row, [ENTRY_COUNT] = count_row },
+    [SINK_COMPRESS] = { [ENTRY_RUN] = sequence_row, [ENTRY_COUNT] = count_row },
+    [SINK_REDUCE] = { [ENTRY_RUN] = count_row },
+};
 
 #define ARGUMENT(field) offsetof(struct kernel_args, field)
 
@@ -45,17 +54,22 @@ static void load_frame(struct frame *frame, struct operand_args *operands)
     const struct kernel_key *key = frame->key;
     LLVMValueRef scalars = ir_pointer_field(ir, frame->args, ARGUMENT(scalars));
     for (int i = 0; i < key->n_nodes; i++) {
-        const struct key_node *node = &key->nodes[i];
+        const struct node *node = &key->nodes[i];
         if (node->op == NODE_SCALAR)
             frame->numbers[i] = ir_field(ir, scalars, node->detail * sizeof(uint64_t), node->dtype);
         else if (node->op == NODE_LOAD)
             operands[node->detail] = load_operand(frame, node->detail, node->dtype, node->form);
         else if (node->op == NODE_MEMBER)
             frame->sets[i] = load_set(frame, node);
+        else if (node->op == NODE_BETWEEN)
+            frame->ranges[i] = element_prepare_range(ir, frame->numbers[node->args[1]],
+                                                     frame->numbers[node->args[2]]);
     }
-    enum dtype dtype = key->sink == SINK_BITS ? DTYPE_MASK : key->nodes[key->value].dtype;
-    operands[0] = load_operand(frame, 0, dtype, key->out_layout);
-    frame->stream = (struct ir_array){ ir_pointer_field(ir, frame->args, ARGUMENT(stream)), dtype };
+    for (int i = 0; i < key->n_outputs; i++)
+        operands[i] =
+            load_operand(frame, i, key_output_dtype(key, &key->outputs[i]), key->outputs[i].layout);
+    frame->sequence = (struct ir_array){ ir_pointer_field(ir, frame->args, ARGUMENT(sequence)),
+                                         key_output_dtype(key, key->outputs) };
     frame->scratch.array =
         (struct ir_array){ ir_pointer_field(ir, frame->args, ARGUMENT(scratch)), DTYPE_UINT8 };
     frame->n_cols = key->n_cols ? ir_index(ir, key->n_cols) : argument(frame, ARGUMENT(n_cols));
@@ -65,14 +79,15 @@ static void load_frame(struct frame *frame, struct operand_args *operands)
     frame->may_repeat = argument(frame, ARGUMENT(may_repeat));
     frame->is_large = argument(frame, ARGUMENT(is_large));
     frame->position = ir_variable(ir, "position", argument(frame, ARGUMENT(position)));
-    frame->empty_blocks = ir_variable(ir, "empty_blocks", ir_index(ir, -1));
+    frame->empty_strips = ir_variable(ir, "empty_strips", ir_index(ir, -1));
 }
 
-static struct row locate_row(struct ir *ir, const struct operand_args *operand, struct ir_value row)
+static struct row_start locate_row(struct ir *ir, const struct operand_args *operand,
+                                   struct ir_value row)
 {
     struct ir_value offset =
         ir_binary(ir, LLVMAdd, operand->offset, ir_binary(ir, LLVMMul, row, operand->row_stride));
-    struct row located = { operand->array, offset };
+    struct row_start located = { operand->array, offset };
     if (!operand->is_packed)
         located.array.base = ir_offset(ir, operand->array.base, offset);
     return located;
@@ -84,46 +99,32 @@ static void seek_row(struct frame *frame, const struct operand_args *operands, s
     frame->first_index =
         ir_binary(ir, LLVMAdd, frame->first_index, ir_binary(ir, LLVMMul, row, frame->n_cols));
     frame->scratch.first_bit = frame->first_index;
-    frame->out = locate_row(ir, &operands[0], row);
+    for (int i = 0; i < frame->key->n_outputs; i++)
+        frame->rows[i] = locate_row(ir, &operands[i], row);
     for (int i = 0; i < frame->key->n_nodes; i++) {
-        const struct key_node *node = &frame->key->nodes[i];
+        const struct node *node = &frame->key->nodes[i];
         if (node->op != NODE_LOAD)
             continue;
         frame->rows[node->detail] = locate_row(ir, &operands[node->detail], row);
         /* LLVM could not hoist this load past the stores, though no input overlaps them. */
         if (node->form == LAYOUT_BROADCAST) {
-            struct block first = { .frame = frame, .col = ir_index(ir, 0), .lanes = 1 };
-            frame->numbers[i] = ir_lane(ir, block_value(&first, i), first.col);
+            struct strip first = { .frame = frame, .col = ir_index(ir, 0), .lanes = 1 };
+            frame->numbers[i] = ir_lane(ir, strip_value(&first, i), first.col);
         }
     }
-}
-
-static void pack_block(struct block *block)
-{
-    const struct frame *frame = block->frame;
-    write_bits(block, frame->out, frame->key->out_layout, block_bits(block, frame->key->mask));
-}
-
-static void generate_row(const struct frame *frame)
-{
-    enum sink sink = frame->key->sink;
-    if (frame->only_counts)
-        count_row(frame);
-    else if (sink_has_stream(sink))
-        stream_row(frame);
-    else if (sink == SINK_BITS)
-        sweep_row(frame, pack_block);
-    else
-        store_row(frame);
 }
 
 static void generate_entry(struct ir *ir, const struct kernel_key *key, enum entry entry,
                            const char *tune_cpu)
 {
-    struct frame frame = { ir, key,
-                           .only_counts = entry == ENTRY_COUNT || key->sink == SINK_COUNT };
+    row_writer *write_row = row_writers[key->outputs[0].sink][entry];
+    struct frame frame = { ir, key, .only_counts = write_row == count_row };
     struct operand_args operands[MAX_OPERANDS] = { 0 };
-    frame.args = ir_begin_function(ir, entry_names[entry], tune_cpu);
+    frame.args = ir_begin_function(ir, entry_name(entry));
+    ir_add_attribute(ir, "tune-cpu", tune_cpu);
+    /* Without these, LLVM splits 512-bit vectors in two for most CPUs that have them. */
+    ir_add_attribute(ir, "prefer-vector-width", "512");
+    ir_add_attribute(ir, "min-legal-vector-width", "512");
     load_frame(&frame, operands);
 
     struct ir_loop rows = { .index = ir_index(ir, 0) };
@@ -131,7 +132,7 @@ static void generate_entry(struct ir *ir, const struct kernel_key *key, enum ent
     if (has_rows)
         rows = ir_for(ir, "rows", rows.index, argument(&frame, ARGUMENT(n_rows)), 1);
     seek_row(&frame, operands, rows.index);
-    generate_row(&frame);
+    write_row(&frame);
     if (has_rows)
         ir_end_for(ir, &rows);
     ir_return(ir, ir_get(ir, frame.position));
@@ -142,7 +143,6 @@ static void generate_entry(struct ir *ir, const struct kernel_key *key, enum ent
 
 void generate_kernel(struct ir *ir, const struct kernel_key *key, const char *tune_cpu)
 {
-    generate_entry(ir, key, ENTRY_RUN, tune_cpu);
-    if (sink_has_stream(key->sink))
-        generate_entry(ir, key, ENTRY_COUNT, tune_cpu);
+    for (int entry = 0; entry < key_sink(key)->n_passes; entry++)
+        generate_entry(ir, key, entry, tune_cpu);
 }

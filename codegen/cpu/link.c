@@ -1,29 +1,19 @@
 #include "codegen/cpu/link.h"
 
-#include "kernel/abi.h"
+#include "codegen/ir/ir.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/Object.h>
 #include <llvm-c/OrcEE.h>
 
-/* LLJIT places every section in this one block, behind the header, so all references are relative
- * and inside it. Nothing here is ever executed. */
+/* LLJIT places every section in this one allocation, behind the header, so all references are
+ * relative and inside it. Nothing here is ever executed. */
 struct arena {
     _Alignas(4096) uint8_t bytes[MAX_IMAGE_BYTES];
     size_t size;
     bool has_writable_data;
 };
-
-bool llvm_succeeded(LLVMErrorRef failure, const char *action, struct error *err)
-{
-    if (!failure)
-        return true;
-    char *message = LLVMGetErrorMessage(failure);
-    error_set(err, ERR_COMPILE, "LLVM cannot %s the kernel: %s", action, message);
-    LLVMDisposeErrorMessage(message);
-    return false;
-}
 
 /* LLVM may add calls of its own (memcpy, conversions of halves), which LLJIT would silently bind to
  * this process's addresses. */
@@ -99,8 +89,8 @@ static LLVMOrcObjectLayerRef create_layer(void *arena, LLVMOrcExecutionSessionRe
         leave_arena);
 }
 
-static bool link_into(struct arena *arena, LLVMMemoryBufferRef object, const char *const *entries,
-                      int n_entries, struct image_header *header, struct error *err)
+static bool link_into(struct arena *arena, LLVMMemoryBufferRef object, int n_entries,
+                      struct image_header *header, struct error *err)
 {
     LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
     LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, create_layer, arena);
@@ -114,15 +104,14 @@ static bool link_into(struct arena *arena, LLVMMemoryBufferRef object, const cha
         "link", err);
     for (int i = 0; ok && i < n_entries; i++) {
         LLVMOrcExecutorAddress address = 0;
-        ok = llvm_succeeded(LLVMOrcLLJITLookup(jit, &address, entries[i]), "link", err);
+        ok = llvm_succeeded(LLVMOrcLLJITLookup(jit, &address, entry_name(i)), "link", err);
         header->entries[i] = (uint32_t)(address - (uintptr_t)arena->bytes);
     }
     LLVMConsumeError(LLVMOrcDisposeLLJIT(jit));
     return ok;
 }
 
-bool link_image(LLVMMemoryBufferRef object, const char *const *entries, int n_entries,
-                struct text *image, struct error *err)
+bool link_image(LLVMMemoryBufferRef object, int n_entries, struct text *image, struct error *err)
 {
     if (!check_self_contained(object, err)) {
         LLVMDisposeMemoryBuffer(object);
@@ -136,7 +125,7 @@ bool link_image(LLVMMemoryBufferRef object, const char *const *entries, int n_en
     arena.has_writable_data = false;
 
     struct image_header header = { .magic = IMAGE_MAGIC, .abi = LAUNCH_ABI };
-    if (!link_into(&arena, object, entries, n_entries, &header, err))
+    if (!link_into(&arena, object, n_entries, &header, err))
         return false;
     if (arena.has_writable_data)
         return fail(err, ERR_COMPILE, "the kernel has writable data");

@@ -3,13 +3,8 @@
 
 #include "base/text.h"
 
-#include <llvm-c/Error.h>
 #include <llvm-c/Types.h>
 
-/* Appends the image to `image`, and consumes `object`. Refuses an object that refers to anything
- * outside itself, or has writable data. */
-bool link_image(LLVMMemoryBufferRef object, const char *const *entries, int n_entries,
-                struct text *image, struct error *err);
-
-/* Consumes an LLVM error, if it is one, and reports it as "LLVM cannot <action> the kernel". */
-bool llvm_succeeded(LLVMErrorRef failure, const char *action, struct error *err);
+/* Appends an image of the first `n_entries` entries to `image`, and consumes `object`. Refuses an
+ * object that refers to anything outside itself, or has writable data. */
+bool link_image(LLVMMemoryBufferRef object, int n_entries, struct text *image, struct error *err);

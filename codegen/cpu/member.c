@@ -1,10 +1,11 @@
-/* Whether elements are in a set (`struct set_table` in kernel/abi.h). */
-#include <assert.h>
-#include <stdlib.h>
+#include "codegen/cpu/member.h"
 
+#include "codegen/cpu/bits.h"
 #include "codegen/cpu/buckets.h"
 #include "codegen/cpu/shuffle.h"
-#include "codegen/cpu/strip.h"
+
+#include <assert.h>
+#include <stdlib.h>
 
 /* The table's fields, loaded once for the whole entry. */
 struct set_args {
@@ -23,7 +24,7 @@ struct set_args {
 #define FIELD(name, dtype) ir_field(ir, table, offsetof(struct set_table, name), dtype)
 #define POINTER(name) ir_pointer_field(ir, table, offsetof(struct set_table, name))
 
-struct set_args *load_set(const struct frame *frame, const struct key_node *node)
+struct set_args *load_set(const struct frame *frame, const struct node *node)
 {
     struct ir *ir = frame->ir;
     enum dtype dtype = dtype_integer(dtype_size(frame->key->nodes[node->args[0]].dtype), false);
@@ -126,7 +127,7 @@ static struct ir_value in_bitmap(struct ir *ir, const struct set_args *set, stru
     struct ir_value past =
         ir_splat(ir, ir_with(ir, LLVMAdd, ir_resize(ir, set->span, DTYPE_UINT32), 1), d.lanes);
     if (d.dtype == DTYPE_UINT64)
-        index = ir_select(ir, ir_compare_with(ir, REL_EQ, high_half(ir, d), 0), index, past);
+        index = ir_choose(ir, ir_compare_with(ir, REL_EQ, high_half(ir, d), 0), index, past);
     return in_filter(ir, set, ir_minimum(ir, index, past));
 }
 
@@ -151,11 +152,11 @@ static struct ir_value in_table(struct ir *ir, const struct set_args *set, struc
     struct ir_value d = with_number(ir, LLVMSub, x, set->base);
     struct ir_variable found = ir_variable(ir, "found", ir_index(ir, 0));
     struct ir_branch hashed = ir_if(ir, set->has_slots);
-    ir_set(ir, found, confirm(ir, set, d, ir_mask_to_bits(ir, passes_hashed_filter(ir, set, d))));
+    ir_set(ir, found, confirm(ir, set, d, mask_to_bits(ir, passes_hashed_filter(ir, set, d))));
     ir_else(ir, &hashed);
-    ir_set(ir, found, ir_mask_to_bits(ir, in_bitmap(ir, set, d)));
+    ir_set(ir, found, mask_to_bits(ir, in_bitmap(ir, set, d)));
     ir_end_if(ir, &hashed);
-    return ir_bits_to_mask(ir, ir_get(ir, found), x.lanes);
+    return bits_to_mask(ir, ir_get(ir, found), x.lanes);
 }
 
 struct ir_value test_member(struct ir *ir, const struct set_args *set, struct ir_value x)
@@ -163,7 +164,7 @@ struct ir_value test_member(struct ir *ir, const struct set_args *set, struct ir
     enum dtype dtype = x.dtype;
     x.dtype = dtype_integer(dtype_size(dtype), false);
     if (dtype_is_float(dtype)) /* with -0 made +0, equal floats have equal bits */
-        x = ir_select(ir, ir_compare_with(ir, REL_EQ, x, (int64_t)float_sign_bit(dtype)),
+        x = ir_choose(ir, ir_compare_with(ir, REL_EQ, x, (int64_t)float_sign_bit(dtype)),
                       ir_constant(ir, x.dtype, x.lanes, 0), x);
     if (set->method == SET_BUCKETS)
         return in_buckets(ir, &set->buckets, x);

@@ -1,51 +1,52 @@
-/* Masks in memory as bits, lowest first. Blocks of 8 lanes or more start on a byte, except in an
- * output whose layout is strided. */
-#include "codegen/cpu/strip.h"
+#include "codegen/cpu/packed.h"
 
-static struct ir_value bit_number(const struct block *block, struct row row)
+static struct ir_value bit_number(const struct strip *strip, struct row_start row)
 {
-    return ir_binary(block->frame->ir, LLVMAdd, row.first_bit, block->col);
+    return ir_binary(strip->frame->ir, LLVMAdd, row.first_bit, strip->col);
 }
 
 /* Bytes from number `byte` on, as one integer. */
-static struct ir_array word_at(struct ir *ir, struct row row, struct ir_value byte, int n_bytes)
+static struct ir_array word_at(struct ir *ir, struct row_start row, struct ir_value byte,
+                               int n_bytes)
 {
     return (struct ir_array){ ir_offset(ir, row.array.base, byte), dtype_integer(n_bytes, false) };
 }
 
-static struct ir_value load_bytes(struct ir *ir, struct row row, struct ir_value byte, int n_bytes)
+static struct ir_value load_bytes(struct ir *ir, struct row_start row, struct ir_value byte,
+                                  int n_bytes)
 {
     return ir_resize(ir, ir_load(ir, word_at(ir, row, byte, n_bytes), ir_index(ir, 0), 0),
                      DTYPE_INT64);
 }
 
-static void store_bytes(struct ir *ir, struct row row, struct ir_value byte, int n_bytes,
+static void store_bytes(struct ir *ir, struct row_start row, struct ir_value byte, int n_bytes,
                         struct ir_value bits)
 {
     struct ir_array word = word_at(ir, row, byte, n_bytes);
     ir_store(ir, word, ir_index(ir, 0), ir_resize(ir, bits, word.dtype));
 }
 
-struct ir_value read_bits(const struct block *block, struct row row)
+struct ir_value read_bits(const struct strip *strip, struct row_start row)
 {
-    struct ir *ir = block->frame->ir;
-    struct ir_value bit = bit_number(block, row);
+    struct ir *ir = strip->frame->ir;
+    struct ir_value bit = bit_number(strip, row);
     struct ir_value byte = ir_with(ir, LLVMAShr, bit, 3);
-    if (block->lanes >= 8)
-        return load_bytes(ir, row, byte, block->lanes / 8);
+    if (strip->lanes >= 8)
+        return load_bytes(ir, row, byte, strip->lanes / 8);
     struct ir_value shift = ir_with(ir, LLVMAnd, bit, 7);
     struct ir_value bits = ir_binary(ir, LLVMLShr, load_bytes(ir, row, byte, 1), shift);
-    return ir_with(ir, LLVMAnd, bits, (1 << block->lanes) - 1);
+    return ir_with(ir, LLVMAnd, bits, (1 << strip->lanes) - 1);
 }
 
 /* Bits are written in order. So a write keeps the bits before it in its first byte and clears those
  * after it in its last, and the spare bits at the very end come out 0. */
-void write_bits(const struct block *block, struct row row, enum layout layout, struct ir_value bits)
+void write_bits(const struct strip *strip, struct row_start row, enum layout layout,
+                struct ir_value bits)
 {
-    struct ir *ir = block->frame->ir;
-    struct ir_value bit = bit_number(block, row);
+    struct ir *ir = strip->frame->ir;
+    struct ir_value bit = bit_number(strip, row);
     struct ir_value byte = ir_with(ir, LLVMAShr, bit, 3);
-    int n_bytes = block->lanes / 8;
+    int n_bytes = strip->lanes / 8;
     if (n_bytes && layout == LAYOUT_CONTIGUOUS) {
         store_bytes(ir, row, byte, n_bytes, bits);
         return;
@@ -58,7 +59,7 @@ void write_bits(const struct block *block, struct row row, enum layout layout, s
                 ir_binary(ir, LLVMOr, kept, ir_binary(ir, LLVMShl, bits, shift)));
     if (n_bytes) {
         struct ir_branch spills = ir_if(ir, ir_compare_with(ir, REL_GT, shift, 0));
-        struct ir_value n_stored = ir_binary(ir, LLVMSub, ir_index(ir, block->lanes), shift);
+        struct ir_value n_stored = ir_binary(ir, LLVMSub, ir_index(ir, strip->lanes), shift);
         store_bytes(ir, row, ir_with(ir, LLVMAdd, byte, n_bytes), 1,
                     ir_binary(ir, LLVMLShr, bits, n_stored));
         ir_end_if(ir, &spills);

@@ -1,10 +1,11 @@
-/* How a row is covered by blocks. No access strays past its end. */
+#include "codegen/cpu/row.h"
+
 #include "base/cleanup.h"
-#include "codegen/cpu/strip.h"
+#include "codegen/cpu/member.h"
 
-enum { NARROW_LANES = 8, WORD_LANES = 64 };
+enum { NARROW_LANES = 8 };
 
-/* Compile time grows with the registers that a block goes through. A long expression on wide
+/* Compile time grows with the registers that a strip goes through. A long expression on wide
  * elements fills them with fewer lanes too, so it gets no more than keep it within the budget. */
 static int affordable_lanes(const struct frame *frame)
 {
@@ -12,7 +13,7 @@ static int affordable_lanes(const struct frame *frame)
     const struct kernel_key *key = frame->key;
     int bytes_per_lane = 0, lanes = WORD_LANES;
     for (int i = 0; i < key->n_nodes; i++) {
-        const struct key_node *node = &key->nodes[i];
+        const struct node *node = &key->nodes[i];
         int size = node_n_args(node) ? dtype_size(key->nodes[node->args[0]].dtype) : 0;
         /* A table is read lane by lane: once for 2 bytes, and on each of two paths for more. */
         bool gathers = node->op == NODE_MEMBER && node->form == SET_TABLE && size > 1;
@@ -43,7 +44,7 @@ static int useful_lanes(const struct frame *frame, int node)
         return MAX_LANES;
     int widest = 1;
     for (int i = 0; i <= node; i++) {
-        if (!node_needs(key, node, i))
+        if (!node_needs(key->nodes, node, i))
             continue;
         if (is_search(&key->nodes[i]))
             return MAX_LANES;
@@ -53,11 +54,11 @@ static int useful_lanes(const struct frame *frame, int node)
     return isas[ISA_AVX512].vector_bytes / widest;
 }
 
-int natural_lanes(const struct frame *frame, int node)
+int value_lanes(const struct frame *frame, int node)
 {
     int narrowest[MAX_NODES];
     for (int i = 0; i <= node; i++) {
-        const struct key_node *each = &frame->key->nodes[i];
+        const struct node *each = &frame->key->nodes[i];
         narrowest[i] = has_width(frame, i) ? dtype_size(each->dtype) : 8;
         for (int k = 0; k < node_n_args(each); k++)
             narrowest[i] = (int)min_i64(narrowest[i], narrowest[each->args[k]]);
@@ -67,48 +68,52 @@ int natural_lanes(const struct frame *frame, int node)
     return (int)min_i64(lanes, useful_lanes(frame, node));
 }
 
-/* As many lanes as a register has bytes, so that even a mask of bytes fills one. A strided operand
- * moves lane by lane, and more lanes would only make its code longer. */
-static int widest_lanes(const struct frame *frame)
+/* As many lanes as a register has bytes, so that even a mask of bytes fills one. On NEON, turning
+ * two registers into bits costs hardly more than one. */
+int bit_lanes(const struct frame *frame)
 {
-    const struct kernel_key *key = frame->key;
-    bool is_strided = key->out_layout == LAYOUT_STRIDED && key->sink != SINK_BITS;
-    for (int i = 0; i < key->n_nodes; i++)
-        is_strided |= key->nodes[i].op == NODE_LOAD && key->nodes[i].form == LAYOUT_STRIDED;
-    if (is_strided)
-        return NARROW_LANES;
-    if (store_skips(key) || (frame->only_counts && key_has_narrow_mask(key)))
-        return WORD_LANES;
-    if (key->sink == SINK_STORE)
-        return natural_lanes(frame, key->value);
-    /* On NEON, turning two registers into bits costs hardly more than one. */
-    int lanes = isas[frame->ir->isa].vector_bytes * (frame->ir->isa == ISA_NEON ? 2 : 1);
-    bool moves_stream = sink_has_stream(key->sink) && !frame->only_counts;
-    return moves_stream ? lanes : (int)min_i64(lanes, useful_lanes(frame, key->mask));
+    return isas[frame->ir->isa].vector_bytes * (frame->ir->isa == ISA_NEON ? 2 : 1);
 }
 
-/* Whether a block may start at any column. Packed bits want whole bytes, and streams an order. */
+int mask_lanes(const struct frame *frame, int mask)
+{
+    return (int)min_i64(bit_lanes(frame), useful_lanes(frame, mask));
+}
+
+/* A strided operand moves lane by lane, and more lanes would only make its code longer. */
+static bool has_strided_operand(const struct kernel_key *key)
+{
+    bool is_strided = false;
+    for (int i = 0; i < key->n_outputs; i++)
+        is_strided |= key->outputs[i].layout == LAYOUT_STRIDED && key_sink(key)->takes_value;
+    for (int i = 0; i < key->n_nodes; i++)
+        is_strided |= key->nodes[i].op == NODE_LOAD && key->nodes[i].form == LAYOUT_STRIDED;
+    return is_strided;
+}
+
+/* Whether a strip may start at any column, and overlap another. It may not where order or counts
+ * matter, nor among packed bits, which are read as whole bytes. */
 static bool may_start_anywhere(const struct kernel_key *key)
 {
-    bool may = key->sink == SINK_STORE;
+    bool may = !key_sink(key)->keeps_order && key_sink(key)->merge == MERGE_NOTHING;
     for (int i = 0; i < key->n_nodes; i++)
         may &= key->nodes[i].op != NODE_LOAD || key->nodes[i].dtype != DTYPE_MASK;
     return may;
 }
 
-static void sweep_blocks(const struct frame *frame, void (*visit)(struct block *block),
+static void cover_strips(const struct frame *frame, void (*visit)(struct strip *strip),
                          struct ir_value begin, struct ir_value end, int lanes)
 {
     struct ir_loop cols = ir_for(frame->ir, "cols", begin, end, lanes);
-    visit(&(struct block){ .frame = frame, .col = cols.index, .lanes = lanes });
+    visit(&(struct strip){ .frame = frame, .col = cols.index, .lanes = lanes });
     ir_end_for(frame->ir, &cols);
 }
 
-/* Whole blocks from `begin` on, and then if it may, one that overlaps them and ends with the row.
+/* Whole strips from `begin` on, and then if it may, one that overlaps them and ends with the row.
  * That is a second trip through the same loop, since a copy of it would double the compile. Returns
  * the first column that is left. */
-static struct ir_value sweep_overlapping(const struct frame *frame,
-                                         void (*visit)(struct block *block), struct ir_value begin,
+static struct ir_value cover_overlapping(const struct frame *frame,
+                                         void (*visit)(struct strip *strip), struct ir_value begin,
                                          int lanes)
 {
     struct ir *ir = frame->ir;
@@ -116,8 +121,8 @@ static struct ir_value sweep_overlapping(const struct frame *frame,
     struct ir_variable stop = ir_variable(ir, "stop", ir_with(ir, LLVMAnd, frame->n_cols, -lanes));
     struct ir_loop trips = ir_loop(ir, "trips");
     struct ir_value end = ir_get(ir, stop);
-    sweep_blocks(frame, visit, ir_get(ir, next), end, lanes);
-    end = ir_select(ir, ir_compare(ir, REL_GT, begin, end), begin, end);
+    cover_strips(frame, visit, ir_get(ir, next), end, lanes);
+    end = ir_choose(ir, ir_compare(ir, REL_GT, begin, end), begin, end);
     ir_while(ir, &trips, ir_compare(ir, REL_LT, end, frame->n_cols));
     ir_while(ir, &trips, ir_compare_with(ir, REL_GT, end, 0));
     ir_while(ir, &trips, ir_compare_with(ir, REL_GT, frame->may_repeat, 0));
@@ -127,57 +132,58 @@ static struct ir_value sweep_overlapping(const struct frame *frame,
     return end;
 }
 
-/* With the length known, a store's tail is a block for each bit of it, and has no loop. */
-static void sweep_baked_tail(const struct frame *frame, void (*visit)(struct block *block),
+/* With the length known, a store's tail is a strip for each bit of it, and has no loop. */
+static void cover_baked_tail(const struct frame *frame, void (*visit)(struct strip *strip),
                              int lanes)
 {
     uint32_t n_cols = frame->key->n_cols;
     for (int part = lanes / 2; part; part /= 2)
         if (n_cols & part)
-            visit(&(struct block){ frame, ir_index(frame->ir, n_cols & -(2U * part)), part });
+            visit(&(struct strip){ frame, ir_index(frame->ir, n_cols & -(2U * part)), part });
 }
 
-/* Wide blocks, then narrow ones, then single elements. */
-void sweep_row(const struct frame *frame, void (*visit)(struct block *block))
+/* Wide strips, then narrow ones, then single elements. */
+void cover_row(const struct frame *frame, int lanes, void (*visit)(struct strip *strip))
 {
     struct ir *ir = frame->ir;
     uint32_t n_baked = frame->key->n_cols;
     bool is_free = may_start_anywhere(frame->key);
     struct ir_value begin = ir_index(ir, 0);
-    int lanes = (int)min_i64(widest_lanes(frame), affordable_lanes(frame));
+    lanes = has_strided_operand(frame->key) ? NARROW_LANES
+                                            : (int)min_i64(lanes, affordable_lanes(frame));
     while (lanes > NARROW_LANES && n_baked && (uint32_t)lanes > n_baked)
         lanes /= 2;
     for (; lanes; lanes = lanes > NARROW_LANES ? NARROW_LANES : lanes / 8) {
         struct ir_value end = ir_with(ir, LLVMAnd, frame->n_cols, -lanes);
         if (is_free && !n_baked && lanes > 1)
-            end = sweep_overlapping(frame, visit, begin, lanes);
+            end = cover_overlapping(frame, visit, begin, lanes);
         else if (end.ref != begin.ref) /* or it is baked, and nothing is left for this width */
-            sweep_blocks(frame, visit, begin, end, lanes);
+            cover_strips(frame, visit, begin, end, lanes);
         if (is_free && n_baked) {
-            sweep_baked_tail(frame, visit, lanes);
+            cover_baked_tail(frame, visit, lanes);
             return;
         }
         begin = end;
     }
 }
 
-void sweep_selected(const struct block *block, struct ir_value bits,
-                    void (*visit)(struct block *one, struct ir_loop *loop))
+void visit_true_lanes(const struct strip *strip, struct ir_value bits,
+                      void (*visit)(struct strip *one, struct ir_loop *loop))
 {
-    struct ir *ir = block->frame->ir;
+    struct ir *ir = strip->frame->ir;
     struct ir_variable pending = ir_variable(ir, "pending", bits);
     struct ir_loop loop = ir_loop(ir, "selected");
     bits = ir_get(ir, pending);
     ir_while(ir, &loop, ir_compare_with(ir, REL_LT | REL_GT, bits, 0));
-    visit(&(struct block){ block->frame,
-                           ir_binary(ir, LLVMAdd, block->col, ir_lowest_one(ir, bits)), 1 },
+    visit(&(struct strip){ strip->frame,
+                           ir_binary(ir, LLVMAdd, strip->col, ir_lowest_one(ir, bits)), 1 },
           &loop);
     ir_set(ir, pending, ir_binary(ir, LLVMAnd, bits, ir_with(ir, LLVMSub, bits, 1)));
     ir_end_loop(ir, &loop);
 }
 
-struct ir_value is_sparse(const struct block *block, struct ir_value bits)
+struct ir_value is_sparse(const struct strip *strip, struct ir_value bits)
 {
-    struct ir *ir = block->frame->ir;
-    return ir_compare_with(ir, REL_LT | REL_EQ, ir_count_ones(ir, bits), block->lanes / 16);
+    struct ir *ir = strip->frame->ir;
+    return ir_compare_with(ir, REL_LT | REL_EQ, ir_count_ones(ir, bits), strip->lanes / 16);
 }

@@ -1,6 +1,7 @@
 #include "codegen/cpu/shuffle.h"
 
 #include "base/cleanup.h"
+#include "codegen/cpu/bits.h"
 
 enum strategy {
     SHIFTS, /* whole-register shifts by 1, 2 and 4 lanes, each taken by the lanes a table says */
@@ -50,9 +51,9 @@ static struct ir_array index_table(struct ir *ir, enum direction direction, int 
     return ir_table(ir, "indices", table, (size_t)n_units << lanes);
 }
 
-/* A compress moves each selected lane down by the number of gaps before it, a bit of that number at
+/* A compress moves each true lane down by the number of gaps before it, a bit of that number at
  * a time from the lowest, and then no two lanes ever meet. An expand retraces those moves. For each
- * mask and byte, this has the bit of each shift that it takes, and KEEP if it is not selected. */
+ * mask and byte, this has the bit of each shift that it takes, and KEEP if its lane is false. */
 static struct ir_array shift_table(struct ir *ir, enum direction direction, int lanes, int n_bytes)
 {
     uint8_t table[MAX_ENTRY_BYTES << MAX_TABLE_LANES] = { 0 };
@@ -97,7 +98,7 @@ static struct ir_value shift_lanes(struct ir *ir, enum direction direction, stru
         struct ir_value takes =
             ir_compare_with(ir, REL_EQ, ir_with(ir, LLVMAnd, shifts, shift), shift);
         int first = (direction == COMPRESS ? shift : -shift) * size;
-        bytes = ir_select(ir, takes, ir_slice(ir, bytes, first, bytes.lanes), bytes);
+        bytes = ir_choose(ir, takes, ir_slice(ir, bytes, first, bytes.lanes), bytes);
     }
     return bytes;
 }
@@ -143,7 +144,7 @@ static struct ir_value native(struct ir *ir, const char *intrinsic, struct ir_va
     struct ir_value result = ir_slice(ir, kept, 0, lanes);
     LLVMTypeRef type = LLVMTypeOf(result.ref);
     LLVMValueRef args[] = { ir_slice(ir, moved, 0, lanes).ref, result.ref,
-                            ir_bits_to_mask(ir, bits, lanes).ref };
+                            bits_to_mask(ir, bits, lanes).ref };
     result.ref = ir_intrinsic(ir, intrinsic, &type, 1, args, 3);
     return ir_slice(ir, result, 0, kept.lanes);
 }
@@ -168,13 +169,13 @@ bool shuffle_can_sum(enum isa isa, enum dtype dtype)
 
 /* No table is large enough for 16 lanes. But each takes the byte whose index is its own, less the
  * gaps before it, and four shifts sum those. pshufb keeps to its half, so each has its own load. */
-static struct ir_value expand_by_sums(struct ir *ir, struct ir_value bits, struct ir_array stream,
+static struct ir_value expand_by_sums(struct ir *ir, struct ir_value bits, struct ir_array sequence,
                                       struct ir_value first, struct ir_value kept)
 {
     enum { HALF = SUMMED_LANES / 2 };
-    struct ir_value is_gap = ir_not(ir, ir_bits_to_mask(ir, bits, SUMMED_LANES));
+    struct ir_value is_gap = ir_not(ir, bits_to_mask(ir, bits, SUMMED_LANES));
     struct ir_value zeros = ir_constant(ir, kept.dtype, SUMMED_LANES, 0);
-    struct ir_value sums = ir_select(ir, is_gap, ir_not(ir, zeros), zeros);
+    struct ir_value sums = ir_choose(ir, is_gap, ir_not(ir, zeros), zeros);
     for (int shift = 1; shift < HALF; shift *= 2) {
         int picks[SUMMED_LANES];
         for (int i = 0; i < SUMMED_LANES; i++)
@@ -188,16 +189,16 @@ static struct ir_value expand_by_sums(struct ir *ir, struct ir_value bits, struc
     struct ir_value indices = ir_binary(ir, LLVMAdd, sums, ir_bytes(ir, own, SUMMED_LANES));
     struct ir_value second = ir_binary(ir, LLVMAdd, first, shuffle_count(ir, bits, HALF));
     struct ir_value halves =
-        ir_join(ir, ir_load(ir, stream, first, HALF), ir_load(ir, stream, second, HALF));
-    return ir_select(ir, is_gap, kept, x86_look_up(ir, halves, indices));
+        ir_join(ir, ir_load(ir, sequence, first, HALF), ir_load(ir, sequence, second, HALF));
+    return ir_choose(ir, is_gap, kept, x86_look_up(ir, halves, indices));
 }
 
-struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_array stream,
+struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_array sequence,
                                struct ir_value first, struct ir_value kept)
 {
     if (kept.lanes > shuffle_lanes(ir->isa, kept.dtype))
-        return expand_by_sums(ir, bits, stream, first, kept);
-    struct ir_value dense = ir_load(ir, stream, first, kept.lanes);
+        return expand_by_sums(ir, bits, sequence, first, kept);
+    struct ir_value dense = ir_load(ir, sequence, first, kept.lanes);
     if (choose(ir->isa, dtype_size(kept.dtype)) == NATIVE)
         return native(ir, "llvm.x86.avx512.mask.expand", bits, dense, kept);
     struct ir_value indices = table_entry(ir, EXPAND, bits, kept);
@@ -207,7 +208,7 @@ struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_ar
                            (LLVMValueRef[]){ units.ref, as_register(ir, dense).ref, indices.ref },
                            3, indices);
     else /* KEEP is a sign bit, which is all that a blend looks at */
-        units = ir_select(ir, ir_compare_with(ir, REL_LT, indices, 0), units,
+        units = ir_choose(ir, ir_compare_with(ir, REL_LT, indices, 0), units,
                           permute(ir, EXPAND, dense, indices));
     return ir_reinterpret(ir, units, kept.dtype, kept.lanes);
 }
@@ -275,7 +276,7 @@ struct ir_value shuffle_test_bits(struct ir *ir, const struct ir_value halves[2]
     }
     which_byte = ir_with(ir, LLVMAnd, which_byte, 15);
     struct ir_value byte =
-        ir_select(ir, ir_compare_with(ir, REL_LT, numbers, 128),
+        ir_choose(ir, ir_compare_with(ir, REL_LT, numbers, 128),
                   x86_look_up(ir, halves[0], which_byte), x86_look_up(ir, halves[1], which_byte));
     struct ir_value bit = x86_look_up(ir, ir_bytes(ir, powers, 16), which_bit);
     return ir_compare(ir, REL_EQ, ir_binary(ir, LLVMAnd, byte, bit), bit);

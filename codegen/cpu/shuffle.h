@@ -13,9 +13,9 @@ int shuffle_lanes(enum isa isa, enum dtype dtype);
 enum { SUMMED_LANES = 32 };
 bool shuffle_can_sum(enum isa isa, enum dtype dtype);
 
-/* `kept`, with the elements of `stream` from number `first` on put, in order, where the low bits of
- * `bits` are set. It may read as many as `kept` has lanes. */
-struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_array stream,
+/* `kept`, with the elements of `sequence` from number `first` on put, in order, where the low bits
+ * of `bits` are set. It may read as many as `kept` has lanes. */
+struct ir_value shuffle_expand(struct ir *ir, struct ir_value bits, struct ir_array sequence,
                                struct ir_value first, struct ir_value kept);
 
 /* The lanes of `value` where the low bits of `bits` are set, moved to the front. */

@@ -1,10 +1,27 @@
-/* The store sink. */
+/* Stores a value for each element. A choice, which a fill is too, has quicker ways of its own. */
 #include "base/cleanup.h"
+#include "codegen/cpu/row.h"
+#include "codegen/cpu/sinks.h"
 #include "codegen/cpu/strip.h"
 
-static bool is_leaf(const struct key_node *node)
+static bool is_leaf(const struct node *node)
 {
     return node->op == NODE_LOAD || node->op == NODE_SCALAR;
+}
+
+/* The choice that is the kernel's only output, or NULL. */
+static const struct node *sole_choice(const struct kernel_key *key)
+{
+    const struct node *value = &key->nodes[key->outputs[0].value];
+    return key->n_outputs == 1 && value->op == NODE_CHOOSE ? value : NULL;
+}
+
+static int output_lanes(const struct frame *frame)
+{
+    int lanes = 0;
+    for (int i = 0; i < frame->key->n_outputs; i++)
+        lanes = (int)max_i64(lanes, value_lanes(frame, frame->key->outputs[i].value));
+    return lanes;
 }
 
 /* The lanes to compute at once. A plain choice by a mask of bytes takes one register of its output:
@@ -12,116 +29,121 @@ static bool is_leaf(const struct key_node *node)
 static int group_lanes(const struct frame *frame)
 {
     const struct kernel_key *key = frame->key;
-    const struct key_node *choice = &key->nodes[key->value];
-    if (frame->ir->isa == ISA_AVX2 && choice->op == NODE_SELECT &&
-        key->out_layout == LAYOUT_CONTIGUOUS && is_leaf(&key->nodes[choice->args[0]]) &&
-        is_leaf(&key->nodes[choice->args[1]])) {
-        const struct key_node *mask = key_stored_mask(key, choice->args[2]);
+    const struct node *choice = sole_choice(key);
+    if (frame->ir->isa == ISA_AVX2 && choice && key->outputs[0].layout == LAYOUT_CONTIGUOUS &&
+        is_leaf(&key->nodes[choice->args[0]]) && is_leaf(&key->nodes[choice->args[1]])) {
+        const struct node *mask = node_stored_mask(key->nodes, choice->args[2]);
         if (mask && dtype_size(mask->dtype) == 1)
             return isas[ISA_AVX2].vector_bytes / dtype_size(choice->dtype);
     }
-    return natural_lanes(frame, key->value);
+    return output_lanes(frame);
 }
 
-static void store_block(struct block *block)
+/* Every value is computed before any is stored, since an output may be an input too. */
+static void store_strip(struct strip *strip)
 {
-    const struct frame *frame = block->frame;
-    int lanes = (int)min_i64(group_lanes(frame), block->lanes);
-    for (int first = 0; first < block->lanes; first += lanes) {
-        struct block group = block_part(block, first, lanes);
-        ir_store(frame->ir, frame->out.array, group.col, block_value(&group, frame->key->value));
+    const struct frame *frame = strip->frame;
+    const struct kernel_key *key = frame->key;
+    int lanes = (int)min_i64(group_lanes(frame), strip->lanes);
+    for (int first = 0; first < strip->lanes; first += lanes) {
+        struct strip group = strip_part(strip, first, lanes);
+        struct ir_value values[MAX_OUTPUTS];
+        for (int i = 0; i < key->n_outputs; i++)
+            values[i] = strip_value(&group, key->outputs[i].value);
+        for (int i = 0; i < key->n_outputs; i++)
+            ir_store(frame->ir, frame->rows[i].array, group.col, values[i]);
     }
 }
 
-/* A fill in place need not so much as read the elements that it leaves. To find those in a mask of
- * bytes pays only where elements are much wider. */
-bool store_skips(const struct kernel_key *key)
+/* Whether this is a fill that, in place, skips the elements where its mask is false. Looking for
+ * those in a mask of bytes pays only where the elements are much wider. */
+static bool may_skip(const struct kernel_key *key)
 {
-    const struct key_node *choice = &key->nodes[key->value];
-    if (key->sink != SINK_STORE || choice->op != NODE_SELECT ||
-        key->nodes[choice->args[1]].op != NODE_LOAD)
+    const struct node *choice = sole_choice(key);
+    if (!choice || key->nodes[choice->args[1]].op != NODE_LOAD)
         return false;
-    const struct key_node *mask = key_stored_mask(key, choice->args[2]);
+    const struct node *mask = node_stored_mask(key->nodes, choice->args[2]);
     return mask && 4 * dtype_size(mask->dtype) <= dtype_size(choice->dtype);
 }
 
-static void store_arm(struct block *block, int which)
+static void store_arm(struct strip *strip, int which)
 {
-    const struct frame *frame = block->frame;
-    ir_store(frame->ir, frame->out.array, block->col,
-             block_value(block, frame->key->nodes[frame->key->value].args[which]));
+    const struct frame *frame = strip->frame;
+    ir_store(frame->ir, frame->rows[0].array, strip->col,
+             strip_value(strip, frame->key->nodes[frame->key->outputs[0].value].args[which]));
 }
 
-static void fill_one(struct block *one, struct ir_loop *loop)
+static void fill_one(struct strip *one, struct ir_loop *loop)
 {
     (void)loop;
     store_arm(one, 0);
 }
 
-/* Whether this block and the few before it select nothing. To ask of one block alone would be a
+/* Whether this strip and the few before it are all false. To ask of one strip alone would be a
  * coin toss for the branch predictor, at about one element in a hundred. */
 static struct ir_value is_in_long_gap(const struct frame *frame, struct ir_value bits)
 {
-    enum { MIN_GAP_BLOCKS = 7 };
+    enum { MIN_GAP_STRIPS = 7 };
     struct ir *ir = frame->ir;
     struct ir_value is_empty = ir_resize(ir, ir_compare_with(ir, REL_EQ, bits, 0), DTYPE_INT64);
     struct ir_value history =
-        ir_binary(ir, LLVMOr, ir_with(ir, LLVMShl, ir_get(ir, frame->empty_blocks), 1), is_empty);
-    ir_set(ir, frame->empty_blocks, history);
+        ir_binary(ir, LLVMOr, ir_with(ir, LLVMShl, ir_get(ir, frame->empty_strips), 1), is_empty);
+    ir_set(ir, frame->empty_strips, history);
     return ir_compare_with(ir, REL_EQ,
-                           ir_with(ir, LLVMAnd, ir_not(ir, history), (1 << MIN_GAP_BLOCKS) - 1), 0);
+                           ir_with(ir, LLVMAnd, ir_not(ir, history), (1 << MIN_GAP_STRIPS) - 1), 0);
 }
 
-static void fill_block(struct block *block)
+static void fill_strip(struct strip *strip)
 {
-    const struct frame *frame = block->frame;
+    const struct frame *frame = strip->frame;
     struct ir *ir = frame->ir;
-    if (block->lanes <= 8) {
-        store_block(block);
+    if (strip->lanes <= 8) {
+        store_strip(strip);
         return;
     }
-    int mask = frame->key->nodes[frame->key->value].args[2];
-    struct ir_value bits = block_bits(block, mask);
+    int mask = frame->key->nodes[frame->key->outputs[0].value].args[2];
+    struct ir_value bits = strip_bits(strip, mask);
     struct ir_value in_place = ir_compare_with(ir, REL_GT, frame->in_place, 0);
-    bool is_packed = key_stored_mask(frame->key, mask)->dtype == DTYPE_MASK;
-    struct ir_value skips = is_packed ? is_sparse(block, bits) : is_in_long_gap(frame, bits);
+    bool is_packed = node_stored_mask(frame->key->nodes, mask)->dtype == DTYPE_MASK;
+    struct ir_value skips = is_packed ? is_sparse(strip, bits) : is_in_long_gap(frame, bits);
     struct ir_branch sparse = ir_if(ir, ir_binary(ir, LLVMAnd, in_place, skips));
     if (is_packed)
-        sweep_selected(block, bits, fill_one);
+        visit_true_lanes(strip, bits, fill_one);
     ir_else(ir, &sparse);
-    store_block(block);
+    store_strip(strip);
     ir_end_if(ir, &sparse);
 }
 
-static void store_chosen(struct block *block)
+static void store_chosen(struct strip *strip)
 {
-    store_arm(block, 0);
+    store_arm(strip, 0);
 }
 
-static void store_kept(struct block *block)
+static void store_kept(struct strip *strip)
 {
-    store_arm(block, 1);
+    store_arm(strip, 1);
 }
 
 /* A choice that is the same all along a row reads only one side, and in place leaves the other. */
 static void choose_row(const struct frame *frame, int mask)
 {
     struct ir *ir = frame->ir;
-    struct ir_branch selected = ir_if(ir, selects_row(frame, mask));
-    sweep_row(frame, store_chosen);
-    ir_else(ir, &selected);
+    struct ir_branch chosen = ir_if(ir, row_is_true(frame, mask));
+    cover_row(frame, output_lanes(frame), store_chosen);
+    ir_else(ir, &chosen);
     struct ir_branch elsewhere = ir_if(ir, ir_compare_with(ir, REL_EQ, frame->in_place, 0));
-    sweep_row(frame, store_kept);
+    cover_row(frame, output_lanes(frame), store_kept);
     ir_end_if(ir, &elsewhere);
-    ir_end_if(ir, &selected);
+    ir_end_if(ir, &chosen);
 }
 
 void store_row(const struct frame *frame)
 {
-    const struct kernel_key *key = frame->key;
-    const struct key_node *value = &key->nodes[key->value];
-    if (value->op == NODE_SELECT && key_is_uniform(key, value->args[2]))
-        choose_row(frame, value->args[2]);
+    const struct node *choice = sole_choice(frame->key);
+    if (choice && node_is_uniform(frame->key->nodes, choice->args[2]))
+        choose_row(frame, choice->args[2]);
+    else if (may_skip(frame->key))
+        cover_row(frame, WORD_LANES, fill_strip);
     else
-        sweep_row(frame, store_skips(key) ? fill_block : store_block);
+        cover_row(frame, output_lanes(frame), store_strip);
 }

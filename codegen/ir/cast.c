@@ -1,6 +1,6 @@
-/* Conversions between dtypes. Where a CPU cannot convert halves, LLVM would call a library, so
- * those are spelt out in integers. */
-#include "codegen/cpu/strip.h"
+/* Where a processor cannot convert halves, LLVM would call a library, so those conversions are
+ * spelt out in integers. */
+#include "codegen/ir/cast.h"
 
 /* The bits of float32s. */
 enum {
@@ -26,7 +26,7 @@ static struct ir_value as(struct ir_value x, enum dtype dtype)
 
 static struct ir_value widen_half(struct ir *ir, struct ir_value x)
 {
-    if (x.dtype == DTYPE_FLOAT16 && (isa_includes(ir->isa, ISA_AVX2) || ir->isa == ISA_NEON))
+    if (x.dtype == DTYPE_FLOAT16 && isas[ir->isa].converts_float16)
         return ir_convert(ir, x, DTYPE_FLOAT32);
     struct ir_value bits = ir_resize(ir, as(x, DTYPE_UINT16), DTYPE_INT32);
     struct ir_value high = ir_with(ir, LLVMShl, bits, 16);
@@ -36,10 +36,10 @@ static struct ir_value widen_half(struct ir *ir, struct ir_value x)
     struct ir_value magnitude = ir_with(ir, LLVMAnd, bits, 0x7fff);
     struct ir_value moved = ir_with(ir, LLVMShl, magnitude, 13);
     struct ir_value result = ir_float_binary(ir, LLVMFMul, moved, like(ir, bits, F32_2_TO_112));
-    result = ir_select(ir, ir_compare_with(ir, REL_EQ, magnitude, 0x7c00),
+    result = ir_choose(ir, ir_compare_with(ir, REL_EQ, magnitude, 0x7c00),
                        like(ir, bits, F32_INFINITY), result);
     /* Made quiet, as the instruction does. */
-    result = ir_select(ir, ir_compare_with(ir, REL_GT, magnitude, 0x7c00),
+    result = ir_choose(ir, ir_compare_with(ir, REL_GT, magnitude, 0x7c00),
                        ir_with(ir, LLVMOr, moved, F32_INFINITY | F32_QUIET), result);
     return as(ir_binary(ir, LLVMOr, result, ir_with(ir, LLVMAnd, high, INT32_MIN)), DTYPE_FLOAT32);
 }
@@ -57,9 +57,9 @@ static struct ir_value magnitude_as_float16(struct ir *ir, struct ir_value magni
     struct ir_value normal = drop_bits(ir, ir_with(ir, LLVMSub, magnitude, F32_F16_REBIAS), 13);
     struct ir_value aligned =
         ir_float_binary(ir, LLVMFAdd, magnitude, like(ir, magnitude, F32_HALF));
-    struct ir_value finite = ir_select(ir, ir_compare_with(ir, REL_LT, magnitude, F32_F16_NORMAL),
+    struct ir_value finite = ir_choose(ir, ir_compare_with(ir, REL_LT, magnitude, F32_F16_NORMAL),
                                        ir_with(ir, LLVMSub, aligned, F32_HALF), normal);
-    return ir_select(ir, ir_compare_with(ir, REL_LT, magnitude, F32_F16_OVERFLOW), finite,
+    return ir_choose(ir, ir_compare_with(ir, REL_LT, magnitude, F32_F16_OVERFLOW), finite,
                      like(ir, magnitude, float_infinity(DTYPE_FLOAT16)));
 }
 
@@ -70,7 +70,7 @@ static struct ir_value narrow_to_half(struct ir *ir, struct ir_value x, enum dty
     struct ir_value result =
         dtype == DTYPE_FLOAT16 ? magnitude_as_float16(ir, magnitude) : drop_bits(ir, magnitude, 16);
     uint64_t nan = float_infinity(dtype) | 1U << (dtypes[dtype].fraction_bits - 1);
-    result = ir_select(ir, ir_compare_with(ir, REL_GT, magnitude, F32_INFINITY),
+    result = ir_choose(ir, ir_compare_with(ir, REL_GT, magnitude, F32_INFINITY),
                        like(ir, bits, nan), result);
     struct ir_value sign = ir_with(ir, LLVMAnd, ir_with(ir, LLVMLShr, bits, 16), 0x8000);
     return as(ir_resize(ir, ir_binary(ir, LLVMOr, result, sign), DTYPE_INT16), dtype);
@@ -90,13 +90,13 @@ static struct ir_value round_to_odd(struct ir *ir, struct ir_value x)
     struct ir_value folded = ir_with(ir, LLVMAnd, ir_binary(ir, LLVMOr, x, sticky), ~DROPPED);
     int64_t bias = dtypes[x.dtype].is_signed ? INT64_C(1) << (EXACT_BITS - 1) : 0;
     struct ir_value excess = ir_with(ir, LLVMLShr, ir_with(ir, LLVMAdd, x, bias), EXACT_BITS);
-    return ir_select(ir, ir_compare_with(ir, REL_EQ, excess, 0), x, folded);
+    return ir_choose(ir, ir_compare_with(ir, REL_EQ, excess, 0), x, folded);
 }
 
 static struct ir_value convert(struct ir *ir, struct ir_value x, enum dtype dtype)
 {
     bool is_long = x.dtype == DTYPE_INT64 || x.dtype == DTYPE_UINT64;
-    if (ir->isa == ISA_NEON && is_long && dtype == DTYPE_FLOAT32)
+    if (isas[ir->isa].rounds_int64_twice && is_long && dtype == DTYPE_FLOAT32)
         x = round_to_odd(ir, x);
     return ir_convert(ir, x, dtype);
 }
@@ -104,7 +104,7 @@ static struct ir_value convert(struct ir *ir, struct ir_value x, enum dtype dtyp
 struct ir_value cast_value(struct ir *ir, struct ir_value x, enum dtype dtype)
 {
     if (x.dtype == DTYPE_MASK)
-        return ir_select(ir, x, ir_constant(ir, dtype, x.lanes, dtype_one(dtype)),
+        return ir_choose(ir, x, ir_constant(ir, dtype, x.lanes, dtype_one(dtype)),
                          ir_constant(ir, dtype, x.lanes, 0));
     if (is_half(x.dtype))
         x = widen_half(ir, x);

@@ -18,6 +18,16 @@ void ir_fini(struct ir *ir)
     LLVMContextDispose(ir->context);
 }
 
+bool llvm_succeeded(LLVMErrorRef failure, const char *action, struct error *err)
+{
+    if (!failure)
+        return true;
+    char *message = LLVMGetErrorMessage(failure);
+    error_set(err, ERR_COMPILE, "LLVM cannot %s the kernel: %s", action, message);
+    LLVMDisposeErrorMessage(message);
+    return false;
+}
+
 static LLVMTypeRef with_lanes(LLVMTypeRef element, int lanes)
 {
     return lanes ? LLVMVectorType(element, lanes) : element;
@@ -29,7 +39,7 @@ LLVMTypeRef ir_type(struct ir *ir, enum dtype dtype, int lanes)
     return with_lanes(LLVMIntTypeInContext(ir->context, n_bits), lanes);
 }
 
-static LLVMBasicBlockRef new_block(struct ir *ir, const char *name)
+static LLVMBasicBlockRef new_label(struct ir *ir, const char *name)
 {
     return LLVMAppendBasicBlockInContext(ir->context, ir->function, name);
 }
@@ -41,7 +51,7 @@ static void continue_in(struct ir *ir, LLVMBasicBlockRef block)
     LLVMPositionBuilderAtEnd(ir->builder, block);
 }
 
-static void add_attribute(struct ir *ir, const char *name, const char *value)
+void ir_add_attribute(struct ir *ir, const char *name, const char *value)
 {
     LLVMAttributeRef attribute =
         value ? LLVMCreateStringAttribute(ir->context, name, strlen(name), value, strlen(value))
@@ -50,17 +60,13 @@ static void add_attribute(struct ir *ir, const char *name, const char *value)
     LLVMAddAttributeAtIndex(ir->function, LLVMAttributeFunctionIndex, attribute);
 }
 
-LLVMValueRef ir_begin_function(struct ir *ir, const char *name, const char *tune_cpu)
+LLVMValueRef ir_begin_function(struct ir *ir, const char *name)
 {
     LLVMTypeRef argument = LLVMPointerTypeInContext(ir->context, 0);
     LLVMTypeRef type = LLVMFunctionType(ir_type(ir, DTYPE_INT64, 0), &argument, 1, false);
     ir->function = LLVMAddFunction(ir->module, name, type);
-    add_attribute(ir, "nounwind", NULL);
-    add_attribute(ir, "tune-cpu", tune_cpu);
-    /* Without these, LLVM splits 512-bit vectors in two for most CPUs that have them. */
-    add_attribute(ir, "prefer-vector-width", "512");
-    add_attribute(ir, "min-legal-vector-width", "512");
-    LLVMPositionBuilderAtEnd(ir->builder, new_block(ir, "entry"));
+    ir_add_attribute(ir, "nounwind", NULL);
+    LLVMPositionBuilderAtEnd(ir->builder, new_label(ir, "entry"));
     return LLVMGetParam(ir->function, 0);
 }
 
@@ -199,7 +205,7 @@ struct ir_value ir_compare_with(struct ir *ir, int relation, struct ir_value a, 
     return ir_compare(ir, relation, a, ir_constant(ir, a.dtype, a.lanes, (uint64_t)b));
 }
 
-struct ir_value ir_select(struct ir *ir, struct ir_value mask, struct ir_value a, struct ir_value b)
+struct ir_value ir_choose(struct ir *ir, struct ir_value mask, struct ir_value a, struct ir_value b)
 {
     a.ref = LLVMBuildSelect(ir->builder, mask.ref, a.ref, b.ref, "");
     return a;
@@ -466,8 +472,8 @@ void ir_set(struct ir *ir, struct ir_variable variable, struct ir_value value)
 
 struct ir_branch ir_if(struct ir *ir, struct ir_value condition)
 {
-    LLVMBasicBlockRef then = new_block(ir, "then");
-    struct ir_branch branch = { new_block(ir, "else"), new_block(ir, "end_if") };
+    LLVMBasicBlockRef then = new_label(ir, "then");
+    struct ir_branch branch = { new_label(ir, "else"), new_label(ir, "end_if") };
     LLVMBuildCondBr(ir->builder, condition.ref, then, branch.otherwise);
     continue_in(ir, then);
     return branch;
@@ -490,7 +496,7 @@ void ir_end_if(struct ir *ir, struct ir_branch *branch)
 
 struct ir_loop ir_loop(struct ir *ir, const char *name)
 {
-    struct ir_loop loop = { .head = new_block(ir, name), .done = new_block(ir, "end_loop") };
+    struct ir_loop loop = { .head = new_label(ir, name), .done = new_label(ir, "end_loop") };
     LLVMBuildBr(ir->builder, loop.head);
     continue_in(ir, loop.head);
     return loop;
@@ -498,7 +504,7 @@ struct ir_loop ir_loop(struct ir *ir, const char *name)
 
 void ir_while(struct ir *ir, struct ir_loop *loop, struct ir_value condition)
 {
-    LLVMBasicBlockRef body = new_block(ir, "body");
+    LLVMBasicBlockRef body = new_label(ir, "body");
     LLVMBuildCondBr(ir->builder, condition.ref, body, loop->done);
     continue_in(ir, body);
 }
@@ -514,7 +520,7 @@ struct ir_loop ir_for(struct ir *ir, const char *name, struct ir_value begin, st
                       int step)
 {
     struct ir_loop loop = {
-        .head = new_block(ir, name), .done = new_block(ir, "end_for"), .end = end, .step = step
+        .head = new_label(ir, name), .done = new_label(ir, "end_for"), .end = end, .step = step
     };
     LLVMBasicBlockRef before = LLVMGetInsertBlock(ir->builder);
     LLVMBuildCondBr(ir->builder, ir_compare(ir, REL_LT, begin, end).ref, loop.head, loop.done);

@@ -1,5 +1,5 @@
 /* A small builder over the LLVM C API. It alone chooses predicates, states alignment, declares
- * intrinsics and wires blocks. One thread.
+ * intrinsics and wires branches. One thread.
  *
  * Every value is held as an integer of its dtype's width, so moving a float never changes its bits.
  */
@@ -8,6 +8,7 @@
 #include "kernel/key.h"
 
 #include <llvm-c/Core.h>
+#include <llvm-c/Error.h>
 
 enum { MAX_LANES = 64 };
 
@@ -36,8 +37,13 @@ struct ir_array {
 void ir_init(struct ir *ir, enum isa isa);
 void ir_fini(struct ir *ir);
 
+/* Consumes an LLVM error, if it is one, and reports it as "LLVM cannot <action> the kernel". */
+bool llvm_succeeded(LLVMErrorRef failure, const char *action, struct error *err);
+
 /* Starts `int64_t name(const void *)`, and returns its argument. */
-LLVMValueRef ir_begin_function(struct ir *ir, const char *name, const char *tune_cpu);
+LLVMValueRef ir_begin_function(struct ir *ir, const char *name);
+/* Of the function that is being written. `value` may be NULL. */
+void ir_add_attribute(struct ir *ir, const char *name, const char *value);
 void ir_return(struct ir *ir, struct ir_value value);
 
 LLVMTypeRef ir_type(struct ir *ir, enum dtype dtype, int lanes);
@@ -64,7 +70,7 @@ struct ir_value ir_not(struct ir *ir, struct ir_value a);
 struct ir_value ir_compare(struct ir *ir, int relation, struct ir_value a, struct ir_value b);
 struct ir_value ir_compare_with(struct ir *ir, int relation, struct ir_value a, int64_t b);
 
-struct ir_value ir_select(struct ir *ir, struct ir_value mask, struct ir_value a,
+struct ir_value ir_choose(struct ir *ir, struct ir_value mask, struct ir_value a,
                           struct ir_value b);
 
 /* Truncates an integer or mask, or extends it as its own sign says. */
@@ -90,10 +96,6 @@ struct ir_value ir_float_binary(struct ir *ir, LLVMOpcode opcode, struct ir_valu
 /* Unsigned. */
 struct ir_value ir_minimum(struct ir *ir, struct ir_value a, struct ir_value b);
 struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a);
-
-/* A mask as the low bits of an int64, lane 0 lowest, and back (bits.c). */
-struct ir_value ir_mask_to_bits(struct ir *ir, struct ir_value mask);
-struct ir_value ir_bits_to_mask(struct ir *ir, struct ir_value bits, int lanes);
 
 struct ir_value ir_count_ones(struct ir *ir, struct ir_value bits);
 struct ir_value ir_lowest_one(struct ir *ir, struct ir_value non_zero_bits);

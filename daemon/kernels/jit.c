@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "daemon/process/log.h"
+#include "runtime/launch.h"
 
 /* A flight is the search for one key that is not in memory, with all who wait for it. It looks in
  * the cache on disk, and on a miss compiles the kernel and stores it. It lands when its waiters get
@@ -48,7 +49,7 @@ static void land_image(struct flight *flight)
         flight->image.failed
             ? -1
             : memfd_new_constant("opkiln-kernel", flight->image.data, flight->image.size, &err);
-    AUTO_KERNEL struct kernel *kernel = fd < 0 ? NULL : kernel_map(&flight->key, fd, &err);
+    AUTO_KERNEL struct kernel *kernel = fd < 0 ? NULL : kernel_load(&flight->key, fd, &err);
     if (kernel)
         kernel_table_add(&flight->jit->memory, kernel);
     if (kernel && flight->is_from_disk)

@@ -28,18 +28,21 @@ static void put_axes(struct text *reply, const char *key, int rank, const int64_
     json_end(reply, ']');
 }
 
-static void put_operands(struct text *reply, const struct record *record,
-                         const struct launch *launch, int n_operands)
+static void put_operands(struct text *reply, const struct program *program,
+                         const struct launch *launch)
 {
+    const struct plan *plan = launch->plan;
+    int first = sink_is_elementwise(plan_sink(plan)) ? 0 : plan->n_outputs;
     json_begin(reply, "operands", '[');
-    for (int i = !sink_is_elementwise(launch->sink); i < n_operands; i++) {
-        const struct launch_operand *operand = &launch->operands[i];
+    for (int i = first; !plan_is_empty(plan) && i < plan->axes.n_operands; i++) {
+        const struct plan_operand *operand = &plan->operands[i];
         json_begin(reply, NULL, '{');
         json_put_string(reply, "name",
-                        i ? record->input_names[operand->input] : record->output_name);
+                        i < plan->n_outputs ? program->output_names[i]
+                                            : program->input_names[operand->input]);
         json_put_string(reply, "dtype",
                         operand->dtype == DTYPE_MASK ? "bits" : dtypes[operand->dtype].name);
-        put_axes(reply, "strides", launch->rank, operand->strides);
+        put_axes(reply, "strides", launch->axes->rank, launch->axes->strides[i]);
         json_end(reply, '}');
     }
     json_end(reply, ']');
@@ -48,11 +51,11 @@ static void put_operands(struct text *reply, const struct record *record,
 static void put_scalars(struct text *reply, const struct plan *plan)
 {
     json_begin(reply, "scalars", '[');
-    for (int i = 0; i < plan->key.n_nodes; i++) {
-        const struct key_node *node = &plan->key.nodes[i];
+    for (int i = 0; i < plan->n_nodes; i++) {
+        const struct node *node = &plan->nodes[i];
         if (node->op != NODE_SCALAR)
             continue;
-        uint64_t bits = plan->launch.scalars[node->detail];
+        uint64_t bits = plan->scalars[node->detail];
         struct scalar value = dtype_is_float(node->dtype)
                                   ? scalar_real(float_decode(node->dtype, bits))
                                   : scalar_integer(integer_wrap(node->dtype, bits));
@@ -67,34 +70,36 @@ static const char *dtype_name(int dtype)
     return dtype_is_valid(dtype) ? dtypes[dtype].name : "other";
 }
 
-static void put_plan(struct text *reply, const struct record *record, const struct plan *plan)
+static void put_plan(struct text *reply, const struct served_request *served)
 {
-    const struct dtype_row *row = plan->row < 0 ? NULL : &record->rows[plan->row];
+    const struct record *record = served->request.record;
+    const struct plan *plan = &served->plan;
+    const struct launch *launch = &served->launch;
     json_begin(reply, "plan", '{');
     json_begin(reply, "row", '[');
-    for (int i = 0; row && i <= record->n_inputs; i++)
+    for (int i = 0; plan->dtype_row >= 0 && i < record_n_operands(record); i++)
         json_put_string(reply, NULL,
-                        dtype_name(i < record->n_inputs ? row->inputs[i] : row->output));
+                        dtype_name(record_dtype_row(record, plan->dtype_row)[i].dtype));
     json_end(reply, ']');
-    json_put_string(reply, "dtype", dtypes[plan->result.dtype].name);
-    struct shape shape = plan->result.shape;
-    if (plan_selects(plan))
+    json_put_string(reply, "dtype", dtypes[plan->outputs[0].result.dtype].name);
+    struct shape shape = plan->outputs[0].result.shape;
+    if (plan_compresses(plan))
         shape.extents[0] = -1;
     json_put_ints(reply, "shape", shape.rank, shape.extents);
-    json_put_string(reply, "format", formats[plan->result.format].name);
-    json_put_int(reply, "elements", plan->launch.n_elems);
+    json_put_string(reply, "format", formats[plan->outputs[0].result.format].name);
+    json_put_int(reply, "elements", plan->axes.n_elems);
 
-    bool has_kernel = plan->launch.n_elems > 0;
-    put_axes(reply, "extents", has_kernel ? plan->launch.rank : 0, plan->launch.extents);
-    put_operands(reply, record, &plan->launch, has_kernel ? plan->launch.n_operands : 0);
+    bool has_kernel = !plan_is_empty(plan);
+    put_axes(reply, "extents", has_kernel ? launch->axes->rank : 0, launch->axes->extents);
+    put_operands(reply, served->request.program, launch);
     put_scalars(reply, plan);
     if (has_kernel) {
         AUTO_TEXT struct text description = { 0 };
-        key_describe(&plan->key, &description);
+        key_describe(&launch->key, &description);
         json_put_string(reply, "kernel", text_string(&description));
         reply->failed |= description.failed;
     }
-    put_target(reply, plan->key.target);
+    put_target(reply, launch->key.target);
     json_end(reply, '}');
 }
 
@@ -120,9 +125,9 @@ static void on_listed(struct compile_task *task, const struct compiled *result,
     }
     const struct record *record = explanation->served.request.record;
     struct text *reply = call_reply(call);
-    if (!lone_expression_text(record))
+    if (record)
         json_put_raw(reply, "record", record_definition(record));
-    put_plan(reply, record, &explanation->served.plan);
+    put_plan(reply, &explanation->served);
     put_listing(reply, result);
     explanation_free(explanation);
     call_finish(call);
@@ -139,11 +144,11 @@ bool method_explain(struct call *call, struct error *err)
         explanation_free(explanation);
         return false;
     }
-    const struct plan *plan = &explanation->served.plan;
     explanation->call = call;
-    explanation->task =
-        (struct compile_task){ .key = &plan->key, .wants_listing = true, .done = on_listed };
-    if (plan->launch.n_elems == 0)
+    explanation->task = (struct compile_task){ .key = &explanation->served.launch.key,
+                                               .wants_listing = true,
+                                               .done = on_listed };
+    if (plan_is_empty(&explanation->served.plan))
         on_listed(&explanation->task, &(struct compiled){ .parts = { "", "" } }, NULL);
     else
         workers_submit(&service_of(call)->jit.workers, &explanation->task, user->uid);

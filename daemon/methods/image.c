@@ -10,15 +10,27 @@
 struct image_call {
     struct call *call;
     struct jit_waiter waiter;
+    uint32_t abi; /* the client's */
 };
+
+/* Every ABI that is served has the same images, but a client checks for its own number. */
+static int copy_image(const struct image_header *image, uint32_t abi, struct error *err)
+{
+    AUTO_FREE struct image_header *copy = malloc(image->size);
+    if (!copy) {
+        (void)fail_memory(err);
+        return -1;
+    }
+    memcpy(copy, image, image->size);
+    copy->abi = abi;
+    return memfd_new_constant("opkiln-kernel", copy, copy->size, err);
+}
 
 static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const struct error *err)
 {
     AUTO_FREE struct image_call *pending = CONTAINER_OF(waiter, struct image_call, waiter);
     struct error failure;
-    int fd = kernel
-                 ? memfd_new_constant("opkiln-kernel", kernel->image, kernel->image->size, &failure)
-                 : -1;
+    int fd = kernel ? copy_image(kernel->image, pending->abi, &failure) : -1;
     if (fd < 0) {
         call_fail(pending->call, kernel ? &failure : err);
         return;
@@ -35,7 +47,7 @@ bool method_get_image(struct call *call, struct error *err)
     if (!json_get_int(call->parameters, "abi", REQUIRED, &abi, err) ||
         !json_get_string(call->parameters, "key", REQUIRED, &encoded, err))
         return false;
-    if (abi != LAUNCH_ABI)
+    if (abi < OLDEST_LAUNCH_ABI || abi > LAUNCH_ABI)
         return fail(err, ERR_VERSION,
                     "the client has launch ABI %" PRId64
                     " and the daemon has %d; run `opkiln stop`, "
@@ -44,14 +56,15 @@ bool method_get_image(struct call *call, struct error *err)
 
     AUTO_TEXT struct text bytes = { 0 };
     struct kernel_key key;
-    if (!base64_decode(&bytes, encoded, err) || !key_decode(&key, bytes.data, bytes.size, err))
+    if (!base64_decode(&bytes, encoded, err) ||
+        !(abi == LAUNCH_ABI ? key_decode : key_decode_abi_2)(&key, bytes.data, bytes.size, err))
         return false;
     key.target = call->connection->target;
 
     struct image_call *pending = malloc(sizeof *pending);
     if (!pending)
         return fail_memory(err);
-    *pending = (struct image_call){ .call = call, .waiter = { on_kernel, call->connection->user } };
+    *pending = (struct image_call){ call, { on_kernel, call->connection->user }, (uint32_t)abi };
     jit_get(&service_of(call)->jit, &key, &pending->waiter);
     return true;
 }
@@ -103,7 +116,7 @@ bool method_warm(struct call *call, struct error *err)
     AUTO(served_request_fini) struct served_request served;
     if (!served_request_init(&served, call, DESCRIPTIONS_ONLY, err))
         return false;
-    if (served.plan.launch.n_elems == 0) {
+    if (plan_is_empty(&served.plan)) {
         json_put_bool(call_reply(call), "compiled", false);
         call_finish(call);
         return true;
@@ -112,6 +125,6 @@ bool method_warm(struct call *call, struct error *err)
     if (!pending)
         return fail_memory(err);
     *pending = (struct warm_call){ call, { on_warmed, call->connection->user } };
-    jit_get(&service_of(call)->jit, &served.plan.key, &pending->waiter);
+    jit_get(&service_of(call)->jit, &served.launch.key, &pending->waiter);
     return true;
 }

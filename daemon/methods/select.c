@@ -91,7 +91,7 @@ static void put_candidate(struct text *reply, const struct selection *selection,
                           const struct candidate *candidate)
 {
     json_begin(reply, NULL, '{');
-    json_put_int(reply, "row", candidate->row);
+    json_put_int(reply, "row", candidate->dtype_row);
     json_begin(reply, "cells", '[');
     for (int i = 0; i < selection->n_bound; i++) {
         const struct bound *bound = &selection->bound[i];
@@ -118,7 +118,7 @@ static void put_selection(struct text *reply, const struct selection *selection,
     json_put_raw(reply, "record", definition);
     json_put_bool(reply, "dynamic", select_call_is_dynamic(selection->call));
     if (selection->chosen)
-        json_put_int(reply, "row", selection->chosen->row);
+        json_put_int(reply, "row", selection->chosen->dtype_row);
     put_operands(reply, selection);
     json_begin(reply, "notes", '[');
     for (size_t at = 0; at < notes->size; at += strlen(notes->data + at) + 1)

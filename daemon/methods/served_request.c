@@ -1,5 +1,7 @@
 #include "daemon/methods/served_request.h"
 
+#include "ops/expr/parse.h"
+#include "ops/plan/planner.h"
 #include "proto/tensor_json.h"
 
 #include <inttypes.h>
@@ -73,42 +75,54 @@ static bool read_inputs(struct reader *reader, const cJSON *inputs, struct serve
     const cJSON *json;
     int i = 0;
     cJSON_ArrayForEach (json, inputs) {
-        struct input spare, *input = request_input(request, i, &spare);
-        reader->reshape_type = request_reshape_type(request, i);
+        struct input spare, *input = request_value(request, i, &spare);
+        reader->reshape_type = request_value_reshape_type(request, i);
         if (!read_input(reader, json, input, &served->inline_inputs[i], err) ||
-            (input == &spare && !request_input_to_attr(request, i, input, err)))
-            return request_fail(request, request_input_name(request, i), err);
+            (input == &spare && !request_value_to_attr(request, i, input, err)))
+            return request_fail(request, request_value_name(request, i), err);
         i++;
     }
     return true;
 }
 
-/* The operator's, which was fetched before the call began, or the expression's own. */
-static const struct record *find_record(struct served_request *served, const struct call *call,
-                                        int n_inputs, struct error *err)
+static bool parse_expression(struct served_request *served, const char *expression,
+                             const cJSON *listed, int n_inputs, struct error *err)
 {
-    const char *expression = NULL, *names[MAX_INPUTS] = { 0 };
-    const cJSON *listed = NULL, *name;
-    if (!json_get_string(call->parameters, "expression", OPTIONAL, &expression, err) ||
-        !json_get_array(call->parameters, "names", OPTIONAL, &listed, err))
-        return NULL;
-    if (call->record && !expression && !listed)
-        return call->record->record;
-
+    const char *names[MAX_INPUTS] = { 0 };
+    const cJSON *name;
     int n_names = 0;
     cJSON_ArrayForEach (name, listed)
         if (n_names++ < MAX_INPUTS)
             names[n_names - 1] = cJSON_GetStringValue(name);
+    if (!expression)
+        return fail(err, ERR_ARGUMENT, "field 'op' is missing, and there is no 'expression'");
+    if (n_names != n_inputs)
+        return fail(err, ERR_ARGUMENT, "the expression has %d inputs, but %d names", n_inputs,
+                    n_names);
+    return program_of_expression(&served->expression, expression, names, (size_t)n_names, err);
+}
+
+/* Of the operator's record, which was fetched before the call began, or of the expression. */
+static bool start_request(struct served_request *served, const struct call *call, int n_inputs,
+                          struct error *err)
+{
+    const char *expression = NULL, *rules_name = rules_names[RULES_NUMPY];
+    const cJSON *names = NULL;
+    enum rules rules;
+    if (!json_get_string(call->parameters, "expression", OPTIONAL, &expression, err) ||
+        !json_get_array(call->parameters, "names", OPTIONAL, &names, err) ||
+        !json_get_string(call->parameters, "rules", OPTIONAL, &rules_name, err) ||
+        !rules_parse(rules_name, &rules, err))
+        return false;
+    if (call->record && (expression || names))
+        return fail(err, ERR_ARGUMENT, "give 'op', or 'expression' and 'names', not both");
     if (call->record)
-        error_set(err, ERR_ARGUMENT, "give 'op', or 'expression' and 'names', not both");
-    else if (!expression)
-        error_set(err, ERR_ARGUMENT, "field 'op' is missing, and there is no 'expression'");
-    else if (n_names != n_inputs)
-        error_set(err, ERR_ARGUMENT, "the expression has %d inputs, but %d names", n_inputs,
-                  n_names);
-    else if (lone_expression_init(&served->lone, expression, names, (size_t)n_names, err))
-        return &served->lone.record;
-    return NULL;
+        return request_of_record(&served->request, call->record->record, (size_t)n_inputs, rules,
+                                 err);
+    if (!parse_expression(served, expression, names, n_inputs, err))
+        return false;
+    request_of_program(&served->request, &served->expression, rules);
+    return true;
 }
 
 static bool read_attrs(const cJSON *parameters, struct request *request, struct error *err)
@@ -137,14 +151,14 @@ static bool read_output(const struct reader *reader, const cJSON *parameters,
         return false;
     if (out && dtype)
         return fail(err, ERR_ARGUMENT, "give 'out' or 'out_dtype', not both");
-    request->has_out = out != NULL;
+    request->has_outs = out != NULL;
     if (!json_get_bool(parameters, "only_count", OPTIONAL, &request->only_counts, err))
         return false;
     if (out && request->only_counts)
         return fail(err, ERR_ARGUMENT, "give 'out' or 'only_count', not both");
     if (out)
-        return read_tensor(reader, out, &request->out, NULL, err);
-    return !dtype || dtype_parse(dtype, &request->out.dtype, err);
+        return read_tensor(reader, out, &request->outs[0], NULL, err);
+    return !dtype || dtype_parse(dtype, &request->outs[0].dtype, err);
 }
 
 bool served_request_init(struct served_request *served, const struct call *call,
@@ -153,31 +167,26 @@ bool served_request_init(struct served_request *served, const struct call *call,
     memset(served->inline_inputs, 0, sizeof served->inline_inputs);
     struct reader reader = { call->connection, contents };
     const cJSON *parameters = call->parameters, *inputs = NULL;
-    const char *rules_name = rules_names[RULES_NUMPY];
-    enum rules rules;
-    if (!json_get_array(parameters, "inputs", REQUIRED, &inputs, err))
-        return false;
-    const struct record *record = find_record(served, call, cJSON_GetArraySize(inputs), err);
     struct request *request = &served->request;
-    if (!record || !json_get_string(parameters, "rules", OPTIONAL, &rules_name, err) ||
-        !rules_parse(rules_name, &rules, err) ||
-        !request_init(request, record, (size_t)cJSON_GetArraySize(inputs), rules, err) ||
+    if (!json_get_array(parameters, "inputs", REQUIRED, &inputs, err) ||
+        !start_request(served, call, cJSON_GetArraySize(inputs), err) ||
         !json_get_bool(parameters, "static_shape", OPTIONAL, &request->static_shape, err) ||
         !read_inputs(&reader, inputs, served, err))
         return false;
-    reader.reshape_type = record->reshape_types[record->n_inputs];
+    reader.reshape_type = request_output_reshape_type(request, 0);
     if (!read_output(&reader, parameters, request, err))
-        return request_fail(request, record->output_name, err);
+        return request_fail(request, request->program->output_names[0], err);
     if (!read_attrs(parameters, request, err))
         return request_fail(request, NULL, err);
-    if (!plan_make(&served->plan, request, err))
+    if (!plan_make(&served->plan, request, err) ||
+        !launch_init(&served->launch, &served->plan, request, err))
         return false;
-    if (request->only_counts && !plan_selects(&served->plan))
+    if (request->only_counts && !plan_compresses(&served->plan))
         return fail(err, ERR_ARGUMENT,
                     "%s: 'only_count' is for a result whose length depends on the data",
-                    record->op_name);
+                    request->program->name);
     served->has_inline_out = !request->only_counts && !is_placed(tree_get(parameters, "out"));
-    served->plan.key.target = call->connection->target;
+    served->launch.key.target = call->connection->target;
     return true;
 }
 

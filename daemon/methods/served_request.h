@@ -3,14 +3,15 @@
 #pragma once
 
 #include "daemon/rpc/call.h"
-#include "ops/plan/plan.h"
+#include "runtime/launch.h"
 
 struct served_request {
     struct request request;
-    struct plan plan; /* with the connection's target */
+    struct plan plan;
+    struct launch launch; /* with the connection's target */
     bool has_inline_out;
     struct text inline_inputs[MAX_INPUTS + MAX_ATTRS];
-    struct lone_expression lone;
+    struct program expression;
 };
 
 enum contents { WITH_CONTENTS, DESCRIPTIONS_ONLY };

@@ -5,7 +5,7 @@
 #include "base/version.h"
 #include "daemon/process/log.h"
 #include "daemon/process/systemd.h"
-#include "runtime/cpu/pool.h"
+#include "runtime/limits.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -229,6 +229,6 @@ bool config_read(struct config *config, int argc, char **argv, struct error *err
     struct target target;
     config->cpu = env_get("OPKILN_CPU");
     return target_parse(config->cpu, isa_of_host(), &target, err) &&
-           pool_default_threads(&config->n_threads, err) && find_socket(socket, config, err) &&
+           limits_default_threads(&config->n_threads, err) && find_socket(socket, config, err) &&
            find_state_dir(state_dir, config, err) && find_worker(config->worker_path, err);
 }

@@ -1,6 +1,7 @@
 #include "daemon/rpc/sets.h"
 
 #include "base/cleanup.h"
+#include "ops/plan/members.h"
 #include "proto/interface.h"
 
 #include <inttypes.h>
@@ -50,7 +51,7 @@ void sets_fini(struct sets *sets)
 bool sets_add(struct sets *sets, struct view *given, int64_t *handle, void **members,
               struct error *err)
 {
-    if (!set_trim_members(given, err))
+    if (!members_trim(given, err))
         return false;
     if (sets->n_sets == MAX_PREPARED_SETS ||
         given->n_elems > MAX_PREPARED_MEMBERS - sets->n_members)

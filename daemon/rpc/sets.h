@@ -20,7 +20,7 @@ struct sets {
 };
 
 /* Adds a set with room for the members of `given`, after trimming that view with
- * set_trim_members(). Copy them to `members`, densely, before the call ends. */
+ * members_trim(). Copy them to `members`, densely, before the call ends. */
 bool sets_add(struct sets *sets, struct view *given, int64_t *handle, void **members,
               struct error *err);
 

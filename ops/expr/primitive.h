@@ -1,41 +1,69 @@
-/* The table of operations: what records name by `kernel_name`, and expressions by a function or a
- * symbol. Any thread. */
+/* The table of primitives: the operations that have C behind them. An expression names one by a
+ * function or a symbol, and a record by its `kernel_name`. Any thread. */
 #pragma once
 
 #include "base/scalar.h"
 
-struct builder;
-struct term;
-
-enum { MAX_OP_ARGS = 4 };
+enum { MAX_PRIMITIVE_ARGS = 12 };
 
 /* From the loosest. */
 enum binding { BINDS_COMPARISON, BINDS_OR, BINDS_XOR, BINDS_AND, BINDS_UNARY };
 
-struct op {
+/* The planner's function that turns a primitive into nodes (ops/plan/lower.c). Where several
+ * primitives share one, the comment says what their `variant` is. */
+enum lowering {
+    LOWER_COMPARISON, /* the `enum relation`s for which it holds */
+    LOWER_LOGIC,      /* an `enum node_op` */
+    LOWER_CLASS,      /* an `enum float_class` */
+    LOWER_REDUCTION,  /* an `enum reduction` */
+    LOWER_NEGATION,
+    LOWER_ISIN,
+    LOWER_WHERE,
+    LOWER_MASKED_FILL,
+    LOWER_MASKED_SCATTER,
+    LOWER_MASKED_SELECT,
+    LOWER_NONZERO,
+    LOWER_PACKBITS,
+    LOWER_UNPACKBITS,
+    LOWER_COMPARE_SCALAR,
+    LOWER_TRANS_DATA,
+    N_LOWERINGS
+};
+
+enum float_class { CLASS_NAN, CLASS_INFINITE, CLASS_FINITE };
+
+struct primitive {
     const char *name;     /* its built-in record's; NULL for what only expressions have */
     const char *function; /* in expressions; NULL for what is not a function there */
     /* A letter for each input: `t` a tensor, `s` a scalar, `a` either, `n` a tensor that is an
      * input of the request, and `m` members: that, a scalar, a list or a prepared set. */
     const char *inputs;
-    const char
-        *arg_names[MAX_OP_ARGS]; /* the inputs, then attributes, which are optional scalars */
-    /* Admits the arguments, and adds what computes `result` from them to the plan. */
-    bool (*lower)(struct builder *b, const struct op *op, struct term *args, struct term *result,
-                  struct error *err);
-    int variant; /* tells apart the rows that share `lower` */
+    const char *arg_names[MAX_PRIMITIVE_ARGS]; /* the inputs, then the options */
+    enum lowering lowering;
+    int variant;
     const char *symbol;
     enum binding binding;
     const char *mode; /* a comparison's name in CompareScalar */
 };
 
-/* By its record's name, as written or in snake case. These are NULL where there is none. */
-const struct op *op_find(const char *name);
-const struct op *op_find_function(const char *name, struct error *err);
-const struct op *op_find_symbol(const char *symbol, enum binding binding);
-const struct op *op_find_mode(const char *mode);
+/* Whether `spelling` is an operator's name, as written or in snake case. */
+bool op_name_matches(const char *op_name, const char *spelling);
 
-/* Inputs and attributes. */
-int op_n_args(const struct op *op);
+/* These are NULL where there is none. The first takes the name of a built-in record. */
+const struct primitive *primitive_find(const char *name);
+const struct primitive *primitive_find_function(const char *name, struct error *err);
+const struct primitive *primitive_find_symbol(const char *symbol, enum binding binding);
+const struct primitive *primitive_find_mode(const char *mode);
+
+/* Inputs and options. */
+int primitive_n_args(const struct primitive *primitive);
+
+/* Whether an input is broadcast with the others. Members, a scatter's source and packed bits are
+ * not. */
+static inline bool primitive_broadcasts(const struct primitive *primitive, int input)
+{
+    return primitive->inputs[input] == 't' || primitive->inputs[input] == 'a';
+}
+
 /* "isin(elements, test_elements, assume_unique=, invert=)" */
-void op_append_signature(const struct op *op, struct error *err);
+void primitive_append_usage(const struct primitive *primitive, struct error *err);

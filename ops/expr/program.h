@@ -1,54 +1,70 @@
-/* The expression language (docs/expressions.md), parsed into steps. Any thread.
+/* A program: what to compute, as a graph with named inputs and a list of outputs. It knows no
+ * dtypes and no shapes. Any thread.
  *
- * A parsed expression is a plain value: it neither allocates nor points into its text. */
+ * An expression's text is parsed into one (parse.h), and so is a record's `compute`. A record that
+ * names a primitive has the program of that one call. A program borrows its text and its names, and
+ * owns no memory. */
 #pragma once
 
+#include "kernel/abi.h"
 #include "ops/expr/primitive.h"
-#include "ops/expr/token.h"
-#include "ops/record/record.h"
 
 enum {
-    MAX_EXPRESSION_BYTES = 4096,
+    MAX_INPUTS = 16,
+    MAX_ATTRS = 12,
     MAX_OPERATIONS = 48,
-    MAX_DEPTH = 24,
     MAX_LIST_ITEMS = 256, /* in all the lists together */
     MAX_STEPS = 4 * MAX_OPERATIONS,
     NO_STEP = MAX_STEPS,
 };
 
 struct step {
-    enum { STEP_NAME, STEP_LITERAL, STEP_LIST, STEP_CALL } kind;
-    int column; /* from 1 */
+    enum {
+        STEP_INPUT,
+        STEP_ATTR,   /* an attribute that must have a number for its value */
+        STEP_OPTION, /* an attribute as it is, which may be text or have no value */
+        STEP_LITERAL,
+        STEP_LIST,
+        STEP_CALL
+    } kind;
+    int column; /* in the text, from 1 */
     union {
-        int name; /* its place among the names given to the parser */
+        int index; /* of the input or the attribute */
         struct scalar literal;
         struct {
             enum dtype dtype; /* of 8 bytes */
             int first_item;
             int n_items;
+            int n_chars; /* in the text */
         } list;
         struct {
-            const struct op *op;
-            uint8_t args[MAX_OP_ARGS]; /* earlier steps; NO_STEP for an attribute left out */
+            const struct primitive *primitive;
+            uint8_t args[MAX_PRIMITIVE_ARGS]; /* earlier steps; NO_STEP for an option left out */
         } call;
     };
 };
 
-struct expression {
-    int n_steps; /* the last is the result */
+struct program {
+    const char *name; /* for messages: the operator's, or "expression" */
+    const char *text; /* NULL for the program of one primitive */
+    int n_inputs;
+    const char *input_names[MAX_INPUTS];
+    int n_attrs;
+    const char *attr_names[MAX_ATTRS];
+    int n_outputs;
+    uint8_t outputs[MAX_OUTPUTS]; /* steps */
+    const char *output_names[MAX_OUTPUTS];
+    int n_steps;
     struct step steps[MAX_STEPS];
     uint64_t items[MAX_LIST_ITEMS];
 };
 
-/* A message about a place in the text starts with "column N: ". */
-bool expression_parse(struct expression *expression, const char *text, const char *const *names,
-                      int n_names, struct error *err);
+/* Starts a program that has no inputs, attributes, steps or outputs. */
+void program_init(struct program *program, const char *name);
 
-struct found_names {
-    int n_names;
-    const char *names[MAX_INPUTS];
-    char texts[MAX_INPUTS][sizeof(struct token){ 0 }.text];
-};
+/* A call with all its arguments left out. */
+struct step step_call(const struct primitive *primitive, int column);
 
-/* Checks the syntax, and lists the names in the order in which they first appear. */
-bool expression_find_names(const char *text, struct found_names *found, struct error *err);
+/* Makes a program's one output a call of the primitive, on its inputs in order and its attributes
+ * by name. It has as many inputs as the primitive takes. */
+void program_call(struct program *program, const struct primitive *primitive);

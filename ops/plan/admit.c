@@ -1,96 +1,167 @@
 #include "ops/plan/admit.h"
 
-static const struct view *input_view(const struct request *request, int index)
-{
-    return request->inputs[index].kind == INPUT_SCALAR ? NULL : &request->inputs[index].view;
-}
+enum { MAX_CELLS = MAX_INPUTS + MAX_OUTPUTS };
 
-/* A scalar has the dtype that promotion gave it. In a user's expression it has none, and fits any
- * row. */
-static struct dtype_row wanted_row(const struct builder *b, enum dtype output)
+static bool check_attrs(const struct request *request, struct error *err)
 {
-    struct dtype_row row = { .output = output };
-    for (int i = 0; i < b->request->record->n_inputs; i++) {
-        const struct view *view = input_view(b->request, i);
-        row.inputs[i] = view                          ? view->dtype
-                        : b->request->record->compute ? DTYPE_NONE
-                                                      : b->promoted.inputs[i];
+    for (int i = 0; i < request->record->n_attrs; i++) {
+        const struct record_attr *attr = &request->record->attrs[i];
+        if (attr->is_required && request->attrs[i].kind == VALUE_UNSET)
+            return fail(err, ERR_ARGUMENT, "attribute %s is required%s%s", attr->name,
+                        attr->allowed ? ": one of " : "", attr->allowed ? attr->allowed : "");
     }
-    return row;
+    return true;
 }
 
-NOT_INLINED bool admit_inputs(struct builder *b, struct error *err)
+static bool check_constants(const struct request *request, struct error *err)
 {
-    const struct record *record = b->request->record;
-    for (int i = 0; i < record->n_inputs; i++)
-        if (record->constant_inputs >> i & 1 && b->request->inputs[i].kind == INPUT_TENSOR &&
-            !b->request->is_trial)
+    const struct record *record = request->record;
+    for (int i = 0; record->has_constant_inputs && !request->is_trial && i < record->n_inputs; i++)
+        if (record->operands[i].is_constant && request->inputs[i].kind == INPUT_TENSOR)
             return fail(err, ERR_ARGUMENT,
                         "%s has value_depend, so it must be a constant: a scalar or a prepared set",
-                        record->input_names[i]);
-    if (!record->compute || record->n_rows <= 0)
-        return true;
-    struct dtype_row wanted = wanted_row(b, b->request->out.dtype);
-    b->plan->row = record_admit(record, &wanted, err);
-    return b->plan->row >= 0;
+                        record->operands[i].name);
+    return true;
 }
 
-NOT_INLINED bool admit_has_row(const struct builder *b, enum dtype output)
+static bool check_broadcast(const struct builder *b, struct error *err)
 {
-    struct dtype_row wanted = wanted_row(b, output);
-    struct error none;
-    return record_admit(b->request->record, &wanted, &none) >= 0;
+    const struct record *record = b->request->record;
+    return b->stretched_input == NO_INPUT || record->pattern == PATTERN_BROADCAST ||
+           fail(err, ERR_SHAPE,
+                "%s has shape %s, not %s, and only the op_pattern 'broadcast' lets shapes differ",
+                record->operands[b->stretched_input].name, shape_text(&b->stretched_from).chars,
+                shape_text(&b->stretched_to).chars);
 }
 
-/* The operands' formats, the output's last. */
+/* Dtypes. Each admit_*() fills `wanted` with a dtype for each operand, and finds the dtype row. */
+
+static bool find_dtype_row(struct builder *b, const uint8_t *wanted, struct error *err)
+{
+    b->plan->dtype_row = record_find_dtypes(b->request->record, wanted, err);
+    return b->plan->dtype_row >= 0;
+}
+
+/* A record that promotes is asked for the dtypes that its primitive computes in. */
+static bool admit_promoted(struct builder *b, uint8_t *wanted, struct error *err)
+{
+    if (!b->has_dtypes)
+        return true;
+    memcpy(wanted, b->dtypes, sizeof b->dtypes);
+    wanted[b->request->record->n_inputs] = b->dtypes[3];
+    return find_dtype_row(b, wanted, err);
+}
+
+/* Any other is asked for the operands' own. A scalar has the dtype that the primitive gave it. In
+ * an expression it has none, and fits any. */
+static void want_inputs(const struct builder *b, uint8_t *wanted)
+{
+    const struct request *request = b->request;
+    for (int i = 0; i < request->record->n_inputs; i++)
+        wanted[i] = request->inputs[i].kind != INPUT_SCALAR ? request->inputs[i].view.dtype
+                    : request->record->compute              ? DTYPE_NONE
+                                                            : b->dtypes[i];
+}
+
+static void want_results(const struct builder *b, uint8_t *wanted)
+{
+    for (int i = 0; i < b->plan->n_outputs; i++) {
+        const struct proposal *proposal = &b->proposals[i];
+        enum dtype stated = b->request->outs[i].dtype;
+        wanted[b->request->record->n_inputs + i] =
+            stated && proposal->is_any_dtype ? stated : proposal->dtype;
+    }
+}
+
+static bool admit_primitive(struct builder *b, uint8_t *wanted, struct error *err)
+{
+    const struct record *record = b->request->record;
+    want_inputs(b, wanted);
+    want_results(b, wanted);
+    return (record->is_dynamic_format && !record->offers_dtypes) || find_dtype_row(b, wanted, err);
+}
+
+/* The first dtype row that fits the inputs says what a mask is written as. Scalars can leave
+ * several open, so any other result may have its own dtype from a later one. */
+static bool admit_expression(struct builder *b, bool is_lowered, uint8_t *wanted, struct error *err)
+{
+    const struct request *request = b->request;
+    const struct record *record = request->record;
+    want_inputs(b, wanted);
+    for (int i = 0; i < record->n_outputs; i++)
+        wanted[record->n_inputs + i] = request->outs[i].dtype;
+    if (!find_dtype_row(b, wanted, err))
+        return false;
+    if (!is_lowered)
+        return true;
+
+    const struct cell *offered = record_dtype_row(record, b->plan->dtype_row) + record->n_inputs;
+    for (int i = 0; i < record->n_outputs; i++)
+        if (b->proposals[i].is_any_dtype)
+            b->proposals[i].dtype = offered[i].dtype;
+    want_results(b, wanted);
+    bool is_found = find_dtype_row(b, wanted, err);
+    for (int i = 0; !is_found && i < record->n_outputs; i++)
+        if (b->proposals[i].dtype != offered[i].dtype)
+            return fail(err, ERR_DTYPE,
+                        "under the %s rules the result is %s, but the record's row has %s",
+                        rules_names[request->rules], dtypes[b->proposals[i].dtype].name,
+                        offered[i].dtype_name);
+    return is_found;
+}
+
+/* Formats */
+
+/* Of the inputs, and then of the outputs. */
 struct formats_used {
     int n;
-    int of[MAX_INPUTS + 1];
-    struct shape shapes[MAX_INPUTS + 1];
+    int of[MAX_CELLS];
+    struct shape shapes[MAX_CELLS];
 };
 
 enum { ANY_FORMAT = -1 };
 
-static bool row_has_formats(const struct dtype_row *row, const struct formats_used *used)
+static bool has_formats(const struct cell *cells, const struct formats_used *used)
 {
     for (int i = 0; i < used->n; i++)
-        if (used->of[i] != ANY_FORMAT && !format_is_same(used->of[i], row->formats[i]))
+        if (used->of[i] != ANY_FORMAT && !format_is_same(used->of[i], cells[i].format))
             return false;
     return true;
 }
 
-static void append_formats(const struct formats_used *used, const uint8_t *of_row,
-                           struct error *err)
+/* Those of `cells`, or for NULL those that are used. */
+static void append_formats(const struct record *record, const struct formats_used *used,
+                           const struct cell *cells, struct error *err)
 {
     for (int i = 0; i < used->n; i++) {
-        int format = of_row ? of_row[i] : used->of[i];
+        int format = cells ? cells[i].format : used->of[i];
         error_append(err, "%s%s",
-                     i == 0            ? "("
-                     : i + 1 < used->n ? ", "
-                                       : " -> ",
+                     i == 0                  ? "("
+                     : i == record->n_inputs ? " -> "
+                                             : ", ",
                      format == ANY_FORMAT ? "any" : format_name(format));
     }
     error_append(err, ")");
 }
 
-static bool find_row(struct builder *b, const struct dtype_row *wanted,
-                     const struct formats_used *used, struct error *err)
+static bool find_formats(struct builder *b, const uint8_t *wanted, const struct formats_used *used,
+                         struct error *err)
 {
     const struct record *record = b->request->record;
-    for (int i = b->plan->row; i < record->n_rows; i++) {
-        if (row_has_dtypes(record, &record->rows[i], wanted) &&
-            row_has_formats(&record->rows[i], used)) {
-            b->plan->row = i;
+    for (int i = b->plan->dtype_row; i < record->n_dtype_rows; i++) {
+        if (record_has_dtypes(record, i, wanted) &&
+            has_formats(record_dtype_row(record, i), used)) {
+            b->plan->dtype_row = i;
             return true;
         }
     }
     error_set(err, ERR_DTYPE, "no row has the formats ");
-    append_formats(used, NULL, err);
+    append_formats(record, used, NULL, err);
     error_append(err, "; with these dtypes it takes");
-    for (int i = b->plan->row; i < record->n_rows; i++) {
-        if (row_has_dtypes(record, &record->rows[i], wanted)) {
+    for (int i = b->plan->dtype_row; i < record->n_dtype_rows; i++) {
+        if (record_has_dtypes(record, i, wanted)) {
             error_append(err, " ");
-            append_formats(used, record->rows[i].formats, err);
+            append_formats(record, used, record_dtype_row(record, i), err);
         }
     }
     return false;
@@ -115,14 +186,14 @@ static bool check_pattern(const struct record *record, struct formats_used *used
             used->of[i] = offered;
         if (!format_is_same(used->of[i], offered))
             return fail(err, ERR_DTYPE, "%s is %s, but beside %s the pattern %s makes it %s",
-                        i < record->n_inputs ? record->input_names[i] : record->output_name,
-                        format_name(used->of[i]), format_name(common),
+                        record->operands[i].name, format_name(used->of[i]), format_name(common),
                         pattern_names[record->pattern], format_name(offered));
     }
     return true;
 }
 
-/* Our `check_supported`. All else that it could refuse, lowering has. */
+/* This stands in for a vendor's `check_supported` function. Lowering has refused all else that
+ * a kernel cannot do. */
 static bool check_ranks(const struct record *record, const struct formats_used *used,
                         struct error *err)
 {
@@ -130,49 +201,62 @@ static bool check_ranks(const struct record *record, const struct formats_used *
         if (format_would_pad(used->of[i], &used->shapes[i]))
             return fail(err, ERR_SHAPE,
                         "with need_check_supported, %s needs rank %zu to be %s, not shape %s",
-                        i < record->n_inputs ? record->input_names[i] : record->output_name,
-                        strlen(formats[used->of[i]].logical_axes), format_name(used->of[i]),
-                        shape_text(&used->shapes[i]).chars);
+                        record->operands[i].name, strlen(formats[used->of[i]].logical_axes),
+                        format_name(used->of[i]), shape_text(&used->shapes[i]).chars);
     }
     return true;
 }
 
-NOT_INLINED bool admit_operands(struct builder *b, enum dtype dtype, int *format, struct error *err)
+static NOT_INLINED bool admit_formats(struct builder *b, const uint8_t *wanted, struct error *err)
 {
     const struct request *request = b->request;
     const struct record *record = request->record;
-    struct dtype_row wanted = record->promotes ? b->promoted : wanted_row(b, dtype);
-    if (record->n_rows > 0 || !record->is_dynamic_format) {
-        b->plan->row = record_admit(record, &wanted, err);
-        if (b->plan->row < 0)
-            return false;
-    }
-    if (request->is_trial)
-        return true;
-
     struct formats_used used; /* clearing it would take longer than all the rest */
-    used.n = record->n_inputs + 1;
+    used.n = record_n_operands(record);
     for (int i = 0; i < record->n_inputs; i++) {
         bool is_tensor = request->inputs[i].kind == INPUT_TENSOR;
         used.of[i] = is_tensor ? request->inputs[i].view.format : ANY_FORMAT;
         used.shapes[i] = is_tensor ? request->inputs[i].view.shape : (struct shape){ 0 };
     }
-    int *out = &used.of[record->n_inputs];
-    *out =
-        request->has_out || request->out.format || b->has_stated_format || record->is_dynamic_format
-            ? *format
-            : ANY_FORMAT;
-    used.shapes[record->n_inputs] = b->shape;
+    int *outputs = &used.of[record->n_inputs];
+    for (int i = 0; i < record->n_outputs; i++) {
+        bool is_settled = b->proposals[i].is_format_stated || record->is_dynamic_format;
+        outputs[i] = is_settled ? b->proposals[i].format : ANY_FORMAT;
+        used.shapes[record->n_inputs + i] =
+            b->plan->has_repeats ? b->plan->repeats.source->shape : b->plan->shape;
+    }
 
-    /* Our `op_select_format` offers every format that a view can have, in any mix. */
+    /* With `is_dynamic_format`, every format that a view can have is on offer, in any mix. */
     if (!record->is_dynamic_format &&
         !(record->pattern != PATTERN_NONE ? check_pattern(record, &used, err)
-                                          : find_row(b, &wanted, &used, err)))
+                                          : find_formats(b, wanted, &used, err)))
         return false;
-    if (*out == ANY_FORMAT)
-        *out = record->rows[b->plan->row].formats[record->n_inputs];
-    if (*out >= N_FORMATS)
-        return fail(err, ERR_DTYPE, "the row's output has a format that no kernel writes");
-    *format = *out;
+    for (int i = 0; i < record->n_outputs; i++) {
+        if (outputs[i] == ANY_FORMAT)
+            outputs[i] = record_dtype_row(record, b->plan->dtype_row)[record->n_inputs + i].format;
+        if (outputs[i] >= N_FORMATS)
+            return fail(err, ERR_DTYPE, "the row's output has a format that no kernel writes");
+        b->proposals[i].format = outputs[i];
+    }
     return !record->need_check_supported || check_ranks(record, &used, err);
+}
+
+bool admit_request(struct builder *b, bool is_lowered, struct error *err)
+{
+    const struct request *request = b->request;
+    const struct record *record = request->record;
+    uint8_t wanted[MAX_CELLS];
+    if (!check_attrs(request, err) || !check_constants(request, err) ||
+        (record->promotes && !admit_promoted(b, wanted, err)) ||
+        (record->compute && !admit_expression(b, is_lowered, wanted, err)) ||
+        !check_broadcast(b, err))
+        return false;
+    if (!is_lowered)
+        return true;
+    if (!record->promotes && !record->compute && !admit_primitive(b, wanted, err))
+        return false;
+    b->plan->is_static =
+        (request->static_shape || !record->dynamic_shape) && !record->dynamic_compile_static;
+    bool takes_any_format = record->is_dynamic_format && !record->need_check_supported;
+    return request->is_trial || takes_any_format || admit_formats(b, wanted, err);
 }

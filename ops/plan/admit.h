@@ -1,15 +1,10 @@
-/* Admission by a record that is taken at its word: the operands' own dtypes and formats must be on
- * offer, since a run converts nothing. Private to the planner. */
+/* Admission: all that a record has to say about a request. A run converts nothing, so the operands'
+ * own dtypes and formats must be on offer. Private to the planner. */
 #pragma once
 
 #include "ops/plan/builder.h"
 
-/* What can be told before the request is lowered: constant inputs, and a user's row by its inputs.
- */
-bool admit_inputs(struct builder *b, struct error *err);
-
-/* The rest, for a result of `dtype`. Without an output, a row may change `*format`. */
-bool admit_operands(struct builder *b, enum dtype dtype, int *format, struct error *err);
-
-/* Whether some row has the inputs and this output. Scalars can leave several open. */
-bool admit_has_row(const struct builder *b, enum dtype output);
+/* Refuses a request that the record does not take, and otherwise leaves `err` alone. It may change
+ * the proposed dtypes and formats to the record's. Unless the request `is_lowered`, it checks only
+ * what it can without those. */
+bool admit_request(struct builder *b, bool is_lowered, struct error *err);

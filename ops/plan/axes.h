@@ -1,8 +1,7 @@
-/* Reduces a plan's operands to the fewest axes, and classes each one's layout. Private to the
- * planner. */
+/* Reduces a plan's operands to the fewest axes. Private to the planner. */
 #pragma once
 
 #include "ops/plan/builder.h"
 
-/* Completes the launch and the key. */
-bool layout_plan(const struct builder *b, struct error *err);
+/* The last pass: completes the plan's operands and axes. */
+void axes_merge(const struct builder *b);

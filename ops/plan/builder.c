@@ -4,64 +4,67 @@ void builder_init(struct builder *b, const struct request *request, struct plan 
 {
     b->request = request;
     b->plan = plan;
-    b->shape.rank = 0;
     b->n_scalars = 0;
-    b->is_full = b->has_packed_input = b->has_stated_format = false;
-    plan->row = -1;
-    b->n_wanted = -1;
+    b->is_full = b->has_packed_input = b->has_dtypes = false;
+    b->n_flat_bits = b->stated_format = -1;
+    b->stretched_input = NO_INPUT;
     memset(b->loads, 0, sizeof b->loads);
-    memset(&plan->key, 0, offsetof(struct kernel_key, nodes));
 
-    struct launch *launch = &plan->launch;
-    launch->n_operands = 1;
-    launch->n_sets = launch->repeats.n_repeats = 0;
-    launch->writes_indices = false;
-    launch->operands[0].input = NO_INPUT;
+    plan->dtype_row = -1;
+    plan->is_static = request->static_shape;
+    plan->has_repeats = false;
+    plan->shape.rank = plan->n_nodes = plan->n_sets = 0;
+    plan->axes.n_operands = plan->n_outputs = request->program->n_outputs;
 }
 
-bool builder_admit(struct builder *b, enum dtype first, enum dtype second, enum dtype third,
-                   enum dtype output, struct error *err)
+void builder_note_dtypes(struct builder *b, enum dtype first, enum dtype second, enum dtype third,
+                         enum dtype output)
 {
-    const struct record *record = b->request->record;
-    b->promoted.inputs[0] = first;
-    b->promoted.inputs[1] = second;
-    b->promoted.inputs[2] = third;
-    b->promoted.output = output;
-    if (!record->promotes)
-        return true;
-    b->plan->row = record_admit(record, &b->promoted, err);
-    return b->plan->row >= 0;
+    b->has_dtypes = true;
+    b->dtypes[0] = first;
+    b->dtypes[1] = second;
+    b->dtypes[2] = third;
+    b->dtypes[3] = output;
 }
 
-int builder_add(struct builder *b, struct key_node node)
+void builder_end_in(struct builder *b, enum sink_kind kind, int mask, int value, enum dtype dtype,
+                    struct term *result)
 {
-    struct kernel_key *key = &b->plan->key;
-    if (key->n_nodes == MAX_NODES) {
+    b->output->kind = kind;
+    b->output->sink = &sinks[kind];
+    b->output->mask = mask;
+    b->output->value = value;
+    *result = (struct term){ .kind = TERM_SINK, .dtype = dtype };
+}
+
+int builder_add(struct builder *b, struct node node)
+{
+    struct plan *plan = b->plan;
+    if (plan->n_nodes == MAX_NODES) {
         b->is_full = true;
         return 0;
     }
-    /* As one word, which is how it is hashed. */
+    /* Stored as one word, since a later load of the whole node would wait for seven bytes. */
     uint64_t word = node.op | node.dtype << 8 | node.detail << 16 | (uint64_t)node.form << 24 |
                     (uint64_t)node.args[0] << 32 | (uint64_t)node.args[1] << 40 |
                     (uint64_t)node.args[2] << 48;
-    memcpy(&key->nodes[key->n_nodes], &word, sizeof word);
-    return key->n_nodes++;
+    memcpy(&plan->nodes[plan->n_nodes], &word, sizeof word);
+    return plan->n_nodes++;
 }
 
 int builder_unary(struct builder *b, enum node_op op, enum dtype dtype, int arg)
 {
-    return builder_add(b, (struct key_node){ .op = op, .dtype = dtype, .args = { arg } });
+    return builder_add(b, (struct node){ .op = op, .dtype = dtype, .args = { arg } });
 }
 
 int builder_binary(struct builder *b, enum node_op op, int left, int right)
 {
-    return builder_add(b,
-                       (struct key_node){ .op = op, .dtype = DTYPE_MASK, .args = { left, right } });
+    return builder_add(b, (struct node){ .op = op, .dtype = DTYPE_MASK, .args = { left, right } });
 }
 
 int builder_not_if(struct builder *b, bool negate, int mask)
 {
-    const struct key_node *node = &b->plan->key.nodes[mask];
+    const struct node *node = &b->plan->nodes[mask];
     if (!negate)
         return mask;
     return node->op == NODE_NOT ? node->args[0] : builder_unary(b, NODE_NOT, DTYPE_MASK, mask);
@@ -74,8 +77,8 @@ int builder_scalar(struct builder *b, enum dtype dtype, uint64_t bits)
         return 0;
     }
     int index = b->n_scalars++;
-    b->plan->launch.scalars[index] = bits;
-    return builder_add(b, (struct key_node){ .op = NODE_SCALAR, .dtype = dtype, .detail = index });
+    b->plan->scalars[index] = bits;
+    return builder_add(b, (struct node){ .op = NODE_SCALAR, .dtype = dtype, .detail = index });
 }
 
 int builder_constant_mask(struct builder *b, bool value)
@@ -83,50 +86,54 @@ int builder_constant_mask(struct builder *b, bool value)
     return builder_unary(b, NODE_TRUTH, DTYPE_MASK, builder_scalar(b, DTYPE_BOOL, value));
 }
 
-/* Adding moves `low` to the least signed value, and one comparison then finds the range's end. Only
- * the range of all values has no such end: it is the complement of the empty one. */
-int builder_range(struct builder *b, int node, wide_int low, wide_int high)
+/* Adding moves `low` to the least signed value, and one comparison then finds the range's end. */
+int builder_within(struct builder *b, int node, wide_int low, wide_int high)
 {
-    enum dtype dtype = b->plan->key.nodes[node].dtype;
-    bool is_all = low <= integer_min(dtype) && high >= integer_max(dtype);
+    enum dtype dtype = b->plan->nodes[node].dtype;
     uint64_t least = UINT64_C(1) << (8 * dtype_size(dtype) - 1);
-    uint64_t n_values = is_all || low > high ? 0 : (uint64_t)(high - low + 1);
+    uint64_t n_values = low > high ? 0 : (uint64_t)(high - low + 1);
     int shift = builder_scalar(b, dtype, least - (uint64_t)low);
     int end = builder_scalar(b, dtype, least + n_values);
-    int mask = builder_add(
-        b,
-        (struct key_node){ .op = NODE_WITHIN, .dtype = DTYPE_MASK, .args = { node, shift, end } });
-    return builder_not_if(b, is_all, mask);
+    return builder_add(
+        b, (struct node){ .op = NODE_WITHIN, .dtype = DTYPE_MASK, .args = { node, shift, end } });
 }
 
-int builder_operand(struct builder *b, int input, enum dtype dtype)
+int builder_between(struct builder *b, int node, wide_int low, wide_int high)
 {
-    struct launch *launch = &b->plan->launch;
-    if (launch->n_operands == MAX_OPERANDS) {
+    enum dtype dtype = b->plan->nodes[node].dtype;
+    /* The bounds of an empty range may lie outside the dtype, where 1 and 0 never do. */
+    int first = builder_scalar(b, dtype, low > high ? 1 : (uint64_t)low);
+    int last = builder_scalar(b, dtype, low > high ? 0 : (uint64_t)high);
+    return builder_add(
+        b, (struct node){ .op = NODE_BETWEEN, .dtype = DTYPE_MASK, .args = { node, first, last } });
+}
+
+int builder_operand(struct builder *b, int input, const struct view *view, enum dtype dtype)
+{
+    struct plan *plan = b->plan;
+    if (plan->axes.n_operands == MAX_OPERANDS) {
         b->is_full = true;
         return 0;
     }
-    int index = launch->n_operands++;
-    launch->operands[index].input = input;
-    launch->operands[index].dtype = dtype;
-    launch->operands[index].node =
-        builder_add(b, (struct key_node){ .op = NODE_LOAD, .dtype = dtype, .detail = index });
-    return launch->operands[index].node;
+    int index = plan->axes.n_operands++;
+    int node = builder_add(b, (struct node){ .op = NODE_LOAD, .dtype = dtype, .detail = index });
+    plan->operands[index] = (struct plan_operand){ input, node, dtype, view };
+    return node;
 }
 
 bool builder_broadcast(struct builder *b, int input, const struct shape *shape, struct error *err)
 {
-    if (b->request->record->pattern != PATTERN_BROADCAST && !shape_is_scalar(shape) &&
-        !shape_is_scalar(&b->shape) && !shape_equal(shape, &b->shape))
-        return fail(
-            err, ERR_SHAPE,
-            "%s has shape %s, not %s, and only the op_pattern 'broadcast' lets shapes differ",
-            b->request->record->input_names[input], shape_text(shape).chars,
-            shape_text(&b->shape).chars);
-    return shape_broadcast(&b->shape, shape) ||
+    struct shape *whole = &b->plan->shape;
+    if (!shape_is_scalar(whole) && !shape_is_scalar(shape) && !shape_equal(shape, whole) &&
+        b->stretched_input == NO_INPUT) {
+        b->stretched_input = input;
+        b->stretched_from = *shape;
+        b->stretched_to = *whole;
+    }
+    return shape_broadcast(whole, shape) ||
            fail(err, ERR_SHAPE, "%s has shape %s, which does not broadcast with %s",
-                b->request->record->input_names[input], shape_text(shape).chars,
-                shape_text(&b->shape).chars);
+                b->request->program->input_names[input], shape_text(shape).chars,
+                shape_text(whole).chars);
 }
 
 bool builder_load(struct builder *b, struct term *term, struct error *err)
@@ -139,7 +146,7 @@ bool builder_load(struct builder *b, struct term *term, struct error *err)
         if (!*load && !builder_broadcast(b, term->index, &builder_view(b, term)->shape, err))
             return false;
         if (!*load)
-            *load = 1 + builder_operand(b, term->index, term->dtype);
+            *load = 1 + builder_operand(b, term->index, builder_view(b, term), term->dtype);
         term->kind = TERM_NODE;
         term->index = *load - 1;
     }
@@ -148,7 +155,7 @@ bool builder_load(struct builder *b, struct term *term, struct error *err)
 
 static bool is_mask(const struct builder *b, const struct term *term)
 {
-    return b->plan->key.nodes[term->index].dtype == DTYPE_MASK;
+    return b->plan->nodes[term->index].dtype == DTYPE_MASK;
 }
 
 int builder_mask(struct builder *b, const struct term *term)

@@ -1,12 +1,13 @@
-/* What operations are written with: adds nodes to a plan's key, and operands to its launch. Private
- * to the planner. */
+/* The planner's state for one request, and the functions with which lowerings add nodes, scalars
+ * and operands to the plan. Private to the planner. */
 #pragma once
 
-#include "ops/expr/program.h"
 #include "ops/plan/plan.h"
+#include "ops/plan/request.h"
 
 enum term_kind {
-    TERM_ABSENT, /* an attribute left out */
+    TERM_ABSENT, /* an option left out */
+    TERM_TEXT,   /* an option */
     TERM_SCALAR,
     TERM_INPUT, /* a tensor of the request, not yet loaded */
     TERM_NODE,
@@ -15,7 +16,7 @@ enum term_kind {
     TERM_SINK, /* a result that nothing else can take */
 };
 
-/* An operation's argument or result. */
+/* A primitive's argument or result. */
 struct term {
     enum term_kind kind;
     enum dtype dtype; /* of a tensor; bool for a mask */
@@ -23,25 +24,45 @@ struct term {
     bool is_rank_0;   /* which PyTorch promotes differently */
     union {
         const struct scalar *scalar;
+        const char *text;
         const struct step *list;
     };
+};
+
+/* What an output would be, before the record and the caller have had their say. */
+struct proposal {
+    struct term term;
+    enum dtype dtype;
+    bool is_any_dtype; /* a mask can be written as any dtype, and its bits in any integer */
+    int format;
+    bool is_format_stated;
+    const struct view *model; /* the tensor whose format it takes, or NULL */
 };
 
 struct builder {
     const struct request *request;
     struct plan *plan;
-    struct shape shape; /* what the operands so far broadcast to */
     int n_scalars;
-    bool is_full;              /* a node, scalar or operand did not fit, and the key is nonsense */
+    bool is_full;              /* a node, scalar or operand did not fit, and the plan is nonsense */
     uint8_t loads[MAX_INPUTS]; /* each input's node plus 1, or 0 */
-    int64_t n_wanted;          /* of flat packed bits: how many elements; else -1 */
+    int64_t n_flat_bits;       /* that CompareScalar writes; else -1 */
     /* Of each operand that is packed: the bits in its rows, or -1 until the other operands tell. */
     int64_t row_bits[MAX_OPERANDS];
     bool has_packed_input;
-    struct dtype_row promoted; /* of a single operation: the dtypes that it computes in */
-    bool has_stated_format;    /* TransData's, for a result with no output */
-    int stated_format;
-    struct scalar *spare; /* where the current step may keep a scalar that it makes */
+    int stated_format; /* TransData's, for a result with no output; else -1 */
+
+    /* Of the step that is being lowered. */
+    struct plan_output *output; /* that it makes, or `unused_output` */
+    struct scalar *spare;       /* where it may keep a scalar that it makes */
+
+    /* For admission. */
+    bool has_dtypes;
+    uint8_t dtypes[4];   /* builder_note_dtypes()'s */
+    int stretched_input; /* the first that had another shape than those before it, or NO_INPUT */
+    struct shape stretched_from, stretched_to;
+
+    struct proposal proposals[MAX_OUTPUTS];
+    struct plan_output unused_output;
 };
 
 void builder_init(struct builder *b, const struct request *request, struct plan *plan);
@@ -64,10 +85,10 @@ static inline bool term_is_true(const struct term *attr)
     return attr->kind == TERM_SCALAR && scalar_is_true(attr->scalar);
 }
 
-/* Notes the dtypes that a single operation computes in, and looks them up if its record `promotes`.
- */
-bool builder_admit(struct builder *b, enum dtype first, enum dtype second, enum dtype third,
-                   enum dtype output, struct error *err);
+/* Notes the dtypes that a primitive computes in, for the record that names it to admit. Call it as
+ * soon as they are known, and before anything that can fail for a dtype. */
+void builder_note_dtypes(struct builder *b, enum dtype first, enum dtype second, enum dtype third,
+                         enum dtype output);
 
 /* Broadcasts `shape`, that of input number `input`, against the operands so far. */
 bool builder_broadcast(struct builder *b, int input, const struct shape *shape, struct error *err);
@@ -75,15 +96,23 @@ bool builder_broadcast(struct builder *b, int input, const struct shape *shape, 
 bool builder_load(struct builder *b, struct term *term, struct error *err);
 
 /* These return the new node. */
-int builder_add(struct builder *b, struct key_node node);
-int builder_operand(struct builder *b, int input, enum dtype dtype);
+int builder_add(struct builder *b, struct node node);
+int builder_operand(struct builder *b, int input, const struct view *view, enum dtype dtype);
 int builder_scalar(struct builder *b, enum dtype dtype, uint64_t bits);
 int builder_constant_mask(struct builder *b, bool value);
 int builder_unary(struct builder *b, enum node_op op, enum dtype dtype, int arg);
 int builder_binary(struct builder *b, enum node_op op, int left, int right); /* a mask */
 int builder_not_if(struct builder *b, bool negate, int mask);
-/* The mask of an integer node's values from `low` to `high`, which may be none or all. */
-int builder_range(struct builder *b, int node, wide_int low, wide_int high);
+/* The mask of an integer node's values from `low` to `high`, which may be none. Only the second
+ * takes the range of all values. Choose between them by what the range could ever be, and not by
+ * what it is: a scalar's value must not decide which kernel runs. */
+int builder_within(struct builder *b, int node, wide_int low, wide_int high);
+int builder_between(struct builder *b, int node, wide_int low, wide_int high);
+
+/* Ends the current output in a sink, and makes `result` a term that stands for that. Pass 0 for a
+ * node that the sink does not take. */
+void builder_end_in(struct builder *b, enum sink_kind kind, int mask, int value, enum dtype dtype,
+                    struct term *result);
 
 /* These take a loaded term. */
 /* The mask of its non-zero elements. */

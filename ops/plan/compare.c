@@ -98,7 +98,11 @@ static int test_range(struct builder *b, int node, int relation, const struct cu
         low = relation & REL_LT ? cut->min : relation & REL_EQ ? cut->equal : cut->above;
         high = relation & REL_GT ? cut->max : relation & REL_EQ ? cut->above - 1 : cut->equal - 1;
     }
-    return builder_not_if(b, negate, builder_range(b, node, low, high));
+    /* A half's range never has all of its ordinals, since the NaNs lie outside. */
+    bool is_ordinal = b->plan->nodes[node].op == NODE_ORDINAL;
+    return builder_not_if(b, negate,
+                          is_ordinal ? builder_within(b, node, low, high)
+                                     : builder_between(b, node, low, high));
 }
 
 static uint64_t float32_bits(float value)
@@ -129,10 +133,10 @@ int compare_with_scalar(struct builder *b, const struct term *x, int relation,
 
     if (dtype_size(x->dtype) > 2) {
         int scalar = builder_scalar(b, x->dtype, bits);
-        return builder_add(b, (struct key_node){ .op = NODE_COMPARE,
-                                                 .dtype = DTYPE_MASK,
-                                                 .detail = relation,
-                                                 .args = { x->index, scalar } });
+        return builder_add(b, (struct node){ .op = NODE_COMPARE,
+                                             .dtype = DTYPE_MASK,
+                                             .detail = relation,
+                                             .args = { x->index, scalar } });
     }
     cut = cut_ordinals(x->dtype, bits);
     int ordinal = builder_unary(b, NODE_ORDINAL, DTYPE_INT16, x->index);

@@ -1,6 +1,6 @@
 /* Select and MaskedFill: each element from one side or the other. */
 #include "ops/plan/compare.h"
-#include "ops/plan/lower.h"
+#include "ops/plan/lowerings.h"
 
 static bool load_as(struct builder *b, struct term *term, enum dtype dtype, int *node,
                     struct error *err)
@@ -23,7 +23,7 @@ static bool choose(struct builder *b, struct term *condition, struct term *chose
         !load_as(b, chosen, dtype, &first, err))
         return false;
     int node = builder_add(
-        b, (struct key_node){ .op = NODE_SELECT, .dtype = dtype, .args = { first, second, mask } });
+        b, (struct node){ .op = NODE_CHOOSE, .dtype = dtype, .args = { first, second, mask } });
     term_set_node(result, node, dtype,
                   condition->is_rank_0 && chosen->is_rank_0 && other->is_rank_0);
     return true;
@@ -54,10 +54,10 @@ static enum dtype mask_dtype(const struct term *mask)
     return mask->kind == TERM_SCALAR ? DTYPE_BOOL : mask->dtype;
 }
 
-bool lower_where(struct builder *b, const struct op *op, struct term *args, struct term *result,
-                 struct error *err)
+bool lower_where(struct builder *b, const struct primitive *primitive, struct term *args,
+                 struct term *result, struct error *err)
 {
-    (void)op;
+    (void)primitive;
     enum dtype dtype = where_dtype(b, &args[1], &args[2]);
     /* PyTorch lets a scalar overflow a half here, though not in masked_fill. */
     bool is_half = dtype_is_float(dtype) && dtype_size(dtype) == 2;
@@ -67,17 +67,16 @@ bool lower_where(struct builder *b, const struct op *op, struct term *args, stru
                 side,
                 builder_scalar(b, dtype, assign_float(b->request->rules, dtype, side->scalar)),
                 dtype, true);
-    return builder_admit(b, mask_dtype(&args[0]), dtype, dtype, dtype, err) &&
-           choose(b, &args[0], &args[1], &args[2], dtype, result, err);
+    builder_note_dtypes(b, mask_dtype(&args[0]), dtype, dtype, dtype);
+    return choose(b, &args[0], &args[1], &args[2], dtype, result, err);
 }
 
-bool lower_masked_fill(struct builder *b, const struct op *op, struct term *args,
+bool lower_masked_fill(struct builder *b, const struct primitive *primitive, struct term *args,
                        struct term *result, struct error *err)
 {
-    (void)op;
+    (void)primitive;
     struct term *x = &args[0], *value = &args[2];
-    if (!builder_admit(b, x->dtype, mask_dtype(&args[1]), x->dtype, x->dtype, err))
-        return false;
+    builder_note_dtypes(b, x->dtype, mask_dtype(&args[1]), x->dtype, x->dtype);
     if (value->kind != TERM_SCALAR && common_dtype(b, x, value) != x->dtype)
         return fail(err, ERR_DTYPE, "a value of %s cannot fill %s without loss",
                     dtypes[value->dtype].name, dtypes[x->dtype].name);

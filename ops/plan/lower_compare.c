@@ -1,15 +1,16 @@
 /* The six comparisons, with a scalar or between tensors, and CompareScalar. */
 #include "ops/plan/compare.h"
-#include "ops/plan/lower.h"
+#include "ops/plan/lowerings.h"
+#include "ops/plan/repeats.h"
 
 #include <inttypes.h>
 
 static int compare_nodes(struct builder *b, int relation, int left, int right)
 {
-    return builder_add(b, (struct key_node){ .op = NODE_COMPARE,
-                                             .dtype = DTYPE_MASK,
-                                             .detail = relation,
-                                             .args = { left, right } });
+    return builder_add(b, (struct node){ .op = NODE_COMPARE,
+                                         .dtype = DTYPE_MASK,
+                                         .detail = relation,
+                                         .args = { left, right } });
 }
 
 /* `x` is signed and `y` is uint64. A negative `x` is less, and any other compares as a uint64. */
@@ -19,9 +20,9 @@ static int compare_mixed_signs(struct builder *b, const struct term *x, int rela
     int as_unsigned = compare_nodes(b, relation, builder_cast(b, x, DTYPE_UINT64), y->index);
     if (relation & REL_LT)
         return builder_binary(b, NODE_OR, as_unsigned,
-                              builder_range(b, x->index, integer_min(x->dtype), -1));
+                              builder_within(b, x->index, integer_min(x->dtype), -1));
     return builder_binary(b, NODE_AND, as_unsigned,
-                          builder_range(b, x->index, 0, integer_max(x->dtype)));
+                          builder_within(b, x->index, 0, integer_max(x->dtype)));
 }
 
 /* No CPU compares halves, and float32 holds them exactly. */
@@ -37,9 +38,9 @@ static NOT_INLINED bool compare_tensors(struct builder *b, struct term *x, int r
 {
     enum dtype dtype = common_dtype(b, x, y);
     bool is_mixed = dtype == DTYPE_FLOAT64 && mixes_signs_at_64_bits(x->dtype, y->dtype);
-    enum dtype row = is_mixed ? DTYPE_UINT64 : dtype;
-    if (!builder_admit(b, row, row, DTYPE_NONE, DTYPE_BOOL, err) || !builder_load(b, x, err) ||
-        !builder_load(b, y, err))
+    enum dtype noted = is_mixed ? DTYPE_UINT64 : dtype;
+    builder_note_dtypes(b, noted, noted, DTYPE_NONE, DTYPE_BOOL);
+    if (!builder_load(b, x, err) || !builder_load(b, y, err))
         return false;
     if (!is_mixed) {
         int left = comparable(b, x, dtype);
@@ -52,7 +53,7 @@ static NOT_INLINED bool compare_tensors(struct builder *b, struct term *x, int r
     return true;
 }
 
-/* `output` is the dtype in the record's row. */
+/* `output` is the dtype that the record is asked for. */
 static bool compare_scalar(struct builder *b, struct term *x, int relation,
                            const struct scalar *scalar, enum dtype output, int *mask,
                            struct error *err)
@@ -61,52 +62,53 @@ static bool compare_scalar(struct builder *b, struct term *x, int relation,
         return false;
     struct promotion other = promote_scalar(b->request->rules, x->dtype, scalar);
     *mask = compare_with_scalar(b, x, relation, &other);
-    return builder_admit(b, other.dtype, other.dtype, DTYPE_NONE, output, err);
+    builder_note_dtypes(b, other.dtype, other.dtype, DTYPE_NONE, output);
+    return true;
 }
 
-HOT_PATH bool lower_comparison(struct builder *b, const struct op *op, struct term *args,
-                               struct term *result, struct error *err)
+HOT_PATH bool lower_comparison(struct builder *b, const struct primitive *primitive,
+                               struct term *args, struct term *result, struct error *err)
 {
     struct term *x = &args[0], *y = &args[1];
     term_set_node(result, 0, DTYPE_BOOL, x->is_rank_0 && y->is_rank_0);
     if (x->kind != TERM_SCALAR && y->kind != TERM_SCALAR)
-        return compare_tensors(b, x, op->variant, y, &result->index, err);
+        return compare_tensors(b, x, primitive->variant, y, &result->index, err);
     bool mirror = y->kind != TERM_SCALAR;
-    return compare_scalar(b, &args[mirror], mirror ? relation_mirrored(op->variant) : op->variant,
+    return compare_scalar(b, &args[mirror],
+                          mirror ? relation_mirrored(primitive->variant) : primitive->variant,
                           args[!mirror].scalar, DTYPE_BOOL, &result->index, err);
 }
 
-bool lower_compare_scalar(struct builder *b, const struct op *op, struct term *args,
+bool lower_compare_scalar(struct builder *b, const struct primitive *primitive, struct term *args,
                           struct term *result, struct error *err)
 {
-    const struct attr_value *mode =
-        record_get_attr(b->request->record, b->request->attrs, "cmp_mode");
-    op = mode && mode->kind == VALUE_TEXT ? op_find_mode(mode->text) : NULL;
-    if (!op)
+    (void)primitive;
+    enum { SRC, SCALAR, COUNT, CMP_MODE, FIRST_REPEAT_OPTION };
+    const struct primitive *comparison =
+        args[CMP_MODE].kind == TERM_TEXT ? primitive_find_mode(args[CMP_MODE].text) : NULL;
+    if (!comparison)
         return fail(err, ERR_ARGUMENT, "attribute cmp_mode must be one of LT,GT,GE,EQ,NE,LE");
 
-    const struct scalar *count = args[2].kind == TERM_SCALAR ? args[2].scalar : NULL;
-    int64_t n_elems = builder_view(b, &args[0])->n_elems;
+    const struct scalar *count = args[COUNT].kind == TERM_SCALAR ? args[COUNT].scalar : NULL;
+    int64_t n_elems = builder_view(b, &args[SRC])->n_elems;
     if (count && (count->kind != KIND_INTEGER || count->integer < 0 || count->integer > n_elems))
         return fail(err, ERR_SHAPE, "count is %s, but src has %" PRId64 " elements",
                     scalar_text(*count).chars, n_elems);
-    b->n_wanted = count ? (int64_t)count->integer : n_elems;
-    if (!plan_repeats(b, builder_view(b, &args[0]), count != NULL, err))
-        return false;
+    b->n_flat_bits = count ? (int64_t)count->integer : n_elems;
 
     int mask = 0;
-    *result = (struct term){ .kind = TERM_SINK, .dtype = DTYPE_UINT8 };
-    if (!compare_scalar(b, &args[0], op->variant, args[1].scalar, DTYPE_UINT8, &mask, err))
+    if (!repeats_load(b, &args[SRC], &args[FIRST_REPEAT_OPTION], count != NULL, err) ||
+        !compare_scalar(b, &args[SRC], comparison->variant, args[SCALAR].scalar, DTYPE_UINT8, &mask,
+                        err))
         return false;
-    b->plan->key.sink = SINK_BITS;
-    b->plan->key.mask = mask;
+    builder_end_in(b, SINK_PACK, mask, 0, DTYPE_UINT8, result);
     return true;
 }
 
-bool lower_negation(struct builder *b, const struct op *op, struct term *args, struct term *result,
-                    struct error *err)
+bool lower_negation(struct builder *b, const struct primitive *primitive, struct term *args,
+                    struct term *result, struct error *err)
 {
-    (void)op;
+    (void)primitive;
     *b->spare = *args[0].scalar;
     *result = args[0];
     result->scalar = b->spare;

@@ -1,18 +1,7 @@
-/* IsIn. The planner chooses how to search by the set's size alone, and never reads its members. */
+/* IsIn. The planner knows a set's size and dtype, and never reads its members. */
 #include "ops/plan/compare.h"
-#include "ops/plan/lower.h"
-#include "runtime/set_buckets.h"
-
-/* A list costs a comparison for each member and register. A table of bytes fits in registers. */
-static enum set_method choose_method(enum dtype dtype, int64_t n_members)
-{
-    if (n_members <= set_method_length(SET_LIST_4))
-        return SET_LIST_4;
-    if (dtype_size(dtype) == 1 || n_members > MAX_BUCKETED_MEMBERS)
-        return SET_TABLE;
-    bool is_short = n_members <= set_method_length(SET_LIST_8) && dtype_size(dtype) < 8;
-    return is_short ? SET_LIST_8 : SET_BUCKETS;
-}
+#include "ops/plan/lowerings.h"
+#include "ops/plan/members.h"
 
 static bool converts_exactly(enum dtype from, enum dtype to)
 {
@@ -24,37 +13,33 @@ static bool converts_exactly(enum dtype from, enum dtype to)
 static bool search_set(struct builder *b, struct term *x, const struct term *members, int *mask,
                        struct error *err)
 {
-    struct launch *launch = &b->plan->launch;
-    if (launch->n_sets == MAX_SETS)
+    struct plan *plan = b->plan;
+    if (plan->n_sets == MAX_SETS)
         return fail(err, ERR_LIMIT, "an expression searches at most %d sets", MAX_SETS);
-    struct launch_set *set = &launch->sets[launch->n_sets];
+    struct plan_set *set = &plan->sets[plan->n_sets];
     set->input = members->kind == TERM_LIST ? NO_INPUT : members->index;
     set->is_prepared = members->kind == TERM_SET;
     if (members->kind == TERM_LIST) {
         int64_t n_items = members->list->list.n_items;
         view_init(&set->members, members->dtype, 1, &n_items, NULL, err);
-        set->members.data =
-            (char *)(b->request->record->compute->items + members->list->list.first_item);
+        set->members.data = (char *)(b->request->program->items + members->list->list.first_item);
     } else {
         set->members = *builder_view(b, members);
-        if (!set_trim_members(&set->members, err))
+        if (!members_trim(&set->members, err))
             return false;
     }
 
     bool is_mixed = mixes_signs_at_64_bits(x->dtype, members->dtype);
     enum dtype common =
         is_mixed ? DTYPE_UINT64 : promote_dtypes(b->request->rules, x->dtype, members->dtype);
-    set->recipe =
-        (struct set_recipe){ .common = common,
-                             .dtype = converts_exactly(x->dtype, common) ? x->dtype : common };
-    set->recipe.method = choose_method(set->recipe.dtype, set->members.n_elems);
-    *mask =
-        builder_add(b, (struct key_node){ .op = NODE_MEMBER,
+    set->common = common;
+    set->dtype = converts_exactly(x->dtype, common) ? x->dtype : common;
+    *mask = builder_add(b, (struct node){ .op = NODE_MEMBER,
                                           .dtype = DTYPE_MASK,
-                                          .detail = launch->n_sets++,
-                                          .form = set->recipe.method,
-                                          .args = { builder_number(b, x, set->recipe.dtype) } });
-    return builder_admit(b, common, common, DTYPE_NONE, DTYPE_BOOL, err);
+                                          .detail = plan->n_sets++,
+                                          .args = { builder_number(b, x, set->dtype) } });
+    builder_note_dtypes(b, common, common, DTYPE_NONE, DTYPE_BOOL);
+    return true;
 }
 
 static bool equal_to_member(struct builder *b, struct term *x, const struct scalar *scalar,
@@ -64,7 +49,8 @@ static bool equal_to_member(struct builder *b, struct term *x, const struct scal
         return false;
     struct promotion member = promote_member(b->request->rules, x->dtype, scalar);
     *mask = compare_with_scalar(b, x, REL_EQ, &member);
-    return builder_admit(b, member.dtype, member.dtype, DTYPE_NONE, DTYPE_BOOL, err);
+    builder_note_dtypes(b, member.dtype, member.dtype, DTYPE_NONE, DTYPE_BOOL);
+    return true;
 }
 
 /* A scalar that is looked for takes the dtype that it would be compared in. */
@@ -77,21 +63,20 @@ static void load_sought(struct builder *b, struct term *x, enum dtype members)
     term_set_node(x, builder_scalar(b, sought.dtype, promotion_bits(&sought)), sought.dtype, true);
 }
 
-bool lower_isin(struct builder *b, const struct op *op, struct term *args, struct term *result,
-                struct error *err)
+bool lower_isin(struct builder *b, const struct primitive *primitive, struct term *args,
+                struct term *result, struct error *err)
 {
-    (void)op;
+    (void)primitive;
     struct term *x = &args[0], *members = &args[1];
     bool invert = term_is_true(&args[3]);
     int mask = 0;
-    if (x->kind == TERM_SCALAR && members->kind == TERM_INPUT && !b->request->record->compute) {
+    if (x->kind == TERM_SCALAR && members->kind == TERM_INPUT && !b->request->program->text) {
         /* One search does not repay a table: scan the tensor, and stop at the first match. */
-        *result = (struct term){ .kind = TERM_SINK, .dtype = DTYPE_BOOL };
-        b->plan->launch.reduction = invert ? REDUCE_ALL : REDUCE_ANY;
-        bool ok = equal_to_member(b, members, x->scalar, &mask, err);
-        b->plan->key.sink = SINK_COUNT;
-        b->plan->key.mask = mask;
-        return ok;
+        if (!equal_to_member(b, members, x->scalar, &mask, err))
+            return false;
+        b->output->reduction = invert ? REDUCE_NONE : REDUCE_ANY;
+        builder_end_in(b, SINK_REDUCE, mask, 0, DTYPE_BOOL, result);
+        return true;
     }
     if (x->kind == TERM_SCALAR && members->kind != TERM_SCALAR)
         load_sought(b, x, members->dtype);

@@ -1,32 +1,154 @@
-/* The planner: from a request to a kernel key and a launch. Any thread.
+/* A plan: a request that has been admitted, promoted and broadcast, with its axes merged. It is
+ * what every back end starts from, so it knows no vector width, cache line or thread. planner.h
+ * makes one.
  *
- * Admission, promotion, broadcasting and the merging of axes all end here. It reads no tensor's
- * contents, allocates nothing, and is the same code in a client and in the daemon. */
+ * A plan holds no tensor's address and never changes, so threads may share it and run it on other
+ * tensors of the same geometry. It points into itself and its request, so neither may move. */
 #pragma once
 
-#include "ops/plan/request.h"
-#include "runtime/launch.h"
+#include "base/format_view.h"
+#include "kernel/abi.h"
+#include "kernel/node.h"
+#include "kernel/sink.h"
 
-/* It points into itself and its request, so neither may move. */
-struct plan {
-    struct kernel_key key; /* with a zero target */
-    struct launch launch;  /* with no elements, it needs no kernel */
-    int row; /* the record's row that admitted the request; -1 where there is no table */
-    /* A dense or formatted view of what is written, without data. Of flat packed bits, the output
-     * may be longer. Of a selection, the first extent is the most that it could be. */
-    struct view result;
+enum { NO_INPUT = -1 };
+
+/* A tensor that the kernel walks through, element by element. */
+struct plan_operand {
+    int input;        /* of the request; NO_INPUT for an output */
+    int node;         /* that loads an input */
+    enum dtype dtype; /* DTYPE_MASK for packed bits, whose strides count bits */
+    const struct view *view;
+    /* The kernel sees a dense temporary in the tensor's place, and the strides are that one's.
+     * Packed bits need one if their words are not in line, and so may CompareScalar's repeats. */
+    bool is_temporary;
+    int64_t n_words; /* in a row of a temporary of packed bits */
 };
 
-bool plan_make(struct plan *plan, const struct request *request, struct error *err);
+/* The axes that are left after merging, innermost first. There is at least one, unless there are no
+ * elements. */
+struct axes {
+    int64_t n_elems; /* counted from the start, which need not reach the end of the last axis */
+    int n_operands;
+    int rank;
+    int64_t extents[MAX_RANK];
+    /* Whether some operand is in a format with blocks. Only then are the next two set. */
+    bool has_blocks;
+    bool is_blocked[MAX_RANK];         /* some operand has its blocks along this axis */
+    int8_t blocked_axis[MAX_OPERANDS]; /* each operand's, or -1 */
+    int64_t strides[MAX_OPERANDS][MAX_RANK];
+};
 
-/* Whether the result's first extent depends on the data. */
-static inline bool plan_selects(const struct plan *plan)
+/* Every block of a format is this many elements, or twice as many. */
+enum { MIN_BLOCK = 16 };
+
+/* Adds the axis whose strides have been put at `axes->rank`. If it only carries on where the one
+ * inside it stops, in every operand, and `may_merge`, that one grows instead. */
+static inline void axes_add(struct axes *axes, int64_t extent, bool may_merge)
 {
-    return plan->key.sink == SINK_COMPRESS;
+    int inner = axes->rank - 1;
+    for (int i = 0; i < axes->n_operands && may_merge; i++)
+        may_merge = axes->strides[i][inner + 1] == axes->strides[i][inner] * axes->extents[inner];
+    if (may_merge)
+        axes->extents[inner] *= extent;
+    else
+        axes->extents[axes->rank++] = extent;
 }
 
-/* The addresses of the request's own tensors. */
-void plan_addresses(const struct request *request, struct addresses *addresses);
+/* The members that a NODE_MEMBER searches. They are promoted to `common`, and only those that
+ * `dtype` then holds exactly can be found. */
+struct plan_set {
+    int input; /* NO_INPUT for a list in the program, whose view has its data */
+    bool is_prepared;
+    enum dtype common;
+    enum dtype dtype;
+    struct view members;
+};
 
-/* Refuses a record whose `compute` cannot be planned for one of its rows. */
-bool plan_check_record(const struct record *record, struct error *err);
+enum { DATABLOCK_BYTES = 32, REPEAT_DATABLOCKS = 8, REPEAT_BYTES = 256, MAX_REPEATS = 255 };
+
+/* CompareScalar's repeat forms (docs/operators.md). A repeat is 8 datablocks of the source, and the
+ * plan makes it a row. */
+struct repeats {
+    int n_repeats;
+    int n_lanes;              /* of one repeat: 32, 64 or 128 */
+    uint64_t lane_mask[2];    /* the output keeps its bits of the other lanes */
+    int64_t datablock_stride; /* these two count elements of the source, in row-major order */
+    int64_t repeat_stride;
+    const struct view *source;
+    struct view rows; /* the operands: the repeats, in the source or in a temporary */
+    struct view bits; /* and their bits, always in a temporary */
+};
+
+/* Output number i is operand number i too, if its sink is elementwise. */
+struct plan_output {
+    enum sink_kind kind;
+    const struct sink *sink;
+    int mask; /* nodes, or 0 where the sink takes none */
+    int value;
+    /* A dense or formatted view of what is written, without data. Where its length is data, the
+     * first extent is the most that it could be. */
+    struct view result;
+    const struct view *view; /* the request's output if it has one, which may be longer */
+
+    /* RESULT_BITS. Flat bits run on from one row to the next. Otherwise each row takes
+     * `n_row_bytes`, and the rest of the output's row is padding. */
+    bool has_flat_bits;
+    int64_t n_row_bytes;
+    /* SEQUENCE_READ */
+    int source_input;
+    const struct view *source;
+    /* RESULT_COMPRESSED */
+    bool only_counts;
+    bool writes_coordinates; /* the kernel's indices become coordinates in the plan's shape */
+    /* RESULT_TOTAL */
+    enum reduction reduction;
+};
+
+struct plan {
+    int dtype_row;    /* of the record, that admitted the request; -1 where none had to */
+    bool is_static;   /* the request or its record wants the extents compiled in */
+    bool keeps_order; /* the axes are in row-major order, and the elements must go so */
+    bool has_repeats;
+    int n_outputs; /* all of one sink */
+    int n_nodes;
+    int n_sets;
+    struct shape shape; /* that the inputs broadcast to, for every output alike */
+    struct axes axes;
+    struct plan_operand operands[MAX_OPERANDS]; /* the outputs, then one for each load */
+    struct plan_output outputs[MAX_OUTPUTS];
+    struct node nodes[MAX_NODES];
+    uint64_t scalars[MAX_SCALARS];
+    struct plan_set sets[MAX_SETS];
+    struct repeats repeats;
+};
+
+static inline const struct sink *plan_sink(const struct plan *plan)
+{
+    return plan->outputs[0].sink;
+}
+
+/* Such a plan needs no kernel, though it may have a result to write. */
+static inline bool plan_is_empty(const struct plan *plan)
+{
+    return plan->axes.n_elems == 0;
+}
+
+/* Whether the first extent of the result depends on the data. */
+static inline bool plan_compresses(const struct plan *plan)
+{
+    return plan_sink(plan)->result == RESULT_COMPRESSED;
+}
+
+/* Whether one true element settles the result. */
+static inline bool plan_stops_at_first(const struct plan *plan)
+{
+    return plan_sink(plan)->result == RESULT_TOTAL && plan->outputs[0].reduction != REDUCE_COUNT;
+}
+
+/* The operand whose memory the axes follow when the elements may go in any order. */
+static inline int plan_leader(const struct plan *plan)
+{
+    bool has_input = plan->axes.n_operands > plan->n_outputs;
+    return !sink_is_elementwise(plan_sink(plan)) && has_input ? plan->n_outputs : 0;
+}

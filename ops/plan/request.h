@@ -1,18 +1,17 @@
-/* A request, once the C API or the protocol has been read: operands checked one by one, but not yet
- * against each other. It borrows its record and its attributes' text. */
+/* A request, once the C API or the protocol has been read: a program, and values for its inputs.
+ * Each value has been checked alone, but not yet against the others. It borrows its program, its
+ * record and its attributes' text. Any thread. */
 #pragma once
 
 #include "base/cleanup.h"
 #include "base/format_view.h"
-#include "base/view.h"
-#include "ops/expr/program.h"
+#include "kernel/target.h"
 #include "ops/plan/promote.h"
 #include "ops/record/record.h"
-#include "runtime/set.h"
 
 struct input {
     enum { INPUT_TENSOR, INPUT_SCALAR, INPUT_SET } kind;
-    struct set *set; /* whose members are the view */
+    struct set *set; /* the runtime's (runtime/set.h); the view has its members */
     union {
         struct view view;
         struct scalar scalar;
@@ -20,80 +19,83 @@ struct input {
 };
 
 struct request {
-    const struct record *record;
-    const char *catalog; /* these two are how the record was looked up */
+    const struct program *program;
+    const struct record *record; /* that admits it; NULL for an expression, which needs none */
+    const char *catalog;         /* these two are how the record was looked up */
     bool is_dynamic;
     enum rules rules;
-    bool static_shape; /* the caller promises these extents */
-    int n_threads;     /* 0 leaves it to whoever runs the request */
+    enum backend_kind backend; /* in whose memory the tensors are */
+    bool static_shape;         /* the caller promises these extents */
+    int n_threads;             /* 0 leaves it to whoever runs the request */
     struct input inputs[MAX_INPUTS];
-    struct attr_value attrs[MAX_ATTRS];
-    /* Without an output, the plan is for a new one, of `out.dtype` and in `out.format` if those are
-     * set. */
-    bool has_out;
-    struct view out;
-    bool only_counts; /* of a result whose length depends on the data: find that, and write nothing
-                       */
+    struct attr_value attrs[MAX_ATTRS]; /* in the record's order */
+    /* One for each output of the program. Without them the plan is for new ones, each of the
+     * `dtype` and in the `format` here, if those are set. */
+    bool has_outs;
+    struct view outs[MAX_OUTPUTS];
+    bool only_counts; /* of a result whose length is data: find that, and write nothing */
     bool is_trial;    /* of a record's dtypes: the shapes mean nothing */
 };
 
-/* What stands in for a record when a request is an expression of its own. */
-struct lone_expression {
-    struct record record;
-    const char *text;
-    struct expression expression;
-};
+/* Start a request that has no outputs yet, of a linked record or of an expression's program. The
+ * first refuses a record that cannot run, or takes another number of values. */
+bool request_of_record(struct request *request, const struct record *record, size_t n_values,
+                       enum rules rules, struct error *err);
+void request_of_program(struct request *request, const struct program *program, enum rules rules);
 
-/* NULL for a real record. */
-static inline const char *lone_expression_text(const struct record *record)
+/* A caller passes values. Most records take each as the input in the same place, but a record may
+ * reorder them, or make attributes of some. */
+static inline int request_n_values(const struct request *request)
 {
-    return record->n_rows < 0 ? CONTAINER_OF(record, const struct lone_expression, record)->text
-                              : NULL;
+    return request->record ? request->record->n_slots : request->program->n_inputs;
 }
 
-/* Refuses names that an expression could not tell apart, or could not spell. */
-bool check_names(const char *const *names, size_t n_names, struct error *err);
-
-/* Borrows the text and the names. */
-bool lone_expression_init(struct lone_expression *lone, const char *text, const char *const *names,
-                          size_t n_names, struct error *err);
-
-/* Starts a request with the record's default attributes and no output. */
-bool request_init(struct request *request, const struct record *record, size_t n_inputs,
-                  enum rules rules, struct error *err);
-
-/* Where a call's input number `index` is to be read into: one of the request's, or else `spare`.
- * That one then goes to request_input_to_attr(). */
-static inline struct input *request_input(struct request *request, int index, struct input *spare)
+/* The input that value number `index` becomes, or attribute number `~slot`. */
+static inline int request_slot(const struct request *request, int index)
 {
-    int slot = request->record->slots[index];
+    return request->record ? request->record->slots[index] : index;
+}
+
+/* Where value number `index` is to be read into: an input, or else `spare`. That one then goes to
+ * request_value_to_attr(). */
+static inline struct input *request_value(struct request *request, int index, struct input *spare)
+{
+    int slot = request_slot(request, index);
     return slot >= 0 ? &request->inputs[slot] : spare;
 }
 
-static inline const char *request_reshape_type(const struct request *request, int index)
+static inline const char *request_value_name(const struct request *request, int index)
 {
-    int slot = request->record->slots[index];
-    return slot >= 0 ? request->record->reshape_types[slot] : NULL;
+    int slot = request_slot(request, index);
+    return slot >= 0 ? request->program->input_names[slot] : request->program->attr_names[~slot];
 }
 
-static inline const char *request_input_name(const struct request *request, int index)
+/* The record's `reshape_type` for a value or an output; "" for none. */
+static inline const char *request_value_reshape_type(const struct request *request, int index)
 {
-    int slot = request->record->slots[index];
-    return slot >= 0 ? request->record->input_names[slot] : request->record->attrs[~slot].name;
+    int slot = request_slot(request, index);
+    return request->record && slot >= 0 ? request->record->operands[slot].reshape_type : "";
 }
 
-/* As record_set_attr(), but that it refuses one that an input supplies. */
+static inline const char *request_output_reshape_type(const struct request *request, int index)
+{
+    const struct record *record = request->record;
+    return record ? record->operands[record->n_inputs + index].reshape_type : "";
+}
+
+/* Whether attribute number `attr` comes from one of the values. */
+static inline bool request_attr_is_value(const struct request *request, int attr)
+{
+    return attr < request_n_values(request) - request->program->n_inputs;
+}
+
+/* Makes a value the attribute that `input_to_attr_index` says it is. */
+bool request_value_to_attr(struct request *request, int index, const struct input *value,
+                           struct error *err);
+
+/* Converts the value to the attribute's type. Refuses an attribute that comes from a value. */
 bool request_set_attr(struct request *request, const char *name, struct attr_value value,
                       struct error *err);
 
-static inline bool record_attr_is_input(const struct record *record, int attr)
-{
-    return attr < record->n_slots - record->n_inputs;
-}
-
-/* Makes an input the attribute that `input_to_attr_index` says it is. */
-bool request_input_to_attr(struct request *request, int index, const struct input *input,
-                           struct error *err);
-
-/* Puts the operator's name in front of a message, and an operand's if it is not NULL. False. */
+/* Puts the program's name in front of a message, and an operand's if it is not NULL. False. */
 bool request_fail(const struct request *request, const char *operand, struct error *err);

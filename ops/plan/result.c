@@ -1,7 +1,5 @@
 #include "ops/plan/result.h"
 
-#include "ops/plan/admit.h"
-
 #include <inttypes.h>
 
 /* Strides that count bits must not overflow. */
@@ -25,210 +23,219 @@ static bool check_packed(const struct view *view, const char *name, int64_t n_bi
                 name, 8 * view_row_bytes(view), n_bits);
 }
 
+/* Proposing */
+
 /* Rows of unstated length are as long as the other operands', unless those would broadcast to any.
  */
 static bool broadcast_packed(struct builder *b, bool has_stated_length, struct error *err)
 {
-    const struct launch *launch = &b->plan->launch;
-    int64_t n_cols = b->shape.rank ? b->shape.extents[b->shape.rank - 1] : 1;
-    for (int i = 1; i < launch->n_operands; i++) {
-        if (launch->operands[i].dtype != DTYPE_MASK || (b->row_bits[i] >= 0) != has_stated_length)
+    const struct plan *plan = b->plan;
+    int64_t n_cols = plan->shape.rank ? plan->shape.extents[plan->shape.rank - 1] : 1;
+    for (int i = plan->n_outputs; i < plan->axes.n_operands; i++) {
+        const struct plan_operand *operand = &plan->operands[i];
+        if (operand->dtype != DTYPE_MASK || (b->row_bits[i] >= 0) != has_stated_length)
             continue;
-        int input = launch->operands[i].input;
-        const struct view *view = &b->request->inputs[input].view;
-        const char *name = b->request->record->input_names[input];
-        if (!check_packed(view, name, 0, err))
+        const char *name = b->request->program->input_names[operand->input];
+        if (!check_packed(operand->view, name, 0, err))
             return false;
         if (!has_stated_length)
-            b->row_bits[i] = n_cols != 1 ? n_cols : 8 * view_row_bytes(view);
-        struct shape shape = view->shape;
+            b->row_bits[i] = n_cols != 1 ? n_cols : 8 * view_row_bytes(operand->view);
+        struct shape shape = operand->view->shape;
         shape.extents[shape.rank - 1] = b->request->is_trial ? 1 : b->row_bits[i];
-        if (!check_packed(view, name, shape.extents[shape.rank - 1], err) ||
-            !builder_broadcast(b, input, &shape, err))
+        if (!check_packed(operand->view, name, shape.extents[shape.rank - 1], err) ||
+            !builder_broadcast(b, operand->input, &shape, err))
             return false;
     }
     return true;
 }
 
-static bool refuse_shape(const struct shape *result, const struct view *out, struct error *err)
+/* The first input of the result's shape that has a format, or NULL. */
+static const struct view *formatted_input(const struct plan *plan)
 {
-    return fail(err, ERR_SHAPE, "the result has shape %s, but the output has shape %s",
-                shape_text(result).chars, shape_text(&out->shape).chars);
-}
-
-/* `shape` has been counted. */
-static bool end_in_shape(struct builder *b, enum dtype dtype, const struct shape *shape,
-                         struct error *err)
-{
-    const struct request *request = b->request;
-    if (request->has_out && !shape_equal(&request->out.shape, shape))
-        return refuse_shape(shape, &request->out, err);
-    view_init_dense(&b->plan->result, dtype, shape);
-    return true;
-}
-
-/* CompareScalar's, which run on from one row to the next. */
-static bool end_in_flat_bits(struct builder *b, enum dtype dtype, struct error *err)
-{
-    const struct view *out = &b->request->out;
-    int64_t n_bytes = div_ceil(b->n_wanted, 8);
-    if (dtype != DTYPE_UINT8 && dtype != DTYPE_INT8)
-        return fail(err, ERR_DTYPE, "the output is %s, but packed bits go into uint8 or int8",
-                    dtypes[dtype].name);
-    if (b->request->has_out && out->n_elems < n_bytes)
-        return fail(err, ERR_SHAPE,
-                    "%" PRId64 " bits need %" PRId64 " bytes, but the output has %" PRId64,
-                    b->n_wanted, n_bytes, out->n_elems);
-    b->plan->launch.n_elems = b->n_wanted;
-    return view_init(&b->plan->result, dtype, 1, &n_bytes, NULL, err);
-}
-
-static bool end_in_rows_of_bits(struct builder *b, enum dtype dtype, struct error *err)
-{
-    const struct request *request = b->request;
-    if (dtypes[dtype].kind != KIND_INTEGER)
-        return fail(err, ERR_DTYPE, "the output is %s, but packed bits go into integers",
-                    dtypes[dtype].name);
-    if (b->shape.rank == 0)
-        b->shape = (struct shape){ 1, { 1 } };
-    struct shape shape = b->shape;
-    int64_t *last = &shape.extents[shape.rank - 1];
-    b->plan->launch.n_row_bytes = div_ceil(*last, 8);
-    if (request->has_out && !check_packed(&request->out, "the output", *last, err))
-        return false;
-    *last = request->has_out && request->out.shape.rank == shape.rank
-                ? request->out.shape.extents[shape.rank - 1]
-                : div_ceil(*last, 8L * dtype_size(dtype));
-    int64_t n_words;
-    return shape_count(&shape, &n_words, err) && end_in_shape(b, dtype, &shape, err) &&
-           check_packed(&b->plan->result, "the result", 0, err);
-}
-
-/* The output's first extent is its capacity. */
-static bool end_in_selection(struct builder *b, enum dtype dtype, struct error *err)
-{
-    const struct view *out = &b->request->out;
-    struct launch *launch = &b->plan->launch;
-    struct shape shape = { 1 + launch->writes_indices, { launch->n_elems, b->shape.rank } };
-    launch->shape = b->shape;
-    launch->only_counts = b->request->only_counts;
-    if (b->request->has_out &&
-        (out->shape.rank != shape.rank ||
-         (launch->writes_indices && out->shape.extents[1] != b->shape.rank))) {
-        error_set(err, ERR_SHAPE, "the output has shape %s, but must be [capacity",
-                  shape_text(&out->shape).chars);
-        error_append(err, launch->writes_indices ? ", %d]" : "]", b->shape.rank);
-        return false;
-    }
-    return view_init(&b->plan->result, dtype, shape.rank, shape.extents, NULL, err);
-}
-
-/* A mask can be written as any dtype, and its bits in any integer. Other values are never
- * converted. */
-static bool choose_dtype(struct builder *b, const struct term *result, enum dtype *dtype,
-                         struct error *err)
-{
-    const struct request *request = b->request;
-    const struct kernel_key *key = &b->plan->key;
-    bool is_free = key->sink == SINK_BITS ||
-                   (key->sink == SINK_COUNT && result->dtype == DTYPE_BOOL) ||
-                   (key->sink == SINK_STORE && key->nodes[result->index].dtype == DTYPE_MASK);
-    *dtype = result->dtype;
-    if (request->record->compute && b->plan->row >= 0 &&
-        (is_free || !admit_has_row(b, result->dtype)))
-        *dtype = request->record->rows[b->plan->row].output;
-    if (!is_free && *dtype != result->dtype)
-        return fail(err, ERR_DTYPE,
-                    "under the %s rules the result is %s, but the record's row has %s",
-                    rules_names[request->rules], dtypes[result->dtype].name, dtypes[*dtype].name);
-    if (request->out.dtype)
-        *dtype = request->out.dtype;
-    return is_free || *dtype == result->dtype ||
-           fail(err, ERR_DTYPE, "the result is %s, but the output is %s",
-                dtypes[result->dtype].name, dtypes[*dtype].name);
-}
-
-static bool end_in_sink(struct builder *b, const struct term *result, enum dtype dtype,
-                        struct error *err)
-{
-    struct kernel_key *key = &b->plan->key;
-    switch (key->sink) {
-    case SINK_BITS:
-        return b->n_wanted >= 0 ? end_in_flat_bits(b, dtype, err)
-                                : end_in_rows_of_bits(b, dtype, err);
-    case SINK_COMPRESS:
-        return end_in_selection(b, dtype, err);
-    case SINK_COUNT:
-        return end_in_shape(b, dtype, &(struct shape){ 0 }, err);
-    case SINK_STORE:
-        key->value = builder_cast(b, result, dtype);
-        if (b->is_full)
-            return fail(err, ERR_LIMIT, "the expression is too large for one kernel");
-        __attribute__((fallthrough));
-    default:
-        return end_in_shape(b, dtype, &b->shape, err);
-    }
-}
-
-/* The output if it is described, or else the first input of the result's shape that has a format.
- */
-static const struct view *format_model(const struct builder *b)
-{
-    const struct launch *launch = &b->plan->launch;
-    if (b->request->has_out || b->request->out.format)
-        return &b->request->out;
-    for (int i = 1; i < launch->n_operands; i++) {
-        const struct view *view = &b->request->inputs[launch->operands[i].input].view;
-        if (view_is_formatted(view) && shape_equal(&view->shape, &b->shape))
+    for (int i = plan->n_outputs; i < plan->axes.n_operands; i++) {
+        const struct view *view = plan->operands[i].view;
+        if (view_is_formatted(view) && shape_equal(&view->shape, &plan->shape))
             return view;
     }
     return NULL;
 }
 
-static bool choose_format(struct builder *b, enum dtype dtype, struct error *err)
+static void propose(struct builder *b, int index)
 {
-    const struct request *request = b->request;
-    const struct record *record = request->record;
-    enum sink sink = b->plan->key.sink;
-    bool may_have_one = sink == SINK_STORE || sink == SINK_SCATTER;
-    const struct view *model =
-        may_have_one || request->has_out || request->out.format ? format_model(b) : NULL;
-    int format = b->has_stated_format && model != &request->out ? b->stated_format
-                 : model                                        ? model->format
-                                                                : FORMAT_ND;
+    struct plan_output *output = &b->plan->outputs[index];
+    struct proposal *proposal = &b->proposals[index];
+    const struct term *term = &proposal->term;
+    if (term->kind != TERM_SINK) {
+        output->kind = SINK_STORE;
+        output->sink = &sinks[output->kind];
+        output->mask = 0;
+    }
+    proposal->dtype = term->dtype;
+    proposal->is_any_dtype =
+        term->kind == TERM_SINK
+            ? output->sink->result == RESULT_BITS ||
+                  (output->sink->result == RESULT_TOTAL && term->dtype == DTYPE_BOOL)
+            : b->plan->nodes[term->index].dtype == DTYPE_MASK;
 
-    bool is_admitted = record->n_rows < 0 || (record->promotes && record->is_dynamic_format &&
-                                              !record->need_check_supported);
-    if (!is_admitted && !admit_operands(b, dtype, &format, err))
+    const struct view *out = &b->request->outs[index];
+    bool is_described = b->request->has_outs || out->format;
+    proposal->model = is_described                              ? out
+                      : output->sink->result == RESULT_ELEMENTS ? formatted_input(b->plan)
+                                                                : NULL;
+    proposal->is_format_stated = is_described || b->stated_format >= 0;
+    proposal->format = b->stated_format >= 0 && !is_described ? b->stated_format
+                       : proposal->model                      ? proposal->model->format
+                                                              : FORMAT_ND;
+}
+
+bool results_propose(struct builder *b, struct error *err)
+{
+    struct plan *plan = b->plan;
+    if ((b->has_packed_input &&
+         !(broadcast_packed(b, true, err) && broadcast_packed(b, false, err))) ||
+        !shape_count(&plan->shape, &plan->axes.n_elems, err))
         return false;
-    if (format_is_plain(format))
-        return true;
-    if (!may_have_one)
-        return fail(err, ERR_ARGUMENT, "this result is plain, so the output cannot be %s",
-                    formats[format].name);
-    const char *recorded = record->reshape_types[record->n_inputs];
-    return view_set_format(&b->plan->result, format,
-                           recorded && *recorded ? recorded
-                           : model               ? model->reshape_type
-                                                 : NULL,
+    for (int i = 0; i < plan->n_outputs; i++)
+        propose(b, i);
+    return true;
+}
+
+/* Settling. Each shape_*() describes `output->result`. `out` is the caller's output, or NULL. */
+
+/* `shape` has been counted. */
+static bool shape_exactly(struct plan_output *output, const struct view *out, enum dtype dtype,
+                          const struct shape *shape, struct error *err)
+{
+    if (out && !shape_equal(&out->shape, shape))
+        return fail(err, ERR_SHAPE, "the result has shape %s, but the output has shape %s",
+                    shape_text(shape).chars, shape_text(&out->shape).chars);
+    view_init_dense(&output->result, dtype, shape);
+    return true;
+}
+
+static bool shape_elements(struct builder *b, struct plan_output *output, const struct view *out,
+                           enum dtype dtype, struct error *err)
+{
+    return shape_exactly(output, out, dtype, &b->plan->shape, err);
+}
+
+static bool shape_total(struct builder *b, struct plan_output *output, const struct view *out,
+                        enum dtype dtype, struct error *err)
+{
+    (void)b;
+    return shape_exactly(output, out, dtype, &(struct shape){ 0 }, err);
+}
+
+/* CompareScalar's bits run on from one row to the next, and its output may have any shape. */
+static bool shape_flat_bits(struct builder *b, struct plan_output *output, const struct view *out,
+                            enum dtype dtype, struct error *err)
+{
+    int64_t n_bytes = div_ceil(b->n_flat_bits, 8);
+    if (dtype != DTYPE_UINT8 && dtype != DTYPE_INT8)
+        return fail(err, ERR_DTYPE, "the output is %s, but packed bits go into uint8 or int8",
+                    dtypes[dtype].name);
+    if (out && out->n_elems < n_bytes)
+        return fail(err, ERR_SHAPE,
+                    "%" PRId64 " bits need %" PRId64 " bytes, but the output has %" PRId64,
+                    b->n_flat_bits, n_bytes, out->n_elems);
+    /* Repeats are packed a row each, and become flat when they are merged into the output. */
+    output->has_flat_bits = !b->plan->has_repeats;
+    if (output->has_flat_bits)
+        b->plan->axes.n_elems = b->n_flat_bits;
+    return view_init(&output->result, dtype, 1, &n_bytes, NULL, err);
+}
+
+static bool shape_bits(struct builder *b, struct plan_output *output, const struct view *out,
+                       enum dtype dtype, struct error *err)
+{
+    if (b->n_flat_bits >= 0)
+        return shape_flat_bits(b, output, out, dtype, err);
+    if (dtypes[dtype].kind != KIND_INTEGER)
+        return fail(err, ERR_DTYPE, "the output is %s, but packed bits go into integers",
+                    dtypes[dtype].name);
+    if (b->plan->shape.rank == 0)
+        b->plan->shape = (struct shape){ 1, { 1 } };
+    struct shape shape = b->plan->shape;
+    int64_t *last = &shape.extents[shape.rank - 1];
+    output->n_row_bytes = div_ceil(*last, 8);
+    if (out && !check_packed(out, "the output", *last, err))
+        return false;
+    *last = out && out->shape.rank == shape.rank ? out->shape.extents[shape.rank - 1]
+                                                 : div_ceil(*last, 8L * dtype_size(dtype));
+    int64_t n_words;
+    return shape_count(&shape, &n_words, err) && shape_exactly(output, out, dtype, &shape, err) &&
+           check_packed(&output->result, "the result", 0, err);
+}
+
+/* The output's first extent is its capacity. */
+static bool shape_compressed(struct builder *b, struct plan_output *output, const struct view *out,
+                             enum dtype dtype, struct error *err)
+{
+    int rank = b->plan->shape.rank;
+    struct shape shape = { 1 + output->writes_coordinates, { b->plan->axes.n_elems, rank } };
+    output->only_counts = b->request->only_counts;
+    if (out && (out->shape.rank != shape.rank ||
+                (output->writes_coordinates && out->shape.extents[1] != rank))) {
+        error_set(err, ERR_SHAPE, "the output has shape %s, but must be [capacity",
+                  shape_text(&out->shape).chars);
+        error_append(err, output->writes_coordinates ? ", %d]" : "]", rank);
+        return false;
+    }
+    return view_init(&output->result, dtype, shape.rank, shape.extents, NULL, err);
+}
+
+static bool (*const shapers[N_SINK_RESULTS])(struct builder *, struct plan_output *,
+                                             const struct view *, enum dtype, struct error *) = {
+    [RESULT_ELEMENTS] = shape_elements,
+    [RESULT_BITS] = shape_bits,
+    [RESULT_COMPRESSED] = shape_compressed,
+    [RESULT_TOTAL] = shape_total,
+};
+
+static NOT_INLINED bool settle_format(struct builder *b, int index, struct error *err)
+{
+    const struct proposal *proposal = &b->proposals[index];
+    struct plan_output *output = &b->plan->outputs[index];
+    if (output->sink->result != RESULT_ELEMENTS)
+        return format_check_runnable(proposal->format, err) &&
+               fail(err, ERR_ARGUMENT, "this result is plain, so the output cannot be %s",
+                    formats[proposal->format].name);
+    const char *recorded = request_output_reshape_type(b->request, index);
+    return view_set_format(&output->result, proposal->format,
+                           *recorded || !proposal->model ? recorded : proposal->model->reshape_type,
                            err);
 }
 
-bool result_plan(struct builder *b, const struct term *result, struct error *err)
+static bool settle(struct builder *b, int index, struct error *err)
 {
-    const struct request *request = b->request;
-    struct launch *launch = &b->plan->launch;
-    enum dtype dtype;
-    if (b->has_packed_input && !(broadcast_packed(b, true, err) && broadcast_packed(b, false, err)))
+    const struct proposal *proposal = &b->proposals[index];
+    struct plan_output *output = &b->plan->outputs[index];
+    const struct view *out = b->request->has_outs ? &b->request->outs[index] : NULL;
+    enum dtype dtype = b->request->outs[index].dtype ?: proposal->dtype;
+    if (dtype != proposal->dtype && !proposal->is_any_dtype)
+        return fail(err, ERR_DTYPE, "the result is %s, but the output is %s",
+                    dtypes[proposal->dtype].name, dtypes[dtype].name);
+    if (proposal->term.kind != TERM_SINK)
+        output->value = builder_cast(b, &proposal->term, dtype);
+    if (b->is_full)
+        return fail(err, ERR_LIMIT, "the expression is too large for one kernel");
+
+    output->has_flat_bits = false;
+    output->view = out ?: &output->result;
+    if (!shapers[output->sink->result](b, output, out, dtype, err) ||
+        (!format_is_plain(proposal->format) && !settle_format(b, index, err)))
         return false;
-    if (!shape_count(&b->shape, &launch->n_elems, err) || !choose_dtype(b, result, &dtype, err) ||
-        !end_in_sink(b, result, dtype, err) || !choose_format(b, dtype, err))
-        return false;
-    if (request->has_out && !view_check_distinct(&request->out, err)) {
+    if (out && !view_check_distinct(out, err)) {
         error_prefix(err, "the output's ");
         return false;
     }
-    launch->out = request->has_out ? &request->out : &b->plan->result;
-    launch->result = &b->plan->result;
+    return true;
+}
+
+bool results_settle(struct builder *b, struct error *err)
+{
+    for (int i = 0; i < b->plan->n_outputs; i++)
+        if (!settle(b, i, err))
+            return false;
     return true;
 }

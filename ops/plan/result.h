@@ -1,8 +1,12 @@
-/* Settles a plan's shape and result, and checks the output against them. Private to the planner. */
+/* Works out each output's dtype, shape and format, and checks the caller's against them. Private to
+ * the planner. */
 #pragma once
 
 #include "ops/plan/builder.h"
 
-/* Ends the key in a sink, unless the term is one already, and sets the launch's `n_elems` and
- * `out`. */
-bool result_plan(struct builder *b, const struct term *result, struct error *err);
+/* After lowering: completes the plan's shape, and proposes a dtype and a format for each output. A
+ * record may then change those. */
+bool results_propose(struct builder *b, struct error *err);
+
+/* Ends each output in a sink, if lowering has not, and describes its result. */
+bool results_settle(struct builder *b, struct error *err);

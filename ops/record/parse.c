@@ -1,118 +1,214 @@
 #include "ops/record/parse.h"
 
-#include "ops/plan/plan.h"
+#include "base/text.h"
+#include "ops/expr/parse.h"
 #include "json/read.h"
-
-#include <string.h>
+#include "json/tree.h"
 
 struct parsed_record {
     struct record record;
-    struct expression *compute;
-    cJSON *json; /* which the record's strings point into */
+    struct program *program;
+    cJSON *json;            /* which the record's strings point into */
+    struct text cell_names; /* but for these, which the cells' do */
     char definition[];
 };
 
-/* Reads the inputs, or after them the output. */
-static bool read_operands(const cJSON *json, const char *key, struct record *record,
-                          struct error *err)
-{
-    bool is_output = record->n_inputs > 0;
-    const char *usual_reshape_type = NULL;
-    const cJSON *operands = NULL, *operand;
-    if (!json_get_array(json, key, REQUIRED, &operands, err) ||
-        !json_get_string(json, "reshape_type", OPTIONAL, &usual_reshape_type, err))
-        return false;
-    int n = cJSON_GetArraySize(operands), most = is_output ? 1 : MAX_INPUTS, i = record->n_inputs;
-    if (n < 1 || n > most)
-        return fail(err, ERR_LIMIT, "it has %d %s, and a kernel has from 1 to %d", n, key, most);
+/* Parsing */
 
-    cJSON_ArrayForEach (operand, operands) {
-        const char *reshape_type = "", *value_depend = "";
-        if (!json_get_string(operand, "name", REQUIRED,
-                             is_output ? &record->output_name : &record->input_names[i], err) ||
-            !json_get_string(operand, "reshape_type", OPTIONAL, &reshape_type, err) ||
-            !json_get_string(operand, "value_depend", OPTIONAL, &value_depend, err))
-            return false;
-        record->reshape_types[i] = *reshape_type ? reshape_type : usual_reshape_type;
-        if (!is_output && *value_depend && strcasecmp(value_depend, "ignored") != 0)
-            record->constant_inputs |= 1U << i;
-        i++;
-    }
-    if (!is_output)
-        record->n_inputs = n;
+static void read_operand(const cJSON *json, const char *usual_reshape_type,
+                         struct record_operand *operand)
+{
+    const char *param_type = tree_string(json, "param_type"),
+               *reshape_type = tree_string(json, "reshape_type"),
+               *value_depend = tree_string(json, "value_depend");
+    *operand = (struct record_operand){
+        .name = tree_string(json, "name"),
+        .param_type = strcmp(param_type, "optional") == 0  ? PARAM_OPTIONAL
+                      : strcmp(param_type, "dynamic") == 0 ? PARAM_DYNAMIC
+                                                           : PARAM_REQUIRED,
+        .reshape_type = *reshape_type ? reshape_type : usual_reshape_type,
+        .is_constant = *value_depend && strcasecmp(value_depend, "ignored") != 0,
+    };
+}
+
+static bool read_operands(const cJSON *json, struct record *record, struct error *err)
+{
+    const cJSON *sides[] = { tree_get(json, "inputs"), tree_get(json, "outputs") }, *each;
+    record->n_inputs = cJSON_GetArraySize(sides[0]);
+    record->n_outputs = cJSON_GetArraySize(sides[1]);
+    record->operands = calloc((size_t)record_n_operands(record) + 1, sizeof *record->operands);
+    if (!record->operands)
+        return fail_memory(err);
+    struct record_operand *operand = record->operands;
+    for (int side = 0; side < COUNT_OF(sides); side++)
+        cJSON_ArrayForEach (each, sides[side])
+            read_operand(each, tree_string(json, "reshape_type"), operand++);
+    for (int i = 0; i < record->n_inputs; i++)
+        record->has_constant_inputs |= record->operands[i].is_constant;
     return true;
 }
 
-static bool read_attr(const cJSON *json, struct record_attr *attr, struct error *err)
+/* Python writes "None" for no default, and the canonical form has a bool's in lower case. */
+static bool is_default(const char *text, enum attr_type type)
 {
-    const char *type = "", *param_type = "", *allowed = "all", *fallback = "";
-    if (!json_get_string(json, "name", REQUIRED, &attr->name, err) ||
-        !json_get_string(json, "type", REQUIRED, &type, err) ||
-        !json_get_string(json, "param_type", OPTIONAL, &param_type, err) ||
-        !json_get_string(json, "value", OPTIONAL, &allowed, err) ||
-        !json_get_string(json, "default_value", OPTIONAL, &fallback, err))
-        return false;
-
-    attr->type = attr_type_find(type);
-    attr->is_required = strcmp(param_type, "required") == 0;
-    attr->allowed = !*allowed || strcmp(allowed, "all") == 0 ? NULL : allowed;
-    if (!*fallback || strcmp(fallback, "None") == 0)
-        return true;
-    attr->fallback = (struct attr_value){ .kind = VALUE_TEXT, .text = fallback };
-    return attr_convert(attr, &attr->fallback, err);
+    return *text && strcmp(text, "None") != 0 && (type == ATTR_STRING || strcmp(text, "none") != 0);
 }
 
 static bool read_attrs(const cJSON *json, struct record *record, struct error *err)
 {
-    const cJSON *attrs = NULL, *attr;
-    if (!json_get_array(json, "attr", OPTIONAL, &attrs, err))
-        return false;
-    cJSON_ArrayForEach (attr, attrs) {
-        if (record->n_attrs == MAX_ATTRS)
-            return fail(err, ERR_LIMIT, "it has more than %d attributes", MAX_ATTRS);
-        if (!read_attr(attr, &record->attrs[record->n_attrs++], err))
-            return false;
-    }
-    return true;
-}
-
-static bool read_row(const cJSON *cells, const struct record *record, struct dtype_row *row,
-                     bool *names_a_dtype, struct error *err)
-{
-    if (cJSON_GetArraySize(cells) != record->n_inputs + 1)
-        return fail(err, ERR_ARGUMENT, "it has %d cells for %d operands", cJSON_GetArraySize(cells),
-                    record->n_inputs + 1);
-    const cJSON *cell;
-    int i = 0;
-    cJSON_ArrayForEach (cell, cells) {
-        const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(cell, 0));
-        const char *spelling = cJSON_GetStringValue(cJSON_GetArrayItem(cell, 1));
-        if (!name || !spelling)
-            return fail(err, ERR_ARGUMENT, "a cell is not [dtype, format]");
-        int dtype = dtype_find(name), format = format_find(spelling);
-        *(i < record->n_inputs ? &row->inputs[i] : &row->output) = dtype ? dtype : N_DTYPES;
-        row->formats[i++] = format < 0 ? N_FORMATS : format;
-        *names_a_dtype |= *name != '\0';
-    }
-    return true;
-}
-
-static bool read_rows(const cJSON *json, struct record *record, struct error *err)
-{
-    const cJSON *rows = NULL, *cells;
-    if (!json_get_array(json, "dtype_format", REQUIRED, &rows, err))
-        return false;
-    record->rows = calloc((size_t)cJSON_GetArraySize(rows) + 1, sizeof *record->rows);
-    if (!record->rows)
+    const cJSON *attrs = tree_get(json, "attr"), *each;
+    record->attrs = calloc((size_t)cJSON_GetArraySize(attrs) + 1, sizeof *record->attrs);
+    if (!record->attrs)
         return fail_memory(err);
-    cJSON_ArrayForEach (cells, rows) {
-        bool names_a_dtype = false;
-        if (!read_row(cells, record, &record->rows[record->n_rows], &names_a_dtype, err)) {
-            error_prefix(err, "row %d of dtype_format: ", record->n_rows);
-            return false;
+    cJSON_ArrayForEach (each, attrs) {
+        const char *allowed = tree_string(each, "value"),
+                   *fallback = tree_string(each, "default_value");
+        enum attr_type type = attr_type_find(tree_string(each, "type"));
+        record->attrs[record->n_attrs++] = (struct record_attr){
+            .name = tree_string(each, "name"),
+            .type = type,
+            .is_required = strcmp(tree_string(each, "param_type"), "required") == 0,
+            .allowed = *allowed && strcmp(allowed, "all") != 0 ? allowed : NULL,
+            .default_text = is_default(fallback, type) ? fallback : NULL,
+        };
+    }
+    return true;
+}
+
+/* Puts each cell's dtype and format into `names`, each followed by a NUL. */
+static bool gather_cell_names(const cJSON *dtype_rows, int n_operands, struct text *names,
+                              struct error *err)
+{
+    const cJSON *cells, *cell;
+    cJSON_ArrayForEach (cells, dtype_rows) {
+        if (cJSON_GetArraySize(cells) != n_operands)
+            return fail(err, ERR_ARGUMENT, "a row of dtype_format has %d cells for %d operands",
+                        cJSON_GetArraySize(cells), n_operands);
+        cJSON_ArrayForEach (cell, cells) {
+            for (int i = 0; i < 2; i++) {
+                const char *name = tree_text(cJSON_GetArrayItem(cell, i));
+                text_add_bytes(names, name, strlen(name) + 1);
+            }
         }
-        record->n_rows +=
-            names_a_dtype || !record->is_dynamic_format; /* else it only holds a place */
+    }
+    return !names->failed || fail_memory(err);
+}
+
+/* `dtype_format` is nine tenths of the tree, so the names are copied and that part is freed. */
+static bool read_dtype_rows(struct parsed_record *parsed, struct error *err)
+{
+    struct record *record = &parsed->record;
+    const cJSON *dtype_rows = tree_get(parsed->json, "dtype_format");
+    if (!gather_cell_names(dtype_rows, record_n_operands(record), &parsed->cell_names, err))
+        return false;
+    record->n_dtype_rows = cJSON_GetArraySize(dtype_rows);
+    cJSON_DeleteItemFromObjectCaseSensitive(parsed->json, "dtype_format");
+    size_t n_cells = (size_t)record->n_dtype_rows * (size_t)record_n_operands(record);
+    record->cells = calloc(n_cells + 1, sizeof *record->cells);
+    if (!record->cells)
+        return fail_memory(err);
+
+    const char *next = parsed->cell_names.data;
+    for (struct cell *cell = record->cells; cell < record->cells + n_cells; cell++) {
+        cell->dtype_name = next;
+        cell->format_name = next + strlen(next) + 1;
+        next = cell->format_name + strlen(cell->format_name) + 1;
+        int dtype = dtype_find(cell->dtype_name), format = format_find(cell->format_name);
+        cell->dtype = dtype ? dtype : N_DTYPES;
+        cell->format = format < 0 ? N_FORMATS : format;
+    }
+    for (int i = 0; i < record->n_dtype_rows && !record->offers_dtypes; i++)
+        record->offers_dtypes = !record_is_placeholder(record, i);
+    return true;
+}
+
+/* Vendors name their kernels as they like, so the operator's own name is tried too. */
+static const struct primitive *find_primitive(const struct record *record, const char *kernel_name)
+{
+    const struct primitive *named = primitive_find(kernel_name) ?: primitive_find(record->op_name);
+    return named && strlen(named->inputs) == (size_t)record->n_inputs ? named : NULL;
+}
+
+static bool read_record(struct parsed_record *parsed, struct error *err)
+{
+    const cJSON *json = parsed->json;
+    struct record *record = &parsed->record;
+    if (!json_get_string(json, "op_name", REQUIRED, &record->op_name, err) ||
+        !json_get_string(json, "compute", OPTIONAL, &record->compute, err))
+        return false;
+    record->promotes = tree_flag(json, "promotes") && !record->compute;
+    record->pattern = pattern_find(tree_string(json, "op_pattern"));
+    record->dynamic_shape = tree_flag(json, "dynamic_shape");
+    record->dynamic_compile_static = tree_flag(json, "dynamic_compile_static");
+    record->dynamic_rank_support = tree_flag(json, "dynamic_rank_support");
+    record->is_dynamic_format = tree_flag(json, "is_dynamic_format");
+    record->need_check_supported = tree_flag(json, "need_check_supported");
+    if (!read_operands(json, record, err) || !read_attrs(json, record, err) ||
+        !read_dtype_rows(parsed, err))
+        return false;
+    if (!record->compute)
+        record->primitive = find_primitive(record, tree_string(json, "kernel_name"));
+    return true;
+}
+
+struct record *record_parse(const char *definition, struct error *err)
+{
+    size_t size = strlen(definition) + 1;
+    struct parsed_record *parsed = calloc(1, sizeof *parsed + size);
+    if (!parsed) {
+        (void)fail_memory(err);
+        return NULL;
+    }
+    memcpy(parsed->definition, definition, size);
+    parsed->json = json_parse_object(definition, err);
+    if (parsed->json && read_record(parsed, err))
+        return &parsed->record;
+    record_free(&parsed->record);
+    return NULL;
+}
+
+void record_free(struct record *record)
+{
+    if (!record)
+        return;
+    struct parsed_record *parsed = CONTAINER_OF(record, struct parsed_record, record);
+    free(record->operands);
+    free(record->attrs);
+    free(record->cells);
+    free(parsed->program);
+    text_fini(&parsed->cell_names);
+    cJSON_Delete(parsed->json);
+    free(parsed);
+}
+
+const char *record_definition(const struct record *record)
+{
+    return CONTAINER_OF(record, const struct parsed_record, record)->definition;
+}
+
+/* Linking */
+
+static bool check_count(int n, const char *what, int most, struct error *err)
+{
+    return (n >= 1 && n <= most) ||
+           fail(err, ERR_LIMIT, "it has %d %s, and a kernel has from 1 to %d", n, what, most);
+}
+
+static bool link_attrs(const cJSON *json, struct record *record, struct error *err)
+{
+    const cJSON *each;
+    const char *type;
+    cJSON_ArrayForEach (each, tree_get(json, "attr"))
+        if (!json_get_string(each, "type", REQUIRED, &type, err))
+            return false;
+    if (record->n_attrs > MAX_ATTRS)
+        return fail(err, ERR_LIMIT, "it has more than %d attributes", MAX_ATTRS);
+    for (struct record_attr *attr = record->attrs; attr < record->attrs + record->n_attrs; attr++) {
+        if (!attr->default_text)
+            continue;
+        attr->fallback = (struct attr_value){ .kind = VALUE_TEXT, .text = attr->default_text };
+        if (!attr_convert(attr, &attr->fallback, err))
+            return false;
     }
     return true;
 }
@@ -151,118 +247,32 @@ static bool read_slots(const cJSON *json, struct record *record, struct error *e
     return true;
 }
 
-static bool read_flags(const cJSON *json, struct record *record, struct error *err)
-{
-    const struct {
-        const char *key;
-        bool *value;
-    } flags[] = {
-        { "promotes", &record->promotes },
-        { "dynamic_shape", &record->dynamic_shape },
-        { "dynamic_compile_static", &record->dynamic_compile_static },
-        { "dynamic_rank_support", &record->dynamic_rank_support },
-        { "is_dynamic_format", &record->is_dynamic_format },
-        { "need_check_supported", &record->need_check_supported },
-    };
-    const char *pattern = "";
-    for (int i = 0; i < COUNT_OF(flags); i++)
-        if (!json_get_bool(json, flags[i].key, OPTIONAL, flags[i].value, err))
-            return false;
-    if (!json_get_string(json, "op_pattern", OPTIONAL, &pattern, err))
-        return false;
-    record->pattern = pattern_find(pattern);
-    record->promotes &= !tree_get(json, "compute");
-    return true;
-}
-
-static bool read_compute(struct parsed_record *parsed, const char *text, struct error *err)
+static bool make_program(struct parsed_record *parsed, struct error *err)
 {
     struct record *record = &parsed->record;
-    const char *names[MAX_INPUTS + MAX_ATTRS];
-    int n_names = 0;
-    for (int i = 0; i < record->n_inputs; i++)
-        names[n_names++] = record->input_names[i];
-    for (int i = 0; i < record->n_attrs; i++)
-        names[n_names++] = record->attrs[i].name;
-
-    record->compute = parsed->compute = malloc(sizeof *parsed->compute);
-    if (!parsed->compute)
+    struct program *program = parsed->program = malloc(sizeof *program);
+    if (!program)
         return fail_memory(err);
-    return check_names(names, (size_t)n_names, err) &&
-           expression_parse(parsed->compute, text, names, n_names, err) &&
-           plan_check_record(record, err);
-}
-
-/* Vendors name their kernels as they like, so the operator's own name is tried too. */
-static const struct op *find_op(const struct record *record, const char *kernel_name)
-{
-    const struct op *op = op_find(kernel_name);
-    if (!op)
-        op = op_find(record->op_name);
-    return op && strlen(op->inputs) == (size_t)record->n_inputs ? op : NULL;
-}
-
-static bool read_record(struct parsed_record *parsed, struct error *err)
-{
-    const cJSON *json = parsed->json;
-    struct record *record = &parsed->record;
-    const char *kernel_name = "", *compute = NULL;
-    if (!json_get_string(json, "op_name", REQUIRED, &record->op_name, err))
-        return false;
-    if (!json_get_string(json, "kernel_name", OPTIONAL, &kernel_name, err) ||
-        !json_get_string(json, "compute", OPTIONAL, &compute, err) ||
-        !read_flags(json, record, err) || !read_operands(json, "inputs", record, err) ||
-        !read_operands(json, "outputs", record, err) || !read_attrs(json, record, err) ||
-        !read_slots(json, record, err) || !read_rows(json, record, err) ||
-        (compute && !read_compute(parsed, compute, err))) {
-        error_prefix(err, "the record of %s: ", record->op_name);
-        return false;
-    }
-    record->op = compute ? NULL : find_op(record, kernel_name);
+    record->program = program;
+    program_init(program, record->op_name);
+    for (int i = 0; i < record->n_inputs; i++)
+        program->input_names[program->n_inputs++] = record->operands[i].name;
+    for (int i = 0; i < record->n_attrs; i++)
+        program->attr_names[program->n_attrs++] = record->attrs[i].name;
+    for (int i = 0; i < record->n_outputs; i++)
+        program->output_names[i] = record->operands[record->n_inputs + i].name;
+    if (record->compute)
+        return program_parse(program, record->compute, err);
+    program_call(program, record->primitive);
     return true;
 }
 
-struct record *record_parse(const char *definition, struct error *err)
+bool record_link(struct record *record, struct error *err)
 {
-    size_t size = strlen(definition) + 1;
-    struct parsed_record *parsed = calloc(1, sizeof *parsed + size);
-    if (!parsed) {
-        (void)fail_memory(err);
-        return NULL;
-    }
-    memcpy(parsed->definition, definition, size);
-    parsed->json = json_parse_object(definition, err);
-    if (!parsed->json || !read_record(parsed, err)) {
-        record_free(&parsed->record);
-        return NULL;
-    }
-    /* Nine tenths of the tree, and no longer needed. */
-    cJSON_DeleteItemFromObjectCaseSensitive(parsed->json, "dtype_format");
-    return &parsed->record;
-}
-
-void record_free(struct record *record)
-{
-    if (!record)
-        return;
     struct parsed_record *parsed = CONTAINER_OF(record, struct parsed_record, record);
-    free(record->rows);
-    free(parsed->compute);
-    cJSON_Delete(parsed->json);
-    free(parsed);
-}
-
-const char *record_definition(const struct record *record)
-{
-    return CONTAINER_OF(record, const struct parsed_record, record)->definition;
-}
-
-bool record_check_definition(const char *definition, bool *is_runnable, struct error *err)
-{
-    struct record *record = record_parse(definition, err);
-    if (!record)
-        return false;
-    *is_runnable = record_is_runnable(record);
-    record_free(record);
-    return true;
+    /* An expression has one output, and so has each primitive. */
+    return check_count(record->n_inputs, "inputs", MAX_INPUTS, err) &&
+           check_count(record->n_outputs, "outputs", 1, err) &&
+           link_attrs(parsed->json, record, err) && read_slots(parsed->json, record, err) &&
+           (!(record->compute || record->primitive) || make_program(parsed, err));
 }

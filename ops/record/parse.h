@@ -1,14 +1,17 @@
-/* A record travels, and is stored, as its TBERegOp object. The daemon and its clients read it with
- * this one function, so they admit the same requests. Any thread. */
+/* The one reader of a record's meaning. A record travels and is stored as its canonical TBERegOp
+ * object (registry/read/canonical.h). The daemon, its clients and `ops select` all read it here, so
+ * they agree on what it says. Any thread. */
 #pragma once
 
 #include "ops/record/record.h"
 
-/* NULL on failure. The record keeps its own copy of the text. */
+/* Takes any canonical record, whether or not it can run, and keeps its own copy of the text. NULL
+ * on failure. */
 struct record *record_parse(const char *definition, struct error *err);
 void record_free(struct record *record);
 
-const char *record_definition(const struct record *record);
+/* Readies a parsed record for runs: gives it its program, and converts its defaults. Refuses one
+ * that a kernel could not serve. Use record_load() (ops/plan/trial.h), which checks more. */
+bool record_link(struct record *record, struct error *err);
 
-/* Whether it parses, and if so whether it can run. */
-bool record_check_definition(const char *definition, bool *is_runnable, struct error *err);
+const char *record_definition(const struct record *record);

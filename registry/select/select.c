@@ -1,6 +1,7 @@
 #include "registry/select/select.h"
 
 #include "base/format_view.h"
+#include "ops/record/parse.h"
 #include "registry/read/canonical.h"
 #include "registry/select/bind.h"
 
@@ -40,24 +41,9 @@ struct score {
     int merits[N_MERITS];
 };
 
-bool select_call_is_dynamic(const struct select_call *call)
-{
-    for (int i = 0; i < call->n_inputs; i++)
-        for (int j = 0; call->inputs[i].has_shape && j < call->inputs[i].shape.rank; j++)
-            if (call->inputs[i].shape.extents[j] < 0)
-                return true;
-    return false;
-}
-
-static const char *cell_item(const struct candidate *candidate, const struct bound *bound, int item)
-{
-    return tree_text(
-        cJSON_GetArrayItem(cJSON_GetArrayItem(candidate->cells, bound->position), item));
-}
-
 const char *candidate_dtype(const struct candidate *candidate, const struct bound *bound)
 {
-    return cell_item(candidate, bound, 0);
+    return candidate->cells[bound->position].dtype_name;
 }
 
 const char *candidate_format(const struct selection *selection, const struct candidate *candidate,
@@ -66,13 +52,13 @@ const char *candidate_format(const struct selection *selection, const struct can
     if (candidate->offer == as_given) {
         const char *own =
             selection->bound[bound->is_output ? 0 : bound - selection->bound].given.format;
-        bool keeps_it = !bound->is_output || selection->pattern != PATTERN_NONE;
+        bool keeps_it = !bound->is_output || selection->record->pattern != PATTERN_NONE;
         return keeps_it && format_is_runnable(format_find(own)) ? own : formats[FORMAT_ND].name;
     }
-    const char *format = candidate->offer ? candidate->offer : cell_item(candidate, bound, 1);
+    const char *format = candidate->offer ?: candidate->cells[bound->position].format_name;
     int known = format_find(format);
     if (known >= 0 && candidate->offer && bound->given.has_shape)
-        known = (int)pattern_operand_format(selection->pattern, known, &bound->given.shape);
+        known = (int)pattern_operand_format(selection->record->pattern, known, &bound->given.shape);
     return known < 0 ? format : formats[known].name;
 }
 
@@ -112,7 +98,7 @@ static bool check_format(const struct selection *selection, const struct candida
     struct shape padded, device;
     if (length > 4 && strcmp(format + length - 4, "_C04") == 0)
         error_set(err, ERR_SHAPE, "%s is never selected", format);
-    else if (bound->given.has_shape && tree_flag(selection->record, "need_check_supported") &&
+    else if (bound->given.has_shape && selection->record->need_check_supported &&
              format_would_pad(format_find(format), &bound->given.shape))
         error_set(err, ERR_SHAPE, "with need_check_supported, %s needs a shape of its own rank",
                   format);
@@ -206,16 +192,14 @@ void candidate_explain(const struct selection *selection, const struct candidate
 /* Built-in and user-defined operators have their functions here, and not with a vendor. */
 static bool is_ours(const struct selection *selection)
 {
-    return tree_flag(selection->record, "promotes") || *tree_string(selection->record, "compute");
+    return selection->record->promotes || selection->record->compute;
 }
 
-static void add_rows(struct selection *selection, const char *offer)
+static void add_dtype_rows(struct selection *selection, const char *offer)
 {
-    const cJSON *cells;
-    int row = 0;
-    cJSON_ArrayForEach (cells, tree_get(selection->record, "dtype_format"))
+    for (int i = 0; i < selection->record->n_dtype_rows; i++)
         selection->candidates[selection->n_candidates++] =
-            (struct candidate){ row++, cells, offer };
+            (struct candidate){ i, record_dtype_row(selection->record, i), offer };
 }
 
 /* Says why, for each format that the call has or prefers and the pattern withholds. */
@@ -227,7 +211,7 @@ static void note_withheld(struct selection *selection, const struct pattern_call
         for (int i = 0; i < call->n_inputs; i++)
             is_wanted |= format_find(selection->bound[i].given.format) == (int)format;
         struct error reason;
-        if (is_wanted && !pattern_offers(selection->pattern, format, call, &reason))
+        if (is_wanted && !pattern_offers(selection->record->pattern, format, call, &reason))
             selection_note(selection, "%s", reason.message);
     }
 }
@@ -235,8 +219,8 @@ static void note_withheld(struct selection *selection, const struct pattern_call
 static bool list_candidates(struct selection *selection, const struct pattern_call *call,
                             struct error *err)
 {
-    size_t n_rows = (size_t)cJSON_GetArraySize(tree_get(selection->record, "dtype_format"));
-    size_t n_offers = selection->pattern == PATTERN_NONE ? 1 : COUNT_OF(offers);
+    size_t n_rows = (size_t)selection->record->n_dtype_rows;
+    size_t n_offers = selection->record->pattern == PATTERN_NONE ? 1 : COUNT_OF(offers);
     if (n_rows * n_offers * (size_t)selection->n_bound > MAX_CANDIDATE_CELLS)
         return fail(err, ERR_LIMIT,
                     "%zu candidates of %d operands are too many to explain; the limit is %d cells",
@@ -244,20 +228,20 @@ static bool list_candidates(struct selection *selection, const struct pattern_ca
     selection->candidates = calloc(n_rows * COUNT_OF(offers) + 1, sizeof *selection->candidates);
     if (!selection->candidates)
         return fail_memory(err);
-    if (tree_flag(selection->record, "is_dynamic_format")) {
-        add_rows(selection, as_given);
-    } else if (selection->pattern == PATTERN_NONE) {
-        add_rows(selection, NULL);
-    } else if (selection->pattern == PATTERN_FORMAT_AGNOSTIC) {
+    if (selection->record->is_dynamic_format) {
+        add_dtype_rows(selection, as_given);
+    } else if (selection->record->pattern == PATTERN_NONE) {
+        add_dtype_rows(selection, NULL);
+    } else if (selection->record->pattern == PATTERN_FORMAT_AGNOSTIC) {
         if (call->n_inputs != 1)
             return fail(err, ERR_ARGUMENT, "formatAgnostic takes exactly one input, not %d",
                         call->n_inputs);
-        add_rows(selection, selection->bound[0].given.format);
+        add_dtype_rows(selection, selection->bound[0].given.format);
     } else {
         struct error withheld;
         for (int i = 0; i < COUNT_OF(offers); i++)
-            if (pattern_offers(selection->pattern, offers[i], call, &withheld))
-                add_rows(selection, formats[offers[i]].name);
+            if (pattern_offers(selection->record->pattern, offers[i], call, &withheld))
+                add_dtype_rows(selection, formats[offers[i]].name);
         note_withheld(selection, call);
     }
     return true;
@@ -295,13 +279,13 @@ static void choose(struct selection *selection)
         return;
     }
     note_format_changes(selection);
-    int row = selection->chosen->row;
+    int row = selection->chosen->dtype_row;
     if (match_dtypes(selection, selection->chosen, &reason) != REACH_EXACT) {
         selection->outcome = OUTCOME_CONVERSION;
         error_set(verdict, STATUS_OK,
                   "row %d is reached only by a dtype conversion, which a run refuses: %s", row,
                   reason.message);
-    } else if (tree_flag(selection->record, "need_check_supported") && !is_ours(selection)) {
+    } else if (selection->record->need_check_supported && !is_ours(selection)) {
         selection->outcome = OUTCOME_VENDOR;
         error_set(verdict, STATUS_OK,
                   "row %d fits, but the record has need_check_supported: only the vendor's own "
@@ -313,7 +297,7 @@ static void choose(struct selection *selection)
     }
 }
 
-static bool select_row(struct selection *selection, struct error *err)
+static bool select_dtype_row(struct selection *selection, struct error *err)
 {
     const struct select_call *call = selection->call;
     AUTO_FREE struct shape *shapes = calloc((size_t)call->n_inputs + 1, sizeof *shapes);
@@ -325,7 +309,7 @@ static bool select_row(struct selection *selection, struct error *err)
     struct pattern_call pattern_call = { .n_inputs = call->n_inputs, .shapes = shapes };
     if (!bind_call(selection, &pattern_call, err))
         return false;
-    if (tree_flag(selection->record, "is_dynamic_format") && !is_ours(selection)) {
+    if (selection->record->is_dynamic_format && !is_ours(selection)) {
         selection->outcome = OUTCOME_VENDOR;
         error_set(&selection->verdict, STATUS_OK,
                   "the record has is_dynamic_format: its rows are placeholders, and only the "
@@ -335,7 +319,7 @@ static bool select_row(struct selection *selection, struct error *err)
     if (!list_candidates(selection, &pattern_call, err))
         return false;
     choose(selection);
-    if (tree_flag(selection->record, "promotes") && selection->outcome != OUTCOME_EXACT)
+    if (selection->record->promotes && selection->outcome != OUTCOME_EXACT)
         selection_note(selection, "a run promotes its inputs first, and may then find a row");
     return true;
 }
@@ -343,19 +327,18 @@ static bool select_row(struct selection *selection, struct error *err)
 bool selection_init(struct selection *selection, const char *definition,
                     const struct select_call *call, struct error *err)
 {
-    *selection = (struct selection){ .record = cJSON_Parse(definition), .call = call };
+    *selection = (struct selection){ .record = record_parse(definition, err), .call = call };
     if (!selection->record)
-        return fail_memory(err);
-    selection->pattern = pattern_find(tree_string(selection->record, "op_pattern"));
-    if (select_row(selection, err))
+        return false;
+    if (select_dtype_row(selection, err))
         return !selection->notes.failed || fail_memory(err);
-    error_prefix(err, "%s: ", tree_string(selection->record, "op_name"));
+    error_prefix(err, "%s: ", selection->record->op_name);
     return false;
 }
 
 void selection_fini(struct selection *selection)
 {
-    cJSON_Delete(selection->record);
+    record_free(selection->record);
     free(selection->bound);
     free(selection->candidates);
     text_fini(&selection->notes);

@@ -194,7 +194,7 @@ static bool take_record(struct import *import, int line, cJSON *tree, const char
 
     /* Most imported records have no kernel in opkiln, which needs no warning. A record that has the
      * name of one of opkiln's operators and still cannot run gets one. */
-    if (!record.is_runnable && *flaw.field && op_find(tree_string(tree, "op_name")) &&
+    if (!record.is_runnable && *flaw.field && primitive_find(tree_string(tree, "op_name")) &&
         flaw.err.code == ERR_ARGUMENT) {
         error_append(&flaw.err, "; it is stored, but cannot run");
         report(import, import->n_unrunnable++,

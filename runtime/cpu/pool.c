@@ -11,19 +11,20 @@
 /* About what it costs to wake a thread, so spinning never wastes more than it could save. */
 enum { SPIN_NS = 50000 };
 
-/* It has no lock, which would put a thread to sleep for longer than a small job takes. */
+/* It has no lock, which would put a thread to sleep for longer than a small task takes. */
 static struct pool {
-    /* One job at a time: a second caller finds the cores busy, and works alone. */
+    /* One task at a time: a second caller finds the cores busy, and runs alone. */
     atomic_bool is_taken;
     int n_threads;
     _Atomic int64_t spin_until_ns;
 
-    _Alignas(64) atomic_int n_tickets; /* a futex; a thread that takes one works as that number */
+    _Alignas(64) atomic_int n_tickets; /* a futex; a thread that takes one runs as that number */
     atomic_int n_sleeping;
-    void (*work)(void *context, int number);
+    void (*task)(void *context, int number);
     void *context;
 
-    _Alignas(64) atomic_int n_pending; /* a futex: tickets not yet taken, and threads at work */
+    _Alignas(64)
+        atomic_int n_pending; /* a futex: tickets not yet taken, and threads that are busy */
     atomic_bool is_awaited;
 } pool;
 
@@ -36,18 +37,6 @@ static void forget_threads(void)
 __attribute__((constructor)) static void watch_forks(void)
 {
     pthread_atfork(NULL, NULL, forget_threads);
-}
-
-bool pool_default_threads(int *n_threads, struct error *err)
-{
-    const char *setting = env_get("OPKILN_THREADS");
-    char *end = NULL;
-    long n = setting ? strtol(setting, &end, 10) : min_i64(usable_cpus(), MAX_THREADS);
-    if (setting && (*end || n < 1 || n > MAX_THREADS))
-        return fail(err, ERR_ARGUMENT, "OPKILN_THREADS must be from 1 to %d, not '%.64s'",
-                    MAX_THREADS, setting);
-    *n_threads = (int)n;
-    return true;
 }
 
 static void sleep_while(atomic_int *word, int value)
@@ -65,7 +54,7 @@ bool pool_is_in_burst(void)
     return now_ns() < atomic_load_explicit(&pool.spin_until_ns, memory_order_relaxed);
 }
 
-void pool_note_work(void)
+void pool_note_run(void)
 {
     atomic_store_explicit(&pool.spin_until_ns, now_ns() + SPIN_NS, memory_order_relaxed);
 }
@@ -76,7 +65,7 @@ static int take_ticket(void)
         int n = pool.n_tickets;
         if (n > 0 && atomic_compare_exchange_weak(&pool.n_tickets, &n, n - 1))
             return n;
-        /* A thread that others' jobs keep passing over does not spin on for ever. */
+        /* A thread that others' tasks keep passing over does not spin on for ever. */
         int64_t now = now_ns();
         deadline_ns = deadline_ns ?: now + 2 * SPIN_NS;
         if (n > 0 || (now < pool.spin_until_ns && now < deadline_ns)) {
@@ -96,7 +85,7 @@ static void *help(void *unused)
     IN_DEFAULT_FPU_MODE;
     for (;;) {
         int number = take_ticket();
-        pool.work(pool.context, number);
+        pool.task(pool.context, number);
         if (--pool.n_pending == 0 && pool.is_awaited)
             wake(&pool.n_pending, 1);
     }
@@ -133,19 +122,19 @@ static void withdraw(void)
     pool.is_awaited = false;
 }
 
-void pool_run(int n_threads, bool may_spin, void (*work)(void *context, int number), void *context)
+void pool_run(int n_threads, bool may_spin, void (*task)(void *context, int number), void *context)
 {
     if (atomic_exchange(&pool.is_taken, true)) {
-        work(context, 0);
+        task(context, 0);
         return;
     }
-    pool.work = work;
+    pool.task = task;
     pool.context = context;
     pool.spin_until_ns = may_spin ? INT64_MAX : 0;
     post(n_threads - 1);
-    work(context, 0);
+    task(context, 0);
     withdraw();
     if (may_spin)
-        pool_note_work();
+        pool_note_run();
     pool.is_taken = false;
 }

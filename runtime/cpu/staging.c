@@ -1,6 +1,6 @@
 #include "runtime/cpu/staging.h"
 
-#include <stdlib.h>
+#include "base/cleanup.h"
 
 enum {
     BUFFER_BYTES = 16 << 10, /* half of an L1 cache, on the stack */
@@ -11,82 +11,74 @@ enum {
     LONG_REPEATED_ROW = 64,
     LONG_SPREAD_ROW = 16,
     MIN_TILE_EXTENT = 16,
-    VECTOR_BYTES = 16, /* that every CPU has; also the most that a copy writes too far */
+    MAX_TILED_COLS = 1 << 16, /* since a chunk has MAX_TILE_ROWS whole rows */
+    VECTOR_BYTES = 16,        /* that every CPU has; also the most that a copy writes too far */
 };
 
-/* Planning */
+/* Choosing */
 
-static int staged_bytes(const struct launch *launch)
+static int staged_bytes(const struct staging *staging, const struct plan *plan)
 {
     int n = 0;
-    for (int i = 1; i < launch->n_operands; i++)
-        n += launch->operands[i].is_buffered * dtype_size(launch->operands[i].dtype);
+    for (int i = 0; i < plan->axes.n_operands; i++)
+        n += staging_has(staging, i) * dtype_size(plan->operands[i].dtype);
     return n;
 }
 
 /* Short rows become one long row, if all that keeps them apart is inputs that broadcast. */
-static bool plan_rows(struct launch *launch)
+static bool choose_rows(const struct plan *plan, struct staging *staging)
 {
-    int64_t n_cols = launch->extents[0];
-    bool is_possible = n_cols < LONG_REPEATED_ROW && n_cols * launch->extents[1] >= MIN_BOX_ELEMS;
-    for (int i = 0; is_possible && i < launch->n_operands; i++) {
-        struct launch_operand *operand = &launch->operands[i];
-        operand->is_buffered = operand->strides[1] != operand->strides[0] * n_cols;
-        is_possible = !operand->is_buffered ||
-                      (i > 0 && (operand->strides[1] == 0 ||
-                                 (operand->strides[0] == 0 && n_cols < LONG_SPREAD_ROW)));
-    }
-    return is_possible;
-}
-
-static bool is_transposed(const struct launch *launch, int index, int axis)
-{
-    const struct launch_operand *operand = &launch->operands[index];
-    int64_t size = dtype_size(operand->dtype);
-    return operand->strides[axis] == size && llabs(operand->strides[0]) > size &&
-           launch->extents[axis] >= MIN_TILE_EXTENT;
-}
-
-static void swap(int64_t *a, int64_t *b)
-{
-    int64_t kept = *a;
-    *a = *b;
-    *b = kept;
-}
-
-/* The axis along which a transposed input lies becomes the rows. */
-static bool plan_tiles(struct launch *launch)
-{
-    if (launch->keeps_order || launch->extents[0] < MIN_TILE_EXTENT ||
-        launch->extents[0] > MAX_BAKED_COLS)
+    const struct axes *axes = &plan->axes;
+    int64_t n_cols = axes->extents[0];
+    if (n_cols >= LONG_REPEATED_ROW || n_cols * axes->extents[1] < MIN_BOX_ELEMS)
         return false;
-    int axis = 0;
-    for (int k = launch->rank - 1; k > 0; k--)
-        for (int i = 1; i < launch->n_operands; i++)
-            axis = is_transposed(launch, i, k) ? k : axis;
-    if (axis == 0)
-        return false;
-    swap(&launch->extents[1], &launch->extents[axis]);
-    for (int i = 0; i < launch->n_operands; i++) {
-        swap(&launch->operands[i].strides[1], &launch->operands[i].strides[axis]);
-        launch->operands[i].is_buffered = i > 0 && is_transposed(launch, i, 1);
+    *staging = (struct staging){ STAGING_ROWS };
+    for (int i = 0; i < axes->n_operands; i++) {
+        const int64_t *strides = axes->strides[i];
+        if (strides[1] == strides[0] * n_cols)
+            continue;
+        if (i < plan->n_outputs ||
+            !(strides[1] == 0 || (strides[0] == 0 && n_cols < LONG_SPREAD_ROW)))
+            return false;
+        staging->operands |= 1U << i;
     }
     return true;
 }
 
-NOT_INLINED void staging_plan(struct launch *launch)
+/* The inputs that lie along an axis and not along the rows, a bit for each. */
+static uint32_t transposed_along(const struct plan *plan, int axis)
 {
-    bool is_plain = !launch->has_blocks;
-    for (int i = 0; i < launch->n_operands; i++)
-        is_plain &= launch->operands[i].dtype != DTYPE_MASK;
-    launch->staging = !is_plain            ? STAGING_NONE
-                      : plan_rows(launch)  ? STAGING_ROWS
-                      : plan_tiles(launch) ? STAGING_TILES
-                                           : STAGING_NONE;
-    if (staged_bytes(launch) > MAX_STAGED_BYTES)
-        launch->staging = STAGING_NONE;
-    for (int i = 0; !launch->staging && i < launch->n_operands; i++)
-        launch->operands[i].is_buffered = false;
+    const struct axes *axes = &plan->axes;
+    uint32_t found = 0;
+    for (int i = plan->n_outputs; i < axes->n_operands; i++) {
+        int64_t size = dtype_size(plan->operands[i].dtype);
+        if (axes->strides[i][axis] == size && llabs(axes->strides[i][0]) > size)
+            found |= 1U << i;
+    }
+    return axes->extents[axis] >= MIN_TILE_EXTENT ? found : 0;
+}
+
+/* Returns the innermost axis along which an input lies, or 0. */
+static int choose_tiles(const struct plan *plan, struct staging *staging)
+{
+    int64_t n_cols = plan->axes.extents[0];
+    if (plan->keeps_order || n_cols < MIN_TILE_EXTENT || n_cols > MAX_TILED_COLS)
+        return 0;
+    for (int axis = 1; axis < plan->axes.rank; axis++) {
+        *staging = (struct staging){ STAGING_TILES, transposed_along(plan, axis) };
+        if (staging->operands)
+            return axis;
+    }
+    return 0;
+}
+
+int staging_choose(const struct plan *plan, struct staging *staging)
+{
+    int axis = choose_rows(plan, staging) ? 1 : choose_tiles(plan, staging);
+    if (axis && staged_bytes(staging, plan) <= MAX_STAGED_BYTES)
+        return axis;
+    *staging = (struct staging){ STAGING_NONE };
+    return 1;
 }
 
 /* Copying. Each of these is inlined once for each `size`. */
@@ -229,7 +221,8 @@ static void copy_slab(const struct slab *slab, int size)
 /* Running */
 
 struct stage {
-    const struct launch *launch;
+    const struct staging *staging;
+    const struct plan *plan;
     const struct kernel_args *box;
     struct kernel_args args;
     int64_t n_elems; /* that each operand has room for */
@@ -241,13 +234,13 @@ static void stage_part(struct stage *stage, int64_t row, int64_t col, int64_t n_
                        int64_t n_cols)
 {
     char *buffer = stage->bytes;
-    for (int i = 0; i < stage->launch->n_operands; i++) {
+    for (int i = 0; i < stage->plan->axes.n_operands; i++) {
         const struct kernel_operand *whole = &stage->box->operands[i];
         struct kernel_operand *part = &stage->args.operands[i];
         part->offset = whole->offset + row * whole->row_stride + col * whole->col_stride;
-        if (!stage->launch->operands[i].is_buffered)
+        if (!staging_has(stage->staging, i))
             continue;
-        int size = dtype_size(stage->launch->operands[i].dtype);
+        int size = dtype_size(stage->plan->operands[i].dtype);
         if (whole->row_stride || row == 0)
             copy_slab(&(struct slab){ whole->data + part->offset, whole->row_stride,
                                       whole->col_stride, n_rows, n_cols, buffer },
@@ -257,19 +250,23 @@ static void stage_part(struct stage *stage, int64_t row, int64_t col, int64_t n_
     }
 }
 
-NOT_INLINED int64_t staging_run(const struct launch *launch, kernel_entry *entry,
-                                const struct kernel_args *box)
+NOT_INLINED int64_t staging_run(const struct staging *staging, const struct plan *plan,
+                                kernel_entry *entry, const struct kernel_args *box,
+                                atomic_bool *has_answer)
 {
     struct stage stage; /* no initialiser, which would clear the buffer */
-    stage.launch = launch;
+    stage.staging = staging;
+    stage.plan = plan;
     stage.box = box;
     stage.args = *box;
-    stage.n_elems = min_i64(BUFFER_BYTES / max_i64(staged_bytes(launch), 1), MAX_SLAB_ELEMS) & -64;
+    stage.n_elems =
+        min_i64(BUFFER_BYTES / max_i64(staged_bytes(staging, plan), 1), MAX_SLAB_ELEMS) & -64;
 
-    bool is_tiled = launch->staging == STAGING_TILES;
+    bool is_tiled = staging->kind == STAGING_TILES;
     int64_t height = stage.n_elems / box->n_cols, width = box->n_cols;
     if (is_tiled) {
-        height = stage.n_elems >= MAX_SLAB_ELEMS && staged_bytes(launch) <= 2 ? MAX_TILE_ROWS : 16;
+        height = stage.n_elems >= MAX_SLAB_ELEMS && staged_bytes(staging, plan) <= 2 ? MAX_TILE_ROWS
+                                                                                     : 16;
         width = stage.n_elems / height & -32;
     } else if (height > 64) {
         height &= -64; /* so that only the last slab has a tail */
@@ -283,6 +280,10 @@ NOT_INLINED int64_t staging_run(const struct launch *launch, kernel_entry *entry
             stage.args.n_cols = is_tiled ? n_cols : n_rows * n_cols;
             stage.args.first_index = box->first_index + row * box->n_cols;
             stage.args.position = entry(&stage.args);
+            if (has_answer && stage.args.position > box->position)
+                *has_answer = true;
+            if (has_answer && *has_answer)
+                return stage.args.position;
         }
     }
     return stage.args.position;

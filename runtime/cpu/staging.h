@@ -1,15 +1,34 @@
-/* Inputs whose layout would starve a vector kernel pass through a small dense buffer, a slab at a
- * time. The kernel is then the plain contiguous one. Private to the planner and the sweep. */
+/* Inputs whose layout would starve a vector kernel are staged: they pass through a small dense
+ * buffer on the stack, a slab at a time. The kernel is then the plain contiguous one. Any thread.
+ */
 #pragma once
 
-#include "runtime/launch.h"
+#include "ops/plan/plan.h"
 
-/* Chunks of a launch in tiles are whole multiples of this many rows. */
+#include <stdatomic.h>
+
+/* Chunks of staged rows are whole multiples of this many. */
 enum { MAX_TILE_ROWS = 64 };
 
-/* Chooses `launch->staging`, and marks the operands that it covers. It may reorder outer axes. */
-void staging_plan(struct launch *launch);
+struct staging {
+    enum {
+        STAGING_NONE,
+        STAGING_ROWS, /* short rows become one long row, by repeating the inputs that broadcast */
+        STAGING_TILES /* a transposed input is turned, a tile at a time */
+    } kind;
+    uint32_t operands; /* a bit for each that is staged */
+};
 
-/* Runs one box, whose rows are whole. Returns what the kernel's entry would. */
-int64_t staging_run(const struct launch *launch, kernel_entry *entry,
-                    const struct kernel_args *box);
+static inline bool staging_has(const struct staging *staging, int operand)
+{
+    return staging->operands >> operand & 1;
+}
+
+/* For a plan of rank 2 or more, with no packed bits and no blocks. Returns the axis that must
+ * change places with axis 1, which is most often 1. */
+int staging_choose(const struct plan *plan, struct staging *staging);
+
+/* Runs one box, whose rows are whole. Returns what the kernel's entry would. Unless `has_answer` is
+ * NULL, the first true element sets it, and the run stops once any thread has. */
+int64_t staging_run(const struct staging *staging, const struct plan *plan, kernel_entry *entry,
+                    const struct kernel_args *box, atomic_bool *has_answer);

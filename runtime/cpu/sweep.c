@@ -1,205 +1,118 @@
+/* A blocked axis is strided only within a block. If the elements may go in any order, such an axis
+ * is cut into pieces that are plain axes, and each choice of pieces is a part that runs by itself.
+ */
 #include "runtime/cpu/sweep.h"
 
-#include "base/system.h"
-#include "runtime/cpu/staging.h"
+#include "runtime/cpu/chunks.h"
 
-#include <inttypes.h>
+/* Blocks have 16 or 32 elements, so every operand is strided along each of these sub-axes. */
+enum { PERIOD = 2 * MIN_BLOCK };
 
-struct temporary {
-    struct temporary *next;
-    _Alignas(16) char bytes[];
+struct axis {
+    int64_t extent;
+    int64_t strides[MAX_OPERANDS];
 };
 
-void sweep_fini(struct sweep *sweep)
+struct part {
+    int rank;
+    struct axis axes[MAX_RANK];
+    int64_t offsets[MAX_OPERANDS];
+};
+
+static void add_axis(const struct run *whole, struct part *part, int axis, int64_t extent, int step)
 {
-    while (sweep->temporaries) {
-        struct temporary *next = sweep->temporaries->next;
-        free(sweep->temporaries);
-        sweep->temporaries = next;
+    if (extent == 1 && part->rank > 0)
+        return;
+    struct axis *added = &part->axes[part->rank++];
+    added->extent = extent;
+    for (int i = 0; i < whole->axes->n_operands; i++)
+        added->strides[i] = run_offset(whole, i, axis, step);
+}
+
+/* The kernel was compiled for the first axis, which stays. The rest follow the leader's memory. */
+static void sort_axes(struct part *part, int leader)
+{
+    for (int k = 2; k < part->rank; k++) {
+        struct axis moved = part->axes[k];
+        int at = k;
+        for (; at > 1 && llabs(part->axes[at - 1].strides[leader]) > llabs(moved.strides[leader]);
+             at--)
+            part->axes[at] = part->axes[at - 1];
+        part->axes[at] = moved;
     }
 }
 
-void *sweep_allocate(struct sweep *sweep, int64_t size, struct error *err)
+static bool run_part(const struct run *whole, struct part part, int64_t *n_true, struct error *err)
 {
-    struct temporary *temporary = malloc(sizeof *temporary + (size_t)size);
-    if (!temporary) {
-        error_set(err, ERR_MEMORY, "out of memory for %" PRId64 " bytes of working space", size);
-        return NULL;
+    sort_axes(&part, plan_leader(whole->plan));
+    struct axes axes; /* no initialiser, which would clear all the strides */
+    axes.n_elems = 1;
+    axes.n_operands = whole->axes->n_operands;
+    axes.rank = 0;
+    axes.has_blocks = false;
+    for (int k = 0; k < part.rank; k++) {
+        for (int i = 0; i < axes.n_operands; i++)
+            axes.strides[i][axes.rank] = part.axes[k].strides[i];
+        axes_add(&axes, part.axes[k].extent, axes.rank > (whole->schedule->has_baked_rows ? 1 : 0));
+        axes.n_elems *= part.axes[k].extent;
     }
-    temporary->next = sweep->temporaries;
-    sweep->temporaries = temporary;
-    return temporary->bytes;
+
+    struct run run = *whole;
+    run.axes = &axes;
+    for (int i = 0; i < axes.n_operands; i++) {
+        char *data = whole->args.operands[i].data;
+        run_bind(&run, i, data ? data + part.offsets[i] : NULL, axes.strides[i]);
+    }
+    int64_t n = 0;
+    bool ok = chunks_run(&run, ENTRY_RUN, NULL, &n, err);
+    *n_true += n;
+    return ok;
 }
 
-char *sweep_copy(struct sweep *sweep, const struct view *view, char *data, int64_t n_elems,
-                 struct error *err)
+/* `part` has the axes before `axis`. */
+static bool run_from(const struct run *whole, const struct part *part, int axis, int64_t *n_true,
+                     struct error *err)
 {
-    int64_t size = dtype_size(view->dtype);
-    struct view placed = *view;
-    placed.data = data;
-    char *dense = sweep_allocate(sweep, n_elems * size, err);
-    for (int64_t begin = 0; dense && begin < n_elems; begin += CHUNK_ELEMS) {
-        if (!launch_may_continue(sweep->limits, err))
-            return NULL;
-        view_read(&placed, begin, min_i64(begin + CHUNK_ELEMS, n_elems), dense + begin * size);
+    const struct axes *axes = whole->axes;
+    if (axis == axes->rank)
+        return (*n_true && whole->has_answer) || run_part(whole, *part, n_true, err);
+
+    /* Whole periods, then one short block, then the ragged end. */
+    for (int64_t start = 0, extent = axes->extents[axis]; start < extent;) {
+        struct part piece = *part;
+        for (int i = 0; i < axes->n_operands; i++)
+            piece.offsets[i] += run_offset(whole, i, axis, start);
+        int64_t n = extent - start;
+        if (!axes->is_blocked[axis]) {
+            add_axis(whole, &piece, axis, n, 1);
+        } else if (n >= PERIOD) {
+            n -= n % PERIOD;
+            add_axis(whole, &piece, axis, MIN_BLOCK, 1);
+            add_axis(whole, &piece, axis, PERIOD / MIN_BLOCK, MIN_BLOCK);
+            add_axis(whole, &piece, axis, n / PERIOD, PERIOD);
+        } else {
+            n = min_i64(n, MIN_BLOCK);
+            add_axis(whole, &piece, axis, n, 1);
+        }
+        if (!run_from(whole, &piece, axis + 1, n_true, err))
+            return false;
+        start += n;
     }
-    return dense;
+    return true;
 }
 
-bool sweep_copy_out(const struct sweep *sweep, const char *dense, int64_t n_elems,
+static NOT_INLINED bool run_in_parts(const struct run *whole, int64_t *n_true, struct error *err)
+{
+    return run_from(whole, &(struct part){ 0 }, 0, n_true, err);
+}
+
+bool sweep_elements(struct run *run, enum entry entry, int64_t *positions, int64_t *n_true,
                     struct error *err)
 {
-    struct view out = *sweep_output(sweep);
-    out.data = sweep->addresses->out;
-    for (int64_t begin = 0; begin < n_elems; begin += CHUNK_ELEMS) {
-        if (!launch_may_continue(sweep->limits, err))
-            return false;
-        view_write(&out, begin, min_i64(begin + CHUNK_ELEMS, n_elems),
-                   dense + begin * dtype_size(out.dtype));
-    }
-    return true;
-}
-
-bool sweep_is_the_output(const struct sweep *sweep, int index)
-{
-    const struct launch *launch = sweep->launch;
-    int size = dtype_size(launch->operands[index].dtype);
-    if (sweep->args.operands[index].data != sweep->args.operands[0].data || size == 0 ||
-        size != dtype_size(launch->operands[0].dtype))
-        return false;
-    for (int axis = 0; axis < launch->rank; axis++)
-        if (sweep->strides[index][axis] != sweep->strides[0][axis] ||
-            (launch->has_blocks && launch->is_blocked[axis] &&
-             (sweep_offset(sweep, index, axis, MIN_BLOCK) !=
-                  sweep_offset(sweep, 0, axis, MIN_BLOCK) ||
-              sweep_offset(sweep, index, axis, 2L * MIN_BLOCK) !=
-                  sweep_offset(sweep, 0, axis, 2L * MIN_BLOCK))))
-            return false;
-    return true;
-}
-
-static int64_t chunk_elems(const struct launch *launch)
-{
-    int64_t n = CHUNK_ELEMS;
-    while (n > MIN_CHUNK_ELEMS && 8 * n > launch->n_elems)
-        n /= 2;
-    return n;
-}
-
-/* A kernel that has the length of a row compiled in takes only whole ones, and so do tiles. */
-static bool cuts_rows(const struct launch *launch)
-{
-    return launch->extents[0] > chunk_elems(launch) && !launch->has_baked_rows && !launch->staging;
-}
-
-int64_t sweep_chunk_start(const struct launch *launch, int64_t i)
-{
-    int64_t n_cols = launch->extents[0], n_elems = chunk_elems(launch), start = i * n_elems;
-    if (!cuts_rows(launch)) {
-        int64_t unit = launch->staging ? MAX_TILE_ROWS : launch->has_flat_bits ? 8 : 1;
-        start = i * (div_ceil(n_elems, unit * n_cols) * unit * n_cols);
-    } else if (!launch->has_flat_bits) {
-        int64_t n_in_row = div_ceil(n_cols, n_elems);
-        start = i / n_in_row * n_cols + i % n_in_row * n_elems;
-    }
-    return min_i64(start, launch->n_elems);
-}
-
-int64_t sweep_n_chunks(const struct sweep *sweep)
-{
-    const struct launch *launch = sweep->launch;
-    int64_t n_cols = launch->extents[0];
-    if (cuts_rows(launch) && !launch->has_flat_bits)
-        return launch->n_elems / n_cols * div_ceil(n_cols, chunk_elems(launch));
-    return div_ceil(launch->n_elems, sweep_chunk_start(launch, 1));
-}
-
-/* How far a box may go along an axis from index `i`: to its end, or to the end of a block. */
-static int64_t reach(const struct launch *launch, int axis, int64_t i)
-{
-    int64_t n = launch->extents[axis] - i;
-    return launch->has_blocks && launch->is_blocked[axis] ? min_i64(n, MIN_BLOCK - i % MIN_BLOCK)
-                                                          : n;
-}
-
-/* Aims `args` at the largest box that starts at element `begin` and stops by `end`. */
-static void aim(const struct sweep *sweep, struct kernel_args *args, int64_t begin, int64_t end)
-{
-    const struct launch *launch = sweep->launch;
-    int64_t index[MAX_RANK] = { 0 };
-    int n_moved = 0;
-    for (int64_t rest = begin; rest; rest /= launch->extents[n_moved++])
-        index[n_moved] = rest % launch->extents[n_moved];
-
-    for (int i = 0; i < launch->n_operands; i++) {
-        args->operands[i].offset = 0;
-        for (int axis = 0; axis < n_moved; axis++)
-            args->operands[i].offset += sweep_offset(sweep, i, axis, index[axis]);
-    }
-    args->first_index = begin;
-    args->n_cols = min_i64(reach(launch, 0, index[0]), end - begin);
-    args->n_rows = 1;
-    if (launch->rank > 1 && args->n_cols == launch->extents[0])
-        args->n_rows = min_i64(reach(launch, 1, index[1]), (end - begin) / args->n_cols);
-}
-
-/* Cuts the box down to one row, and that to what comes before the next cache line. */
-static void stop_at_line(const struct launch *launch, struct kernel_args *args)
-{
-    enum { LINE_BYTES = 64 };
-    const struct kernel_operand *operand = &args->operands[launch->aligned_operand];
-    uint32_t n_bytes = -((uintptr_t)operand->data + (uintptr_t)operand->offset) % LINE_BYTES;
-    uint32_t size = (uint32_t)dtype_size(launch->operands[launch->aligned_operand].dtype);
-    args->n_rows = 1;
-    if (n_bytes && n_bytes % size == 0)
-        args->n_cols = min_i64(args->n_cols, n_bytes / size);
-}
-
-int64_t sweep_range(const struct sweep *sweep, struct kernel_args *args, enum entry entry,
-                    int64_t begin, int64_t end, int64_t position)
-{
-    while (begin < end) {
-        aim(sweep, args, begin, end);
-        if (sweep->launch->aligned_operand >= 0)
-            stop_at_line(sweep->launch, args);
-        args->position = position;
-        kernel_entry *run = sweep->kernel->entries[entry];
-        position = sweep->launch->staging ? staging_run(sweep->launch, run, args) : run(args);
-        begin += args->n_rows * args->n_cols;
-    }
-    return position;
-}
-
-static bool sweep_serial(struct sweep *sweep, enum entry entry, int64_t *position,
-                         struct error *err)
-{
-    const struct launch *launch = sweep->launch;
-    if (!sweep->limits->cancelled && !sweep->limits->deadline_ns &&
-        !launch_stops_at_first(launch)) {
-        *position = sweep_range(sweep, &sweep->args, entry, 0, launch->n_elems, 0);
+    *n_true = 0;
+    if (plan_is_empty(run->plan))
         return true;
-    }
-    for (int64_t i = 0, begin = 0;
-         begin < launch->n_elems && !(*position && launch_stops_at_first(launch));) {
-        if (!launch_may_continue(sweep->limits, err))
-            return false;
-        int64_t end = sweep_chunk_start(launch, ++i);
-        *position = sweep_range(sweep, &sweep->args, entry, begin, end, *position);
-        begin = end;
-    }
-    return true;
-}
-
-bool sweep_run(struct sweep *sweep, enum entry entry, int64_t *positions, int64_t *n_selected,
-               struct error *err)
-{
-    const struct launch *launch = sweep->launch;
-    *n_selected = 0;
-    if (launch->n_elems == 0)
-        return true;
-    if (launch->has_blocks && !launch->keeps_order)
-        return sweep_in_parts(sweep, n_selected, err);
-    if (positions || (sweep_threads(sweep) > 1 && !sink_has_stream(launch->sink)))
-        return sweep_parallel(sweep, entry, positions, n_selected, err);
-    return sweep_serial(sweep, entry, n_selected, err);
+    return run->axes->has_blocks && !run->plan->keeps_order
+               ? run_in_parts(run, n_true, err)
+               : chunks_run(run, entry, positions, n_true, err);
 }

@@ -2,13 +2,12 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "codegen/cpu/compile.h"
-#include "codegen/cpu/generate.h"
+#include "codegen/compile.h"
 #include "tests/support/check.h"
 
 static const struct kernel_key scatter = {
-    .sink = SINK_SCATTER,
-    .mask = 2,
+    .n_outputs = 1,
+    .outputs = { { SINK_SCATTER, .mask = 2 } },
     .n_nodes = 3,
     .nodes = { { NODE_LOAD, DTYPE_FLOAT32, 1 },
                { NODE_LOAD, DTYPE_BOOL, 2 },
@@ -21,7 +20,7 @@ static void check_refused(void (*write_body)(struct ir *ir, LLVMValueRef args), 
         describe_case("%s", isas[isa].name);
         AUTO(ir_fini) struct ir ir;
         ir_init(&ir, isa);
-        write_body(&ir, ir_begin_function(&ir, entry_names[ENTRY_RUN], isas[isa].llvm_cpu));
+        write_body(&ir, ir_begin_function(&ir, entry_name(ENTRY_RUN)));
         ir_return(&ir, ir_index(&ir, 0));
         AUTO_TEXT struct text image = { 0 };
         struct error err = { 0 };
@@ -73,7 +72,7 @@ static void each_instruction_set_scatters_with_its_own_shuffle(void)
         enum isa isa;
         enum dtype dtype;
         const char *instruction;
-        bool has_strided_mask; /* and so blocks of 8 lanes, less than a register */
+        bool has_strided_mask; /* and so strips of 8 lanes, less than a register */
     } cases[] = {
         { ISA_SSE4, DTYPE_FLOAT32, "pshufb" },
         { ISA_AVX2, DTYPE_INT16, "vpshufb" },
@@ -110,13 +109,13 @@ static void each_instruction_set_scatters_with_its_own_shuffle(void)
 static void logic_on_bits_computes_a_shared_node_once(void)
 {
     struct kernel_key key = {
-        .sink = SINK_COUNT,
-        .mask = MAX_NODES - 1,
+        .n_outputs = 1,
+        .outputs = { { SINK_REDUCE, .mask = MAX_NODES - 1 } },
         .n_nodes = MAX_NODES,
         .nodes = { { NODE_LOAD, DTYPE_MASK, 1 }, { NODE_LOAD, DTYPE_MASK, 2 } },
     };
     for (int i = 2; i < MAX_NODES; i++)
-        key.nodes[i] = (struct key_node){ NODE_XOR, DTYPE_MASK, .args = { i - 1, i - 2 } };
+        key.nodes[i] = (struct node){ NODE_XOR, DTYPE_MASK, .args = { i - 1, i - 2 } };
     struct kernel_key decoded;
     AUTO_TEXT struct text image = { 0 };
     struct error err;
@@ -137,18 +136,23 @@ static void mutate(struct kernel_key *key, enum node_op op)
         ((uint8_t *)key)[random_below((int)key_size(key))] = random_below(random_below(2) ? 5 : 24);
         return;
     }
+    /* A range's bounds are scalars, which chance alone would not give it. */
+    int n_bounds = op == NODE_BETWEEN ? 2 : 0, bounded = random_below(key->n_nodes);
+    for (int i = 0; i < n_bounds; i++)
+        key->nodes[key->n_nodes++] = (struct node){ NODE_SCALAR, key->nodes[bounded].dtype, i };
     int n = key->n_nodes++;
-    struct key_node *node = &key->nodes[n];
-    *node =
-        (struct key_node){ op, random_below(2) * random_below(N_DTYPES),
+    struct node *node = &key->nodes[n];
+    *node = (struct node){ op, random_below(2) * random_below(N_DTYPES),
                            random_below(2) * random_below(8), random_below(2) * random_below(4) };
     for (int i = 0; i < node_n_args(node); i++)
         node->args[i] = random_below(n);
-    key->sink = random_below(N_SINKS);
-    key->mask = key->sink == SINK_STORE ? 0 : node->dtype == DTYPE_MASK ? n : random_below(n);
-    key->value = key->sink == SINK_BITS || key->sink == SINK_COUNT ? 0
-                 : node->dtype                                     ? n
-                                                                   : random_below(n);
+    if (n_bounds)
+        memcpy(node->args, (uint8_t[]){ bounded, n - 2, n - 1 }, sizeof node->args);
+    struct key_output *output = key->outputs;
+    output->sink = random_below(N_SINKS);
+    const struct sink *sink = &sinks[output->sink];
+    output->mask = !sink->takes_mask ? 0 : node->dtype == DTYPE_MASK ? n : random_below(n);
+    output->value = !sink->takes_value ? 0 : node->dtype ? n : random_below(n);
     key->target.isa = random_below(N_ISAS);
 }
 

@@ -4,9 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "codegen/cpu/compile.h"
+#include "codegen/compile.h"
 #include "codegen/cpu/shuffle.h"
-#include "ops/plan/plan.h"
+#include "ops/expr/parse.h"
+#include "ops/plan/planner.h"
+#include "runtime/launch.h"
 #include "tests/support/check.h"
 
 enum { N_ROWS = 64, N_COLS = 4096, N_MEMBERS = 100 };
@@ -85,21 +87,24 @@ static struct kernel_key plan_sample(const struct sample *sample, enum isa isa, 
         { sample->dtype, { 1, N_MEMBERS } },
         { sample->other ? sample->other : sample->dtype, { N_ROWS, N_COLS } },
     };
-    static struct lone_expression lone;
+    static struct program program;
     static struct request request;
     static struct plan plan;
+    static struct launch launch;
     struct error err;
-    bool ok = lone_expression_init(&lone, sample->expression, names, LENGTH(names), &err) &&
-              request_init(&request, &lone.record, LENGTH(names), RULES_NUMPY, &err);
+    bool ok = program_of_expression(&program, sample->expression, names, LENGTH(names), &err);
+    request_of_program(&request, &program, RULES_NUMPY);
     int64_t size = step * dtype_size(sample->dtype), strides[] = { N_COLS * size, size };
     for (int i = 0; ok && i < LENGTH(names); i++) {
         request.inputs[i].kind = INPUT_TENSOR;
         ok = view_init(&request.inputs[i].view, inputs[i].dtype, 2, inputs[i].extents,
                        i == 0 ? strides : NULL, &err);
     }
-    CHECK_THAT(ok && plan_make(&plan, &request, &err), "%s", err.message);
-    plan.key.target.isa = isa;
-    return plan.key;
+    CHECK_THAT(ok && plan_make(&plan, &request, &err) &&
+                   launch_init(&launch, &plan, &request, &err),
+               "%s", err.message);
+    launch.key.target.isa = isa;
+    return launch.key;
 }
 
 static bool matches(const char *line, const char *pattern)
@@ -112,7 +117,7 @@ static bool matches(const char *line, const char *pattern)
 }
 
 /* The widest loop along a row, which the generator writes first and names `cols`. Loops inside it
- * are for sparse blocks and hash probes, and are left out. */
+ * are for sparse strips and hash probes, and are left out. */
 struct hot_loop {
     int lanes;
     int n_whole_moves; /* of a whole register, from or to memory */
@@ -211,9 +216,11 @@ static const char *judge(const struct sample *sample, const struct kernel_key *k
         sample->leeway == GATHERS || (sample->leeway == GATHERS_ON_SSE2 && isa == ISA_SSE2);
 
     /* A mask of whole rows is counted with no loop along them. */
-    bool counts = sink_has_stream(key->sink) && !key_is_uniform(key, key->mask);
-    int shuffled_lanes = counts ? shuffle_lanes(isa, key->nodes[key->value].dtype) : 0;
-    if (counts && key->sink == SINK_SCATTER && shuffle_can_sum(isa, key->nodes[key->value].dtype))
+    const struct key_output *output = key->outputs;
+    bool counts = key_sink(key)->n_passes > 1 && !node_is_uniform(key->nodes, output->mask);
+    int shuffled_lanes = counts ? shuffle_lanes(isa, key_output_dtype(key, output)) : 0;
+    if (counts && output->sink == SINK_SCATTER &&
+        shuffle_can_sum(isa, key_output_dtype(key, output)))
         shuffled_lanes = SUMMED_LANES;
     const char *fault = NULL;
     for (int i = 0; !fault && i <= counts; i++) {
@@ -226,11 +233,11 @@ static const char *judge(const struct sample *sample, const struct kernel_key *k
 
 static void check_samples(enum isa isa)
 {
-    unsigned sinks = 0, node_ops = 0, layouts = 1U << LAYOUT_STRIDED, methods = 0;
+    unsigned kinds = 0, node_ops = 0, layouts = 1U << LAYOUT_STRIDED, methods = 0;
     for (int i = 0; i < LENGTH(samples); i++) {
         describe_case("%s of %s", samples[i].expression, dtypes[samples[i].dtype].name);
         struct kernel_key key = plan_sample(&samples[i], isa, 1 + samples[i].has_step_2);
-        sinks |= 1U << key.sink;
+        kinds |= 1U << key.outputs[0].sink;
         for (int k = 0; k < key.n_nodes; k++) {
             node_ops |= 1U << key.nodes[k].op;
             layouts |= (unsigned)(key.nodes[k].op == NODE_LOAD) << key.nodes[k].form;
@@ -246,7 +253,7 @@ static void check_samples(enum isa isa)
         CHECK_THAT(!fault, "the hot loop %s:\n%s", fault, assembly.data);
     }
     describe_case("the samples must have every sink, node, layout and way to search a set");
-    CHECK(sinks == (1U << N_SINKS) - 1 && node_ops == (1U << N_NODE_OPS) - 1);
+    CHECK(kinds == (1U << N_SINKS) - 1 && node_ops == (1U << N_NODE_OPS) - 1);
     CHECK(layouts == (1U << N_LAYOUTS) - 1 && methods == (1U << N_SET_METHODS) - 1);
 
     describe_case("a strided operand does go lane by lane, and the judge must see that");

@@ -1,5 +1,7 @@
 /* An expression is parsed and planned. The worker must then take the key that the planner made. */
-#include "ops/plan/plan.h"
+#include "ops/expr/parse.h"
+#include "ops/plan/planner.h"
+#include "runtime/launch.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A tensor of each dtype, in their order; then one of rank 0, and two scalars. */
@@ -23,24 +25,24 @@ static void describe_inputs(struct request *request)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct lone_expression lone;
+    static struct program program;
     static struct request request;
     static struct plan plan;
+    static struct launch launch;
     AUTO_FREE char *text = strndup((const char *)data, size);
     struct error err = { 0 };
-    if (!lone_expression_init(&lone, text, names, COUNT_OF(names), &err)) {
+    if (!program_of_expression(&program, text, names, COUNT_OF(names), &err)) {
         fuzz_refused(&err);
         return 0;
     }
     for (enum rules rules = RULES_NUMPY; rules <= RULES_TORCH; rules++) {
-        REQUIRE(request_init(&request, &lone.record, COUNT_OF(names), rules, &err), "%s",
-                err.message);
+        request_of_program(&request, &program, rules);
         describe_inputs(&request);
         struct kernel_key key;
-        if (!plan_make(&plan, &request, &err)) {
+        if (!plan_make(&plan, &request, &err) || !launch_init(&launch, &plan, &request, &err)) {
             fuzz_refused(&err);
-        } else if (plan.launch.n_elems) {
-            REQUIRE(key_decode(&key, &plan.key, key_size(&plan.key), &err), "%s", err.message);
+        } else if (!plan_is_empty(&plan)) {
+            REQUIRE(key_decode(&key, &launch.key, key_size(&launch.key), &err), "%s", err.message);
             fuzz_accepted();
         }
     }

@@ -1,5 +1,5 @@
 /* A kernel key comes from a client. One that is accepted must compile, for whichever target. */
-#include "codegen/cpu/compile.h"
+#include "codegen/compile.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 /* A key's fields are small numbers, and its size follows its count of nodes. */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
 {
-    size_t head = offsetof(struct kernel_key, nodes), node = sizeof(struct key_node);
+    size_t head = offsetof(struct kernel_key, nodes), node = sizeof(struct node);
     int way = rand_r(&seed) % 8;
     if (way < 2 || size < head + node)
         return LLVMFuzzerMutate(data, size, max_size);

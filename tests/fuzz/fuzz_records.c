@@ -1,6 +1,6 @@
 /* A file of records goes into a real registry. What is stored must be usable by a run and by a
  * selection, and its export must import again as the same records. */
-#include "ops/record/parse.h"
+#include "ops/plan/trial.h"
 #include "registry/select/select.h"
 #include "registry/store/change.h"
 #include "registry/store/query.h"

@@ -290,9 +290,22 @@ OPKILN_API opkiln_status opkiln_infer(opkiln_client *client, const opkiln_reques
 typedef struct opkiln_plan opkiln_plan;
 
 /* Admits and plans a request, and fetches its kernel. Its tensors need no data, and nothing of it
- * is borrowed. A NULL `out` stands for a row-major one of the result's dtype. */
+ * is borrowed. A NULL `out` stands for a row-major one of the result's dtype.
+ *
+ * A client keeps up to 256 recent plans, so preparing the same request again takes less time than
+ * running a small one. Two calls may then give the same pointer. Free it once for each. */
 OPKILN_API opkiln_status opkiln_prepare(opkiln_client *client, const opkiln_request *request,
                                         opkiln_plan **plan);
+
+/* A plan that does just what opkiln_run() would with this request, if the client has lately been
+ * asked for it here before; otherwise NULL, which is no error. It is for a caller that cannot tell
+ * which of its calls will repeat: try this, and on NULL use opkiln_run(). It does not wait for a
+ * compile, and the tensors need no data. Free the plan. */
+OPKILN_API opkiln_plan *opkiln_plan_find(opkiln_client *client, const opkiln_request *request);
+
+/* Describes a plan's result, as opkiln_infer() does a request's. Nothing set in `result` counts. */
+OPKILN_API opkiln_status opkiln_plan_infer(const opkiln_plan *plan, opkiln_tensor *result,
+                                           int64_t shape[OPKILN_MAX_RANK]);
 
 /* Runs the prepared operator, with its attributes and rules, on as many inputs as it had; `count`
  * is as in a request. That is fastest when only addresses differ from the prepared ones, or the
@@ -316,6 +329,12 @@ OPKILN_API opkiln_status opkiln_call(opkiln_client *client, const char *method,
 
 /* The reply of "Explain": a request's record, plan, IR and assembly. Its tensors need no data. */
 OPKILN_API opkiln_status opkiln_explain(opkiln_client *client, const opkiln_request *request,
+                                        opkiln_reply_fn *on_reply, void *context);
+
+/* The program that a request runs, be it an expression's or an operator's, with its attributes
+ * bound (docs/expressions.md). It is for a client that must split or differentiate a call. Its
+ * tensors need no data. */
+OPKILN_API opkiln_status opkiln_program(opkiln_client *client, const opkiln_request *request,
                                         opkiln_reply_fn *on_reply, void *context);
 
 /* "Warm": compiles a request's kernel into the daemon's cache on disk. Its tensors need no data. */

@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include "objects.h"
 #include "shared.h"
 
 #include <stdlib.h>
@@ -35,7 +36,21 @@ static void follow_order(struct operand *result, const struct operand *model)
             if (result->shape[other] > 1 && lies_inside(model, other, axis))
                 result->strides[axis] *= result->shape[other];
     }
-    result->tensor.strides = result->strides;
+}
+
+/* It gets strides only if it is not row-major. */
+static void lay_out_result(const struct call *call, struct operand *result)
+{
+    opkiln_tensor *tensor = &result->tensor;
+    const struct operand *model =
+        tensor->rank > 1 && !tensor->format ? find_model(call, tensor) : NULL;
+    for (int64_t axis = 1; model && axis < tensor->rank; axis++) {
+        if (!lies_inside(model, axis, axis - 1)) {
+            follow_order(result, model);
+            tensor->strides = result->strides;
+            return;
+        }
+    }
 }
 
 bool call_infer(const struct call *call, struct operand *result)
@@ -51,11 +66,15 @@ bool call_infer(const struct call *call, struct operand *result)
     if (!client ||
         !check_status(WITHOUT_GIL(opkiln_infer(client, &call->request, tensor, result->shape))))
         return false;
-    const struct operand *model =
-        tensor->rank > 1 && !tensor->format ? find_model(call, tensor) : NULL;
-    if (model)
-        follow_order(result, model);
+    lay_out_result(call, result);
     return true;
+}
+
+void call_infer_from(const struct call *call, const opkiln_plan *plan, struct operand *result)
+{
+    operand_init(result, OPKILN_NO_DTYPE, 0);
+    opkiln_plan_infer(plan, &result->tensor, result->shape);
+    lay_out_result(call, result);
 }
 
 PyObject *call_allocate(struct call *call, const struct operand *result)
@@ -80,16 +99,19 @@ PyObject *call_allocate(struct call *call, const struct operand *result)
 bool call_is_brief(const struct call *call)
 {
     /* Counted from the last axis, these bound the shape that the inputs broadcast to. */
-    int64_t extents[OPKILN_MAX_RANK] = { 0 };
+    int64_t extents[OPKILN_MAX_RANK], rank = 0;
     for (size_t i = 0; i < call->request.n_inputs; i++) {
         if (call->values[i].kind == OPKILN_VALUE_SET)
             return false;
+        if (call->values[i].kind != OPKILN_VALUE_TENSOR)
+            continue;
         const opkiln_tensor *tensor = &call->inputs[i].tensor;
-        for (int64_t k = 0; call->values[i].kind == OPKILN_VALUE_TENSOR && k < tensor->rank; k++)
-            extents[k] = Py_MAX(extents[k], tensor->shape[tensor->rank - 1 - k]);
+        for (int64_t k = 0; k < tensor->rank; k++)
+            extents[k] = Py_MAX(k < rank ? extents[k] : 1, tensor->shape[tensor->rank - 1 - k]);
+        rank = Py_MAX(rank, tensor->rank);
     }
     double n_elems = 1;
-    for (int k = 0; k < OPKILN_MAX_RANK; k++)
-        n_elems *= (double)(extents[k] ?: 1);
+    for (int k = 0; k < rank; k++)
+        n_elems *= (double)extents[k];
     return n_elems <= BRIEF_ELEMS && !(call->request.flags & OPKILN_SERVED);
 }

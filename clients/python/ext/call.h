@@ -16,10 +16,13 @@ struct call {
 };
 
 /* Describes the result. One of an input's shape lies in memory in that input's order, as NumPy's
- * would. The first extent of a selection is -1. */
+ * would. The first extent of a compress is -1. */
 bool call_infer(const struct call *call, struct operand *result);
 
-static inline bool is_selection(const struct operand *result)
+/* The same, from a plan of the call. */
+void call_infer_from(const struct call *call, const opkiln_plan *plan, struct operand *result);
+
+static inline bool is_compressed(const struct operand *result)
 {
     return result->tensor.rank > 0 && result->shape[0] < 0;
 }

@@ -7,7 +7,7 @@
  *     n NAME of the next input    s SCALAR    t, the next tensor    l, that at rank 1, if it has 0
  *     z, to clear the output first
  *
- * After the inputs come the output and, for a selection, an int64 for its length. */
+ * After the inputs come the output and, for a compress, an int64 for its length. */
 #include "operation.h"
 
 #include <stdio.h>

@@ -70,10 +70,23 @@ static PyObject *expression_names(PyObject *Py_UNUSED(module), PyObject *args)
     return PyList_AsTuple(names);
 }
 
+static PyObject *parse_scalar(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    const char *text;
+    opkiln_value value;
+    if (!PyArg_ParseTuple(args, "s", &text) || !check_status(opkiln_parse_scalar(text, &value)))
+        return NULL;
+    return value.kind == OPKILN_VALUE_BOOL   ? PyBool_FromLong(value.as.i)
+           : value.kind == OPKILN_VALUE_INT  ? PyLong_FromLongLong(value.as.i)
+           : value.kind == OPKILN_VALUE_UINT ? PyLong_FromUnsignedLongLong(value.as.u)
+                                             : PyFloat_FromDouble(value.as.f);
+}
+
 static PyMethodDef functions[] = {
     { "call", registry_call, METH_VARARGS, "The replies to a method of io.opkiln, as JSON." },
     { "import_ops", registry_import, METH_VARARGS, "The replies to an import, as JSON." },
     { "expression_names", expression_names, METH_VARARGS, "The inputs of an expression." },
+    { "parse_scalar", parse_scalar, METH_VARARGS, "The number or bool that a text spells." },
     { "set_threads", operation_set_threads, METH_VARARGS, "Sets the most threads for a run." },
     { "view_dlpack", view_from_dlpack, METH_O, "A view of what a DLPack capsule holds." },
     { "shared_empty", shared_empty, METH_VARARGS, "An array that the daemon can map." },

@@ -1,8 +1,5 @@
 #include "operand.h"
 
-#include "set.h"
-#include "view.h"
-
 /* By type number, of which there are several for one width. */
 static const uint8_t dtypes[NPY_HALF + 1] = {
     [NPY_BOOL] = OPKILN_BOOL,      [NPY_BYTE] = OPKILN_INT8,        [NPY_UBYTE] = OPKILN_UINT8,
@@ -22,7 +19,7 @@ static PyArray_Descr *get_bfloat16(void)
     return type && PyArray_DescrConverter(type, &descr) ? descr : NULL;
 }
 
-static opkiln_dtype dtype_from_numpy(const PyArray_Descr *descr)
+opkiln_dtype dtype_from_numpy(const PyArray_Descr *descr)
 {
     if (!PyArray_ISNBO(descr->byteorder) || descr->type_num < 0)
         return OPKILN_NO_DTYPE;
@@ -47,75 +44,4 @@ void operand_copy(struct operand *to, const struct operand *from)
     to->tensor.shape = to->shape;
     if (to->tensor.strides)
         to->tensor.strides = to->strides;
-}
-
-static bool from_array(struct operand *operand, PyArrayObject *array)
-{
-    opkiln_dtype dtype = dtype_from_numpy(PyArray_DESCR(array));
-    int rank = PyArray_NDIM(array);
-    if (!dtype || rank > OPKILN_MAX_RANK)
-        return false;
-    operand_init(operand, dtype, rank);
-    operand->tensor.data = PyArray_DATA(array);
-    operand->tensor.strides = operand->strides;
-    operand->is_writable = PyArray_ISWRITEABLE(array);
-    for (int axis = 0; axis < rank; axis++) {
-        operand->shape[axis] = PyArray_DIM(array, axis);
-        operand->strides[axis] = PyArray_STRIDE(array, axis);
-    }
-    return true;
-}
-
-/* It has a dtype, and so promotes as an array of rank 0. */
-static bool from_numpy_scalar(struct operand *operand, PyObject *scalar)
-{
-    AUTO_REF PyObject *array = PyArray_FromScalar(scalar, NULL);
-    if (!array || !from_array(operand, (PyArrayObject *)array)) {
-        PyErr_Clear();
-        return false;
-    }
-    memcpy(&operand->item, operand->tensor.data, opkiln_dtype_size(operand->tensor.dtype));
-    operand->tensor.data = &operand->item;
-    operand->is_writable = false;
-    return true;
-}
-
-bool operand_from_object(struct operand *operand, PyObject *object)
-{
-    if (PyArray_CheckExact(object))
-        return from_array(operand, (PyArrayObject *)object);
-    if (Py_IS_TYPE(object, view_type)) {
-        operand_copy(operand, &((struct view *)object)->operand);
-        return true;
-    }
-    return PyObject_TypeCheck(object, &PyGenericArrType_Type) && from_numpy_scalar(operand, object);
-}
-
-static bool from_integer(opkiln_value *value, PyObject *integer)
-{
-    int overflow;
-    *value = opkiln_int(PyLong_AsLongLongAndOverflow(integer, &overflow));
-    if (overflow == 0)
-        return true;
-    *value = opkiln_uint(PyLong_AsUnsignedLongLong(integer));
-    bool fits = !PyErr_Occurred();
-    PyErr_Clear();
-    return fits;
-}
-
-bool value_from_object(opkiln_value *value, struct operand *operand, PyObject *object)
-{
-    if (PyLong_CheckExact(object))
-        return from_integer(value, object);
-    if (PyFloat_CheckExact(object))
-        *value = opkiln_float(PyFloat_AsDouble(object));
-    else if (PyBool_Check(object))
-        *value = opkiln_bool(object == Py_True);
-    else if (operand_from_object(operand, object))
-        *value = opkiln_tensor_value(&operand->tensor);
-    else if (PyObject_TypeCheck(object, set_type))
-        *value = opkiln_set_value(((struct set *)object)->set);
-    else
-        return false;
-    return true;
 }

@@ -1,4 +1,4 @@
-/* Python's objects as the library's tensors and values, without a copy of their elements. */
+/* A tensor of a call, and NumPy's dtypes as the library's. */
 #pragma once
 
 #include "core.h"
@@ -21,10 +21,8 @@ static inline void operand_init(struct operand *operand, opkiln_dtype dtype, int
 
 void operand_copy(struct operand *to, const struct operand *from);
 
-/* These take plain arrays, views, sets and scalars. Of anything else they return false, with no
- * exception: opkiln._kinds converts it or says why not. The result borrows from the object. */
-bool operand_from_object(struct operand *operand, PyObject *object);
-bool value_from_object(opkiln_value *value, struct operand *operand, PyObject *object);
+/* OPKILN_NO_DTYPE for one that the library does not have. */
+opkiln_dtype dtype_from_numpy(const PyArray_Descr *descr);
 
 /* A new reference. */
 PyArray_Descr *dtype_to_numpy(opkiln_dtype dtype);

@@ -1,7 +1,10 @@
 #include "operation.h"
 
+#include "objects.h"
+#include "value.h"
 #include "view.h"
 
+#include <stdlib.h>
 #include <structmember.h>
 
 PyTypeObject *operation_type;
@@ -82,10 +85,6 @@ static PyObject *operation_new(PyTypeObject *type, PyObject *args, PyObject *Py_
                           &self->is_in_place) ||
         (names != Py_None && !read_names(self, names)) || !read_attrs(self, attrs))
         return NULL;
-    if (self->fallback && request->op)
-        self->memos.stream = strcmp(request->op, "MaskedScatter") == 0  ? 2
-                             : strcmp(request->op, "MaskedSelect") == 0 ? -1
-                                                                        : 0;
     request->rules = (opkiln_rules)rules;
     request->flags = is_served ? OPKILN_SERVED : 0;
     return Py_NewRef(object);
@@ -144,7 +143,7 @@ static PyObject *operation_call(PyObject *object, PyObject *inputs, PyObject *ke
     if (is_plain && self->is_in_place)
         out = PyTuple_GetItem(inputs, 0);
     if (is_plain && read_call(&call, self, inputs, out))
-        return operation_run(self, &call, inputs, out);
+        return operation_run(self, &call, out);
     return self->fallback ? PyObject_Call(self->fallback, inputs, keywords)
                           : refuse_call(inputs, out);
 }
@@ -183,6 +182,25 @@ static PyObject *operation_infer(PyObject *self, PyObject *args)
     return (PyObject *)view;
 }
 
+static void keep_reply(void *reply, const char *json)
+{
+    *(char **)reply = strdup(json);
+}
+
+static PyObject *operation_program(PyObject *self, PyObject *args)
+{
+    struct call call;
+    PyObject *inputs;
+    char *json = NULL;
+    if (!read_method_call(&call, self, args, &inputs) ||
+        !check_status(
+            WITHOUT_GIL(opkiln_program(opened_client(), &call.request, keep_reply, &json))))
+        return NULL;
+    PyObject *reply = json ? PyBytes_FromString(json) : PyErr_NoMemory();
+    free(json);
+    return reply;
+}
+
 static PyObject *operation_fill(PyObject *self, PyObject *args)
 {
     struct call call;
@@ -218,7 +236,6 @@ static PyObject *operation_repr(PyObject *object)
 static void operation_dealloc(PyObject *object)
 {
     struct operation *self = (struct operation *)object;
-    memos_fini(&self->memos);
     Py_XDECREF(self->arguments);
     Py_XDECREF(self->dict);
     free_instance(object);
@@ -226,7 +243,8 @@ static void operation_dealloc(PyObject *object)
 
 static PyMethodDef methods[] = {
     { "infer", operation_infer, METH_VARARGS, "A view, with no data, that describes the result." },
-    { "fill", operation_fill, METH_VARARGS, "Runs into an output. Returns a selection's length." },
+    { "program", operation_program, METH_VARARGS, "The program that it runs, as JSON." },
+    { "fill", operation_fill, METH_VARARGS, "Runs into an output. Returns a compress's length." },
     { "__reduce__", operation_reduce, METH_NOARGS, NULL },
     { NULL },
 };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "call.h"
-#include "memo.h"
 
 enum { MAX_ATTRS = 12 };
 
@@ -15,8 +14,7 @@ struct operation {
     PyObject *dict;
     Py_ssize_t n_inputs;
     int is_in_place;
-    int64_t room; /* what the next selection is guessed to need */
-    struct memos memos;
+    int64_t room; /* what the next compress is guessed to need */
 };
 
 extern PyType_Spec operation_spec;
@@ -28,9 +26,9 @@ PyObject *operation_set_threads(PyObject *module, PyObject *args);
 /* What that set, or 0. It needs no GIL. */
 int operation_threads(void);
 
-/* run.c. Returns `out`, or a new array if that is NULL; of a selection, the part that it wrote. */
-PyObject *operation_run(struct operation *self, struct call *call, PyObject *inputs, PyObject *out);
+/* run.c. Returns `out`, or a new array if that is NULL; of a compress, the part that it wrote. */
+PyObject *operation_run(struct operation *self, struct call *call, PyObject *out);
 
-/* Runs into the call's output. A selection that finds too little room there writes nothing, and is
+/* Runs into the call's output. A compress that finds too little room there writes nothing, and is
  * no error: see the call's `count`. */
 bool operation_try(struct operation *self, struct call *call);

@@ -31,17 +31,17 @@ static PyObject *first_rows(PyObject *array, int64_t n)
     return part;
 }
 
-static PyObject *allocate_rows(struct call *call, const struct operand *selection, int64_t n)
+static PyObject *allocate_rows(struct call *call, const struct operand *compressed, int64_t n)
 {
     struct operand result;
-    operand_copy(&result, selection);
+    operand_copy(&result, compressed);
     result.shape[0] = n;
     return call_allocate(call, &result);
 }
 
-/* Counting first would cost a pass over the mask, so this guesses from the last selection. */
-static PyObject *select_anew(struct operation *self, struct call *call,
-                             const struct operand *result)
+/* Counting first would cost a pass over the mask, so this guesses from the last compress. */
+static PyObject *compress_anew(struct operation *self, struct call *call,
+                               const struct operand *result)
 {
     for (int64_t room = self->room;; room = call->count) {
         AUTO_REF PyObject *array = allocate_rows(call, result, room);
@@ -63,81 +63,88 @@ static PyObject *select_anew(struct operation *self, struct call *call,
 static PyObject *give(const struct call *call, const struct operand *result, PyObject *array,
                       PyObject *out)
 {
-    if (is_selection(result))
+    if (is_compressed(result))
         return PyArray_Check(out) ? first_rows(out, call->count) : PyLong_FromLongLong(call->count);
     return out ? Py_NewRef(out) : PyArray_Return((PyArrayObject *)Py_NewRef(array));
 }
 
-static PyObject *run_unplanned(struct operation *self, struct call *call, struct memo *memo,
-                               PyObject *out)
+static PyObject *run_unplanned(struct operation *self, struct call *call, PyObject *out)
 {
     struct operand result;
     if (!call_infer(call, &result))
         return NULL;
-    if (is_selection(&result) && !out) {
-        PyObject *selected = select_anew(self, call, &result);
-        if (selected && memo && self->memos.stream && call_is_brief(call))
-            memo_prepare(memo, call, &result);
-        return selected;
-    }
+    if (is_compressed(&result) && !out)
+        return compress_anew(self, call, &result);
     AUTO_REF PyObject *array = out ? Py_NewRef(out) : call_allocate(call, &result);
-    if (!array || !check_status(run_request(call)))
-        return NULL;
-    if (memo)
-        memo_prepare(memo, call, &result);
-    return give(call, &result, array, out);
+    return array && check_status(run_request(call)) ? give(call, &result, array, out) : NULL;
 }
 
-static opkiln_status run_plan(const struct memo *memo, struct call *call)
+static void free_plan(opkiln_plan **plan)
 {
-    return opkiln_plan_run(memo->plan, call->values, call->request.out, &call->count);
+    opkiln_plan_free(*plan);
+}
+
+#define AUTO_PLAN __attribute__((cleanup(free_plan)))
+
+static opkiln_status run_plan(const opkiln_plan *plan, struct call *call)
+{
+    const opkiln_tensor *out = call->request.out;
+    return call_is_brief(call)
+               ? opkiln_plan_run(plan, call->values, out, &call->count)
+               : WITHOUT_GIL(opkiln_plan_run(plan, call->values, out, &call->count));
+}
+
+/* The plan of a call with no output is for a row-major one, so another layout has a plan of its
+ * own.
+ */
+static opkiln_status run_into_strides(struct call *call)
+{
+    AUTO_PLAN opkiln_plan *plan = opkiln_plan_find(opened_client(), &call->request);
+    return plan ? run_plan(plan, call) : run_request(call);
 }
 
 /* A copy of so little costs less than a wrong guess. */
-__attribute__((noinline)) static PyObject *select_briefly(struct operation *self, struct call *call,
-                                                          struct memo *memo)
+__attribute__((noinline)) static PyObject *compress_briefly(struct operation *self,
+                                                            struct call *call,
+                                                            const opkiln_plan *plan,
+                                                            const struct operand *result)
 {
-    uint64_t selected[BRIEF_ELEMS];
-    opkiln_tensor room =
-        OPKILN_TENSOR(memo->result.tensor.dtype, selected, 1, &(int64_t){ BRIEF_ELEMS });
-    if (opkiln_plan_run(memo->plan, call->values, &room, &call->count) != OPKILN_OK) {
-        memo_forget(memo);
-        return run_unplanned(self, call, NULL, NULL);
-    }
-    PyObject *array = allocate_rows(call, &memo->result, call->count);
+    uint64_t kept[BRIEF_ELEMS];
+    opkiln_tensor room = OPKILN_TENSOR(result->tensor.dtype, kept, 1, &(int64_t){ BRIEF_ELEMS });
+    if (opkiln_plan_run(plan, call->values, &room, &call->count) != OPKILN_OK)
+        return run_unplanned(self, call, NULL);
+    PyObject *array = allocate_rows(call, result, call->count);
     if (array)
-        memcpy(PyArray_DATA((PyArrayObject *)array), selected,
+        memcpy(PyArray_DATA((PyArrayObject *)array), kept,
                (size_t)call->count * opkiln_dtype_size(room.dtype));
     return array;
 }
 
-static PyObject *run_remembered(struct operation *self, struct call *call, struct memo *memo,
-                                PyObject *out)
+static PyObject *run_planned(struct operation *self, struct call *call, const opkiln_plan *plan,
+                             PyObject *out)
 {
-    if (!memo->plan)
-        return run_unplanned(self, call, memo, out);
-    if (is_selection(&memo->result) && !out)
-        return select_briefly(self, call, memo);
-    AUTO_REF PyObject *array = out ? Py_NewRef(out) : call_allocate(call, &memo->result);
+    struct operand result;
+    call_infer_from(call, plan, &result);
+    if (is_compressed(&result) && !out)
+        return result.tensor.rank == 1 && call_is_brief(call)
+                   ? compress_briefly(self, call, plan, &result)
+                   : compress_anew(self, call, &result);
+    AUTO_REF PyObject *array = out ? Py_NewRef(out) : call_allocate(call, &result);
     if (!array)
         return NULL;
     opkiln_status status =
-        memo->is_brief ? run_plan(memo, call) : WITHOUT_GIL(run_plan(memo, call));
+        !out && result.tensor.strides ? run_into_strides(call) : run_plan(plan, call);
     if (status != OPKILN_STALE_PLAN)
-        return check_status(status) ? give(call, &memo->result, array, out) : NULL;
-    memo_forget(memo);
+        return check_status(status) ? give(call, &result, array, out) : NULL;
     if (!out)
         call->request.out = NULL;
-    return run_unplanned(self, call, NULL, out);
+    return run_unplanned(self, call, out);
 }
 
-PyObject *operation_run(struct operation *self, struct call *call, PyObject *inputs, PyObject *out)
+/* Inferring and planning a small call cost ten times what running it does, so a call that repeats
+ * takes the library's plan for it. */
+PyObject *operation_run(struct operation *self, struct call *call, PyObject *out)
 {
-    struct memo *memo = memos_find(&self->memos, call, inputs);
-    if (!memo)
-        return run_unplanned(self, call, NULL, out);
-    memo->n_users++;
-    PyObject *result = run_remembered(self, call, memo, out);
-    memo->n_users--;
-    return result;
+    AUTO_PLAN opkiln_plan *plan = opkiln_plan_find(opened_client(), &call->request);
+    return plan ? run_planned(self, call, plan, out) : run_unplanned(self, call, out);
 }

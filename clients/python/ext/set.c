@@ -1,12 +1,11 @@
 #include "set.h"
 
-#include "operand.h"
+#include "objects.h"
 
 PyTypeObject *set_type;
 
 static PyObject *set_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
 {
-    static uint64_t n_made;
     PyObject *given;
     struct operand members;
     opkiln_client *client = get_client();
@@ -19,7 +18,6 @@ static PyObject *set_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED
     struct set *self = (struct set *)object;
     if (!self || !check_status(WITHOUT_GIL(opkiln_set_new(client, &members.tensor, &self->set))))
         return NULL;
-    self->serial = ++n_made;
     return Py_NewRef(object);
 }
 

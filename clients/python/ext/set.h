@@ -5,7 +5,6 @@
 
 struct set {
     PyObject_HEAD opkiln_set *set;
-    uint64_t serial; /* unlike its address, never another set's */
 };
 
 extern PyType_Spec set_spec;

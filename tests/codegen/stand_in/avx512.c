@@ -4,7 +4,7 @@
  * instruction set in STAND_IN_FOR gets. Its three x86 intrinsics are then spelt another way, and
  * LLVM splits the wide vectors for the host. So this tests our IR, and not LLVM's AVX-512. */
 #include "base/system.h"
-#include "codegen/cpu/compile.h"
+#include "codegen/compile.h"
 #include "codegen/cpu/generate.h"
 
 bool compile_stand_in(const struct kernel_key *key, struct text *image, struct error *err);
@@ -92,5 +92,5 @@ bool compile_stand_in(const struct kernel_key *key, struct text *image, struct e
                 replace_calls(&ir, each, stand_ins[i].spell);
     }
     ir.isa = ISA_AVX2;
-    return compile_module(&ir, sink_has_stream(key->sink) ? N_ENTRIES : 1, image, err);
+    return compile_module(&ir, key_sink(key)->n_passes, image, err);
 }

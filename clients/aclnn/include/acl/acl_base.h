@@ -41,7 +41,7 @@ typedef enum aclDataType {
     ACL_BF16 = 27
 } aclDataType;
 
-/* Operators refuse the formats that have blocks, and take all the others for ND. */
+/* Operators refuse the formats that have allocations, and take all the others for ND. */
 typedef enum aclFormat {
     ACL_FORMAT_UNDEFINED = -1,
     ACL_FORMAT_NCHW = 0,

@@ -44,7 +44,8 @@ aclError aclrtDestroyStream(aclrtStream stream);
 aclError aclrtSynchronizeDevice(void);
 
 /* Both kinds are ordinary memory, aligned to 64 bytes and not cleared. A copy or a tensor that
- * starts in such a block and leaves it is refused. A forked child shares them with its parent. */
+ * starts in such a allocation and leaves it is refused. A forked child shares them with its parent.
+ */
 aclError aclrtMalloc(void **ptr, size_t size, aclrtMemMallocPolicy policy);
 aclError aclrtFree(void *ptr);
 aclError aclrtMallocHost(void **ptr, size_t size);

@@ -51,7 +51,7 @@ class DaskKind(Kind):
         values = [
             v if isinstance(v, da.Array) else o for v, o in zip(inputs, operands, strict=True)
         ]
-        return build(unpack_inputs(formula_of(spec, values), spec), spec, dtype)
+        return build(unpack_inputs(formula_of(spec, values, operands), spec), spec, dtype)
 
 
 def _stand_in(value: Any) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 from dask.task_spec import List
 from numpy.typing import NDArray
 
-from opkiln._formula import Formula, parse
+from opkiln._formula import Call, Formula
 from opkiln._spec import Spec
 from opkiln.dask._grid import common_grid, fit, in_row_major_order, is_known
 from opkiln.dask._job import Job, Layer, chunks_of, grid_of, indices
@@ -44,8 +44,8 @@ def count_first() -> Iterator[None]:
 def scatter(formula: Formula, like: Spec, dtype: str) -> Any:
     args = formula.outermost.args
     grid = in_row_major_order(grid_of(formula))
-    job = Job(formula, like, dtype, grid, str(args["source"].whole))
-    counter = Job(Formula(parse(f"count({args['mask']})"), formula.values), like, "int64", grid)
+    job = Job(formula, like, dtype, grid, str(args["source"]))
+    counter = Job(Formula(Call("count", {"x": args["mask"]}), formula.values), like, "int64", grid)
     source = formula.value_of(args["source"])
     source = source if isinstance(source, da.Array) else np.asarray(source)
     source = fit(source, in_row_major_order(common_grid([source])))

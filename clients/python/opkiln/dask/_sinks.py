@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import List
 
-from opkiln._formula import Formula, add_value, parse
+from opkiln._formula import Call, Formula
 from opkiln._spec import Spec
 from opkiln.dask._grid import fit, in_row_major_order, in_whole_words, is_known, refuse_unknown
 from opkiln.dask._job import Job, Layer, chunks_of, grid_of, indices
@@ -26,7 +26,8 @@ def build(formula: Formula, like: Spec, dtype: str) -> Any:
 
 def _store(formula: Formula, like: Spec, dtype: str) -> Any:
     job = Job(formula, like, dtype, grid_of(formula))
-    return job.map(formula.outermost.op or "map", job.kernel, job.grid)
+    label = formula.outermost.op
+    return job.map(label if label.isidentifier() else "map", job.kernel, job.grid)
 
 
 def _reduce(formula: Formula, like: Spec, dtype: str) -> Any:
@@ -89,14 +90,14 @@ def _compare_scalar(formula: Formula, like: Spec, dtype: str) -> Any:
         if not is_known(flat.shape):
             raise refuse_unknown("so is the chunk in which count ends")
         flat = flat[: given["count"]]
-    values: dict[str, Any] = {}
-    names = add_value(values, flat), add_value(values, given["scalar"])
-    text = f"packbits({_SYMBOLS[given['cmp_mode']].join(names)})"
-    return _pack(Formula(parse(text), values), like, dtype)
+    symbol = _SYMBOLS[given["cmp_mode"]]
+    mask = Call(symbol, {"x1": "src", "x2": "scalar"}, symbol=symbol)
+    values = {"src": flat, "scalar": given["scalar"]}
+    return _pack(Formula(Call("packbits", {"mask": mask}), values), like, dtype)
 
 
 def _flatten(array: Any) -> Any:
-    array = fit(array, in_row_major_order(grid_of(Formula(parse("x"), {"x": array}))))
+    array = fit(array, in_row_major_order(grid_of(Formula("x", {"x": array}))))
     layer = Layer("flatten", array)
     for place, chunk in enumerate(chunks_of(array)):
         layer.add_chunk((place,), np.ravel, chunk)
@@ -119,6 +120,6 @@ _SINKS = {
     "nonzero": _nonzero,
     "masked_scatter": scatter,
     "packbits": _pack,
-    "compare_scalar": _compare_scalar,
-    "trans_data": _trans_data,
+    "CompareScalar": _compare_scalar,
+    "TransData": _trans_data,
 }

@@ -7,7 +7,8 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
-from opkiln._formula import Call, Formula, add_value, parse
+from opkiln._formula import Call, Formula, Term, add_value, leaves, rewrite
+from opkiln._native import core
 from opkiln._spec import Spec
 from opkiln.dask._grid import is_known, refuse_unknown
 from opkiln.dask._job import grid_of
@@ -18,7 +19,7 @@ def unpack_inputs(formula: Formula, like: Spec) -> Formula:
     """Rows of a stated length come first, since the rest are as long as the other operands'."""
     values = dict(formula.values)
 
-    def unpack(part: str | Call, n_columns: Any) -> str | Call:
+    def unpack(part: Term, n_columns: Any) -> Term:
         if not isinstance(part, Call) or part.op != "unpackbits":
             return part
         if "count" in part.args:
@@ -29,20 +30,20 @@ def unpack_inputs(formula: Formula, like: Spec) -> Formula:
             n_columns = None
         return add_value(values, _unpack(part, values, n_columns, like))
 
-    stated = formula.term.rewrite(functools.partial(unpack, n_columns=None))
+    stated = rewrite(formula.term, functools.partial(unpack, n_columns=None))
     grid = grid_of(Formula(stated, values))
     n_columns = sum(grid[-1]) if grid else 1
-    return Formula(stated.rewrite(functools.partial(unpack, n_columns=n_columns)), values)
+    return Formula(rewrite(stated, functools.partial(unpack, n_columns=n_columns)), values)
 
 
 def _evaluate(count: Formula) -> int:
-    """An integer is a literal or a name, perhaps negated and in brackets."""
-    (word,) = (token for token in count.term.tokens() if token not in "-()")
-    return abs(count.values[word]) if word in count.values else int(word, 16 if "x" in word else 10)
+    """A count is a literal or a name, perhaps negated, and the library has found it not negative."""
+    (word,) = leaves(count.term)
+    return int(abs(count.values[word] if word in count.values else core.parse_scalar(word)))
 
 
 def _unpack(call: Call, values: dict[str, Any], count: Any, like: Spec) -> Any:
-    name = str(call.args["bits"].whole)
+    name = str(call.args["bits"])
     bits = da.asarray(values[name])
     word_bits = 8 * bits.dtype.itemsize
     if count is not None:
@@ -50,7 +51,7 @@ def _unpack(call: Call, values: dict[str, Any], count: Any, like: Spec) -> Any:
             raise refuse_unknown("so is the place where a row of bits ends")
         bits = bits[..., : -(-count // word_bits)]
 
-    invert = Formula(call.args.get("invert", parse("false")), values)
+    invert = Formula(call.args.get("invert", "false"), values)
     text, names = f"unpackbits({name},invert={invert.term})", invert.names()
     spec = Spec(text, (name, *names), served=like.served)
     kernel = Kernel(spec, tuple(values[each] for each in names), "bool", 0)

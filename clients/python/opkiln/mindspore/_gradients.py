@@ -6,9 +6,9 @@ Every element of a result is an element of an input, so its gradient goes back t
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from opkiln._formula import Call, Formula, Term, formula_of
+from opkiln._formula import Call, Formula, Term, rewrite
 from opkiln._spec import Spec
-from opkiln.mindspore._promotion import Slot, infer
+from opkiln.mindspore._promotion import Slot, formula_of_slots, infer
 
 
 class Gradients(NamedTuple):
@@ -24,42 +24,42 @@ class Gradients(NamedTuple):
 def gradients_of(spec: Spec, inputs: Sequence[Any]) -> Gradients:
     slots = [value for value in inputs if isinstance(value, Slot)]
     names = {slot: f"t{i}" for i, slot in enumerate(slots)}
-    term, values = formula_of(spec, inputs)
+    term, values = formula_of_slots(spec, inputs)
 
-    def rename(part: str | Call) -> str | Call:
+    def rename(part: Term) -> Term:
         if isinstance(part, Call) or part not in values:
             return part
         return names[values[part]] if isinstance(values[part], Slot) else f"({values[part]!r})"
 
-    term = term.rewrite(rename)
-    op, args = Formula(term, {}).outermost
+    term = rewrite(term, rename)
+    op, args, *_ = Formula(term, {}).outermost
     spread = source = None
     if op == "masked_select":
         term, spread = args["x"], f"masked_scatter(z,{args['mask']},g)"
     if op == "masked_scatter":
-        source = int(str(args["source"].whole)[1:]), f"masked_select(g,{args['mask']})"
+        source = int(str(args["source"])[1:]), f"masked_select(g,{args['mask']})"
     return Gradients(spread, [_flow(term, name) for name in names.values()], source)
 
 
 def _flow(term: Term, name: str) -> str | None:
     """`g` where the term takes its value from `name`, and 0 elsewhere. None if it never does."""
-    match term.whole:
+    match term:
         case Call("where", args):
             mask, sides = args["condition"], (_flow(args["x1"], name), _flow(args["x2"], name))
         case Call("masked_fill", args):
             mask, sides = args["mask"], (_flow(args["value"], name), _flow(args["x"], name))
         case Call("masked_scatter", args):
             mask, sides = args["mask"], (None, _flow(args["x"], name))
-        case Call("trans_data", args):
+        case Call("TransData", args):
             return _flow(args["src"], name)
-        case whole:
-            return "g" if whole == name else None
+        case _:
+            return "g" if term == name else None
     return f"where({mask},{sides[0] or 0},{sides[1] or 0})" if any(sides) else None
 
 
 def selected_from(spec: Spec, inputs: Sequence[Any]) -> tuple[int, ...]:
     """The shape that a selection's operands broadcast to."""
-    formula = formula_of(spec, inputs)
+    formula = formula_of_slots(spec, inputs)
     args = formula.outermost.args
     text = f"logical_and({args['x']},{args.get('mask', 'true')})"
     names = tuple(formula.names())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opkiln._formula import Call, Formula, formula_of
+from opkiln._formula import Call, Formula, Term, formula_of, rewrite
 from opkiln._native import core
 from opkiln._spec import Spec
 
@@ -33,15 +33,22 @@ def adopt(value: Any) -> Any:
     return plain.item() if isinstance(value, float) else plain
 
 
-def infer(spec: Spec, inputs: Sequence[Any], lifted: Sequence[int] = ()) -> core.View:
-    """Checks a call of slots and scalars, and describes its result."""
-    operands = tuple(
+def _operands(inputs: Sequence[Any], lifted: Sequence[int] = ()) -> tuple[Any, ...]:
+    return tuple(
         core.View(None, 0, v.dtype, (1,) if v.place in lifted else v.shape, None, False)
         if isinstance(v, Slot)
         else v
         for v in inputs
     )
-    return spec.operation("torch").infer(operands)
+
+
+def infer(spec: Spec, inputs: Sequence[Any], lifted: Sequence[int] = ()) -> core.View:
+    """Checks a call of slots and scalars, and describes its result."""
+    return spec.operation("torch").infer(_operands(inputs, lifted))
+
+
+def formula_of_slots(spec: Spec, inputs: Sequence[Any]) -> Formula:
+    return formula_of(spec, inputs, _operands(inputs))
 
 
 def to_lift(spec: Spec, inputs: Sequence[Any]) -> list[int]:
@@ -51,16 +58,16 @@ def to_lift(spec: Spec, inputs: Sequence[Any]) -> list[int]:
     if spec.rules or not is_mixed or all(slot.shape for slot in slots):
         return []
     infer(spec, inputs)
-    formula = formula_of(spec, inputs)
+    formula = formula_of_slots(spec, inputs)
 
-    def without_fill_value(part: str | Call) -> str | Call:
+    def without_fill_value(part: Term) -> Term:
         """A fill converts its value to the dtype of `x`."""
         if isinstance(part, Call) and part.op == "masked_fill":
             kept = {k: v for k, v in part.args.items() if k != "value" or not formula.value_of(v)}
-            return Call(part.op, kept)
+            return part._replace(args=kept)
         return part
 
-    promoted = Formula(formula.term.rewrite(without_fill_value), formula.values)
+    promoted = Formula(rewrite(formula.term, without_fill_value), formula.values)
     values = (formula.values[name] for name in promoted.names(broadcast_only=True))
     slots = [value for value in values if isinstance(value, Slot)]
     return [slot.place for slot in slots if not slot.shape] if any(s.shape for s in slots) else []

@@ -1,0 +1,128 @@
+/* Runs a prepared plan: at once if the operands match its own, and otherwise by planning again. */
+#include "clients/c/prepared.h"
+#include "clients/c/records.h"
+#include "clients/c/sets.h"
+#include "clients/c/tensor.h"
+
+static bool check_current(const opkiln_plan *plan, struct error *err)
+{
+    const struct cached_record *entry = plan->checked.entry;
+    if (!entry)
+        return true;
+    const struct cached_record *current = records_get(plan->client, &entry->name, err);
+    if (current ? current != entry : err->code == ERR_OPERATOR)
+        return fail(err, ERR_STALE, "the record of %s has changed since the plan was prepared",
+                    entry->record->op_name);
+    return current != NULL;
+}
+
+static bool check_same_geometry(const struct view *prepared, const struct view *given,
+                                struct error *err)
+{
+    int rank = prepared->shape.rank;
+    if (!format_is_same(prepared->format, given->format))
+        return fail(err, ERR_SHAPE, "the static plan is for %s, not %s",
+                    format_name(prepared->format), format_name(given->format));
+    if (prepared->dtype == given->dtype && shape_equal(&prepared->shape, &given->shape) &&
+        memcmp(prepared->strides, given->strides, (size_t)rank * sizeof *given->strides) == 0)
+        return true;
+    return fail(err, ERR_SHAPE, "the static plan is for %s %s with strides %s, not %s %s with %s",
+                dtypes[prepared->dtype].name, shape_text(&prepared->shape).chars,
+                list_text(rank, prepared->strides).chars, dtypes[given->dtype].name,
+                shape_text(&given->shape).chars,
+                list_text(given->shape.rank, given->strides).chars);
+}
+
+static bool is_same_constant(const opkiln_plan *plan, int index, const struct input *is)
+{
+    const struct input *was = &plan->checked.request.inputs[index];
+    if (was->kind != is->kind)
+        return false;
+    if (is->kind == INPUT_SET)
+        return set_id(is->set) == plan->set_ids[index];
+    return strcmp(scalar_text(was->scalar).chars, scalar_text(is->scalar).chars) == 0;
+}
+
+static bool check_input(const opkiln_plan *plan, int index, const struct input *is,
+                        struct error *err)
+{
+    const struct request *prepared = &plan->checked.request;
+    const struct record *record = prepared->record;
+    const struct input *was = &prepared->inputs[index];
+    bool are_tensors = was->kind == INPUT_TENSOR && is->kind == INPUT_TENSOR;
+    if (record && record->operands[index].is_constant)
+        return is_same_constant(plan, index, is) ||
+               fail(err, ERR_ARGUMENT, "it has value_depend, so the plan is for one value of it");
+    if (prepared->static_shape && was->kind != is->kind)
+        return fail(err, ERR_ARGUMENT, "the static plan has another kind of value here");
+    if (are_tensors && prepared->static_shape)
+        return check_same_geometry(&was->view, &is->view, err);
+    return !are_tensors || !record || record->dynamic_rank_support ||
+           was->view.shape.rank == is->view.shape.rank ||
+           fail(err, ERR_SHAPE,
+                "the record lacks dynamic_rank_support, so the plan is for rank %d, not %d",
+                was->view.shape.rank, is->view.shape.rank);
+}
+
+/* Refuses what has changed though the plan or its record says that it may not. */
+static bool check_promises(const opkiln_plan *plan, const struct request *given, struct error *err)
+{
+    const struct program *program = given->program;
+    for (int i = 0; i < program->n_inputs; i++)
+        if (!check_input(plan, i, &given->inputs[i], err))
+            return request_fail(given, program->input_names[i], err);
+    return !given->static_shape || !given->has_outs ||
+           check_same_geometry(&plan->checked.request.outs[0], &given->outs[0], err) ||
+           request_fail(given, program->output_names[0], err);
+}
+
+static NOT_INLINED bool replan_and_run(const opkiln_plan *plan, const opkiln_value *inputs,
+                                       const opkiln_tensor *out, int64_t *count, struct error *err)
+{
+    if (!require(plan, err) || !check_current(plan, err))
+        return false;
+    const struct request *prepared = &plan->checked.request;
+    struct request request;
+    request_of_program(&request, prepared->program, prepared->rules);
+    request.record = prepared->record;
+    request.catalog = prepared->catalog;
+    request.is_dynamic = prepared->is_dynamic;
+    request.static_shape = prepared->static_shape;
+    request.n_threads = prepared->n_threads;
+    memcpy(request.attrs, prepared->attrs,
+           (size_t)prepared->program->n_attrs * sizeof *request.attrs);
+    return convert_operands(plan->client, &request, inputs, out, NEEDS_DATA, err) &&
+           check_promises(plan, &request, err) &&
+           run_request(plan->client, &request, plan->flags, count, err);
+}
+
+HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
+                                       const opkiln_tensor *out, int64_t *count)
+{
+    struct error err;
+    struct addresses addresses;
+    struct view sequence;
+    struct kernel *kernel = plan ? atomic_load_explicit(&plan->kernel, memory_order_acquire) : NULL;
+    if (!kernel || !inputs || !prepared_is_current(plan) ||
+        shared_has_retired(&plan->client->heap) || (!count && plan_compresses(&plan->plan)) ||
+        !prepared_match(plan, inputs, out, true, &addresses, &sequence))
+        return outcome(replan_and_run(plan, inputs, out, count, &err), &err);
+
+    struct launch_limits limits = local_limits(plan->client, &plan->checked.request, plan->flags);
+    int64_t n_true = 0;
+    bool ok = launch_run(&plan->launch, kernel, &addresses, &limits, &n_true, &err);
+    if (count)
+        *count = plan_compresses(&plan->plan) ? n_true : 0;
+    return outcome(ok || request_fail(&plan->checked.request, NULL, &err), &err);
+}
+
+opkiln_status opkiln_plan_infer(const opkiln_plan *plan, opkiln_tensor *result,
+                                int64_t shape[OPKILN_MAX_RANK])
+{
+    struct error err;
+    if (!require(plan, &err) || !require(result, &err) ||
+        !check_struct(result, opkiln_tensor, &err) || !require(shape, &err))
+        return report(&err);
+    describe_result(&plan->plan, result, shape);
+    return OPKILN_OK;
+}

@@ -1,0 +1,120 @@
+/* The public functions that show a program, so that no client needs a parser of its own. */
+#include "clients/c/convert.h"
+#include "ops/expr/parse.h"
+#include "json/write.h"
+
+opkiln_status opkiln_expression_names(const char *expression, opkiln_name_fn *on_name,
+                                      void *context)
+{
+    struct error err;
+    struct open_program open;
+    if (!require(expression, &err) || !program_parse_open(&open, expression, &err))
+        return report(&err);
+    for (int i = 0; on_name && i < open.program.n_inputs; i++)
+        on_name(context, open.program.input_names[i]);
+    return OPKILN_OK;
+}
+
+static void put_input(struct text *json, const struct request *request, int input)
+{
+    int place = 0;
+    while (request_slot(request, place) != input)
+        place++;
+    json_put_int(json, "input", place);
+    json_put_string(json, "name", request->program->input_names[input]);
+}
+
+static void put_attr(struct text *json, const struct request *request, int attr)
+{
+    const struct attr_value *value = &request->attrs[attr];
+    json_put_string(json, "attr", request->program->attr_names[attr]);
+    if (value->kind == VALUE_SCALAR)
+        json_put_string(json, "scalar", scalar_text(value->scalar).chars);
+    else if (value->kind == VALUE_TEXT)
+        json_put_string(json, "text", value->text);
+}
+
+static void put_list(struct text *json, const struct program *program, const struct step *step)
+{
+    AUTO_FREE char *text = strndup(program->text + step->column - 1, (size_t)step->list.n_chars);
+    json_put_string(json, "list", text ?: "");
+    json->failed |= !text;
+}
+
+/* A function of the language takes numbers as its options, and passes over any text. */
+static bool has_effect(const struct request *request, const struct step *call, int arg)
+{
+    if (call->call.args[arg] == NO_STEP)
+        return false;
+    const struct step *step = &request->program->steps[call->call.args[arg]];
+    return step->kind != STEP_OPTION || request->attrs[step->index].kind == VALUE_SCALAR ||
+           (request->attrs[step->index].kind == VALUE_TEXT && !call->call.primitive->function);
+}
+
+static void put_call(struct text *json, const struct request *request, const struct step *step)
+{
+    const struct primitive *primitive = step->call.primitive;
+    json_put_string(json, "call", primitive->function ?: primitive->name ?: primitive->symbol);
+    if (primitive->symbol) {
+        json_put_string(json, "symbol", primitive->symbol);
+        json_put_int(json, "precedence", primitive->binding);
+    }
+    json_begin(json, "args", '[');
+    for (int i = 0; i < primitive_n_args(primitive); i++) {
+        if (!has_effect(request, step, i))
+            continue;
+        json_begin(json, NULL, '{');
+        json_put_string(json, "name", primitive->arg_names[i]);
+        json_put_int(json, "step", step->call.args[i]);
+        json_put_string(json, "use",
+                        (size_t)i >= strlen(primitive->inputs) ? "option"
+                        : strchr("nm", primitive->inputs[i])   ? "whole"
+                                                               : "broadcast");
+        json_end(json, '}');
+    }
+    json_end(json, ']');
+}
+
+static void put_program(struct text *json, const struct request *request)
+{
+    const struct program *program = request->program;
+    json_begin(json, NULL, '{');
+    json_begin(json, "steps", '[');
+    for (const struct step *step = program->steps; step < program->steps + program->n_steps;
+         step++) {
+        json_begin(json, NULL, '{');
+        if (step->kind == STEP_INPUT)
+            put_input(json, request, step->index);
+        else if (step->kind == STEP_LITERAL)
+            json_put_string(json, "scalar", scalar_text(step->literal).chars);
+        else if (step->kind == STEP_LIST)
+            put_list(json, program, step);
+        else if (step->kind == STEP_CALL)
+            put_call(json, request, step);
+        else
+            put_attr(json, request, step->index);
+        json_end(json, '}');
+    }
+    json_end(json, ']');
+    json_begin(json, "outputs", '[');
+    for (int i = 0; i < program->n_outputs; i++)
+        json_put_int(json, NULL, program->outputs[i]);
+    json_end(json, ']');
+    json_end(json, '}');
+}
+
+opkiln_status opkiln_program(opkiln_client *client, const opkiln_request *request,
+                             opkiln_reply_fn *on_reply, void *context)
+{
+    struct error err;
+    struct checked checked;
+    AUTO_TEXT struct text json = { 0 };
+    if (!require(on_reply, &err) ||
+        !convert_request(client, request, NEEDS_INPUTS_ONLY, &checked, &err))
+        return report(&err);
+    put_program(&json, &checked.request);
+    if (json.failed)
+        return outcome(fail_memory(&err), &err);
+    on_reply(context, json.data);
+    return OPKILN_OK;
+}

@@ -1,0 +1,49 @@
+#include "clients/c/tensor.h"
+
+#include <inttypes.h>
+
+bool convert_tensor(const opkiln_tensor *tensor, const char *reshape_type, bool needs_data,
+                    struct view *view, struct error *err)
+{
+    if (!require(tensor, err) || !check_struct(tensor, opkiln_tensor, err))
+        return false;
+    if (tensor->rank < 0 || tensor->rank > MAX_RANK)
+        return fail(err, ERR_LIMIT, "rank %" PRId64 " is outside 0 to %d", tensor->rank, MAX_RANK);
+    if (tensor->rank && !tensor->shape)
+        return fail(err, ERR_ARGUMENT, "the shape is NULL");
+    if (!view_init(view, (int)tensor->dtype, (int)tensor->rank, tensor->shape, tensor->strides,
+                   err))
+        return false;
+    if (tensor->format && !memchr(tensor->reshape_type, '\0', sizeof tensor->reshape_type))
+        return fail(err, ERR_ARGUMENT, "the reshape_type has no NUL");
+    if (tensor->format && !view_state_format(view, (int)tensor->format, tensor->strides,
+                                             tensor->reshape_type, reshape_type, err))
+        return false;
+    if (needs_data && *view->reshape_type && !*tensor->reshape_type && !tensor->capacity &&
+        view->n_elems && view->shape.rank < 4 && view->format != FORMAT_FRACTAL_NZ)
+        return fail(err, ERR_ARGUMENT,
+                    "it takes the record's reshape_type '%s', so state that, or its capacity",
+                    view->reshape_type);
+    if (tensor->capacity && !view_check_bounds(view, tensor->offset, tensor->capacity, err))
+        return false;
+    if (tensor->data)
+        view->data = (char *)tensor->data + tensor->offset;
+    else if (needs_data && view->n_elems)
+        return fail(err, ERR_ARGUMENT, "the data is NULL");
+    return true;
+}
+
+void describe_result(const struct plan *plan, opkiln_tensor *result, int64_t *shape)
+{
+    const struct view *view = &plan->outputs[0].result;
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        shape[axis] = axis == 0 && plan_compresses(plan) ? -1 : view->shape.extents[axis];
+    result->dtype = (opkiln_dtype)view->dtype;
+    result->rank = view->shape.rank;
+    result->shape = shape;
+    result->strides = NULL;
+    result->format = (opkiln_format)view->format;
+    result->reshape_type[0] = '\0';
+    if (view_is_formatted(view))
+        memcpy(result->reshape_type, view->reshape_type, sizeof view->reshape_type);
+}

@@ -1,0 +1,8 @@
+/* Python's arrays as the library's tensors, without a copy of their elements. */
+#pragma once
+
+#include "operand.h"
+
+/* Takes a plain array, a view or a NumPy scalar. Of anything else it returns false, with no
+ * exception: opkiln._kinds converts it or says why not. The result borrows from the object. */
+bool operand_from_object(struct operand *operand, PyObject *object);

@@ -1,0 +1,27 @@
+/* Covers the current row with strips. No access strays past the row's end. One thread. */
+#pragma once
+
+#include "codegen/cpu/frame.h"
+
+/* A mask of so many lanes fills an int64. */
+enum { WORD_LANES = 64 };
+
+/* Calls `visit` for strips that cover the row. They have at most `lanes` lanes, and fewer where the
+ * kernel is long or an operand is strided. */
+void cover_row(const struct frame *frame, int lanes, void (*visit)(struct strip *strip));
+
+/* The lanes at which a value is best computed: a register's worth of its narrowest numbers, or on
+ * AVX-512 of its widest. */
+int value_lanes(const struct frame *frame, int node);
+
+/* The lanes at which any mask is best turned into bits, and those for this one. */
+int bit_lanes(const struct frame *frame);
+int mask_lanes(const struct frame *frame, int mask);
+
+/* Calls `visit` for a strip of one lane at each 1 of `bits`, lowest first. It may leave the loop
+ * early with ir_while(). */
+void visit_true_lanes(const struct strip *strip, struct ir_value bits,
+                      void (*visit)(struct strip *one, struct ir_loop *loop));
+
+/* Whether so few bits are 1 that visiting them beats touching every lane. */
+struct ir_value is_sparse(const struct strip *strip, struct ir_value bits);

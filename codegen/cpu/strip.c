@@ -1,0 +1,140 @@
+#include "codegen/cpu/strip.h"
+
+#include "codegen/cpu/bits.h"
+#include "codegen/cpu/member.h"
+#include "codegen/cpu/packed.h"
+
+static struct ir_value load(const struct strip *strip, const struct node *node)
+{
+    struct ir *ir = strip->frame->ir;
+    struct row_start row = strip->frame->rows[node->detail];
+    if (node->dtype == DTYPE_MASK)
+        return bits_to_mask(ir, read_bits(strip, row), strip->lanes);
+    return ir_load(ir, row.array, strip->col, strip->lanes);
+}
+
+static bool is_logic(const struct node *node)
+{
+    return node->op == NODE_AND || node->op == NODE_OR || node->op == NODE_XOR;
+}
+
+/* Whether a node is logic that packed bits go into. That is done on bits: to combine them with a
+ * vector's lanes, LLVM goes lane by lane on x86 below AVX-512. */
+static bool combines_bits(const struct kernel_key *key, int node)
+{
+    bool has_bits[MAX_NODES];
+    for (int i = 0; i <= node; i++) {
+        const struct node *each = &key->nodes[i];
+        has_bits[i] = each->op == NODE_LOAD && each->dtype == DTYPE_MASK;
+        for (int k = 0; (is_logic(each) || each->op == NODE_NOT) && k < node_n_args(each); k++)
+            has_bits[i] |= has_bits[each->args[k]];
+    }
+    return is_logic(&key->nodes[node]) && has_bits[node];
+}
+
+void prefetch_inputs(struct strip *strip)
+{
+    enum { AHEAD_BYTES = 2048, LINE_BYTES = 64, MIN_LANES = 16 };
+    const struct frame *frame = strip->frame;
+    const struct kernel_key *key = frame->key;
+    struct ir *ir = frame->ir;
+    if (strip->lanes < MIN_LANES || strip->has_prefetched ||
+        (key->keeps_mask && !frame->only_counts))
+        return;
+    strip->has_prefetched = true;
+    struct ir_branch large = ir_if(ir, ir_compare_with(ir, REL_GT, frame->is_large, 0));
+    for (int i = 0; i < key->n_nodes; i++) {
+        const struct node *node = &key->nodes[i];
+        int size = dtype_size(node->dtype);
+        bool is_read_ahead =
+            node->op == NODE_LOAD && node->form == LAYOUT_CONTIGUOUS &&
+            (!frame->only_counts || node_needs(key->nodes, key->outputs[0].mask, i));
+        for (int at = 0; is_read_ahead && at < strip->lanes * size; at += LINE_BYTES)
+            ir_prefetch(ir, frame->rows[node->detail].array,
+                        ir_with(ir, LLVMAdd, strip->col, (AHEAD_BYTES + at) / size));
+    }
+    ir_end_if(ir, &large);
+}
+
+static struct ir_value indices(const struct strip *strip)
+{
+    struct ir *ir = strip->frame->ir;
+    struct ir_value first = ir_binary(ir, LLVMAdd, strip->frame->first_index, strip->col);
+    return ir_binary(ir, LLVMAdd, ir_splat(ir, first, strip->lanes),
+                     ir_lane_numbers(ir, strip->lanes));
+}
+
+static struct ir_value search(struct strip *strip, int index)
+{
+    const struct frame *frame = strip->frame;
+    const struct node *node = &frame->key->nodes[index];
+    struct ir_value x = strip_value(strip, node->args[0]);
+    if (is_search(node))
+        prefetch_inputs(strip);
+    return test_member(frame->ir, frame->sets[index], x);
+}
+
+static struct ir_value compute(struct strip *strip, int index)
+{
+    const struct frame *frame = strip->frame;
+    const struct node *node = &frame->key->nodes[index];
+    struct ir *ir = frame->ir;
+    if (frame->numbers[index].ref)
+        return ir_splat(ir, frame->numbers[index], strip->lanes);
+    if (combines_bits(frame->key, index))
+        return bits_to_mask(ir, strip_bits(strip, index), strip->lanes);
+
+    switch (node->op) {
+    case NODE_LOAD:
+        return load(strip, node);
+    case NODE_INDEX:
+        return indices(strip);
+    case NODE_BETWEEN:
+        return element_between(ir, strip_value(strip, node->args[0]), &frame->ranges[index]);
+    case NODE_MEMBER:
+        return search(strip, index);
+    default:
+        break;
+    }
+    struct ir_value args[MAX_NODE_ARGS] = { 0 };
+    for (int i = 0; i < node_n_args(node); i++)
+        args[i] = strip_value(strip, node->args[i]);
+    return element_compute(ir, node, args);
+}
+
+struct ir_value strip_value(struct strip *strip, int node)
+{
+    if (!strip->values[node].ref)
+        strip->values[node] = compute(strip, node);
+    return strip->values[node];
+}
+
+static struct ir_value compute_bits(struct strip *strip, int node)
+{
+    const struct frame *frame = strip->frame;
+    const struct node *top = &frame->key->nodes[node];
+    struct ir *ir = frame->ir;
+    if (top->op == NODE_LOAD && top->form == LAYOUT_CONTIGUOUS)
+        return read_bits(strip, frame->rows[top->detail]);
+    if (top->op == NODE_NOT)
+        return ir_with(ir, LLVMXor, strip_bits(strip, top->args[0]),
+                       (int64_t)(UINT64_MAX >> (64 - strip->lanes)));
+    if (combines_bits(frame->key, node)) {
+        struct ir_value first = strip_bits(strip, top->args[0]);
+        return ir_binary(ir, element_logic_opcode(top), first, strip_bits(strip, top->args[1]));
+    }
+    return mask_to_bits(ir, strip_value(strip, node));
+}
+
+struct ir_value strip_bits(struct strip *strip, int node)
+{
+    if (!strip->bits[node].ref)
+        strip->bits[node] = compute_bits(strip, node);
+    return strip->bits[node];
+}
+
+struct ir_value row_is_true(const struct frame *frame, int mask)
+{
+    struct strip first = { frame, ir_index(frame->ir, 0), 1 };
+    return ir_compare_with(frame->ir, REL_LT | REL_GT, strip_bits(&first, mask), 0);
+}

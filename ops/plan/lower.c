@@ -1,0 +1,164 @@
+#include "ops/plan/lower.h"
+
+#include "ops/plan/lowerings.h"
+
+static lowering_fn *const lowerings[N_LOWERINGS] = {
+    [LOWER_COMPARISON] = lower_comparison,
+    [LOWER_LOGIC] = lower_logic,
+    [LOWER_CLASS] = lower_class,
+    [LOWER_REDUCTION] = lower_reduction,
+    [LOWER_NEGATION] = lower_negation,
+    [LOWER_ISIN] = lower_isin,
+    [LOWER_WHERE] = lower_where,
+    [LOWER_MASKED_FILL] = lower_masked_fill,
+    [LOWER_MASKED_SCATTER] = lower_masked_scatter,
+    [LOWER_MASKED_SELECT] = lower_masked_select,
+    [LOWER_NONZERO] = lower_nonzero,
+    [LOWER_PACKBITS] = lower_packbits,
+    [LOWER_UNPACKBITS] = lower_unpackbits,
+    [LOWER_COMPARE_SCALAR] = lower_compare_scalar,
+    [LOWER_TRANS_DATA] = lower_trans_data,
+};
+
+static void input_term(const struct request *request, int index, struct term *term)
+{
+    const struct input *input = &request->inputs[index];
+    if (input->kind == INPUT_SCALAR)
+        *term = (struct term){ .kind = TERM_SCALAR, .is_rank_0 = true, .scalar = &input->scalar };
+    else
+        *term = (struct term){ input->kind == INPUT_SET ? TERM_SET : TERM_INPUT, input->view.dtype,
+                               index, input->view.shape.rank == 0 };
+}
+
+static void attr_term(const struct attr_value *value, struct term *term)
+{
+    if (value->kind == VALUE_SCALAR)
+        *term = (struct term){ .kind = TERM_SCALAR, .is_rank_0 = true, .scalar = &value->scalar };
+    else if (value->kind == VALUE_TEXT)
+        *term = (struct term){ .kind = TERM_TEXT, .text = value->text };
+    else
+        term->kind = TERM_ABSENT;
+}
+
+#define KIND(name) (1U << TERM_##name)
+
+/* `letter` is one of `struct primitive`'s, or 0 for an option. */
+static bool check_argument(const struct term *term, char letter, const char *name,
+                           struct error *err)
+{
+    static const char *const kinds[] = {
+        [TERM_ABSENT] = "nothing",     [TERM_SCALAR] = "a scalar",
+        [TERM_INPUT] = "a tensor",     [TERM_NODE] = "a computed tensor",
+        [TERM_SET] = "a prepared set", [TERM_LIST] = "a list",
+        [TERM_TEXT] = "text",          [TERM_SINK] = "another output",
+    };
+    static const struct {
+        unsigned kinds;
+        const char *words;
+    } wanted['t' + 1] = {
+        [0] = { KIND(SCALAR) | KIND(TEXT) | KIND(ABSENT), "a scalar" },
+        ['s'] = { KIND(SCALAR), "a scalar" },
+        ['t'] = { KIND(INPUT) | KIND(NODE), "a tensor" },
+        ['a'] = { KIND(INPUT) | KIND(NODE) | KIND(SCALAR), "a tensor or a scalar" },
+        ['n'] = { KIND(INPUT), "an input tensor" },
+        ['m'] = { KIND(INPUT) | KIND(SCALAR) | KIND(SET) | KIND(LIST),
+                  "an input, a scalar or a list" },
+    };
+    return wanted[(int)letter].kinds >> term->kind & 1 ||
+           fail(err, ERR_ARGUMENT, "%s must be %s, not %s", name, wanted[(int)letter].words,
+                kinds[term->kind]);
+}
+
+static bool lower_call(struct builder *b, const struct step *step, const struct term *terms,
+                       struct term *result, struct error *err)
+{
+    const struct program *program = b->request->program;
+    const struct primitive *primitive = step->call.primitive;
+    /* A record that names a primitive has its own names for the inputs. */
+    const char *const *names = program->text ? primitive->arg_names : program->input_names;
+    const char *letters = primitive->inputs;
+    struct term args[MAX_PRIMITIVE_ARGS];
+    for (int i = 0; i < MAX_PRIMITIVE_ARGS && primitive->arg_names[i]; i++) {
+        if (step->call.args[i] == NO_STEP)
+            args[i] = (struct term){ TERM_ABSENT };
+        else
+            args[i] = terms[step->call.args[i]];
+        if (!check_argument(&args[i], *letters, *letters ? names[i] : primitive->arg_names[i], err))
+            return false;
+        letters += *letters != '\0';
+    }
+    return lowerings[primitive->lowering](b, primitive, args, result, err);
+}
+
+static bool lower_leaf(const struct request *request, const struct step *step, struct term *term,
+                       struct error *err)
+{
+    if (step->kind == STEP_INPUT)
+        input_term(request, step->index, term);
+    else if (step->kind == STEP_LITERAL)
+        *term = (struct term){ .kind = TERM_SCALAR, .is_rank_0 = true, .scalar = &step->literal };
+    else if (step->kind == STEP_LIST)
+        *term = (struct term){ .kind = TERM_LIST, .dtype = step->list.dtype, .list = step };
+    else
+        attr_term(&request->attrs[step->index], term);
+    return step->kind != STEP_ATTR || term->kind == TERM_SCALAR ||
+           fail(err, ERR_ARGUMENT, "attribute %s %s", request->program->attr_names[step->index],
+                term->kind == TERM_TEXT ? "is text, and expressions have none" : "has no value");
+}
+
+/* The first output that a step is, or -1. */
+static int output_of(const struct program *program, int step)
+{
+    for (int i = 0; i < program->n_outputs; i++)
+        if (program->outputs[i] == step)
+            return i;
+    return -1;
+}
+
+static bool lower_step(struct builder *b, int index, struct term *terms, struct error *err)
+{
+    const struct program *program = b->request->program;
+    const struct step *step = &program->steps[index];
+    struct term *term = &terms[index];
+    int output = output_of(program, index);
+    b->output = output < 0 ? &b->unused_output : &b->plan->outputs[output];
+    if (step->kind == STEP_CALL ? !lower_call(b, step, terms, term, err)
+                                : !lower_leaf(b->request, step, term, err))
+        return false;
+
+    if (term->kind == TERM_SINK && output < 0)
+        return fail(err, ERR_ARGUMENT, "%s can only be the outermost operation",
+                    step->call.primitive->function);
+    if (term->kind == TERM_SINK && program->n_outputs > 1 && !b->output->sink->shares_kernels)
+        return fail(err, ERR_ARGUMENT, "%s must be the only output",
+                    step->call.primitive->function);
+    for (int i = output; i >= 0 && i < program->n_outputs; i++) {
+        struct term *result = &b->proposals[i].term;
+        if (program->outputs[i] != index)
+            continue;
+        *result = *term;
+        if (result->kind != TERM_SINK &&
+            !(check_argument(result, 'a', "the result", err) && builder_load(b, result, err)))
+            return false;
+    }
+    return !b->is_full || fail(err, ERR_LIMIT,
+                               "the expression is too large for one kernel, which has at most %d "
+                               "operands and %d nodes",
+                               MAX_OPERANDS - program->n_outputs, MAX_NODES);
+}
+
+bool lower_program(struct builder *b, struct error *err)
+{
+    const struct program *program = b->request->program;
+    struct term terms[MAX_STEPS];
+    struct scalar spares[MAX_STEPS];
+    bool ok = true;
+    for (int i = 0; ok && i < program->n_steps; i++) {
+        b->spare = &spares[i];
+        ok = lower_step(b, i, terms, err);
+        if (!ok && program->text)
+            error_prefix(err, "column %d: ", program->steps[i].column);
+    }
+    b->spare = NULL;
+    return ok;
+}

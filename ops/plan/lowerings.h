@@ -1,0 +1,23 @@
+/* The functions behind `enum lowering`. Private to the planner. */
+#pragma once
+
+#include "ops/plan/builder.h"
+
+/* Checks the arguments' dtypes, and adds the nodes that compute `result` from them. The inputs are
+ * of the kinds that the primitive asks for. An option may be of any kind, or absent. */
+typedef bool lowering_fn(struct builder *b, const struct primitive *primitive, struct term *args,
+                         struct term *result, struct error *err);
+
+/* lower_compare.c */
+lowering_fn lower_comparison, lower_compare_scalar, lower_negation;
+/* lower_logic.c */
+lowering_fn lower_logic, lower_class;
+/* lower_member.c */
+lowering_fn lower_isin;
+/* lower_choose.c */
+lowering_fn lower_where, lower_masked_fill;
+/* lower_format.c */
+lowering_fn lower_trans_data;
+/* lower_sinks.c */
+lowering_fn lower_masked_scatter, lower_masked_select, lower_nonzero, lower_reduction,
+    lower_packbits, lower_unpackbits;

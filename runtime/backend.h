@@ -1,0 +1,54 @@
+/* A back end: the table of functions through which plans run on one kind of processor. Its other
+ * half, which compiles, is in codegen/ir/generator.h. Callers use launch.h. Any thread. */
+#pragma once
+
+#include "ops/plan/plan.h"
+#include "ops/plan/request.h"
+#include "runtime/kernel.h"
+#include "runtime/limits.h"
+
+enum { MAX_SCHEDULE_BYTES = 2560 };
+
+/* A plan as one back end will run it: the key of its kernel, and a schedule. Like the plan, which
+ * it points to, it holds no addresses, never changes and may not move. */
+struct launch {
+    const struct backend *backend;
+    const struct plan *plan;
+    const struct axes *axes; /* the plan's, or as the schedule has rearranged them */
+    struct kernel_key key;   /* whose target the daemon completes; unset for an empty plan */
+    _Alignas(16) unsigned char schedule[MAX_SCHEDULE_BYTES]; /* the back end's own struct */
+};
+
+/* Where each tensor's first element is. */
+struct addresses {
+    char *outs[MAX_OUTPUTS];
+    /* NULL, or in place of the plan's view of a scatter's source or a compress's output. Both views
+     * must be dense and of rank 1, and that tensor no other operand. */
+    const struct view *sequence;
+    union {
+        char *data;
+        struct set *set;
+    } inputs[MAX_INPUTS];
+};
+
+/* The functions of launch.h call these, and state what they promise. */
+struct backend {
+    /* Completes the key, and makes the schedule. The key comes with the plan's nodes
+     * and outputs, with every layout and form still 0. */
+    bool (*schedule)(struct launch *launch, struct error *err);
+    /* `fd` has been checked for its seals, and `header` against the key. It sets up the kernel's
+     * `ref` and `image`. */
+    struct kernel *(*load)(const struct kernel_key *key, const struct image_header *header, int fd,
+                           struct error *err);
+    bool (*run)(const struct launch *launch, const struct kernel *kernel,
+                const struct addresses *addresses, const struct launch_limits *limits,
+                int64_t *n_true, struct error *err);
+};
+
+/* Refuses a compressed result that is longer than its output. */
+static inline bool check_room(const struct view *out, int64_t n_true, struct error *err)
+{
+    return n_true <= out->shape.extents[0] ||
+           fail(err, ERR_SHAPE, "the mask selects %lld elements, but the output has room for %lld",
+                (long long)n_true, (long long)out->shape.extents[0]);
+}

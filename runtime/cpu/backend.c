@@ -1,0 +1,11 @@
+#include "runtime/cpu/backend.h"
+
+#include "runtime/cpu/execute.h"
+#include "runtime/cpu/image.h"
+#include "runtime/cpu/schedule.h"
+
+const struct backend cpu_backend = {
+    .schedule = schedule_make,
+    .load = image_load,
+    .run = execute_launch,
+};

@@ -1,0 +1,13 @@
+/* Runs a kernel's entry over all chunks, on as many threads as they repay. */
+#pragma once
+
+#include "runtime/cpu/run.h"
+
+/* The threads that the run is large enough for, and whether that could depend on their being awake.
+ */
+int chunks_threads(const struct run *run);
+bool chunks_may_burst(const struct run *run);
+
+/* As sweep_elements(), for axes that have no blocks or must keep their order. */
+bool chunks_run(struct run *run, enum entry entry, int64_t *positions, int64_t *n_true,
+                struct error *err);

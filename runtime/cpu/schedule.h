@@ -1,0 +1,31 @@
+/* How a CPU walks through a plan's elements, and the layouts that its kernel is compiled for. Any
+ * thread. */
+#pragma once
+
+#include "runtime/backend.h"
+#include "runtime/cpu/staging.h"
+
+/* Elements between two checks for cancellation, and the unit that threads share out. A small plan
+ * has smaller chunks, down to the least that a thread is worth. */
+enum { CHUNK_ELEMS = MAX_BAKED_COLS, MIN_CHUNK_ELEMS = 8192 };
+
+enum { NO_OPERAND = -1 };
+
+struct schedule {
+    bool is_short_row;   /* one call of the kernel is all that there is to do */
+    bool has_baked_rows; /* so the kernel takes only whole ones */
+    int aligned_operand; /* each row is cut where this one reaches a cache line */
+    int kept_operand;    /* of a scatter or a fill: what the output is where the mask is false */
+    struct staging staging;
+    enum set_method set_methods[MAX_SETS];
+    struct axes axes; /* if they differ from the plan's */
+};
+
+_Static_assert(sizeof(struct schedule) <= MAX_SCHEDULE_BYTES, "a launch has room for it");
+
+static inline const struct schedule *schedule_of(const struct launch *launch)
+{
+    return (const struct schedule *)launch->schedule;
+}
+
+bool schedule_make(struct launch *launch, struct error *err);
