@@ -86,15 +86,13 @@ static struct registry *open_writer(struct records *records, struct error *err)
     records->problem = home->state_problem;
     if (home->state == STATE_WRITABLE) {
         bool is_unwritable = false;
-        struct registry *registry =
-            registry_open(path.chars, record_check_definition, &is_unwritable, err);
+        struct registry *registry = registry_open(path.chars, &is_unwritable, err);
         if (registry || !is_unwritable)
             return registry;
         records->problem = *err;
     }
     records->is_in_memory = true;
-    return registry_open_in_memory(home->state == STATE_ABSENT ? NULL : path.chars,
-                                   record_check_definition, err);
+    return registry_open_in_memory(home->state == STATE_ABSENT ? NULL : path.chars, err);
 }
 
 bool records_init(struct records *records, uv_loop_t *loop, struct home *home, struct error *err)

@@ -27,10 +27,11 @@ static bool fetch_record(struct link *link, void *context, struct error *err)
     if (!link_call(link, &reply, err) ||
         !json_get_object(reply.parameters, "record", REQUIRED, &record, err))
         return false;
-    AUTO_FREE char *definition = cJSON_PrintUnformatted(record);
-    if (!definition)
+    AUTO_TEXT struct text definition = { 0 };
+    json_put_tree(&definition, NULL, record);
+    if (definition.failed)
         return fail_memory(err);
-    fetch->record = record_load(definition, err);
+    fetch->record = record_load(definition.data, err);
     return fetch->record != NULL;
 }
 

@@ -53,14 +53,23 @@ static bool equal_to_member(struct builder *b, struct term *x, const struct scal
     return true;
 }
 
-/* A scalar that is looked for takes the dtype that it would be compared in. */
-static void load_sought(struct builder *b, struct term *x, enum dtype members)
+/* A scalar that is looked for takes the dtype that it would be compared in. But NumPy compares an
+ * integer exactly, even one that the members' dtype cannot hold. So there it is always looked for
+ * as 64 bits, and its value does not choose the kernel. */
+static bool search_for_scalar(struct builder *b, struct term *x, const struct term *members,
+                              int *mask, struct error *err)
 {
-    struct promotion sought = promote_member(b->request->rules, members, x->scalar);
-    if (!dtype_is_float(sought.dtype) &&
-        sought.integer != integer_wrap(sought.dtype, sought.integer))
-        sought = promote_alone(b->request->rules, x->scalar);
+    enum rules rules = b->request->rules;
+    struct promotion compared = promote_member(rules, members->dtype, x->scalar);
+    bool is_exact =
+        rules == RULES_NUMPY && x->scalar->kind == KIND_INTEGER && !dtype_is_float(compared.dtype);
+    struct promotion sought = is_exact ? promote_alone(rules, x->scalar) : compared;
     term_set_node(x, builder_scalar(b, sought.dtype, promotion_bits(&sought)), sought.dtype, true);
+    if (!search_set(b, x, members, mask, err))
+        return false;
+    if (is_exact && compared.integer == integer_wrap(compared.dtype, compared.integer))
+        builder_note_dtypes(b, compared.dtype, compared.dtype, DTYPE_NONE, DTYPE_BOOL);
+    return true;
 }
 
 bool lower_isin(struct builder *b, const struct primitive *primitive, struct term *args,
@@ -78,10 +87,9 @@ bool lower_isin(struct builder *b, const struct primitive *primitive, struct ter
         builder_end_in(b, SINK_REDUCE, mask, 0, DTYPE_BOOL, result);
         return true;
     }
-    if (x->kind == TERM_SCALAR && members->kind != TERM_SCALAR)
-        load_sought(b, x, members->dtype);
-    if (members->kind == TERM_SCALAR
-            ? !equal_to_member(b, x, members->scalar, &mask, err)
+    if (members->kind == TERM_SCALAR ? !equal_to_member(b, x, members->scalar, &mask, err)
+        : x->kind == TERM_SCALAR
+            ? !search_for_scalar(b, x, members, &mask, err)
             : !builder_load(b, x, err) || !search_set(b, x, members, &mask, err))
         return false;
     term_set_node(result, builder_not_if(b, invert, mask), DTYPE_BOOL, x->is_rank_0);

@@ -1,6 +1,6 @@
 #include "registry/store/connection.h"
 
-#include "ops/record/record.h"
+#include "ops/plan/trial.h"
 #include "registry/read/spelling.h"
 
 #include <inttypes.h>
@@ -72,11 +72,11 @@ static const char *value_text(sqlite3_value *value)
 static void sql_can_run(sqlite3_context *context, int n_arguments, sqlite3_value **arguments)
 {
     (void)n_arguments;
-    const struct registry *registry = sqlite3_user_data(context);
     struct error why_not;
     bool is_runnable = false;
-    sqlite3_result_int(context, registry->check(value_text(arguments[0]), &is_runnable, &why_not) &&
-                                    is_runnable);
+    sqlite3_result_int(context,
+                       record_check_definition(value_text(arguments[0]), &is_runnable, &why_not) &&
+                           is_runnable);
 }
 
 /* How well a spelling names an operator: 0 not at all, and 3 exactly. SoftmaxTik and SoftMaxTik are
@@ -98,18 +98,17 @@ static bool add_function(struct registry *registry, const char *name, int n_argu
                          struct error *err)
 {
     return sqlite3_create_function(registry->db, name, n_arguments, SQLITE_UTF8 | SQLITE_DIRECTONLY,
-                                   registry, function, NULL, NULL) == SQLITE_OK ||
+                                   NULL, function, NULL, NULL) == SQLITE_OK ||
            db_fail(registry->db, err);
 }
 
-struct registry *registry_new(record_check_fn *check, struct error *err)
+struct registry *registry_new(struct error *err)
 {
     struct registry *registry = calloc(1, sizeof *registry);
     if (!registry) {
         (void)fail_memory(err);
         return NULL;
     }
-    registry->check = check;
     registry_set_user(registry, DAEMONS_OWN_USER);
     return registry;
 }
@@ -120,7 +119,7 @@ bool registry_connect(struct registry *registry, const char *path, enum db_acces
     sqlite3_close(registry->db);
     return db_open(path, access, &registry->db, err) &&
            add_function(registry, "name_fit", 2, sql_name_fit, err) &&
-           (!registry->check || add_function(registry, "can_run", 1, sql_can_run, err));
+           add_function(registry, "can_run", 1, sql_can_run, err);
 }
 
 void registry_set_user(struct registry *registry, int64_t user)
@@ -151,7 +150,7 @@ bool registry_end_change(struct registry *registry, bool ok, struct error *err)
 
 struct registry *registry_open_reader(const char *path, struct error *err)
 {
-    struct registry *registry = registry_new(NULL, err);
+    struct registry *registry = registry_new(err);
     if (registry &&
         !(registry_connect(registry, path, DB_READ, err) &&
           db_exec(registry->db, "PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY", err)))

@@ -15,13 +15,12 @@ enum { BUILTIN_ID = 1, USER_ID = 2, NO_CATALOG_ID = -1 };
 
 struct registry {
     sqlite3 *db;
-    char user_catalog[32];  /* the stored name of the current user's `user` */
-    record_check_fn *check; /* NULL for a reader */
-    bool is_verified;       /* the writer has looked through the whole file for damage */
+    char user_catalog[32]; /* the stored name of the current user's `user` */
+    bool is_verified;      /* the writer has looked through the whole file for damage */
 };
 
 /* A connection that has no file yet, or NULL. registry_close() frees it. */
-struct registry *registry_new(record_check_fn *check, struct error *err);
+struct registry *registry_new(struct error *err);
 
 /* Opens `path`, in place of any file that the connection has open. */
 bool registry_connect(struct registry *registry, const char *path, enum db_access access,

@@ -1,7 +1,6 @@
 #include "registry/store/import.h"
 
-#include "ops/expr/primitive.h"
-#include "ops/record/record.h"
+#include "ops/plan/trial.h"
 #include "registry/read/canonical.h"
 #include "registry/read/reader.h"
 #include "registry/read/spelling.h"
@@ -137,7 +136,7 @@ static bool check_record(struct import *import, struct stored_record *record, st
                           "%s is a built-in operator; rename it, or import into a catalogue other "
                           "than " USER_CATALOG,
                           op_name);
-    if (import->registry->check(record->canonical, &record->is_runnable, &flaw->err))
+    if (record_check_definition(record->canonical, &record->is_runnable, &flaw->err))
         return true;
     record->is_runnable = false;
     flaw_set_field(flaw, "compute");

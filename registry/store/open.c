@@ -128,10 +128,9 @@ static bool is_absent(const char *path)
     return !path || (access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR));
 }
 
-struct registry *registry_open(const char *path, record_check_fn *check, bool *is_unwritable,
-                               struct error *err)
+struct registry *registry_open(const char *path, bool *is_unwritable, struct error *err)
 {
-    struct registry *registry = registry_new(check, err);
+    struct registry *registry = registry_new(err);
     bool is_new = is_absent(path);
     if (registry && (!is_new || create_file(registry, path, err)) && open_file(registry, path, err))
         return registry;
@@ -140,10 +139,9 @@ struct registry *registry_open(const char *path, record_check_fn *check, bool *i
     return NULL;
 }
 
-struct registry *registry_open_in_memory(const char *path, record_check_fn *check,
-                                         struct error *err)
+struct registry *registry_open_in_memory(const char *path, struct error *err)
 {
-    struct registry *registry = registry_new(check, err);
+    struct registry *registry = registry_new(err);
     if (!registry)
         return NULL;
     sqlite3 *file = NULL;

@@ -14,23 +14,17 @@
 
 struct registry;
 
-/* Reads a canonical record as a run would. Fails if it cannot, and otherwise says whether there is
- * a kernel for it. Called on the writing connection's thread. */
-typedef bool record_check_fn(const char *definition, bool *is_runnable, struct error *err);
-
 /* The writing connection. Creates or migrates the file, and brings the built-in catalogue up to
  * this build's. Refuses, and leaves alone, a file that is damaged or from a newer release. NULL on
  * failure, when `is_unwritable` says whether the folder or the disk is to blame. */
-struct registry *registry_open(const char *path, record_check_fn *check, bool *is_unwritable,
-                               struct error *err);
+struct registry *registry_open(const char *path, bool *is_unwritable, struct error *err);
 
 /* The path at which readers open the registry of registry_open_in_memory(). */
 #define REGISTRY_IN_MEMORY "file:/registry.db?vfs=memdb"
 
 /* Stands in for registry_open() with a copy of the file, which may be absent or NULL. The caller
  * must see to it that nothing changes the copy, since it ends with this connection. */
-struct registry *registry_open_in_memory(const char *path, record_check_fn *check,
-                                         struct error *err);
+struct registry *registry_open_in_memory(const char *path, struct error *err);
 
 /* A reading connection, to a file that registry_open() has open. NULL on failure. */
 struct registry *registry_open_reader(const char *path, struct error *err);

@@ -1,6 +1,5 @@
 /* A file of records goes into a real registry. What is stored must be usable by a run and by a
  * selection, and its export must import again as the same records. */
-#include "ops/plan/trial.h"
 #include "registry/select/select.h"
 #include "registry/store/change.h"
 #include "registry/store/query.h"
@@ -87,7 +86,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error err = { 0 };
     if (!registry) {
         path = fuzz_path("registry.db");
-        registry = registry_open(path, record_check_definition, &(bool){ false }, &err);
+        registry = registry_open(path, &(bool){ false }, &err);
         REQUIRE(registry, "%s", err.message);
     }
     struct import_counts counts;

@@ -1,5 +1,6 @@
 /* MaskedSelect, NonZero and the reductions, against the reference. Run for each instruction set. */
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "tests/support/array.h"
 #include "tests/support/client.h"
@@ -240,6 +241,33 @@ static void any_and_all_stop_early(void)
     CHECK(!answer);
 }
 
+/* The manual promises an end within 65,536 elements of the answer. Past those, the memory of the
+ * transposed input cannot be read. */
+static void any_and_all_stop_early_among_tiles(void)
+{
+    enum { N_ROWS = 64, N_COLS = 32768, READABLE_BYTES = 65536 * sizeof(float) };
+    size_t size = (size_t)N_ROWS * N_COLS * sizeof(float);
+    float *rows = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *cols = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(rows != MAP_FAILED && cols != MAP_FAILED &&
+          mprotect(cols, READABLE_BYTES, PROT_READ) == 0);
+    rows[3] = 1;
+    const int64_t shape[] = { N_ROWS, N_COLS };
+    opkiln_tensor a = OPKILN_TENSOR(OPKILN_FLOAT32, rows, 2, shape);
+    opkiln_tensor b = OPKILN_TENSOR(OPKILN_FLOAT32, cols, 2, shape);
+    b.strides = (int64_t[]){ sizeof(float), N_ROWS * sizeof(float) };
+    for (int is_all = 0; is_all < 2; is_all++) {
+        bool answer = is_all;
+        opkiln_tensor out = OPKILN_TENSOR(OPKILN_BOOL, &answer, 0, NULL);
+        opkiln_request request = EXPRESSION(is_all ? "all(a == b)" : "any(a > b)", &out,
+                                            opkiln_tensor_value(&a), opkiln_tensor_value(&b));
+        request.threads = 1;
+        run_counted(request, 0);
+        CHECK(answer == !is_all);
+    }
+    CHECK(munmap(rows, size) == 0 && munmap(cols, size) == 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct test tests[] = {
@@ -247,7 +275,7 @@ int main(int argc, char **argv)
         TEST(masks_that_broadcast),    TEST(a_short_output_is_left_alone),
         TEST(large_tensors),           TEST(large_strided_outputs),
         TEST(selections_in_place),     TEST(selections_that_overtake_their_inputs),
-        TEST(any_and_all_stop_early),
+        TEST(any_and_all_stop_early),  TEST(any_and_all_stop_early_among_tiles),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
 }

@@ -117,7 +117,7 @@ def add_value(values: dict[str, Any], value: Any) -> str:
 def formula_of(spec: Spec, inputs: Sequence[Any], operands: tuple[Any, ...]) -> Formula:
     """`operands` describe the inputs to the library.
 
-    The formula needs no registry to run: an operator's record is read now, and its attributes bound.
+    An operator's record is read now and its attributes bound, so the formula needs no registry.
     """
     program = json.loads(spec.operation("numpy").program(operands))
     values = dict(zip(spec.names, inputs, strict=True)) if spec.names else {}

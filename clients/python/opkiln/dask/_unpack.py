@@ -37,7 +37,7 @@ def unpack_inputs(formula: Formula, like: Spec) -> Formula:
 
 
 def _evaluate(count: Formula) -> int:
-    """A count is a literal or a name, perhaps negated, and the library has found it not negative."""
+    """A count is a literal or a name, perhaps negated. The library has refused a negative one."""
     (word,) = leaves(count.term)
     return int(abs(count.values[word] if word in count.values else core.parse_scalar(word)))
 
