@@ -296,10 +296,8 @@ static bool parse(struct parser *p)
     if (strnlen(p->text, MAX_EXPRESSION_BYTES + 1) > MAX_EXPRESSION_BYTES)
         return fail(p->err, ERR_LIMIT, "an expression has at most %d bytes", MAX_EXPRESSION_BYTES);
     if (!advance(p) || !parse_comparison(p) ||
-        (p->token.kind != TOKEN_END && !unexpected(p, "an operator"))) {
-        error_prefix(p->err, "column %d: ", p->blamed_column ? p->blamed_column : p->token.column);
-        return false;
-    }
+        (p->token.kind != TOKEN_END && !unexpected(p, "an operator")))
+        return step_fail(p->blamed_column ?: p->token.column, p->err);
     p->program->text = p->text;
     p->program->outputs[p->program->n_outputs++] = last_step(p);
     return true;

@@ -17,6 +17,13 @@ struct step step_call(const struct primitive *primitive, int column)
     return step;
 }
 
+COLD bool step_fail(int column, struct error *err)
+{
+    if (column)
+        error_prefix(err, "column %d: ", column);
+    return false;
+}
+
 static uint8_t add_step(struct program *program, struct step step)
 {
     program->steps[program->n_steps] = step;

@@ -27,7 +27,7 @@ struct step {
         STEP_LIST,
         STEP_CALL
     } kind;
-    int column; /* in the text, from 1 */
+    int column; /* in the text, from 1; 0 where there is no text */
     union {
         int index; /* of the input or the attribute */
         struct scalar literal;
@@ -64,6 +64,9 @@ void program_init(struct program *program, const char *name);
 
 /* A call with all its arguments left out. */
 struct step step_call(const struct primitive *primitive, int column);
+
+/* Puts a step's column, if it has one, in front of a message. False. */
+bool step_fail(int column, struct error *err);
 
 /* Makes a program's one output a call of the primitive, on its inputs in order and its attributes
  * by name. It has as many inputs as the primitive takes. */

@@ -27,11 +27,13 @@ static bool check_constants(const struct request *request, struct error *err)
 static bool check_broadcast(const struct builder *b, struct error *err)
 {
     const struct record *record = b->request->record;
-    return b->stretched_input == NO_INPUT || record->pattern == PATTERN_BROADCAST ||
-           fail(err, ERR_SHAPE,
-                "%s has shape %s, not %s, and only the op_pattern 'broadcast' lets shapes differ",
-                record->operands[b->stretched_input].name, shape_text(&b->stretched_from).chars,
-                shape_text(&b->stretched_to).chars);
+    if (b->stretched_input == NO_INPUT || record->pattern == PATTERN_BROADCAST)
+        return true;
+    error_set(err, ERR_SHAPE,
+              "%s has shape %s, not %s, and only the op_pattern 'broadcast' lets shapes differ",
+              record->operands[b->stretched_input].name, shape_text(&b->stretched_from).chars,
+              shape_text(&b->stretched_to).chars);
+    return step_fail(b->stretched_column, err);
 }
 
 /* Dtypes. Each admit_*() fills `wanted` with a dtype for each operand, and finds the dtype row. */
@@ -63,21 +65,12 @@ static void want_inputs(const struct builder *b, uint8_t *wanted)
                                                             : b->dtypes[i];
 }
 
-static void want_results(const struct builder *b, uint8_t *wanted)
-{
-    for (int i = 0; i < b->plan->n_outputs; i++) {
-        const struct proposal *proposal = &b->proposals[i];
-        enum dtype stated = b->request->outs[i].dtype;
-        wanted[b->request->record->n_inputs + i] =
-            stated && proposal->is_any_dtype ? stated : proposal->dtype;
-    }
-}
-
 static bool admit_primitive(struct builder *b, uint8_t *wanted, struct error *err)
 {
     const struct record *record = b->request->record;
     want_inputs(b, wanted);
-    want_results(b, wanted);
+    for (int i = 0; i < record->n_outputs; i++)
+        wanted[record->n_inputs + i] = b->request->outs[i].dtype ?: b->proposals[i].dtype;
     return (record->is_dynamic_format && !record->offers_dtypes) || find_dtype_row(b, wanted, err);
 }
 
@@ -96,10 +89,11 @@ static bool admit_expression(struct builder *b, bool is_lowered, uint8_t *wanted
         return true;
 
     const struct cell *offered = record_dtype_row(record, b->plan->dtype_row) + record->n_inputs;
-    for (int i = 0; i < record->n_outputs; i++)
+    for (int i = 0; i < record->n_outputs; i++) {
         if (b->proposals[i].is_any_dtype)
             b->proposals[i].dtype = offered[i].dtype;
-    want_results(b, wanted);
+        wanted[record->n_inputs + i] = b->proposals[i].dtype;
+    }
     bool is_found = find_dtype_row(b, wanted, err);
     for (int i = 0; !is_found && i < record->n_outputs; i++)
         if (b->proposals[i].dtype != offered[i].dtype)

@@ -127,6 +127,7 @@ bool builder_broadcast(struct builder *b, int input, const struct shape *shape, 
     if (!shape_is_scalar(whole) && !shape_is_scalar(shape) && !shape_equal(shape, whole) &&
         b->stretched_input == NO_INPUT) {
         b->stretched_input = input;
+        b->stretched_column = b->column;
         b->stretched_from = *shape;
         b->stretched_to = *whole;
     }

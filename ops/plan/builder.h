@@ -52,6 +52,7 @@ struct builder {
     int stated_format; /* TransData's, for a result with no output; else -1 */
 
     /* Of the step that is being lowered. */
+    int column;
     struct plan_output *output; /* that it makes, or `unused_output` */
     struct scalar *spare;       /* where it may keep a scalar that it makes */
 
@@ -59,6 +60,7 @@ struct builder {
     bool has_dtypes;
     uint8_t dtypes[4];   /* builder_note_dtypes()'s */
     int stretched_input; /* the first that had another shape than those before it, or NO_INPUT */
+    int stretched_column;
     struct shape stretched_from, stretched_to;
 
     struct proposal proposals[MAX_OUTPUTS];

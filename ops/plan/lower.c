@@ -155,10 +155,10 @@ bool lower_program(struct builder *b, struct error *err)
     bool ok = true;
     for (int i = 0; ok && i < program->n_steps; i++) {
         b->spare = &spares[i];
-        ok = lower_step(b, i, terms, err);
-        if (!ok && program->text)
-            error_prefix(err, "column %d: ", program->steps[i].column);
+        b->column = program->steps[i].column;
+        ok = lower_step(b, i, terms, err) || step_fail(b->column, err);
     }
     b->spare = NULL;
+    b->column = 0;
     return ok;
 }
