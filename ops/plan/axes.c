@@ -96,6 +96,23 @@ static void merge(const struct builder *b)
         axes->strides[i][0] = max_i64(dtype_size(plan->operands[i].dtype), 1);
 }
 
+/* Most small calls have one axis and plain operands, and finding that out by the general way would
+ * be a tenth of their time. False, having done nothing that counts, for any other. */
+static bool take_only_axis(struct plan *plan)
+{
+    struct axes *axes = &plan->axes;
+    if (plan->shape.rank != 1 || plan->shape.extents[0] == 1 || axes->has_blocks)
+        return false;
+    for (int i = 0; i < axes->n_operands; i++) {
+        if (plan->operands[i].dtype == DTYPE_MASK)
+            return false;
+        axes->strides[i][0] = stride_from_end(plan->operands[i].view, 0);
+    }
+    axes->rank = 1;
+    axes->extents[0] = plan->shape.extents[0];
+    return true;
+}
+
 /* Drops what lies past the first `n_elems` elements, as far as whole indices allow. */
 static void trim(struct axes *axes)
 {
@@ -153,7 +170,7 @@ void axes_merge(const struct builder *b)
     struct plan *plan = b->plan;
     plan->keeps_order = plan_sink(plan)->keeps_order || b->has_packed_input;
     describe_operands(b);
-    if (plan_is_empty(plan))
+    if (plan_is_empty(plan) || take_only_axis(plan))
         return;
     merge(b);
     if (plan->outputs[0].has_flat_bits)

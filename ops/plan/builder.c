@@ -30,10 +30,10 @@ void builder_note_dtypes(struct builder *b, enum dtype first, enum dtype second,
 void builder_end_in(struct builder *b, enum sink_kind kind, int mask, int value, enum dtype dtype,
                     struct term *result)
 {
-    b->output->kind = kind;
-    b->output->sink = &sinks[kind];
-    b->output->mask = mask;
-    b->output->value = value;
+    b->plan->outputs[0].kind = kind;
+    b->plan->outputs[0].sink = &sinks[kind];
+    b->plan->outputs[0].mask = mask;
+    b->plan->outputs[0].value = value;
     *result = (struct term){ .kind = TERM_SINK, .dtype = dtype };
 }
 

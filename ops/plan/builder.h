@@ -53,8 +53,7 @@ struct builder {
 
     /* Of the step that is being lowered. */
     int column;
-    struct plan_output *output; /* that it makes, or `unused_output` */
-    struct scalar *spare;       /* where it may keep a scalar that it makes */
+    struct scalar *spare; /* where it may keep a scalar that it makes */
 
     /* For admission. */
     bool has_dtypes;
@@ -64,7 +63,6 @@ struct builder {
     struct shape stretched_from, stretched_to;
 
     struct proposal proposals[MAX_OUTPUTS];
-    struct plan_output unused_output;
 };
 
 void builder_init(struct builder *b, const struct request *request, struct plan *plan);
@@ -111,7 +109,7 @@ int builder_not_if(struct builder *b, bool negate, int mask);
 int builder_within(struct builder *b, int node, wide_int low, wide_int high);
 int builder_between(struct builder *b, int node, wide_int low, wide_int high);
 
-/* Ends the current output in a sink, and makes `result` a term that stands for that. Pass 0 for a
+/* Ends the only output in a sink, and makes `result` a term that stands for that. Pass 0 for a
  * node that the sink does not take. */
 void builder_end_in(struct builder *b, enum sink_kind kind, int mask, int value, enum dtype dtype,
                     struct term *result);

@@ -50,13 +50,13 @@ static bool check_argument(const struct term *term, char letter, const char *nam
         [TERM_ABSENT] = "nothing",     [TERM_SCALAR] = "a scalar",
         [TERM_INPUT] = "a tensor",     [TERM_NODE] = "a computed tensor",
         [TERM_SET] = "a prepared set", [TERM_LIST] = "a list",
-        [TERM_TEXT] = "text",          [TERM_SINK] = "another output",
+        [TERM_TEXT] = "text",
     };
     static const struct {
         unsigned kinds;
         const char *words;
     } wanted['t' + 1] = {
-        [0] = { KIND(SCALAR) | KIND(TEXT) | KIND(ABSENT), "a scalar" },
+        [0] = { KIND(SCALAR) | KIND(TEXT), "a scalar" },
         ['s'] = { KIND(SCALAR), "a scalar" },
         ['t'] = { KIND(INPUT) | KIND(NODE), "a tensor" },
         ['a'] = { KIND(INPUT) | KIND(NODE) | KIND(SCALAR), "a tensor or a scalar" },
@@ -76,16 +76,20 @@ static bool lower_call(struct builder *b, const struct step *step, const struct 
     const struct primitive *primitive = step->call.primitive;
     /* A record that names a primitive has its own names for the inputs. */
     const char *const *names = program->text ? primitive->arg_names : program->input_names;
-    const char *letters = primitive->inputs;
     struct term args[MAX_PRIMITIVE_ARGS];
-    for (int i = 0; i < MAX_PRIMITIVE_ARGS && primitive->arg_names[i]; i++) {
-        if (step->call.args[i] == NO_STEP)
-            args[i] = (struct term){ TERM_ABSENT };
-        else
-            args[i] = terms[step->call.args[i]];
-        if (!check_argument(&args[i], *letters, *letters ? names[i] : primitive->arg_names[i], err))
+    int i = 0;
+    for (; primitive->inputs[i]; i++) {
+        args[i] = terms[step->call.args[i]];
+        if (!check_argument(&args[i], primitive->inputs[i], names[i], err))
             return false;
-        letters += *letters != '\0';
+    }
+    for (; i < MAX_PRIMITIVE_ARGS && primitive->arg_names[i]; i++) {
+        args[i].kind = step->call.args[i] == NO_STEP ? TERM_ABSENT : terms[step->call.args[i]].kind;
+        if (args[i].kind == TERM_ABSENT)
+            continue;
+        args[i] = terms[step->call.args[i]];
+        if (!check_argument(&args[i], 0, primitive->arg_names[i], err))
+            return false;
     }
     return lowerings[primitive->lowering](b, primitive, args, result, err);
 }
@@ -106,45 +110,52 @@ static bool lower_leaf(const struct request *request, const struct step *step, s
                 term->kind == TERM_TEXT ? "is text, and expressions have none" : "has no value");
 }
 
-/* The first output that a step is, or -1. */
-static int output_of(const struct program *program, int step)
+/* No sink that a primitive ends in shares its kernel with another output. */
+static bool check_sink(const struct program *program, int index, struct error *err)
 {
-    for (int i = 0; i < program->n_outputs; i++)
-        if (program->outputs[i] == step)
-            return i;
-    return -1;
+    const char *function = program->steps[index].call.primitive->function;
+    if (program->outputs[0] != index)
+        return fail(err, ERR_ARGUMENT, "%s can only be the outermost operation", function);
+    return program->n_outputs == 1 ||
+           fail(err, ERR_ARGUMENT, "%s must be the only output", function);
 }
 
-static bool lower_step(struct builder *b, int index, struct term *terms, struct error *err)
+static bool check_size(const struct builder *b, struct error *err)
 {
-    const struct program *program = b->request->program;
-    const struct step *step = &program->steps[index];
-    struct term *term = &terms[index];
-    int output = output_of(program, index);
-    b->output = output < 0 ? &b->unused_output : &b->plan->outputs[output];
-    if (step->kind == STEP_CALL ? !lower_call(b, step, terms, term, err)
-                                : !lower_leaf(b->request, step, term, err))
-        return false;
-
-    if (term->kind == TERM_SINK && output < 0)
-        return fail(err, ERR_ARGUMENT, "%s can only be the outermost operation",
-                    step->call.primitive->function);
-    if (term->kind == TERM_SINK && program->n_outputs > 1 && !b->output->sink->shares_kernels)
-        return fail(err, ERR_ARGUMENT, "%s must be the only output",
-                    step->call.primitive->function);
-    for (int i = output; i >= 0 && i < program->n_outputs; i++) {
-        struct term *result = &b->proposals[i].term;
-        if (program->outputs[i] != index)
-            continue;
-        *result = *term;
-        if (result->kind != TERM_SINK &&
-            !(check_argument(result, 'a', "the result", err) && builder_load(b, result, err)))
-            return false;
-    }
     return !b->is_full || fail(err, ERR_LIMIT,
                                "the expression is too large for one kernel, which has at most %d "
                                "operands and %d nodes",
-                               MAX_OPERANDS - program->n_outputs, MAX_NODES);
+                               MAX_OPERANDS - b->plan->n_outputs, MAX_NODES);
+}
+
+static bool lower_steps(struct builder *b, struct term *terms, struct scalar *spares,
+                        struct error *err)
+{
+    const struct program *program = b->request->program;
+    for (int i = 0; i < program->n_steps; i++) {
+        const struct step *step = &program->steps[i];
+        if (step->kind != STEP_CALL) {
+            if (!lower_leaf(b->request, step, &terms[i], err))
+                return step_fail(step->column, err);
+            continue;
+        }
+        b->spare = &spares[i];
+        b->column = step->column;
+        if (!lower_call(b, step, terms, &terms[i], err) ||
+            (terms[i].kind == TERM_SINK && !check_sink(program, i, err)) || !check_size(b, err))
+            return step_fail(step->column, err);
+    }
+    return true;
+}
+
+/* An output that is just an input or a scalar has yet to become a node. */
+static bool take_output(struct builder *b, const struct term *term, struct term *result,
+                        struct error *err)
+{
+    *result = *term;
+    return result->kind == TERM_NODE || result->kind == TERM_SINK ||
+           (check_argument(result, 'a', "the result", err) && builder_load(b, result, err) &&
+            check_size(b, err));
 }
 
 bool lower_program(struct builder *b, struct error *err)
@@ -152,11 +163,11 @@ bool lower_program(struct builder *b, struct error *err)
     const struct program *program = b->request->program;
     struct term terms[MAX_STEPS];
     struct scalar spares[MAX_STEPS];
-    bool ok = true;
-    for (int i = 0; ok && i < program->n_steps; i++) {
-        b->spare = &spares[i];
-        b->column = program->steps[i].column;
-        ok = lower_step(b, i, terms, err) || step_fail(b->column, err);
+    bool ok = lower_steps(b, terms, spares, err);
+    for (int i = 0; ok && i < program->n_outputs; i++) {
+        b->column = program->steps[program->outputs[i]].column;
+        ok = take_output(b, &terms[program->outputs[i]], &b->proposals[i].term, err) ||
+             step_fail(b->column, err);
     }
     b->spare = NULL;
     b->column = 0;

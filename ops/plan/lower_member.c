@@ -83,7 +83,7 @@ bool lower_isin(struct builder *b, const struct primitive *primitive, struct ter
         /* One search does not repay a table: scan the tensor, and stop at the first match. */
         if (!equal_to_member(b, members, x->scalar, &mask, err))
             return false;
-        b->output->reduction = invert ? REDUCE_NONE : REDUCE_ANY;
+        b->plan->outputs[0].reduction = invert ? REDUCE_NONE : REDUCE_ANY;
         builder_end_in(b, SINK_REDUCE, mask, 0, DTYPE_BOOL, result);
         return true;
     }

@@ -15,8 +15,8 @@ bool lower_masked_scatter(struct builder *b, const struct primitive *primitive, 
     if (!builder_load(b, x, err) || !builder_load_mask(b, &args[1], &mask, err))
         return false;
 
-    b->output->source_input = source->index;
-    b->output->source = builder_view(b, source);
+    b->plan->outputs[0].source_input = source->index;
+    b->plan->outputs[0].source = builder_view(b, source);
     builder_end_in(b, SINK_SCATTER, mask, builder_cast(b, x, x->dtype), x->dtype, result);
     return true;
 }
@@ -30,7 +30,7 @@ bool lower_masked_select(struct builder *b, const struct primitive *primitive, s
     builder_note_dtypes(b, x->dtype, args[1].dtype, DTYPE_NONE, x->dtype);
     if (!builder_load(b, x, err) || !builder_load_mask(b, &args[1], &mask, err))
         return false;
-    b->output->writes_coordinates = false;
+    b->plan->outputs[0].writes_coordinates = false;
     builder_end_in(b, SINK_COMPRESS, mask, builder_cast(b, x, x->dtype), x->dtype, result);
     return true;
 }
@@ -53,7 +53,7 @@ bool lower_nonzero(struct builder *b, const struct primitive *primitive, struct 
     int mask;
     if (!load_truth(b, &args[0], DTYPE_INT64, &mask, err))
         return false;
-    b->output->writes_coordinates = true;
+    b->plan->outputs[0].writes_coordinates = true;
     builder_end_in(b, SINK_COMPRESS, mask, builder_unary(b, NODE_INDEX, DTYPE_INT64, 0),
                    DTYPE_INT64, result);
     return true;
@@ -68,7 +68,7 @@ bool lower_reduction(struct builder *b, const struct primitive *primitive, struc
     int mask;
     if (!load_truth(b, &args[0], dtype, &mask, err))
         return false;
-    b->output->reduction = reduction;
+    b->plan->outputs[0].reduction = reduction;
     builder_end_in(b, SINK_REDUCE, builder_not_if(b, reduction == REDUCE_NONE, mask), 0, dtype,
                    result);
     return true;

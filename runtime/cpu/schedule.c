@@ -210,16 +210,11 @@ static NOT_INLINED void choose_staging(struct launch *launch, struct schedule *s
         swap(axes->strides[i], 1, axis);
 }
 
-HOT_PATH bool schedule_make(struct launch *launch, struct error *err)
+static HOT_PATH NOT_INLINED bool schedule_in_full(struct launch *launch, struct schedule *schedule,
+                                                  struct error *err)
 {
     const struct plan *plan = launch->plan;
-    struct schedule *schedule = (struct schedule *)launch->schedule;
     struct kernel_key *key = &launch->key;
-    schedule->is_short_row = false;
-    schedule->staging = (struct staging){ STAGING_NONE };
-    if (plan_is_empty(plan))
-        return true;
-
     if (plan->n_sets)
         choose_methods(launch, schedule);
     if (plan->axes.rank > 1)
@@ -230,7 +225,27 @@ HOT_PATH bool schedule_make(struct launch *launch, struct error *err)
     schedule->aligned_operand = choose_aligned(launch);
     schedule->has_baked_rows = should_bake(launch);
     key->n_cols = schedule->has_baked_rows ? (uint32_t)plan->axes.extents[0] : 0;
+    return !plan->axes.has_blocks || schedule_blocks(launch, schedule, err);
+}
+
+HOT_PATH bool schedule_make(struct launch *launch, struct error *err)
+{
+    const struct plan *plan = launch->plan;
+    struct schedule *schedule = (struct schedule *)launch->schedule;
+    schedule->is_short_row = false;
+    schedule->staging = (struct staging){ STAGING_NONE };
+    if (plan_is_empty(plan))
+        return true;
+
     schedule->kept_operand = find_kept_operand(plan);
     schedule->is_short_row = is_short_row(plan);
-    return !plan->axes.has_blocks || schedule_blocks(launch, schedule, err);
+    if (schedule
+            ->is_short_row) { /* a small call has no time for the questions that it cannot need */
+        choose_layouts(launch);
+        schedule->aligned_operand = NO_OPERAND;
+        schedule->has_baked_rows = plan->is_static;
+        launch->key.n_cols = plan->is_static ? (uint32_t)plan->axes.n_elems : 0;
+        return true;
+    }
+    return schedule_in_full(launch, schedule, err);
 }
