@@ -76,7 +76,7 @@ static void put_operands(struct text *reply, const struct selection *selection)
         json_begin(reply, NULL, '{');
         json_put_string(reply, "name", bound->name);
         json_put_bool(reply, "output", bound->is_output);
-        json_put_string(reply, "dtype", candidate_dtype(chosen, bound));
+        json_put_string(reply, "dtype", candidate_dtype(selection, chosen, bound));
         json_put_string(reply, "format", candidate_format(selection, chosen, bound));
         if (bound->given.has_shape)
             put_shape(reply, "shape", &bound->given.shape);
@@ -96,7 +96,7 @@ static void put_candidate(struct text *reply, const struct selection *selection,
     for (int i = 0; i < selection->n_bound; i++) {
         const struct bound *bound = &selection->bound[i];
         char cell[256];
-        snprintf(cell, sizeof cell, "%s/%s", candidate_dtype(candidate, bound),
+        snprintf(cell, sizeof cell, "%s/%s", candidate_dtype(selection, candidate, bound),
                  candidate_format(selection, candidate, bound));
         json_put_string(reply, NULL, cell);
     }

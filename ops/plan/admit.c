@@ -201,36 +201,41 @@ static bool check_ranks(const struct record *record, const struct formats_used *
     return true;
 }
 
+static void list_formats(const struct builder *b, struct formats_used *used)
+{
+    const struct record *record = b->request->record;
+    const struct plan *plan = b->plan;
+    used->n = record_n_operands(record);
+    for (int i = 0; i < used->n; i++) {
+        if (i < record->n_inputs) {
+            const struct input *input = &b->request->inputs[i];
+            used->of[i] = input->kind == INPUT_TENSOR ? input->view.format : ANY_FORMAT;
+            used->shapes[i] = input->kind == INPUT_TENSOR ? input->view.shape : (struct shape){ 0 };
+        } else {
+            const struct proposal *proposal = &b->proposals[i - record->n_inputs];
+            bool is_settled = proposal->is_format_stated || record->is_dynamic_format;
+            used->of[i] = is_settled ? proposal->format : ANY_FORMAT;
+            used->shapes[i] = plan->has_repeats ? plan->repeats.source->shape : plan->shape;
+        }
+    }
+}
+
 static NOT_INLINED bool admit_formats(struct builder *b, const uint8_t *wanted, struct error *err)
 {
-    const struct request *request = b->request;
-    const struct record *record = request->record;
+    const struct record *record = b->request->record;
     struct formats_used used; /* clearing it would take longer than all the rest */
-    used.n = record_n_operands(record);
-    for (int i = 0; i < record->n_inputs; i++) {
-        bool is_tensor = request->inputs[i].kind == INPUT_TENSOR;
-        used.of[i] = is_tensor ? request->inputs[i].view.format : ANY_FORMAT;
-        used.shapes[i] = is_tensor ? request->inputs[i].view.shape : (struct shape){ 0 };
-    }
-    int *outputs = &used.of[record->n_inputs];
-    for (int i = 0; i < record->n_outputs; i++) {
-        bool is_settled = b->proposals[i].is_format_stated || record->is_dynamic_format;
-        outputs[i] = is_settled ? b->proposals[i].format : ANY_FORMAT;
-        used.shapes[record->n_inputs + i] =
-            b->plan->has_repeats ? b->plan->repeats.source->shape : b->plan->shape;
-    }
-
+    list_formats(b, &used);
     /* With `is_dynamic_format`, every format that a view can have is on offer, in any mix. */
     if (!record->is_dynamic_format &&
         !(record->pattern != PATTERN_NONE ? check_pattern(record, &used, err)
                                           : find_formats(b, wanted, &used, err)))
         return false;
-    for (int i = 0; i < record->n_outputs; i++) {
-        if (outputs[i] == ANY_FORMAT)
-            outputs[i] = record_dtype_row(record, b->plan->dtype_row)[record->n_inputs + i].format;
-        if (outputs[i] >= N_FORMATS)
+    for (int i = record->n_inputs; i < used.n; i++) {
+        if (used.of[i] == ANY_FORMAT)
+            used.of[i] = record_dtype_row(record, b->plan->dtype_row)[i].format;
+        if (used.of[i] >= N_FORMATS)
             return fail(err, ERR_DTYPE, "the row's output has a format that no kernel writes");
-        b->proposals[i].format = outputs[i];
+        b->proposals[i - record->n_inputs].format = used.of[i];
     }
     return !record->need_check_supported || check_ranks(record, &used, err);
 }

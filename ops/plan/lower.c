@@ -2,6 +2,8 @@
 
 #include "ops/plan/lowerings.h"
 
+#include <assert.h>
+
 static lowering_fn *const lowerings[N_LOWERINGS] = {
     [LOWER_COMPARISON] = lower_comparison,
     [LOWER_LOGIC] = lower_logic,
@@ -163,6 +165,7 @@ bool lower_program(struct builder *b, struct error *err)
     const struct program *program = b->request->program;
     struct term terms[MAX_STEPS];
     struct scalar spares[MAX_STEPS];
+    assert(program->n_steps > 0);
     bool ok = lower_steps(b, terms, spares, err);
     for (int i = 0; ok && i < program->n_outputs; i++) {
         b->column = program->steps[program->outputs[i]].column;

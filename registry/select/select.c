@@ -41,9 +41,16 @@ struct score {
     int merits[N_MERITS];
 };
 
-const char *candidate_dtype(const struct candidate *candidate, const struct bound *bound)
+static const struct cell *cell_of(const struct selection *selection,
+                                  const struct candidate *candidate, const struct bound *bound)
 {
-    return candidate->cells[bound->position].dtype_name;
+    return &record_dtype_row(selection->record, candidate->dtype_row)[bound->position];
+}
+
+const char *candidate_dtype(const struct selection *selection, const struct candidate *candidate,
+                            const struct bound *bound)
+{
+    return cell_of(selection, candidate, bound)->dtype_name;
 }
 
 const char *candidate_format(const struct selection *selection, const struct candidate *candidate,
@@ -55,7 +62,7 @@ const char *candidate_format(const struct selection *selection, const struct can
         bool keeps_it = !bound->is_output || selection->record->pattern != PATTERN_NONE;
         return keeps_it && format_is_runnable(format_find(own)) ? own : formats[FORMAT_ND].name;
     }
-    const char *format = candidate->offer ?: candidate->cells[bound->position].format_name;
+    const char *format = candidate->offer ?: cell_of(selection, candidate, bound)->format_name;
     int known = format_find(format);
     if (known >= 0 && candidate->offer && bound->given.has_shape)
         known = (int)pattern_operand_format(selection->record->pattern, known, &bound->given.shape);
@@ -74,7 +81,7 @@ static bool lay_out(const struct selection *selection, const struct candidate *c
                     struct error *err)
 {
     int format = format_find(candidate_format(selection, candidate, bound));
-    const char *dtype = candidate_dtype(candidate, bound);
+    const char *dtype = candidate_dtype(selection, candidate, bound);
     int c0 = strcmp(dtype, "int4") == 0 ? 64 : format_c0(dtype_find(dtype));
     padded->rank = device->rank = -1;
     if (format < 0 || !bound->given.has_shape)
@@ -125,7 +132,7 @@ static enum reach match_dtypes(const struct selection *selection, const struct c
     enum reach worst = REACH_EXACT;
     for (int i = 0; i < selection->n_bound; i++) {
         const struct bound *bound = &selection->bound[i];
-        const char *wanted = candidate_dtype(candidate, bound);
+        const char *wanted = candidate_dtype(selection, candidate, bound);
         enum reach reach = reach_of(bound->given.dtype, wanted);
         if (reach <= worst)
             continue;
@@ -151,7 +158,8 @@ static struct score score_of(const struct selection *selection, const struct can
         if (!check_format(selection, candidate, bound, reason))
             score.reach = REACH_NONE;
         score.merits[bound->is_output ? SAME_OUT_DTYPE : SAME_DTYPE] +=
-            reach_of(bound->given.dtype, candidate_dtype(candidate, bound)) == REACH_EXACT;
+            reach_of(bound->given.dtype, candidate_dtype(selection, candidate, bound)) ==
+            REACH_EXACT;
         score.merits[PREFERRED_FORMAT] +=
             prefer && is_same_format(format, canonical_format(prefer));
         if (!bound->is_output) {
@@ -198,8 +206,7 @@ static bool is_ours(const struct selection *selection)
 static void add_dtype_rows(struct selection *selection, const char *offer)
 {
     for (int i = 0; i < selection->record->n_dtype_rows; i++)
-        selection->candidates[selection->n_candidates++] =
-            (struct candidate){ i, record_dtype_row(selection->record, i), offer };
+        selection->candidates[selection->n_candidates++] = (struct candidate){ i, offer };
 }
 
 /* Says why, for each format that the call has or prefers and the pattern withholds. */

@@ -11,7 +11,8 @@ bool selection_init(struct selection *selection, const char *definition,
 void selection_fini(struct selection *selection);
 
 /* What a candidate asks of one tensor. */
-const char *candidate_dtype(const struct candidate *candidate, const struct bound *bound);
+const char *candidate_dtype(const struct selection *selection, const struct candidate *candidate,
+                            const struct bound *bound);
 const char *candidate_format(const struct selection *selection, const struct candidate *candidate,
                              const struct bound *bound);
 

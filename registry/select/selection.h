@@ -45,7 +45,6 @@ struct bound {
 /* A dtype row, in one of the formats on offer. */
 struct candidate {
     int dtype_row;
-    const struct cell *cells;
     const char *offer; /* the pattern's format, or NULL for the row's own */
 };
 

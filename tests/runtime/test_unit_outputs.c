@@ -109,32 +109,32 @@ static void one_kernel_stores_every_output(void)
     }
 }
 
-static void start_small(const char *text, const char *function, float *memory)
+static float small[9];
+
+static void start_small(const char *text, const char *function)
 {
     static const int64_t shape[] = { 1, 4 };
     start(text, function);
     for (int i = 0; i < 2; i++) {
-        place(&request.inputs[i].view, DTYPE_FLOAT32, memory, shape, false);
-        place(&request.outs[i], DTYPE_FLOAT32, memory + 4 + i, shape, false);
+        place(&request.inputs[i].view, DTYPE_FLOAT32, small, shape, false);
+        place(&request.outs[i], DTYPE_FLOAT32, small + 4 + i, shape, false);
     }
 }
 
 static void outputs_that_overlap_are_refused(void)
 {
-    float memory[9] = { 0 };
     struct error err;
-    start_small("~(x < y)", "less", memory);
+    start_small("~(x < y)", "less");
     CHECK(!run(1, &err));
     CHECK_THAT(strstr(err.message, "outputs 0 and 1 overlap"), "%s", err.message);
-    for (int i = 0; i < LENGTH(memory); i++)
-        CHECK(memory[i] == 0);
+    for (int i = 0; i < LENGTH(small); i++)
+        CHECK(small[i] == 0);
 }
 
 static void a_sink_that_needs_its_own_kernel_is_refused(void)
 {
-    float memory[9] = { 0 };
     struct error err;
-    start_small("masked_select(x, x < y)", "less", memory);
+    start_small("masked_select(x, x < y)", "less");
     CHECK(!run(1, &err));
     CHECK_THAT(strstr(err.message, "masked_select must be the only output"), "%s", err.message);
 }
