@@ -1,52 +1,43 @@
 """`make test-deb`: the package runs the README's examples, with no help from the checkout."""
 
 import os
-import re
 import shlex
+import shutil
 import subprocess
+import sys
 
-import numpy as np
 import pytest
 
+import readme
 from checkout import ROOT, VERSION, files_under, output
 from libopkiln import BUILD
-from records import json_lines, record
 
 (PACKAGE,) = BUILD.glob(f"opkiln_{VERSION}_*.deb")
-X = np.linspace(-2, 2, 101, dtype=np.float32)
-
-
-def readme_blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
 
 
 @pytest.fixture
 def folder(home):
     """Has example.sh, which runs the README's commands and its C, and the files that they name."""
-    lines = "".join(readme_blocks("sh")).replace("\\\n", "").splitlines()
-    commands = [line for line in lines if line.startswith("opkiln ")]
-    (snippet,) = readme_blocks("c")
-    (home.folder / "example.c").write_text(
-        "#include <opkiln.h>\n#include <stdio.h>\nint main(void) {\n"
-        f"float values[] = {{ 0, 0.5, 0.25, 9 }};\nbool mask[4] = {{ 0 }};\n{snippet}"
-        'printf("mask: %d%d%d%d\\n", mask[0], mask[1], mask[2], mask[3]);\n}\n'
-    )
+    # The first command makes the input with NumPy, which is hidden along with the checkout.
+    make_input, *commands = readme.COMMANDS.splitlines()
+    program, *arguments = shlex.split(make_input)
+    assert program == "python"
+    output(sys.executable, *arguments, cwd=home.folder)
+    (home.folder / "examples").mkdir()
+    shutil.copy(ROOT / "examples/records.json", home.folder / "examples")
+
+    (home.folder / "example.c").write_text(readme.C_PROGRAM)
     compile_c = "cc example.c -o example $(pkg-config --cflags --libs opkiln)"
     pid = "opkiln status | awk '$1 == \"pid\" { print $2 + 0; exit }'"
     daemon = f"echo daemon: $(readlink /proc/$({pid})/exe)"
     script = ["trap 'opkiln stop' EXIT", *commands, compile_c, "./example", daemon]
     (home.folder / "example.sh").write_text("\n".join(script) + "\n")
-
-    np.save(home.folder / "x.npy", X)
-    equal = record("Equal", "float16 float16 bool", inputs="x1 x2", op_pattern="broadcast")
-    (home.folder / "op_info.config").write_text(json_lines(equal))
     (home.folder / "opkiln.deb").write_bytes(PACKAGE.read_bytes())
     return home.folder
 
 
 def check_answers(folder, printed, prefix):
-    assert np.array_equal(np.load(folder / "mask.npy"), X >= 0.5)
-    assert np.array_equal(np.load(folder / "out.npy"), np.where(abs(X) > 1, 0, X))
+    readme.check_commands(folder, printed)
     assert "mask: 0101\n" in printed
     assert f"daemon: {prefix}/bin/opkilnd\n" in printed
 

@@ -9,7 +9,7 @@ import torch
 
 import opkiln.torch
 from opkiln.torch._kernels import KERNELS
-from pages import examples_of
+from readme import TORCH_PROGRAM
 from samples import Samples
 from tensors import TORCH_DTYPES, assert_identical, describe, tensor, twin
 
@@ -263,9 +263,8 @@ def test_without_a_daemon_pytorch_runs_and_that_is_said_once(home):
 
 
 def test_the_readmes_example():
-    (example,) = examples_of("README.md")
     python(f"""opkiln.torch.disable()
-{example}
+{TORCH_PROGRAM}
 assert opkiln.torch.kernel_runs() == {{"lt.Scalar": 1, "masked_fill_.Scalar": 1}}
 opkiln.torch.disable()
 assert torch.equal(kept, scores.masked_fill(scores < 0, -torch.inf))
