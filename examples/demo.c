@@ -1,5 +1,5 @@
-/* Runs the four founding operators through the daemon, checks their answers, and times each: on
- * first use, again in this process, and again in the daemon. */
+/* Runs four operators and checks their answers. It times each at its first use, then as a local run
+ * in this process, and then as a served run in the daemon. `make demo` runs this program. */
 #include <opkiln.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -27,7 +27,7 @@ static void check(opkiln_status status)
     }
 }
 
-/* The inputs end with an empty one. Returns how many elements a selection has. */
+/* The inputs end with an empty one. For masked_select(), returns the length of the result. */
 static int64_t evaluate(const char *expression, const struct input *inputs,
                         const opkiln_tensor *out)
 {

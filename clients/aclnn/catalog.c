@@ -23,12 +23,13 @@ static bool is_listed(opkiln_client *client, const struct operator_entry *entry,
     return opkiln_infer(client, &probe, &result, shape) != OPKILN_INVALID_DTYPE;
 }
 
-/* The one dtype of a request's tensors, masks aside, if no scalar promotes it. Else none. */
+/* The dtype that all of a request's tensors have, apart from masks. It is OPKILN_NO_DTYPE if they
+ * differ, or if a scalar promotes them. */
 static opkiln_dtype unpromoted_dtype(const struct operator_entry *entry,
                                      const opkiln_request *request)
 {
     opkiln_dtype dtype = OPKILN_NO_DTYPE;
-    opkiln_value_kind scalar = OPKILN_VALUE_BOOL; /* no operator has two */
+    opkiln_value_kind scalar = OPKILN_VALUE_BOOL; /* no operator has two scalars */
     for (size_t i = 0; i < request->n_inputs; i++) {
         const opkiln_value *input = &request->inputs[i];
         if (entry->parameters[i].role == ROLE_MASK)
@@ -51,7 +52,8 @@ bool catalog_lists_dtypes(opkiln_client *client, const struct operator_entry *en
                           const union argument *arguments, const opkiln_request *request,
                           bool is_admitted)
 {
-    /* A probe costs as much as a plan, and the usual call needs none. */
+    /* is_listed() costs as much as planning, so it is not asked about a dtype that libopkiln has
+     * already accepted. That covers the usual call. */
     unsigned listed = is_admitted ? 1U << unpromoted_dtype(entry, request) : 0;
     for (int i = 0; entry->parameters[i].role; i++) {
         enum role role = entry->parameters[i].role;

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Far more than operators take. It keeps a wild number from being used as an array's length. */
+/* This is far more than operators take. It only keeps a wrong rank from being used as the length of
+ * an array. */
 enum { MAX_DESCRIBED_RANK = 64 };
 
 static const struct {
@@ -34,7 +35,7 @@ aclTensor *aclCreateTensor(const int64_t *viewDims, uint64_t viewDimsNum, aclDat
                            const int64_t *stride, int64_t offset, aclFormat format,
                            const int64_t *storageDims, uint64_t storageDimsNum, void *data)
 {
-    /* Callers disagree on what these mean, so they bound nothing. */
+    /* Callers disagree on what these mean, so they are not used as bounds. */
     (void)storageDims;
     (void)storageDimsNum;
     int entry = 0;
@@ -116,7 +117,7 @@ static aclnnStatus copy_shape(const aclTensor *tensor, int64_t **viewDims, uint6
     return ACLNN_SUCCESS;
 }
 
-/* This is C, so the header gives it the symbol that C callers use. */
+/* This file is C, so the header gives this function the symbol that C callers use. */
 aclnnStatus aclGetViewShape(const aclTensor *tensor, int64_t **viewDims, uint64_t *viewDimsNum)
 {
     return copy_shape(tensor, viewDims, viewDimsNum, malloc);

@@ -6,9 +6,9 @@
 #include <stdatomic.h>
 
 struct aclTensor {
-    atomic_int n_refs; /* the caller's, and that of each executor that sets its length */
+    atomic_int n_refs; /* one for the caller, and one for each executor that sets its length */
     opkiln_dtype dtype;
-    const char *blocked_format; /* its name; NULL for one that means ND */
+    const char *blocked_format; /* the format's name, or NULL if the format means ND */
     void *data;
     int64_t offset; /* in elements, as the strides are */
     int64_t room;   /* the first extent as created: MaskedSelect cuts down that of its output */

@@ -1,12 +1,13 @@
-/* The interface's dtypes as opkiln's, and their values. Any thread. */
+/* Converts aclnn's dtypes and elements to opkiln's. Any thread. */
 #pragma once
 
 #include "status.h"
 
-/* OPKILN_NO_DTYPE for what is not one. */
+/* Returns OPKILN_NO_DTYPE for an unknown type. */
 opkiln_dtype dtype_convert(aclDataType type);
 
-/* An element's exact value, whatever floating-point mode the thread has set. Of any alignment. */
+/* An element's exact value, whatever floating-point mode the thread has set. The element may have
+ * any alignment. */
 opkiln_value dtype_read(opkiln_dtype dtype, const void *element);
 
 static inline bool dtype_is_signed_integer(opkiln_dtype dtype)

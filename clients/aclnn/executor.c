@@ -12,14 +12,15 @@
 /* The most that a served run copies of a tensor that is not shared (opkiln.h). */
 enum { MAX_COPIED_BYTES = 1 << 20 };
 
-/* It holds the session. Running does not change it, so threads may share a repeatable one. */
+/* An executor holds the session. A run does not change the executor, so threads may share a
+ * repeatable one. */
 struct aclOpExecutor {
     const struct operator_entry *entry;
     opkiln_plan *plan;
     bool is_repeatable;
-    aclTensor *compressed; /* a reference */
-    /* A ROLE_ELEMENT of another dtype than the output's. It is the last input, and the plan has a
-     * scalar in its place. */
+    aclTensor *compressed; /* MaskedSelect's output, which the executor holds a reference to */
+    /* The ROLE_ELEMENT argument, if its dtype is not the output's. It is the last input. The plan
+     * has a scalar in its place, and each run reads the element into that scalar. */
     const struct operand *element;
     opkiln_request request;
     opkiln_value inputs[MAX_INPUTS];
@@ -41,7 +42,7 @@ static bool is_tensor(enum role role)
     return role != ROLE_SCALAR && role != ROLE_FLAG && role != ROLE_HINT;
 }
 
-/* Of a tensor. */
+/* `role` must be that of a tensor. */
 static bool is_input(enum role role)
 {
     return role != ROLE_OUT && role != ROLE_COMPRESSED;
@@ -59,7 +60,8 @@ static aclnnStatus check_pointers(const struct operator_entry *entry,
     return ACLNN_SUCCESS;
 }
 
-/* Of the output's dtype, its bits are moved, and a kernel can read it where it is. */
+/* An element of the output's dtype needs no conversion, so the kernel reads it as a tensor of rank
+ * 0. Any other is converted as a scalar is. */
 static aclnnStatus take_element(aclOpExecutor *executor, struct operand *element,
                                 opkiln_value *input)
 {
@@ -129,13 +131,14 @@ static aclnnStatus prepare(aclOpExecutor *executor, const union argument *argume
         return status;
     opkiln_status prepared = opkiln_prepare(session.client, request, &executor->plan);
     if (prepared == OPKILN_INVALID_SHAPE && session.catalog) {
-        /* Its record may lack `dynamic_shape`. An executor's shapes never change anyway. */
+        /* The record may lack `dynamic_shape`. A static plan will do, since an executor's shapes
+         * never change. */
         request->flags |= OPKILN_STATIC_SHAPE;
         prepared = opkiln_prepare(session.client, request, &executor->plan);
     }
     if (prepared)
         status = fail_as_opkiln(executor->entry->first_phase, prepared, ACLNN_ERR_PARAM_INVALID);
-    /* After a refusal too, for a message that names the argument. */
+    /* This also runs after libopkiln has refused a dtype, to name the argument at fault. */
     if (session.catalog && (!prepared || prepared == OPKILN_INVALID_DTYPE) &&
         !catalog_lists_dtypes(session.client, executor->entry, arguments, request, !prepared))
         return ACLNN_ERR_PARAM_INVALID;
@@ -174,7 +177,8 @@ aclnnStatus executor_new(const struct operator_entry *entry, const union argumen
     return status;
 }
 
-/* Any pointer will do for a tensor, but the daemon can have large ones only from aclrtMalloc(). */
+/* A tensor may be in any memory, but the daemon can reach a large one only if it is from
+ * aclrtMalloc(). */
 static bool can_be_served(const aclOpExecutor *executor)
 {
     for (int i = 0; i < executor->n_tensors; i++) {
@@ -193,7 +197,8 @@ static opkiln_status run_plan(const aclOpExecutor *executor, const opkiln_value 
     if (!stays_here) {
         opkiln_status status =
             opkiln_plan_run(executor->plan, inputs, executor->request.out, count);
-        /* The interface has no way to say "prepare it again", so the new record decides. */
+        /* aclnn has no status for "prepare it again", so a stale plan's request is run against the
+         * new record. */
         if (status != OPKILN_STALE_PLAN)
             return status;
     }
@@ -205,7 +210,7 @@ static opkiln_status run_plan(const aclOpExecutor *executor, const opkiln_value 
     return opkiln_run(session.client, &request);
 }
 
-/* In the stream's turn. */
+/* The caller has entered the stream. */
 static aclnnStatus run(const aclOpExecutor *executor)
 {
     const char *function = executor->entry->name;

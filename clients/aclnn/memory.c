@@ -1,4 +1,4 @@
-/* Memory and copies. All of it is from the shared allocator, so a served run copies nothing. */
+/* Memory and copies. All memory is from opkiln_alloc(), so a served run copies nothing. */
 #include "memory.h"
 
 #include "session.h"
@@ -24,7 +24,7 @@ static void after_fork(void)
 }
 
 /* Unlocking is not enough: the lock knows its writer by thread id, and counts waiters that the
- * child does not have. ThreadSanitizer needs to see it all the same. */
+ * child does not have. The unlock is still there because ThreadSanitizer needs to see it. */
 static void after_fork_in_child(void)
 {
     pthread_rwlock_unlock(&lock);
@@ -36,7 +36,8 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
-/* Allocations that touch are equal, so an empty one finds the allocation around it. */
+/* Allocations that touch compare equal, so a search for an empty one at some address finds the
+ * allocation around that address. */
 static int compare_allocations(const void *left, const void *right)
 {
     const struct allocation *a = left, *b = right;
@@ -77,7 +78,8 @@ static bool allocation_add(struct allocation allocation)
     return is_added;
 }
 
-/* Shared memory of any size is granted, and the process is killed when it touches too much. */
+/* Linux grants shared memory of any size, and kills the process when it touches too much. So a size
+ * that cannot fit is refused here. */
 static bool exceeds_the_machine(size_t size)
 {
     struct sysinfo machine;
@@ -153,7 +155,7 @@ aclError aclrtFreeHost(void *ptr)
     return release(__func__, ptr, true);
 }
 
-/* `count` is not 0. */
+/* `count` must not be 0. */
 static bool check_range(const char *function, const char *name, const void *start, size_t count)
 {
     struct allocation allocation;

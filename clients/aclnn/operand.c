@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-/* Fills in all that counts bytes. False if any of it overflows. */
+/* Computes the operand's strides and offsets in bytes. Returns false if any of them overflows. */
 static bool lay_out(struct operand *operand, const aclTensor *tensor)
 {
     int64_t size = (int64_t)opkiln_dtype_size(tensor->dtype), n_elems = 1;

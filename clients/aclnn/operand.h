@@ -1,4 +1,4 @@
-/* A tensor as an executor keeps it: checked, counted in bytes, and free of its descriptor. */
+/* A tensor as an executor keeps it: checked, in bytes, and independent of its descriptor. */
 #pragma once
 
 #include "descriptor.h"
@@ -12,20 +12,21 @@ struct operand {
     int64_t shape[MAX_RANK];
     int64_t strides[MAX_RANK];
     int64_t n_elems;
-    /* From the caller's `data`: the first element, and the bytes from `low` up to `high`. */
+    /* The caller's pointer, and offsets from it in bytes. The first element is at `offset`, and the
+     * view reaches from `low` up to `high`. */
     char *data;
     int64_t offset;
     int64_t low;
     int64_t high;
-    bool is_in_allocation; /* of aclrtMalloc(), when it was given its data */
+    bool is_in_allocation; /* whether `data` was from aclrtMalloc() when it was set */
 };
 
-/* With `whole_room`, the first extent is the one that the tensor was created with. Its data may be
- * NULL until it runs. */
+/* With `whole_room`, the first extent is the one that the tensor was created with. The tensor's
+ * data may be NULL until the executor runs. */
 aclnnStatus operand_init(const char *function, struct operand *operand, const char *name,
                          const aclTensor *tensor, bool whole_room);
 
-/* Refuses data whose allocation the view leaves, and then changes nothing. */
+/* If the view would reach outside the allocation of `data`, this fails and changes nothing. */
 aclnnStatus operand_set_data(const char *function, struct operand *operand, char *data);
 
 /* Before each run: refuses data that is NULL, or whose allocation has been freed. */

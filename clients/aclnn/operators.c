@@ -39,7 +39,8 @@ static aclnnStatus check_isin(const char *function, const struct operand *tensor
                                         "out must be bool, not %s", opkiln_dtype_name(out));
 }
 
-/* opkiln would choose in float64. Beside a higher rank, an integer of rank 0 widens nothing. */
+/* Refuses uint64 beside a signed integer, for which opkiln would give float64. That does not arise
+ * if just one of them has rank 0, since it is then converted to the other's dtype. */
 static aclnnStatus check_where(const char *function, const struct operand *tensors)
 {
     const opkiln_tensor *self = &tensors[1].tensor, *other = &tensors[2].tensor;
@@ -57,7 +58,8 @@ static int64_t extent_from_end(const opkiln_tensor *tensor, int n)
     return n <= tensor->rank ? tensor->shape[tensor->rank - n] : 1;
 }
 
-/* opkiln would wait to see how many are selected. It refuses the shapes that this lets pass. */
+/* aclnn wants room for every element, while opkiln would only want room for those that the mask
+ * picks. Shapes that do not broadcast pass here, and opkiln then refuses them. */
 static aclnnStatus check_select(const char *function, const struct operand *tensors)
 {
     int64_t n_elems = 1;
@@ -109,7 +111,7 @@ static aclnnStatus check_select(const char *function, const struct operand *tens
 #define DECLARE(role, type, member, name)  type name,
 #define PASS(role, type, member, name)     { .member = name },
 
-/* Defines a entry, and the two functions that callers link to or look up. */
+/* Defines an entry, and the two functions that callers link to or look up. */
 #define OPERATOR(name, record, PARAMETERS, check)                                                  \
     static const struct operator_entry entry_##name = {                                                \
         "aclnn" #name, "aclnn" #name "GetWorkspaceSize", record, check, { PARAMETERS(DESCRIBE) }   \

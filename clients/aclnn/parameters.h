@@ -33,7 +33,7 @@ struct operator_entry {
     const char *name;
     const char *first_phase;
     const char *record; /* the opkiln operator that it runs */
-    /* Refuses what opkiln would take but the interface does not. May be NULL. */
+    /* Refuses what opkiln would accept but aclnn does not. May be NULL. */
     aclnnStatus (*check)(const char *function, const struct operand *tensors);
     struct parameter parameters[MAX_PARAMETERS + 1]; /* ended by zeros */
 };

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* The library carries the files, so that it finds them wherever it is installed. */
+/* The files are embedded in the library, so that it finds them wherever it is installed. */
 #define PRODUCT_LINES(X)                                                                           \
     X(atlas_a2, "atlas-a2")                                                                        \
     X(atlas_a3, "atlas-a3")                                                                        \
@@ -29,7 +29,7 @@ aclError product_line_find(const char *function, opkiln_client *client, const ch
     opkiln_filter filter = OPKILN_FILTER;
     filter.catalog = name;
     filter.flags = OPKILN_BRIEF;
-    filter.name = "IsIn"; /* any will do: it keeps the listing short */
+    filter.name = "IsIn"; /* any name will do: it only keeps the listing short */
     opkiln_status status = opkiln_ops_list(client, &filter, NULL, NULL);
     if (status == OPKILN_INVALID_ARGUMENT) {
         int i = 0;

@@ -13,13 +13,15 @@
 
 struct session session;
 
-/* Plus CLOSED while there is no client. Only opening and closing take the lock. */
+/* The number of holders, plus CLOSED while there is no client. Only opening and closing take the
+ * lock. */
 static atomic_long n_holders = CLOSED;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static enum { NEW, INITIALIZED, FINALIZED } state;
 
-/* It is held while libopkiln is called, so it must be taken before libopkiln's own. Handlers that
- * are registered later run earlier, and a library's dependencies are initialised first. */
+/* The lock is held while libopkiln is called, so a fork must take it before libopkiln's own locks.
+ * That order holds because libopkiln is initialised first, and fork handlers that are registered
+ * later run earlier. */
 static void before_fork(void)
 {
     pthread_mutex_lock(&lock);

@@ -12,9 +12,9 @@ struct session {
     char *catalog;  /* or NULL */
 };
 
-/* It may be read from session_hold() until session_release(). */
+/* Read this only between session_hold() and session_release(). */
 extern struct session session;
 
-/* `function` is for messages, here and throughout the library. */
+/* `function` is the public function to name in a message, here and throughout the library. */
 aclError session_hold(const char *function);
 void session_release(void);

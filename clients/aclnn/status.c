@@ -31,7 +31,7 @@ aclError fail_as_opkiln(const char *function, opkiln_status status, aclError inv
     case OPKILN_INVALID_SHAPE:
     case OPKILN_INVALID_BUFFER:
         return invalid;
-    default: /* limits too: one that is met here is the daemon's, and may pass */
+    default: /* also a limit, which here is one of the daemon's and may be temporary */
         return ACL_ERROR_INTERNAL_ERROR;
     }
 }

@@ -11,12 +11,12 @@
 void error_keep(const char *function, const char *format, ...)
     __attribute__((cold, format(printf, 2, 3)));
 
-/* Each gives the status that its caller is to return. */
+/* Each of these keeps a message, and evaluates to the status that its caller should return. */
 #define fail_in(function, status, ...) (error_keep(function, __VA_ARGS__), (status))
 #define fail(status, ...) fail_in(__func__, status, __VA_ARGS__)
 #define fail_null(status, pointer) fail(status, #pointer " is NULL")
 #define fail_memory(function) fail_in(function, ACL_ERROR_BAD_ALLOC, "out of memory")
 
-/* Passes on libopkiln's last failure. `invalid` is the status for a fault of the caller's. */
+/* Passes on libopkiln's last failure. `invalid` is the status to use if the caller was at fault. */
 aclError fail_as_opkiln(const char *function, opkiln_status status, aclError invalid)
     __attribute__((cold));

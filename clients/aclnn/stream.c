@@ -8,14 +8,15 @@ enum { MAX_HANDLES = 4096 };
 
 enum kind { UNUSED, STREAM, CONTEXT };
 
-/* A cache line each, so that threads on different streams share nothing here. */
+/* Each handle has its own cache line, so that threads on different streams share nothing here. */
 struct handle {
     _Alignas(64) pthread_mutex_t turn;
     _Atomic enum kind kind;
 };
 
-/* In a table, any pointer can be checked without being followed. Its places are taken in rotation,
- * so a destroyed handle stays invalid for as long as can be. Zeros are an unlocked mutex. */
+/* Handles are entries of one table, so that a caller's pointer can be checked without being
+ * followed. Entries are taken in rotation, so a destroyed handle stays invalid for as long as
+ * possible. They need no initialiser, since a mutex of zeros is unlocked. */
 static struct handle handles[MAX_HANDLES];
 static atomic_size_t n_rotations;
 
@@ -29,7 +30,7 @@ static size_t n_ever_used(void)
     return n < MAX_HANDLES ? n : MAX_HANDLES;
 }
 
-/* The threads that had turns are gone. */
+/* The threads that held these locks do not exist in the child. */
 static void after_fork_in_child(void)
 {
     pthread_mutex_init(&default_stream.turn, NULL);

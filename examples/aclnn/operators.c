@@ -1,4 +1,4 @@
-/* The four first operators, called as on an NPU. It checks its own answers.
+/* Calls four aclnn operators as a program for an NPU would, and checks their answers.
  *
  *     cc operators.c $(pkg-config --cflags --libs opkiln-aclnn) && ./a.out
  */

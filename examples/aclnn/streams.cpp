@@ -1,5 +1,5 @@
 /* Merges image features into token embeddings, a batch on each of several threads and streams. It
- * uses the four first operators, a strided view and a selection, and checks its own answers.
+ * uses five operators and a strided view, and checks their answers.
  *
  *     c++ -pthread streams.cpp $(pkg-config --cflags --libs opkiln-aclnn) && ./a.out
  */
@@ -133,7 +133,7 @@ void process_batch(int batch)
         merged[i] = merged[i] >= 4.5 ? 1 : 0;
     expect(embeddings.download() == merged, "InplaceGeScalar");
 
-    // A selection's length is in its output's shape.
+    // After MaskedSelect has run, the shape of its output gives the result's length.
     Tensor selected = found.view({ n_tokens }, { 1 });
     RUN(aclnnGeScalar, all_ids.get(), scalar(int8_t{ 9 }, ACL_INT8).get(), flags.get());
     RUN(aclnnMaskedSelect, all_ids.get(), flags.get(), selected.get());

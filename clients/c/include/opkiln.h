@@ -1,8 +1,11 @@
-/* libopkiln: run operators on kernels that the opkiln daemon compiles once and shares.
+/* libopkiln runs mask operators on kernels that the opkiln daemon compiles once and shares. A run
+ * is local, in the calling process, unless it is served, which means that the daemon runs it.
  *
  *     opkiln_client *client;
  *     opkiln_open(NULL, &client);
  *
+ *     float values[] = { 0, 0.5f, 0.25f, 9 };
+ *     bool mask[4];
  *     int64_t shape[] = { 4 };
  *     opkiln_tensor x = OPKILN_TENSOR(OPKILN_FLOAT32, values, 1, shape);
  *     opkiln_tensor y = OPKILN_TENSOR(OPKILN_BOOL, mask, 1, shape);
@@ -11,17 +14,17 @@
  *     if (opkiln_run(client, &request) != OPKILN_OK)
  *         fprintf(stderr, "%s\n", opkiln_last_error());
  *
- * Threads. Any thread may use a client, a plan or a set, and many at once. All work on in a forked
- * child.
+ * Threads. Any number of threads may use one client, plan or set at once. All three keep working in
+ * a forked child.
  *
  * Errors. A function that fails returns a status, and leaves its message in opkiln_last_error(). It
  * has written nothing, unless a served run ended in OPKILN_TIMED_OUT or OPKILN_UNAVAILABLE: the
- * output's contents are then unspecified. After OPKILN_TIMED_OUT the daemon may yet write there, so
- * an output from opkiln_alloc() is retired: every later run refuses that allocation, and once it is
+ * output's contents are then unspecified. After OPKILN_TIMED_OUT the daemon may still write to the
+ * output. So if that is from opkiln_alloc(), every later run refuses the allocation, and once it is
  * freed its memory is never handed out again.
  *
- * Growth. A struct that may gain fields starts with its own size, and zero is every field's
- * default. So make them with the macros here, then set the fields that you need. */
+ * Later releases. A struct that may gain fields starts with its own size, and zero is every field's
+ * default. So initialise each struct with its macro, and then set the fields that you need. */
 #ifndef OPKILN_H
 #define OPKILN_H
 
@@ -73,7 +76,7 @@ typedef enum opkiln_dtype {
     OPKILN_FLOAT64 = 13
 } opkiln_dtype;
 
-/* How a tensor lies in memory (docs/operators.md). ND and NCHW are both plain strides. */
+/* How a tensor lies in memory (docs/operators.md). ND and NCHW both mean plain strided memory. */
 typedef enum opkiln_format {
     OPKILN_ND = 0,
     OPKILN_NCHW = 1,
@@ -83,23 +86,23 @@ typedef enum opkiln_format {
     OPKILN_FRACTAL_NZ = 5
 } opkiln_format;
 
-/* Whose answers to give where frameworks promote differently. */
+/* Which framework to follow where NumPy and PyTorch promote dtypes differently. */
 typedef enum opkiln_rules { OPKILN_RULES_NUMPY = 0, OPKILN_RULES_TORCH = 1 } opkiln_rules;
 
-/* This thread's last failure. Never NULL; valid until its next one. */
+/* The message of this thread's last failure. It is never NULL, and lasts until the next failure. */
 OPKILN_API const char *opkiln_last_error(void);
 
-/* Such as "InvalidShape". */
+/* The name of a status, such as "InvalidShape". */
 OPKILN_API const char *opkiln_status_name(opkiln_status status);
 
 OPKILN_API const char *opkiln_version(void);
 
-/* NULL and 0 for what is not a dtype, and OPKILN_NO_DTYPE for what is not a name. */
+/* For an unknown dtype or name, these return NULL, 0 and OPKILN_NO_DTYPE. */
 OPKILN_API const char *opkiln_dtype_name(opkiln_dtype dtype);
 OPKILN_API size_t opkiln_dtype_size(opkiln_dtype dtype);
 OPKILN_API opkiln_dtype opkiln_dtype_from_name(const char *name);
 
-/* NULL for what is not a format. Parsing takes the names that records use, in any letter case. */
+/* An unknown format's name is NULL. Parsing takes the names that records use, in any case. */
 OPKILN_API const char *opkiln_format_name(opkiln_format format);
 OPKILN_API opkiln_status opkiln_parse_format(const char *name, opkiln_format *format);
 
@@ -109,8 +112,8 @@ typedef struct opkiln_client opkiln_client;
 
 enum {
     OPKILN_NO_AUTOSTART = 1,
-    /* Run a system daemon's kernels in this process, as OPKILN_TRUST_SYSTEM=1 does. Otherwise code
-     * is taken only from a daemon of this user's own, and runs are served. */
+    /* Run a system daemon's kernels in this process, as OPKILN_TRUST_SYSTEM=1 does. Otherwise the
+     * client runs code only from this user's own daemon, and runs on any other are served. */
     OPKILN_TRUST_SYSTEM = 2
 };
 
@@ -119,7 +122,7 @@ typedef struct opkiln_options {
     uint32_t flags;
     const char *socket; /* default: OPKILN_SOCKET, or under XDG_RUNTIME_DIR */
     const char *cpu;    /* an LLVM CPU name; default: OPKILN_CPU, or the host */
-    int32_t threads;    /* the most for one run; default: OPKILN_THREADS, or one a processor */
+    int32_t threads;    /* the most for a run; default: OPKILN_THREADS, or one per processor */
     int32_t timeout_ms; /* for each answer of the daemon; default: 60,000 */
 } opkiln_options;
 
@@ -129,11 +132,12 @@ typedef struct opkiln_options {
  * there is none. One client is enough for a process. */
 OPKILN_API opkiln_status opkiln_open(const opkiln_options *options, opkiln_client **client);
 
-/* Frees its shared memory too. Free its plans and sets first. */
+/* This also frees the client's memory from opkiln_alloc(). Free its plans and sets first. */
 OPKILN_API void opkiln_close(opkiln_client *client);
 
-/* Memory that the daemon can map, for served runs without a copy. It is aligned to 64 bytes and not
- * cleared. A forked child shares what was allocated before the fork, and does not get a copy. */
+/* Allocates memory that the daemon can map, so that served runs need not copy it. It is aligned to
+ * 64 bytes and not cleared. A forked child shares what was allocated before the fork, and does not
+ * get a copy. */
 OPKILN_API opkiln_status opkiln_alloc(opkiln_client *client, size_t size, void **data);
 OPKILN_API opkiln_status opkiln_free(opkiln_client *client, void *data);
 
@@ -149,11 +153,12 @@ typedef struct opkiln_tensor {
     const int64_t *strides; /* in bytes, and may be zero or negative; NULL for row-major */
     int64_t offset;         /* from `data` to the element whose indices are all 0, in bytes */
     int64_t capacity;       /* unless 0, the bytes at `data`: a view that leaves them is refused */
-    /* Unless this is plain, `shape` is the logical one, in N,C,H,W order, and there are no strides.
-     */
+    /* With any format but ND and NCHW, `shape` is the logical shape, in N,C,H,W order, and the
+     * tensor has no strides. */
     opkiln_format format;
-    /* The axes of a shape of fewer than four, such as "CH". With "" they are the record's, which
-     * can take more memory than opkiln_device_shape() finds, so a run then needs a `capacity`. */
+    /* Names the axes of a shape that has fewer than four, such as "CH". With "", the operator's
+     * record names them. That can take more memory than opkiln_device_shape() finds, so a run then
+     * needs a `capacity`. */
     char reshape_type[12];
 } opkiln_tensor;
 
@@ -179,14 +184,13 @@ typedef enum opkiln_value_kind {
 typedef struct opkiln_set opkiln_set;
 
 /* Copies a tensor's elements into a set. A run that is given a plain tensor of members builds a
- * table of them each time; a set builds one for each dtype that is looked up in it, and keeps it.
- */
+ * lookup table each time. A set builds one for each dtype that is looked up in it, and keeps it. */
 OPKILN_API opkiln_status opkiln_set_new(opkiln_client *client, const opkiln_tensor *members,
                                         opkiln_set **set);
 OPKILN_API void opkiln_set_free(opkiln_set *set);
 
-/* An input or an attribute's value. A scalar acts as a Python one does: it has a kind, but no
- * width. */
+/* An input or an attribute's value. A scalar acts as a Python number does: it is a bool, an
+ * integer or a float, and has no width. */
 typedef struct opkiln_value {
     opkiln_value_kind kind;
     union {
@@ -228,12 +232,12 @@ enum {
     /* The daemon runs the kernel. Tensors from opkiln_alloc() are not copied; others are, and may
      * have at most 1 MiB. Without this flag the kernel runs here, on any memory. */
     OPKILN_SERVED = 1,
-    /* Compile the extents into the kernel. A plan prepared so refuses other shapes and strides; it
-     * is the only kind that a record without `dynamic_shape` allows. */
+    /* Compile the extents into the kernel. A plan that is prepared with this flag is static, and
+     * refuses other shapes and strides. A record without `dynamic_shape` allows only such plans. */
     OPKILN_STATIC_SHAPE = 2,
-    /* After a local run on several threads, they look out for another for 50 us before they sleep,
-     * which lets a burst of smaller runs use them too. With this they sleep at once, for a program
-     * whose own threads need the processors next. */
+    /* After a local run, opkiln's threads normally spin for 50 us before they sleep, so that a
+     * burst of smaller runs can use them too. With this flag they sleep at once. It is for a
+     * program whose own threads need the processors next. */
     OPKILN_NO_SPIN = 4
 };
 
@@ -252,9 +256,9 @@ typedef struct opkiln_request {
     const char *const *names;
     /* MaskedSelect and NonZero set this to how many elements they select, even when `out` is too
      * short. The first extent of `out` is the room for them, and the rest of it is left alone. With
-     * a NULL `out`, they only count. Other operators set it to 0, and may leave it NULL. */
+     * a NULL `out`, they only count. Other operators set it to 0, and accept NULL here. */
     int64_t *count;
-    const char *catalog; /* whose record admits the request; default: builtin, then user */
+    const char *catalog; /* where to find the operator's record; default: builtin, then user */
     int64_t threads;     /* the most for a local run; default: the client's */
 } opkiln_request;
 
@@ -280,8 +284,7 @@ OPKILN_API opkiln_status opkiln_run(opkiln_client *client, const opkiln_request 
 
 /* Describes a request's result, whose shape it puts in `shape`. The request's `out` is ignored, and
  * its tensors need no data. The first extent is -1 where it depends on the data. Make `result` with
- * OPKILN_TENSOR first; a dtype, format or reshape_type that you set in it is the one that you want.
- */
+ * OPKILN_TENSOR first. To ask for a certain dtype, format or reshape_type, set it in `result`. */
 OPKILN_API opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
                                       opkiln_tensor *result, int64_t shape[OPKILN_MAX_RANK]);
 
@@ -289,36 +292,41 @@ OPKILN_API opkiln_status opkiln_infer(opkiln_client *client, const opkiln_reques
 
 typedef struct opkiln_plan opkiln_plan;
 
-/* Admits and plans a request, and fetches its kernel. Its tensors need no data, and nothing of it
- * is borrowed. A NULL `out` stands for a row-major one of the result's dtype.
+/* Checks and plans a request, and fetches its kernel, so that opkiln_plan_run() can repeat it
+ * quickly. The tensors need no data, and the plan keeps no pointer into the request. A NULL `out`
+ * stands for a row-major output of the result's dtype.
  *
- * A client keeps up to 256 recent plans, so preparing the same request again takes less time than
- * running a small one. Two calls may then give the same pointer. Free it once for each. */
+ * A client keeps up to 256 recent plans, so preparing the same request again takes less time than a
+ * small opkiln_run(). Two calls may then give the same pointer. Free it once for each call. */
 OPKILN_API opkiln_status opkiln_prepare(opkiln_client *client, const opkiln_request *request,
                                         opkiln_plan **plan);
 
-/* A plan that does just what opkiln_run() would with this request, if the client has lately been
- * asked for it here before; otherwise NULL, which is no error. It is for a caller that cannot tell
- * which of its calls will repeat: try this, and on NULL use opkiln_run(). It does not wait for a
- * compile, and the tensors need no data. Free the plan. */
+/* Returns a plan that does just what opkiln_run() would do with this request, if this function has
+ * recently been given the same request, apart from its addresses. Otherwise it returns NULL, which
+ * is not an error. It is for a caller that cannot tell which of its calls will repeat: try this
+ * first, and on NULL use opkiln_run(). It never waits for a compile, and the tensors need no data.
+ * Free the plan with opkiln_plan_free(). */
 OPKILN_API opkiln_plan *opkiln_plan_find(opkiln_client *client, const opkiln_request *request);
 
-/* Describes a plan's result, as opkiln_infer() does a request's. Nothing set in `result` counts. */
+/* Describes a plan's result, as opkiln_infer() does for a request. Make `result` with OPKILN_TENSOR
+ * first. Any dtype or format that you set in it is ignored. */
 OPKILN_API opkiln_status opkiln_plan_infer(const opkiln_plan *plan, opkiln_tensor *result,
                                            int64_t shape[OPKILN_MAX_RANK]);
 
-/* Runs the prepared operator, with its attributes and rules, on as many inputs as it had; `count`
- * is as in a request. That is fastest when only addresses differ from the prepared ones, or the
- * length of MaskedScatter's source or of MaskedSelect's output, if that is dense and of rank 1. New
- * scalars, and unless the plan is static new shapes and strides, are planned again at the cost of
- * opkiln_run(). */
+/* Runs the prepared operator, with its attributes and rules, on as many inputs as it was prepared
+ * with. `count` is as in a request.
+ *
+ * The run is fastest when only the addresses differ from the prepared request. The length of
+ * MaskedScatter's source or of MaskedSelect's output may differ too, if that tensor is contiguous
+ * and of rank 1. New scalars, shapes or strides are planned again, which costs as much as
+ * opkiln_run(). A static plan refuses new shapes and strides. */
 OPKILN_API opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
                                          const opkiln_tensor *out, int64_t *count);
 OPKILN_API void opkiln_plan_free(opkiln_plan *plan);
 
 /* Queries ************************************************************************************** */
 
-/* Gets the parameters of one reply, as a JSON object that lasts for the call. */
+/* Receives the parameters of one reply as a JSON object, which lasts only during the call. */
 typedef void opkiln_reply_fn(void *context, const char *json);
 
 /* Calls a method of the interface io.opkiln, such as "ListOps" or "GetStatus". `parameters` is a
@@ -327,28 +335,30 @@ OPKILN_API opkiln_status opkiln_call(opkiln_client *client, const char *method,
                                      const char *parameters, opkiln_reply_fn *on_reply,
                                      void *context);
 
-/* The reply of "Explain": a request's record, plan, IR and assembly. Its tensors need no data. */
+/* Calls "Explain", which replies a request's record, plan, IR and assembly. The tensors need no
+ * data. */
 OPKILN_API opkiln_status opkiln_explain(opkiln_client *client, const opkiln_request *request,
                                         opkiln_reply_fn *on_reply, void *context);
 
-/* The program that a request runs, be it an expression's or an operator's, with its attributes
- * bound (docs/expressions.md). It is for a client that must split or differentiate a call. Its
- * tensors need no data. */
+/* Gives `on_reply` the steps of a request's expression or operator, with the values of its
+ * attributes, as JSON. docs/expressions.md describes that form. It is for a caller that must split
+ * or differentiate a call. The tensors need no data, and `on_reply` must not be NULL. */
 OPKILN_API opkiln_status opkiln_program(opkiln_client *client, const opkiln_request *request,
                                         opkiln_reply_fn *on_reply, void *context);
 
-/* "Warm": compiles a request's kernel into the daemon's cache on disk. Its tensors need no data. */
+/* Calls "Warm", which puts a request's kernel into the daemon's cache on disk. The tensors need no
+ * data. */
 OPKILN_API opkiln_status opkiln_warm(opkiln_client *client, const opkiln_request *request,
                                      opkiln_reply_fn *on_reply, void *context);
 
-/* Stops the daemon, and waits until it has exited. OPKILN_UNAVAILABLE if there was none. */
+/* Stops the daemon, and waits until it has exited. Returns OPKILN_UNAVAILABLE if none runs. */
 OPKILN_API opkiln_status opkiln_stop(opkiln_client *client);
 
 /* The registry (docs/registry.md) ************************************************************** */
 
-/* Each function is the method of io.opkiln that its comment names, and passes that method's replies
- * to `on_reply`, which may be NULL. A NULL string is the default; for a catalogue, that is
- * "builtin" then "user" when reading, and "user" when writing. */
+/* Each function calls the method of io.opkiln that its comment names, and passes that method's
+ * replies to `on_reply`, which may be NULL. A NULL string stands for the default. For a catalogue,
+ * that is "builtin" then "user" when reading, and "user" when writing. */
 
 /* "ListCatalogs". */
 OPKILN_API opkiln_status opkiln_catalogs_list(opkiln_client *client, opkiln_reply_fn *on_reply,
@@ -368,7 +378,7 @@ typedef struct opkiln_filter {
     const char *catalog;
     const char *name;    /* a shell pattern */
     const char *dtype;   /* of some operand; with `format`, of the same one */
-    const char *format;  /* in a row, or offered by the record's pattern */
+    const char *format;  /* in a dtype row, or offered by the record's pattern */
     const char *pattern; /* an op_pattern */
     const char *backend; /* an imply_type */
 } opkiln_filter;
@@ -386,7 +396,7 @@ OPKILN_API opkiln_status opkiln_ops_diff(opkiln_client *client, const char *old_
                                          const char *new_catalog, const opkiln_filter *filter,
                                          opkiln_reply_fn *on_reply, void *context);
 
-/* A tensor in a record's terms, which include dtypes and formats that no kernel here has. */
+/* A tensor as records describe it. Records can name dtypes and formats that opkiln cannot run. */
 typedef struct opkiln_described {
     const char *dtype;
     const char *format;
@@ -408,11 +418,11 @@ typedef struct opkiln_lookup {
     /* The rest is for opkiln_ops_select(). */
     const opkiln_described *inputs;
     size_t n_inputs;
-    const char *const *out_dtypes; /* of the first so many outputs */
+    const char *const *out_dtypes; /* of the first `n_out_dtypes` outputs */
     size_t n_out_dtypes;
     const opkiln_attr *attrs; /* each an opkiln_string() */
     size_t n_attrs;
-    const char *prefer; /* the blocked format that the graph favours */
+    const char *prefer; /* a format that wins ties, such as the one that a network uses */
 } opkiln_lookup;
 
 #define OPKILN_LOOKUP(op)                                                                          \
@@ -422,28 +432,29 @@ typedef struct opkiln_lookup {
 OPKILN_API opkiln_status opkiln_ops_show(opkiln_client *client, const opkiln_lookup *lookup,
                                          opkiln_reply_fn *on_reply, void *context);
 
-/* "SelectOp". It succeeds even if no row fits: see the reply's `outcome`. */
+/* "SelectOp". It succeeds even if no dtype row fits: see the reply's `outcome`. */
 OPKILN_API opkiln_status opkiln_ops_select(opkiln_client *client, const opkiln_lookup *lookup,
                                            opkiln_reply_fn *on_reply, void *context);
 
-/* The contents of a file, in any of the forms and encodings. */
+/* The contents of a file of records, in any form and encoding that docs/registry.md lists. */
 typedef struct opkiln_file {
     const char *name; /* for messages */
     const void *bytes;
     size_t size;
 } opkiln_file;
 
-/* Of all the files of one import. */
+/* The limit on all the files of one import together. */
 enum { OPKILN_MAX_IMPORT_BYTES = 256 << 20 };
 
 enum { OPKILN_SKIP_INVALID = 1 };
 
-/* "ImportOps": one transaction. If bad records stop it, a reply that lists them comes first. */
+/* "ImportOps". All the files are one transaction. If bad records stop it, `on_reply` gets a report
+ * that lists them, and then the function fails. */
 OPKILN_API opkiln_status opkiln_ops_import(opkiln_client *client, const char *catalog,
                                            const opkiln_file *files, size_t n_files, uint32_t flags,
                                            opkiln_reply_fn *on_reply, void *context);
 
-/* "RemoveOps": every record of each operator, or if one is unknown, none. */
+/* "RemoveOps". It removes every record of each operator. If any is unknown, it removes nothing. */
 OPKILN_API opkiln_status opkiln_ops_remove(opkiln_client *client, const char *catalog,
                                            const char *const *ops, size_t n_ops,
                                            opkiln_reply_fn *on_reply, void *context);

@@ -1,4 +1,4 @@
-/* opkiln's stand-in for the Ascend runtime: all of it that aclnn operators need, on the CPU.
+/* opkiln's stand-in for the Ascend runtime: the parts that aclnn operators need, on the CPU.
  * docs/aclnn.md lists what is covered, and each choice that is ours. */
 #ifndef OPKILN_ACL_H
 #define OPKILN_ACL_H
@@ -10,11 +10,11 @@
 extern "C" {
 #endif
 
-/* Reads OPKILN_ACLNN_SERVED and OPKILN_ACLNN_CATALOG, and ignores `configPath`. A program that
- * leaves it out has them read at first use. */
+/* Reads OPKILN_ACLNN_SERVED and OPKILN_ACLNN_CATALOG, and ignores `configPath`. This call is
+ * optional: without it, the variables are read at first use. */
 aclError aclInit(const char *configPath);
 
-/* Memory, streams and executors that remain stay valid, and aclInit() may follow. */
+/* Memory, streams and executors that remain stay valid, and aclInit() may be called again. */
 aclError aclFinalize(void);
 
 #ifdef __cplusplus

@@ -15,14 +15,14 @@ typedef uint16_t aclFloat16;
 typedef void *aclrtStream;
 typedef void *aclrtContext;
 
-/* Macros, so that in C++ too they are of the type that functions return. */
+/* These are macros so that, in C++ too, they have the type that the functions return. */
 #define ACL_SUCCESS 0
 #define ACL_ERROR_INVALID_PARAM 100000
 #define ACL_ERROR_REPEAT_INITIALIZE 100002
 #define ACL_ERROR_REPEAT_FINALIZE 100037
 #define ACL_ERROR_BAD_ALLOC 200000
 #define ACL_ERROR_INVALID_DEVICE 200002
-#define ACL_ERROR_INTERNAL_ERROR 500000 /* no kernel could be had */
+#define ACL_ERROR_INTERNAL_ERROR 500000 /* the daemon or the compiler failed */
 
 typedef enum aclDataType {
     ACL_DT_UNDEFINED = -1,
@@ -41,7 +41,7 @@ typedef enum aclDataType {
     ACL_BF16 = 27
 } aclDataType;
 
-/* Operators refuse the formats that have allocations, and take all the others for ND. */
+/* Operators refuse the blocked formats, such as NC1HWC0, and treat all the others as ND. */
 typedef enum aclFormat {
     ACL_FORMAT_UNDEFINED = -1,
     ACL_FORMAT_NCHW = 0,
@@ -60,10 +60,10 @@ typedef enum aclFormat {
     ACL_FORMAT_NCL = 47
 } aclFormat;
 
-/* This thread's last failure. Never NULL; valid until its next one. */
+/* The message of this thread's last failure. It is never NULL, and lasts until the next failure. */
 const char *aclGetRecentErrMsg(void);
 
-/* 0 for what is not a dtype. */
+/* Returns 0 for an unknown dtype. */
 size_t aclDataTypeSize(aclDataType type);
 
 aclFloat16 aclFloatToFloat16(float value);

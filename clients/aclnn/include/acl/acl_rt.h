@@ -36,15 +36,17 @@ aclError aclrtSetCurrentContext(aclrtContext context);
 aclError aclrtGetCurrentContext(aclrtContext *context);
 aclError aclrtDestroyContext(aclrtContext context);
 
-/* Work is done on the thread that asks for it, one piece at a time on each stream. Synchronising or
- * destroying waits for what other threads have under way. NULL is the default stream. */
+/* An operator or a copy runs on the calling thread, and each stream runs one at a time.
+ * Synchronising or destroying a stream waits for what other threads have under way on it. NULL is
+ * the default stream. */
 aclError aclrtCreateStream(aclrtStream *stream);
 aclError aclrtSynchronizeStream(aclrtStream stream);
 aclError aclrtDestroyStream(aclrtStream stream);
 aclError aclrtSynchronizeDevice(void);
 
-/* Both kinds are ordinary memory, aligned to 64 bytes and not cleared. A copy or a tensor that
- * starts in such a allocation and leaves it is refused. A forked child shares them with its parent.
+/* Device and host memory are both ordinary memory, aligned to 64 bytes and not cleared. A copy or a
+ * tensor that starts in such an allocation and reaches outside it is refused. A forked child shares
+ * the allocations with its parent.
  */
 aclError aclrtMalloc(void **ptr, size_t size, aclrtMemMallocPolicy policy);
 aclError aclrtFree(void *ptr);

@@ -19,27 +19,28 @@ typedef struct aclScalar aclScalar;
 typedef struct aclOpExecutor aclOpExecutor;
 
 /* Describes a view of `data`, which it never owns. `stride` and `offset` count elements, and a NULL
- * `stride` means contiguous. `storageDims` is ignored. The arrays are copied. NULL on failure. */
+ * `stride` means contiguous. `storageDims` is ignored. The arrays are copied. Returns NULL on
+ * failure. */
 aclTensor *aclCreateTensor(const int64_t *viewDims, uint64_t viewDimsNum, aclDataType type,
                            const int64_t *stride, int64_t offset, aclFormat format,
                            const int64_t *storageDims, uint64_t storageDimsNum, void *data);
 
-/* The value is copied. NULL on failure. */
+/* The value is copied. Returns NULL on failure. */
 aclScalar *aclCreateScalar(void *value, aclDataType type);
 
-/* An executor does not need its tensors or scalars to last. */
+/* Tensors and scalars may be destroyed while an executor that was made from them still exists. */
 aclnnStatus aclDestroyTensor(const aclTensor *tensor);
 aclnnStatus aclDestroyScalar(const aclScalar *scalar);
 
-/* A copy of the shape, which C++ frees with delete[] and C with free(). So that each gets memory
- * from its own allocator, C calls another symbol. */
+/* Gives a copy of the shape, which C++ frees with delete[] and C with free(). C calls another
+ * symbol than C++ does, so that each language gets memory from its own allocator. */
 aclnnStatus aclGetViewShape(const aclTensor *tensor, int64_t **viewDims, uint64_t *viewDimsNum)
 #ifndef __cplusplus
     __asm__("aclGetViewShapeForC")
 #endif
         ;
 
-/* Phase two then keeps the executor, and aclDestroyAclOpExecutor() frees it. */
+/* After this call, phase two does not free the executor, and aclDestroyAclOpExecutor() frees it. */
 aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor *executor);
 
 /* Gives one tensor of a repeatable executor new `data`. `index` counts the operator's tensor
@@ -47,7 +48,7 @@ aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor *executor);
 aclnnStatus aclSetTensorAddr(aclOpExecutor *executor, size_t index, aclTensor *tensor, void *addr);
 aclnnStatus AclSetTensorAddr(aclOpExecutor *executor, size_t index, aclTensor *tensor, void *addr);
 
-/* For one that is repeatable, or that was never passed to phase two. */
+/* Frees an executor that is repeatable, or that was never passed to phase two. */
 aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor *executor);
 
 #ifdef __cplusplus
