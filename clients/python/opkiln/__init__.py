@@ -1,4 +1,6 @@
-"""Mask operators on kernels that are compiled once for this machine, with your framework's answers.
+"""Fast mask operators, such as comparisons, `isin`, `where` and `masked_fill`, on the CPU.
+
+Each kernel is compiled once for this machine, and gives the answers that your framework gives.
 
 >>> import numpy as np, opkiln
 >>> x = np.float16([-2, 0.5, 3])

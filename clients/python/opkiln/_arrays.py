@@ -15,7 +15,7 @@ from opkiln._native import core
 def empty(
     shape: int | Sequence[int], dtype: DTypeLike = np.float64, *, shared: bool = False
 ) -> NDArray[Any]:
-    """A NumPy array that is not cleared.
+    """A new NumPy array, whose contents are not initialised.
 
     With `shared`, the daemon can map it, so a call with `served=True` copies nothing. A forked
     child shares such an array with its parent, and does not get a copy.
@@ -39,7 +39,7 @@ class Set(core.Set):
 class Formatted:
     """A tensor in a device format such as NC1HWC0: its contiguous memory and its logical shape.
 
-    `reshape_type` names the axes of a shape of fewer than four, as "CH" does.
+    `reshape_type` names the axes of a shape that has fewer than four, for example "CH".
     """
 
     memory: Any

@@ -79,7 +79,7 @@ class TBERegOp:
     ...     .compute("x > 0")
     ... )
 
-    `opkiln.register(record)` checks the rest, and makes it runnable.
+    `opkiln.register(record)` checks the whole record, and makes the operator runnable.
     """
 
     def __init__(self, op_name: str) -> None:
@@ -190,7 +190,7 @@ class TBERegOp:
         return self
 
     def dtype_format(self, *cells: Cell) -> Self:
-        """Adds a row: a `DataType` for each input, then for each output."""
+        """Adds a dtype row: a `DataType` for each input, then for each output."""
         n_operands = len(self._info["inputs"]) + len(self._info["outputs"])
         if len(cells) != n_operands:
             raise ValueError(f"the row has {len(cells)} cells, but there are {n_operands} operands")
@@ -207,11 +207,11 @@ class TBERegOp:
         return self._set("compute", expression, str)
 
     def op_pattern(self, pattern: str | None = None) -> Self:
-        """One of "broadcast", "formatAgnostic" and "reduce". The first lets shapes differ."""
+        """One of "broadcast", "formatAgnostic" and "reduce". "broadcast" lets shapes differ."""
         return self if pattern is None else self._set("op_pattern", pattern, str)
 
     def reshape_type(self, reshape_type: str) -> Self:
-        """The axes of a short shape, such as "CH", for operands that have none of their own."""
+        """Names the axes of a shape of fewer than four, such as "CH". An operand's own wins."""
         return self._set("reshape_type", reshape_type, str)
 
     def dynamic_shape(self, dynamic_shape: bool = False) -> Self:
@@ -219,7 +219,7 @@ class TBERegOp:
         return self._set("dynamic_shape", dynamic_shape, bool)
 
     def dynamic_compile_static(self, dynamic_compile_static: bool = False) -> Self:
-        """Whether calls of a known shape use that kernel too."""
+        """Whether calls of a known shape also use the kernel that takes any extents."""
         return self._set("dynamic_compile_static", dynamic_compile_static, bool)
 
     def dynamic_rank_support(self, dynamic_rank_support: bool = False) -> Self:
@@ -227,7 +227,7 @@ class TBERegOp:
         return self._set("dynamic_rank_support", dynamic_rank_support, bool)
 
     def is_dynamic_format(self, is_dynamic_format: bool = False) -> Self:
-        """Whether the operator itself, and not the rows, says which formats it takes."""
+        """Whether the operator itself, and not its dtype rows, says which formats it takes."""
         return self._set("is_dynamic_format", is_dynamic_format, bool)
 
     def dynamic_format(self, dynamic_format: bool = False) -> Self:
@@ -235,7 +235,7 @@ class TBERegOp:
         return self.is_dynamic_format(dynamic_format)
 
     def need_check_supported(self, need_check_supported: bool = False) -> Self:
-        """Whether the operator itself is asked about each row."""
+        """Whether the operator itself is asked whether it supports each dtype row."""
         return self._set("need_check_supported", need_check_supported, bool)
 
     def real_input_index(self, real_input_index: list[int]) -> Self:
@@ -255,7 +255,7 @@ class TBERegOp:
         return self
 
     def kernel_name(self, kernel_name: str) -> Self:
-        """The function that implements it."""
+        """The function that implements the operator, which may be a built-in operator's name."""
         return self._set("kernel_name", kernel_name, str)
 
     def compute_cost(self, compute_cost: int = 10) -> Self:
@@ -263,19 +263,19 @@ class TBERegOp:
         return self._set("compute_cost", compute_cost, int)
 
     def fusion_type(self, fusion_type: str) -> Self:
-        """A hint for graph compilers, which is only carried."""
+        """A hint for graph compilers. opkiln stores it, but does not use it."""
         return self._set("fusion_type", fusion_type, str)
 
     def binfile_name(self, binfile_name: str) -> Self:
-        """The file of a vendor's kernel, which is only carried."""
+        """The file of a vendor's kernel. opkiln stores it, but does not use it."""
         return self._set("binfile_name", binfile_name, str)
 
     def async_flag(self, async_flag: bool = False) -> Self:
-        """It is only carried."""
+        """opkiln stores this flag, but does not use it."""
         return self._set("async_flag", async_flag, bool)
 
     def partial_flag(self, partial_flag: bool = True) -> Self:
-        """It is only carried."""
+        """opkiln stores this flag, but does not use it."""
         return self._set("partial_flag", partial_flag, bool)
 
     def get_op_info(self) -> dict[str, Any]:

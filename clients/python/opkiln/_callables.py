@@ -1,4 +1,4 @@
-"""Expressions and operators by name, as objects to call."""
+"""Callable objects for expressions, and for the registry's operators."""
 
 import functools
 from dataclasses import dataclass
@@ -70,15 +70,15 @@ def run(
 ) -> Any:
     """Runs any operator of the registry by name. Other keywords are its attributes.
 
-    The record in `catalog` admits the call. `rules` overrides those of the arrays' framework, and
-    with `served` the daemon runs the kernel.
+    `catalog` says where to find the operator's record. `rules` overrides the promotion rules of the
+    arrays' framework. With `served`, the daemon runs the kernel.
     """
     return dispatch(Spec(op, None, to_attrs(attrs), served, catalog, rules), inputs, out)
 
 
 @dataclass(frozen=True)
 class Operator:
-    """An operator of the registry as a function, which takes what `run` does after the name."""
+    """An operator of the registry as a function. It takes the arguments of `run` after the name."""
 
     name: str
     catalog: str | None = None

@@ -1,4 +1,4 @@
-"""The way of any call that is not plain NumPy arrays and scalars, which the extension takes."""
+"""Runs every call that the extension does not. The extension takes plain NumPy calls itself."""
 
 import math
 from collections.abc import Sequence
@@ -60,7 +60,11 @@ def _is_too_long(operand: object) -> bool:
 
 
 def _shorten(spec: Spec, rules: str, operands: tuple[Any, ...]) -> tuple[object, ...]:
-    """NumPy makes a float of an integer past 64 bits, or beside integers compares it exactly."""
+    """Replaces each integer that does not fit 64 bits, so that the answer is NumPy's.
+
+    Beside floats, NumPy converts it to a float. Beside integers, NumPy compares it exactly, and an
+    infinity gives the same answer.
+    """
     has_floats = any("float" in str(getattr(each, "dtype", "")) for each in operands)
     if rules != "numpy" or not (has_floats or spec.text in _COMPARISONS):
         raise OverflowError(f"{next(filter(_is_too_long, operands))} does not fit 64 bits")

@@ -1,7 +1,7 @@
-"""Any call as an expression that can be taken apart, for plugins that split or differentiate it.
+"""A call as an expression that can be taken apart, for plugins that split or differentiate it.
 
-The library alone parses expressions and reads records. What is here takes the program that it
-reports for a call that it has accepted, and writes parts of that as text again.
+Only the C library parses expressions and reads records. This module takes the program that the
+library reports for a call (docs/expressions.md), and can write any part of it as text again.
 """
 
 import json
@@ -31,9 +31,10 @@ _TIGHTEST = 100
 
 
 def _write(term: Term) -> tuple[str, int]:
-    """The text, and how tightly it binds.
+    """A term's text, and how tightly that binds.
 
-    It has no more brackets and operations than its source had, so it keeps within the same limits.
+    The text has no more brackets and operations than its source, so it stays within the limits on
+    an expression.
     """
     if isinstance(term, str):
         return term, _TIGHTEST
@@ -57,7 +58,7 @@ def _write(term: Term) -> tuple[str, int]:
 
 
 def _comparisons(term: Term) -> list[Call]:
-    """The links of a chain such as `a < b < c`, which is `(a < b) & (b < c)`; or else none."""
+    """The comparisons in a chain such as `a < b < c`. The list is empty for any other term."""
     if isinstance(term, str) or term.symbol is None:
         return []
     if term.precedence == 0:
@@ -69,7 +70,7 @@ def _comparisons(term: Term) -> list[Call]:
 
 
 def leaves(term: Term, *, broadcast_only: bool = False) -> Iterator[str]:
-    """Its names and literals."""
+    """The names and literals in a term."""
     if isinstance(term, str):
         yield term
         return
@@ -79,7 +80,7 @@ def leaves(term: Term, *, broadcast_only: bool = False) -> Iterator[str]:
 
 
 def rewrite(term: Term, change: Callable[[Term], Term]) -> Term:
-    """With each leaf and call changed, the innermost first."""
+    """Applies `change` to each leaf and call of a term, the innermost first."""
     if isinstance(term, Call):
         term = term._replace(args={name: rewrite(arg, change) for name, arg in term.args.items()})
     return change(term)
@@ -93,7 +94,7 @@ class Formula(NamedTuple):
 
     @property
     def outermost(self) -> Call:
-        """The call that ends it, or else one with no name."""
+        """The outermost call. If the term is only a leaf, a call with no name stands in."""
         return self.term if isinstance(self.term, Call) else Call("", {})
 
     def names(self, *, broadcast_only: bool = False) -> list[str]:
@@ -115,9 +116,10 @@ def add_value(values: dict[str, Any], value: Any) -> str:
 
 
 def formula_of(spec: Spec, inputs: Sequence[Any], operands: tuple[Any, ...]) -> Formula:
-    """`operands` describe the inputs to the library.
+    """The formula of a call. `operands` are the same inputs, in the form that the extension takes.
 
-    An operator's record is read now and its attributes bound, so the formula needs no registry.
+    An operator's record is read now and its attributes are bound, so the formula can run without
+    a registry.
     """
     program = json.loads(spec.operation("numpy").program(operands))
     values = dict(zip(spec.names, inputs, strict=True)) if spec.names else {}

@@ -29,7 +29,7 @@ class BinaryInPlace(Protocol):
 
 
 def _quick(op: str, n_inputs: int, name: str = "", doc: str = "") -> Callable[[F], F]:
-    """Lets the extension take the usual calls of a function, which then sees only the rest."""
+    """Lets the extension run a function's usual calls. Only the others reach the Python body."""
 
     def decorate(function: F) -> F:
         function.__name__ = function.__qualname__ = name or function.__name__
@@ -114,10 +114,10 @@ def isin(
     out: Any = None,
     served: bool = False,
 ) -> Any:
-    """The mask of the elements of `x` that equal one of `values`, or with `invert` none.
+    """The mask of the elements of `x` that equal one of `values`, or with `invert`, that do not.
 
     `values` is a scalar, an array, a list, a Python set or an `opkiln.Set`, which is the quickest
-    to use again. `assume_unique` is ignored.
+    for repeated calls. `assume_unique` is ignored.
     """
     return dispatch(Spec("IsIn", None, to_attrs({"invert": invert}), served), (x, values), out)
 
@@ -187,7 +187,7 @@ def compare_scalar(
     out: Any = None,
     served: bool = False,
 ) -> Any:
-    """The first `count` elements against a scalar, as one run of bits in uint8, lowest first."""
+    """Compares the first `count` elements with a scalar. Returns bits in uint8, lowest first."""
     if getattr(scalar, "shape", None) == () and hasattr(scalar, "item"):
         scalar = scalar.item()
     attrs = to_attrs({"cmp_mode": cmp_mode, "count": count})

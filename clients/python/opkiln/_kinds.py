@@ -1,4 +1,4 @@
-"""Kinds of array: how each is read without a copy, and how a result is made of it."""
+"""Kinds of array: how each is read without a copy, and how a result of that kind is made."""
 
 import functools
 import importlib
@@ -17,7 +17,7 @@ Plain = NDArray[Any] | core.View
 
 _MAX_RANK = 16
 
-# A framework's module, its class of array, and our module that has the `KIND` of those.
+# A framework's module, its class of array, and our module that has the `KIND` for that class.
 _PLUGINS = [
     ("torch", "Tensor", "opkiln.torch._arrays"),
     ("mindspore", "Tensor", "opkiln.mindspore._arrays"),
@@ -38,7 +38,7 @@ class Kind:
     rules: Rules = "numpy"
 
     def take_over(self, spec: Spec, inputs: Sequence[Any], out: Any) -> Any:
-        """A call's result, if this kind has its own way to it. None lets the call go on."""
+        """Lets a kind run a call in its own way. Returns the result, or None for the usual way."""
         return None
 
     def view(self, array: Any, *, for_writing: bool) -> Plain:
@@ -76,14 +76,14 @@ class Kind:
     def compute_into(
         self, spec: Spec, operands: tuple[object, ...], target: Plain, out: Any
     ) -> Any:
-        """Runs into `target`, the view of `out`. Of a selection, returns the part written."""
+        """Runs into `target`, the view of `out`. A compress returns only the part that it wrote."""
         result = spec.operation(self.rules)(*operands, out=target)
         if result is target:
             return out
         return out[: result if isinstance(result, int) else len(result)]
 
     def check(self, spec: Spec, inputs: Sequence[Any], out: Any) -> None:
-        """Refuses a call that this framework could not follow. A new result is checked as `out`."""
+        """Refuses a call that this framework cannot support. A new result is checked as `out`."""
 
 
 def _as_numpy(array: Any, *, for_writing: bool) -> NDArray[Any]:
@@ -128,14 +128,14 @@ class Loan:
 
 
 def view_of(array: NDArray[Any]) -> core.View:
-    """For an array whose strides are whole elements."""
+    """A view of an array, whose strides must be whole numbers of elements."""
     strides = tuple(stride // array.itemsize for stride in array.strides)
     address, is_writable = array.ctypes.data, array.flags.writeable
     return core.View(array, address, array.dtype.name, array.shape, strides, is_writable)
 
 
 class DLPackKind(Kind):
-    """Any other library's. One that follows the array API standard gets its own arrays back."""
+    """Any other library's arrays. If it follows the array API standard, results are its arrays."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -174,7 +174,7 @@ def _kind_of_type(cls: type) -> Kind:
 
 
 def kind_of(values: Iterable[Any]) -> tuple[Kind, Any]:
-    """The kind of a call's result, and the first array of that kind. NumPy gives way to any."""
+    """The kind of a call's result, and the first array of that kind. Any kind wins over NumPy."""
     kind, like = NUMPY, None
     for value in values:
         own = kind_of_array(value)

@@ -21,7 +21,7 @@ _PACKAGES = {
 
 
 def advice_for(complaint: str) -> str | None:
-    """What to install, if the dynamic loader's complaint is of missing libraries."""
+    """What to install, if the dynamic loader's message says that libraries are missing."""
     missing = set(re.findall(r"(lib[\w.+-]+)(?:: cannot open shared| => not found)", complaint))
     names = [names for stem, names in _PACKAGES.items() if any(m.startswith(stem) for m in missing)]
     if not names:

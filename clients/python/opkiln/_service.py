@@ -21,7 +21,7 @@ def status() -> dict[str, Any]:
 
 
 def set_num_threads(n: int | None) -> None:
-    """Sets the most threads for one call. None restores OPKILN_THREADS, or one a processor.
+    """Sets the most threads for one call. None restores OPKILN_THREADS, or one per processor.
 
     Calls on PyTorch's tensors follow `torch.get_num_threads()` instead.
     """

@@ -21,8 +21,9 @@ class Spec(NamedTuple):
     rules: Rules | None = None  # None for those of the arrays' framework
 
     def operation(self, rules: Rules) -> core.Operation:
-        """The native callable, under `rules` unless the spec has its own."""
-        # 1, 1.0 and True are equal as keys, and so are the two zeros.
+        """The extension's callable. It follows `rules`, unless the spec has rules of its own."""
+        # The cache's key includes the repr, because 1, 1.0 and True are equal, and so are 0.0 and
+        # -0.0.
         return _operation(self, self.rules or rules, repr(self.attrs) if self.attrs else "")
 
 

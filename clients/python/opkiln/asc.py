@@ -1,6 +1,6 @@
-"""CompareScalar as pyasc spells it, on the CPU. docs/aclnn.md has examples.
+"""CompareScalar on the CPU, with the names and arguments of Ascend's pyasc.
 
-Nothing here has been checked against an NPU.
+docs/aclnn.md has examples. Nothing here has been checked against an NPU.
 """
 
 import enum
@@ -39,7 +39,7 @@ class CMPMODE(enum.Enum):
 
 @dataclass
 class UnaryRepeatParams:
-    """Strides in blocks of 32 bytes: between the blocks of a repeat, and between repeats.
+    """Strides in datablocks of 32 bytes: between the datablocks of a repeat, and between repeats.
 
     Those of `dst` are ignored.
     """
@@ -52,7 +52,7 @@ class UnaryRepeatParams:
 
 @dataclass
 class BinaryRepeatParams:
-    """The same for two sources. `compare_scalar` reads the strides of `dst` and `src0`."""
+    """The strides for two sources. `compare_scalar` reads the strides of `dst` and `src0`."""
 
     dst_blk_stride: int = 1
     src0_blk_stride: int = 1
@@ -75,7 +75,7 @@ def set_vector_mask(mask: Mask) -> None:
 
 
 def reset_vector_mask() -> None:
-    """Sets it to all lanes, as it is at first."""
+    """Sets this thread's mask to all lanes, as it is at first."""
     _vector_mask.attrs = None
 
 
@@ -103,10 +103,10 @@ def compare_scalar(
 ) -> None:
     """Writes a bit of `dst`, lowest first, for each element of `src0` that it compares.
 
-    With `count`, those are the first so many, which must fill a multiple of 256 bytes. Otherwise
-    they are the lanes that `mask` picks in each of `repeat_times` repeats, and the other lanes'
+    With `count`, it compares the first `count`, which must fill a multiple of 256 bytes. Otherwise
+    it compares the lanes that `mask` picks in each of `repeat_times` repeats, and the other lanes'
     bits keep their values. `mask` is a number of lanes, or two words of 64 bits, the low one first.
-    With `is_set_mask=False` it is ignored, for that of `set_vector_mask`.
+    With `is_set_mask=False`, the mask from `set_vector_mask` is used in its place.
 
     `dst` is an array of uint8 or int8. The scalar is converted to the dtype of `src0`.
     """
@@ -120,7 +120,7 @@ def compare_scalar(
 
 
 def _convert(scalar: Any, dtype: np.dtype[Any]) -> Any:
-    """The library rounds to a float dtype, but would compare integers with the exact value."""
+    """The library converts a scalar to a float dtype itself, but not to an integer or bool one."""
     number = scalar.item() if hasattr(scalar, "item") else scalar
     if not isinstance(number, int | float):
         raise TypeError(f"src1_scalar must be a number, not {scalar!r}")
@@ -130,7 +130,7 @@ def _convert(scalar: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def _count_form(dtype: np.dtype[Any], /, count: int) -> dict[str, int]:
-    """A chip insists on whole repeats, and this caller means to run the same code on one."""
+    """An NPU takes only whole repeats, and callers of this module mean to run on one later."""
     count = operator.index(count)
     if count * dtype.itemsize % _REPEAT_BYTES:
         raise InvalidArgument(

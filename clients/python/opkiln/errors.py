@@ -1,10 +1,13 @@
-"""What the library and the daemon refuse. Each is also the exception that Python would raise."""
+"""The errors of the library and the daemon. Each is also the matching built-in exception."""
 
 from opkiln._programs import advice_for_programs
 
 
 class Error(Exception):
-    """Nothing was written, unless a served run ended in `TimedOut` or `Unavailable`."""
+    """The base of opkiln's errors.
+
+    The call wrote nothing, unless it was a served run that ended in `TimedOut` or `Unavailable`.
+    """
 
 
 class InvalidArgument(Error, ValueError):
@@ -36,7 +39,7 @@ class LimitExceeded(Error, ValueError):
 
 
 class OutOfMemory(Error, MemoryError):
-    """This process or the daemon has run out."""
+    """This process or the daemon has run out of memory."""
 
 
 class CompileFailed(Error, RuntimeError):

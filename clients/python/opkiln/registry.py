@@ -40,7 +40,7 @@ class Filters(TypedDict, total=False):
 
 
 def to_json(record: Record) -> Json:
-    """A builder, a mapping or JSON text, as the one record that it is."""
+    """A builder, a mapping or JSON text, as one record in a dict."""
     info = record.get_op_info() if hasattr(record, "get_op_info") else record
     value = json.loads(info) if isinstance(info, str) else info
     if not isinstance(value, Mapping):
@@ -51,8 +51,8 @@ def to_json(record: Record) -> Json:
 def register(record: Record, catalog: str | None = None) -> Operator:
     """Stores a record, in place of any earlier one, and returns its operator as a function.
 
-    One with a `compute` expression is checked against each of its rows, and can then be run by
-    every client of this daemon.
+    A record with a `compute` expression is checked against each of its dtype rows, and can then be
+    run by every client of this daemon.
     """
     value = to_json(record)
     catalog = import_records([value], catalog)["catalog"]
@@ -120,7 +120,7 @@ def export(catalog: str | None = None, **filters: Unpack[Filters]) -> list[Json]
 def show(
     op: str, catalog: str | None = None, *, backend: str | None = None, dynamic: bool = False
 ) -> Json:
-    """The record that a call would get, if its shapes are `dynamic` or not."""
+    """The record that a call would get. `dynamic` says that the call's shapes are not known."""
     record: Json = call("GetOp", op=op, catalog=catalog, backend=backend, dynamic=dynamic)[-1][
         "record"
     ]
@@ -147,10 +147,10 @@ def select(
     attrs: Mapping[str, object] | None = None,
     prefer: str | None = None,
 ) -> Json:
-    """The record and row that a call would get, and why each other row lost.
+    """The record and dtype row that a call would get, and why each other dtype row lost.
 
-    An input is an array, a dtype's name, or like `{"dtype": "float16", "format": "NC1HWC0",
-    "shape": [-1, 32, 3, 5]}`. It succeeds even if no row fits: see the result's "outcome".
+    An input is an array, a dtype's name, or a dict like `{"dtype": "float16", "format": "NC1HWC0",
+    "shape": [-1, 32, 3, 5]}`. It succeeds even if no dtype row fits: see the result's "outcome".
     """
     texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in (attrs or {}).items()}
     return call(
@@ -166,5 +166,5 @@ def select(
 
 
 def diff(old: str, new: str, *, name: str | None = None, backend: str | None = None) -> list[Json]:
-    """The operators that differ between two catalogues, by dtype, format and row."""
+    """The operators that differ between two catalogues, by dtype, format and dtype row."""
     return _joined(call("DiffOps", old=old, new=new, name=name, backend=backend), "changes")

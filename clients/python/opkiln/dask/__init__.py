@@ -1,7 +1,7 @@
 """opkiln on Dask's chunked arrays.
 
 Every function, expression and operator of `opkiln` that is given a Dask array returns one, and
-computes nothing until Dask does. Each task runs on the daemon of the machine that it lands on.
+computes nothing until Dask does. Each task uses the daemon of the machine that it runs on.
 
 >>> import dask.array as da, opkiln
 >>> x = da.arange(10, chunks=4)

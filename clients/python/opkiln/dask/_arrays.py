@@ -1,4 +1,4 @@
-"""Dask's arrays, as a kind. A call is checked at once, and its result is a graph."""
+"""The `Kind` for Dask's arrays. A call is checked at once, and its result is a graph."""
 
 import math
 from collections.abc import Sequence
@@ -55,7 +55,7 @@ class DaskKind(Kind):
 
 
 def _stand_in(value: Any) -> Any:
-    """An array of the same dtype and shape, in no memory. An extent of 1 fits any other."""
+    """An array of the same dtype and shape that takes no memory. An unknown extent becomes 1."""
     if not isinstance(value, da.Array):
         return value
     check_dtype(value.dtype)

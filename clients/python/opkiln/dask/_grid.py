@@ -31,12 +31,12 @@ def _cuts_of(array: Any, axis: int) -> Cuts:
 
 
 def spans(array: Any, axis: int) -> bool:
-    """Whether it is not broadcast along an axis, which counts from the end."""
+    """Whether an array has this axis, and is not broadcast along it. `axis` is negative."""
     return bool(array.ndim >= -axis and array.shape[axis] != 1)
 
 
 def common_grid(arrays: Sequence[Any]) -> Grid:
-    """Of the shape that the arrays broadcast to, cut wherever one of them is."""
+    """The chunks of the shape that the arrays broadcast to, cut wherever any array is cut."""
     grid = []
     for axis in range(-max((array.ndim for array in arrays), default=0), 0):
         each = [_cuts_of(array, axis) for array in arrays if spans(array, axis)] or [(1,)]
@@ -50,7 +50,7 @@ def common_grid(arrays: Sequence[Any]) -> Grid:
 
 
 def fit(array: Any, grid: Grid) -> Any:
-    """A Dask or NumPy array in a grid's chunks, but for the axes along which it is broadcast."""
+    """Cuts a Dask or NumPy array into a grid's chunks, except along axes where it is broadcast."""
     chunks = tuple(
         (1,) if not spans(array, axis) else grid[axis] if is_known(grid[axis]) else own
         for axis in range(-array.ndim, 0)
@@ -102,7 +102,7 @@ def in_row_major_order(grid: Grid) -> Grid:
 
 
 def in_whole_words(cuts: Cuts, n_bits: int) -> Cuts:
-    """With each cut moved back to a multiple of `n_bits`."""
+    """Moves each cut back to a multiple of `n_bits`."""
     if len(cuts) == 1:
         return cuts
     if not is_known(cuts):

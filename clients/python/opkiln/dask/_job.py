@@ -22,7 +22,7 @@ Index = tuple[int, ...]
 
 
 def is_array(value: Any) -> bool:
-    """Scalars, and NumPy's arrays of rank 0, travel inside the tasks."""
+    """False for scalars and NumPy arrays of rank 0, which are stored in the tasks themselves."""
     return isinstance(value, da.Array) or np.ndim(value) > 0
 
 
@@ -36,7 +36,11 @@ def indices(grid: Grid) -> Iterator[Index]:
 
 
 class Job:
-    """The kernel takes chunks of `arrays`, then the whole of each of `wholes`, then `extra`."""
+    """A formula's kernel, and the Dask arrays that it reads.
+
+    The kernel takes a chunk of each of `arrays`, then all of each of `wholes`, and then the inputs
+    that `extra` names.
+    """
 
     def __init__(self, formula: Formula, like: Spec, dtype: str, grid: Grid, *extra: str) -> None:
         values = formula.values
@@ -55,7 +59,7 @@ class Job:
         )
         order = (*broadcast, *apart, *extra, *bound)
         spec = Spec(str(formula.term), order, served=like.served, rules=like.rules)
-        # An array of rank 0 may be written before the graph runs.
+        # These are copied, since the caller may change an array of rank 0 before the graph runs.
         constants = tuple(copy.copy(values[name]) for name in bound)
         packs = formula.outermost.op == "packbits"
         self.kernel = Kernel(spec, constants, dtype, len(broadcast), unchecked, packs)
@@ -111,7 +115,11 @@ class Layer:
         self.tasks[key] = Task(key, function, *arguments)
 
     def running_totals(self, step: str, amounts: Iterable[Any]) -> list[Any]:
-        """From 0. Each waits only for the amounts before it, so chunks can come and go in order."""
+        """The running totals of the amounts, starting with 0.
+
+        Each total waits only for the amounts before it, so chunks can be computed and freed in
+        order.
+        """
         totals: list[Any] = [0]
         for amount in amounts:
             is_plain = isinstance(amount, int) and isinstance(totals[-1], int)
@@ -137,7 +145,7 @@ def chunks_of(array: Any) -> list[Any]:
 
 
 def _as_one_chunk(members: Any) -> Any:
-    """The members of a set, in any order."""
+    """The members of a set as a Dask array of one chunk, in no particular order."""
     if not isinstance(members, da.Array):
         return da.from_array(members.reshape(-1), -1)
     layer = Layer("members", members)

@@ -25,7 +25,8 @@ class Kernel:
     constants: tuple[Any, ...]
     dtype: str
     n_broadcast: int  # how many of the first inputs are chunks of the grid
-    # Axes from the end whose extents only a task can compare, and the chunks that have them.
+    # The axes whose extents are unknown until a task runs, counted from the end. Each comes with
+    # the positions of the chunks that must agree along it.
     unchecked: tuple[tuple[int, tuple[int, ...]], ...] = ()
     packs: bool = False  # whether the result is rows of bits, in words of `dtype`
 
@@ -35,7 +36,7 @@ class Kernel:
         operands = to_operands(self.spec, NUMPY, (*chunks, *self.constants))
         shape = operation.infer(operands).shape
         if shape and shape[0] < 0:
-            # Counted first, since a chunk that is kept should hold no spare room.
+            # A compress counts first, so that a chunk that Dask keeps has no spare room.
             no_room = empty((0, *shape[1:]), self.dtype)
             shape = (operation.fill(operands, no_room, _THREADS), *shape[1:])
         elif self.packs:
@@ -45,7 +46,7 @@ class Kernel:
         return result
 
     def check(self, chunks: tuple[Any, ...]) -> None:
-        """A chunk that happens to have an extent of 1 must not be broadcast."""
+        """Refuses chunks of unknown size that differ. An extent of 1 would be broadcast wrongly."""
         for axis, places in self.unchecked:
             extents = sorted({chunks[place].shape[axis] for place in places})
             if len(extents) > 1:
@@ -55,12 +56,12 @@ class Kernel:
                 )
 
     def shape(self, *chunks: Any) -> tuple[int, ...]:
-        """What the chunks broadcast to."""
+        """The shape that the chunks broadcast to."""
         self.check(chunks)
         return np.broadcast_shapes(*map(np.shape, chunks[: self.n_broadcast]))
 
     def count_over(self, shape: tuple[int, ...], *chunks: Any) -> int:
-        """This kernel's count, were its chunks broadcast to `shape`."""
+        """What this kernel would count if its chunks were broadcast to `shape`."""
         own_size = math.prod(self.shape(*chunks))
         return int(self(*chunks)) * math.prod(shape) // own_size if own_size else 0
 

@@ -30,9 +30,9 @@ _counts_first = ContextVar("counts_first", default=False)
 def count_first() -> Iterator[None]:
     """In this context, a scatter of Dask arrays computes its mask's counts when it is called.
 
-    Each chunk then depends on its own part of the source alone, so that a source of any size
-    streams through, and one that is too short is refused at once. The mask is computed again for
-    the result, and must come out the same.
+    Each chunk then depends on its own part of the source alone, so the source need not fit in
+    memory, and one that is too short is refused at once. The mask is computed again for the result,
+    and must come out the same.
     """
     token = _counts_first.set(True)
     try:
@@ -63,14 +63,14 @@ def scatter(formula: Formula, like: Spec, dtype: str) -> Any:
     shares = _overlapping(parcels, starts, offsets) if found else _routed(layer, parcels, offsets)
 
     for place, (index, share) in enumerate(zip(indices(grid), shares, strict=True)):
-        # A task of its own, so that it can run where the source is and send only what is needed.
+        # This is a separate task, so that it can run where the source is and send only this part.
         part = layer.add("part", _take, offsets[place], offsets[place + 1], dtype, *share)
         layer.add_chunk(index, _scatter, job.kernel, counts[place], part, *job.chunks_at(index))
     return layer.to_array(grid, dtype, inputs)
 
 
 def _count(layer: Layer, job: Job, counter: Job, source: Any) -> tuple[list[Any], list[Any]]:
-    """What each chunk of the mask selects, and what each of the source holds."""
+    """How many elements are true in each chunk of the mask, and how many each source chunk has."""
     count_over = counter.kernel.count_over
     counts = [
         layer.add("count", count_over, layer.shape_at(job, index), *counter.chunks_at(index))
@@ -130,7 +130,10 @@ def _to_parcel(start: int, chunk: Any) -> Parcel:
 
 
 def _clip(start: int, stop: int, *parcels: Parcel) -> Parcel:
-    """A run that is cut is copied, or its chunk's memory would be kept, and unaccounted for."""
+    """The parts of the parcels from `start` to `stop`.
+
+    A run that is cut is copied. A view would keep its whole chunk in memory without Dask knowing.
+    """
     runs = (
         (max(start, first), run[max(start - first, 0) : max(stop - first, 0)], run)
         for first, run in itertools.chain(*parcels)

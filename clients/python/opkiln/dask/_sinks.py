@@ -1,4 +1,4 @@
-"""The array that a formula makes, by the operator that ends it."""
+"""Builds the Dask array of a formula, in a way that depends on its outermost operator."""
 
 import functools
 import math
@@ -20,7 +20,7 @@ _SYMBOLS = {"LT": "<", "GT": ">", "GE": ">=", "EQ": "==", "NE": "!=", "LE": "<="
 
 
 def build(formula: Formula, like: Spec, dtype: str) -> Any:
-    """`like` has the rules, and whether the daemons run the kernels."""
+    """`like` gives the promotion rules, and says whether the runs are served."""
     return _SINKS.get(formula.outermost.op, _store)(formula, like, dtype)
 
 

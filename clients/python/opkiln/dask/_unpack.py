@@ -16,7 +16,11 @@ from opkiln.dask._kernel import Kernel
 
 
 def unpack_inputs(formula: Formula, like: Spec) -> Formula:
-    """Rows of a stated length come first, since the rest are as long as the other operands'."""
+    """Replaces each `unpackbits` in a formula with a new input, which is its mask.
+
+    Calls that have a `count` are replaced first. The others take their length from the other
+    operands, which then include those masks.
+    """
     values = dict(formula.values)
 
     def unpack(part: Term, n_columns: Any) -> Term:

@@ -1,4 +1,4 @@
-"""Records in the registry of every worker's daemon."""
+"""Registers a record with the daemon of every Dask worker."""
 
 import sys
 from typing import Any
@@ -10,7 +10,7 @@ from opkiln._callables import Operator
 def register(
     record: registry.Record, catalog: str | None = None, *, client: Any = None
 ) -> Operator:
-    """As `opkiln.register`, and also with the daemon of each worker, now or whenever it joins.
+    """As `opkiln.register`, and also with the daemon of each present and future Dask worker.
 
     Only tasks of your own that call the operator by name need this: a call on Dask arrays sends
     the definition along. `client` is by default the current `distributed.Client`, if there is one.

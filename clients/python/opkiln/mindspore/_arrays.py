@@ -1,4 +1,4 @@
-"""MindSpore's tensors, as a kind. They are read where they lie, strides and all."""
+"""The `Kind` for MindSpore's tensors. They are read without a copy, whatever their strides."""
 
 import json
 from collections.abc import Sequence

@@ -4,8 +4,8 @@ A node is an `ops.Custom` of the "aot" kind, whose kernel is ext/mindspore.c. Th
 would copy every tensor, and takes neither bfloat16 nor empty ones.
 
 MindSpore compiles `Custom.construct` and the functions that it calls, down to those marked
-`constexpr`, which it runs while it compiles. Only plain constants cross that line, so a call is
-passed as JSON.
+`constexpr`, which it runs while it compiles. Only plain constants can be passed to those, so a call
+is passed as JSON.
 """
 
 import contextlib
@@ -38,7 +38,8 @@ _constexpr: Callable[[Callable[..., Any]], Any] = ops.constexpr(reuse_result=Fal
 def prime_scalars() -> None:
     """Under NumPy 2, MindSpore 2.10 fails the first time that it reads a Python number.
 
-    This is not done on import, after which a program may still choose its device.
+    This function provokes that failure and ignores it. It is not called on import, because a
+    program may still want to choose its device after that.
     """
     with contextlib.suppress(SystemError):
         Tensor(np.zeros(1)).reshape((1,))
@@ -48,7 +49,7 @@ class Custom(nn.Cell):  # type: ignore[misc]
     """An operator or an expression as a layer, in PyNative or graph mode, with its gradient.
 
     `op` is an operator's name or function, or what `opkiln.register` or `opkiln.compile` returned.
-    The keywords are those of `opkiln.run`. Call it with tensors and Python scalars, by place.
+    The keywords are those of `opkiln.run`. Call it with tensors and Python scalars, by position.
     """
 
     def __init__(
@@ -95,7 +96,11 @@ def run_node(call: str, inputs: tuple[Any, ...]) -> Any:
 
 
 def _launch(call: str, inputs: tuple[Any, ...], room: int) -> Any:
-    """A selection gives its room and its length. If `room` is not -1, the rest of that is zeros."""
+    """Runs a call as a node.
+
+    A compress returns its whole output, and the length of the part that it wrote. If `room` is not
+    -1, the output has that length, and the part that was not written is zeros.
+    """
     signature, tensors = [], []
     for value in inputs:
         if isinstance(value, Tensor):

@@ -1,6 +1,6 @@
 """The gradient of a call, as more expressions.
 
-Every element of a result is an element of an input, so its gradient goes back the way it came.
+Every element of a result is an element of an input, so its gradient flows back to that element.
 """
 
 from collections.abc import Sequence
@@ -14,11 +14,12 @@ from opkiln.mindspore._promotion import Slot, formula_of_slots, infer
 class Gradients(NamedTuple):
     """Expressions of the call's tensors `t0`, `t1` and so on, and the result's gradient `g`."""
 
-    spread: str | None  # of a selection: a new `g`, from `g` and zeros `z` of the whole shape
-    chosen: list[str | None]  # for each tensor, what must be summed down to its shape
-    source: (
-        tuple[int, str] | None
-    )  # of a scatter: its source, and the selection that it starts with
+    # For `masked_select`: a new `g`, which is `g` scattered into zeros `z` of the whole shape.
+    spread: str | None
+    # For each tensor: its gradient, which must still be summed down to the tensor's shape.
+    chosen: list[str | None]
+    # For `masked_scatter`: the number of its source, and the gradient of the elements it used.
+    source: tuple[int, str] | None
 
 
 def gradients_of(spec: Spec, inputs: Sequence[Any]) -> Gradients:
@@ -58,7 +59,7 @@ def _flow(term: Term, name: str) -> str | None:
 
 
 def selected_from(spec: Spec, inputs: Sequence[Any]) -> tuple[int, ...]:
-    """The shape that a selection's operands broadcast to."""
+    """The shape that the operands of `masked_select` or `nonzero` broadcast to."""
     formula = formula_of_slots(spec, inputs)
     args = formula.outermost.args
     text = f"logical_and({args['x']},{args.get('mask', 'true')})"

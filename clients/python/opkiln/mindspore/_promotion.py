@@ -1,6 +1,6 @@
-"""MindSpore promotes as PyTorch does, but for two things that are made up for here.
+"""MindSpore promotes as PyTorch does, with two exceptions that this module adds.
 
-A Python float is a float32, whatever it meets. And a tensor of rank 0 counts as any other does.
+A Python float is always a float32. And the dtype of a tensor of rank 0 counts as any other's does.
 """
 
 from collections.abc import Sequence

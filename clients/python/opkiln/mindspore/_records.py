@@ -1,4 +1,4 @@
-"""MindSpore's operator records, into the registry."""
+"""Puts MindSpore's operator records into the registry."""
 
 import ast
 import importlib
@@ -41,7 +41,10 @@ def _identity(record: registry.Json) -> tuple[object, ...]:
 
 
 def _built_in(path: Path) -> Iterator[registry.Json]:
-    """Only the builders' chains are run, since a TBE operator's module imports Ascend's toolkit."""
+    """The records that one of MindSpore's source files builds.
+
+    Only the chains of builder calls are run, since importing the file could need Ascend's toolkit.
+    """
     names: dict[str, object] = {}
     for statement in ast.parse(path.read_bytes()).body:
         match statement:

@@ -21,7 +21,7 @@ _PROXY_MODE = torch._C._TorchDispatchModeKey.PROXY
 
 
 def view(tensor: Tensor) -> core.View:
-    """Of a plain tensor on the CPU. By its data pointer: DLPack refuses one that requires grad."""
+    """A view of a plain CPU tensor. It avoids DLPack, which refuses a tensor that requires grad."""
     name = _DTYPE_NAMES.get(tensor.dtype) or str(tensor.dtype)
     return core.View(tensor, tensor.data_ptr(), name, tensor.shape, tensor.stride(), True)
 
@@ -36,7 +36,10 @@ def select(
     result: core.View,
     room: int | None = None,
 ) -> Tensor:
-    """Runs a selection. Counting first would cost a pass, so the last one's length is the guess."""
+    """Runs `masked_select` or `nonzero` into a new tensor.
+
+    Counting first would cost a pass, so by default `room` is guessed from the last result's length.
+    """
     room, dtype = operation.room if room is None else room, getattr(torch, result.dtype)
     while True:
         out = torch.empty((room, *result.shape[1:]), dtype=dtype, device="cpu")
@@ -49,7 +52,7 @@ def select(
     if room - count > room // 8:
         return out[:count].clone()
     out[count:].zero_()  # `torch.save` writes the whole storage
-    # Not a slice, which autograd would refuse as a view.
+    # A slice would be a view, which autograd would refuse.
     return out.set_(out.untyped_storage(), 0, (count, *result.shape[1:]))
 
 
@@ -79,7 +82,7 @@ class TorchKind(Kind):
         has_floats = any(isinstance(v, Tensor) and v.is_floating_point() for v in adopted)
         if default == torch.float32 or has_floats:
             return adopted
-        # Beside integers, a float takes the default dtype. The library knows only the usual one.
+        # Beside integers, a float takes the default dtype. The library assumes float32.
         return [torch.tensor(v, device="cpu") if isinstance(v, float) else v for v in adopted]
 
     def wrap(self, result: NDArray[Any] | np.generic, like: Any) -> Tensor:
@@ -107,7 +110,7 @@ class TorchKind(Kind):
         is_selection = operation.infer(operands, target).shape[:1] == (-1,)
         count = operation.fill(operands, target, n_threads())
         if is_selection and count > len(out):
-            return super().compute_into(spec, operands, target, out)  # which says by how much
+            return super().compute_into(spec, operands, target, out)  # this raises the error
         if isinstance(written := getattr(out, "memory", out), Tensor):
             torch.autograd.graph.increment_version(written)
         return out[:count] if is_selection else out

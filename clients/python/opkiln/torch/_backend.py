@@ -28,7 +28,7 @@ def _extract(graph: Graph, chain: Chain) -> GraphModule:
 
 
 def _axes_inner_first(result: Tensor) -> list[int]:
-    """The rest of the graph was traced for these strides, and may take views that rely on them."""
+    """The axis order that the result had in tracing. Later views in the graph may rely on it."""
     strides = [s if isinstance(s, int) else s.node.hint or 0 for s in result.stride()]
     is_unit = [isinstance(extent, int) and extent == 1 for extent in result.shape]
     return sorted(range(len(strides)), key=lambda axis: (strides[axis], not is_unit[axis], -axis))
@@ -85,7 +85,7 @@ def backend(
     Each chain of mask operators becomes one kernel. The only option is `min_elements`, which is
     as in `enable`.
     """
-    # Here, since importing the compiler takes a second that a direct call need not pay.
+    # This import takes a second, which programs that never compile should not have to pay.
     from torch._dynamo.backends.common import aot_autograd
 
     rest = dict(options or {})

@@ -68,8 +68,8 @@ def _is_fusible(node: Node) -> bool:
     values = [example(arg) for arg in node.args]
     if len(values) != _FORMS[node.target].count("{}") or not all(map(_is_operand, values)):
         return False
-    # PyTorch fills by the value's item, which it checks for overflow, and has its own ways to
-    # search among mixed dtypes.
+    # Mixed dtypes are left to PyTorch. Its fill reads the value as a number and checks that for
+    # overflow, and its isin has its own ways to compare them.
     if node.target in (aten.masked_fill.Tensor, aten.isin.Tensor_Tensor):
         return bool(values[0].dtype == values[-1].dtype)
     return True
@@ -77,7 +77,7 @@ def _is_fusible(node: Node) -> bool:
 
 @dataclass
 class Chain:
-    """Nodes that run as one kernel. Others use only the first, which is the last to run."""
+    """Nodes that run as one kernel. Only the first, which runs last, is used outside the chain."""
 
     nodes: list[Node]
     inputs: list[Node] = field(init=False, default_factory=list)
@@ -97,7 +97,7 @@ class Chain:
         return f"x{self.inputs.index(arg)}"
 
     def is_runnable(self) -> bool:
-        """The planner knows the limits and the dtypes, so it is asked. That needs no daemon."""
+        """Asks the library's planner, which knows the limits and dtypes. That needs no daemon."""
         stand_ins = tuple(_stand_in(example(node)) for node in self.inputs)
         try:
             result = self.spec.operation("torch").infer(stand_ins)
@@ -124,7 +124,7 @@ def _grow(chain: Chain) -> Chain:
 
 
 def find_chains(graph: torch.fx.Graph) -> Iterator[Chain]:
-    """From the end of the graph. The caller may replace each chain before taking the next."""
+    """Yields chains from the end of the graph. The caller may replace each before the next."""
     taken: set[Node] = set()
     for node in list(reversed(graph.nodes)):
         if node not in taken and _is_fusible(node) and (chain := Chain([node])).is_runnable():

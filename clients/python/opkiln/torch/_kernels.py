@@ -42,7 +42,10 @@ def _fill(operation: core.Operation, inputs: tuple[Any, ...], out: Tensor) -> Te
 def _fill_given(
     operation: core.Operation, inputs: tuple[Any, ...], out: Tensor, may_be: Tensor | None = None
 ) -> Tensor | None:
-    """Of other overlaps, PyTorch refuses some and runs the rest in an order of its own."""
+    """Runs into `out`, unless it shares storage with an input other than `may_be`.
+
+    Such calls are left to PyTorch, which refuses some and runs the rest in an order of its own.
+    """
     memory = out.untyped_storage().data_ptr()
     for each in inputs:
         if (
@@ -55,7 +58,11 @@ def _fill_given(
 
 
 def _fill_new(operation: core.Operation, inputs: tuple[Any, ...], dtype: Any) -> Tensor | None:
-    """The last two inputs promote. PyTorch converts by a copy, whose strides it then follows."""
+    """Runs into a new tensor with the strides that PyTorch would give it.
+
+    The last two inputs are promoted. PyTorch converts one by copying it, and then follows the
+    copy's strides. Those differ if the input has gaps, so such a call is left to PyTorch.
+    """
     layouts = [(v.shape, v.stride()) if isinstance(v, Tensor) else ((), ()) for v in inputs]
     common = torch.result_type(*inputs[-2:])
     for value, layout in zip(inputs[-2:], layouts[-2:], strict=True):
@@ -128,7 +135,7 @@ def _masked_select(x: Tensor, mask: Tensor) -> Tensor | None:
     if mask.dtype != torch.bool:
         return None
     operation, operands = _operation("MaskedSelect"), (view(x), view(mask))
-    # With no room, it counts first. The storage is then exact, as serializers expect.
+    # With no room, the run counts first. The storage then fits exactly, as serializers expect.
     return select(operation, operands, operation.infer(operands), room=0)
 
 

@@ -1,4 +1,4 @@
-"""Trying one of our kernels where PyTorch's own stands by."""
+"""Tries one of our kernels, for a caller that can fall back on PyTorch's own."""
 
 import logging
 import time
@@ -32,7 +32,7 @@ def kernel_runs() -> Counter[str]:
 
 
 def is_plain(value: object) -> bool:
-    """Whether it is an operand that we take. A subclass may have ideas of its own."""
+    """Whether our kernels take this operand. A subclass may override operators, so they do not."""
     if isinstance(value, Tensor):
         return (
             type(value) in (Tensor, torch.nn.Parameter)

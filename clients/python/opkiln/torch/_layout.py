@@ -1,6 +1,7 @@
 """The shape and strides that PyTorch gives the result of an elementwise operator.
 
-Programs can tell: `view` fails on some strides, and later operators follow their inputs'.
+The strides must match, because programs depend on them: `view` fails on some strides, and later
+operators follow the strides of their inputs.
 """
 
 import functools
@@ -25,7 +26,7 @@ def _lies_in_order(layout: Layout, inner_first: Sequence[int]) -> bool:
 
 
 def is_dense(layout: Layout) -> bool:
-    """Whether its elements fill their memory, each once."""
+    """Whether a tensor's elements fill their memory, each once."""
     return _lies_in_order(layout, sorted(range(len(layout[0])), key=layout[1].__getitem__))
 
 
@@ -37,7 +38,7 @@ def _broadcast_strides(layout: Layout, shape: Extents) -> Extents:
 
 
 def _belongs_outside(a: int, b: int, shape: Extents, operands: list[Extents]) -> bool | None:
-    """Whether axis `a` does, of axis `b`. The first operand that has a view decides."""
+    """Whether axis `a` belongs outside axis `b`. The first operand that orders them decides."""
     for strides in operands:
         if strides[a] and strides[b] and (strides[a] != strides[b] or shape[a] > shape[b]):
             return strides[a] >= strides[b]
@@ -45,7 +46,7 @@ def _belongs_outside(a: int, b: int, shape: Extents, operands: list[Extents]) ->
 
 
 def _sort_axes(shape: Extents, operands: list[Extents]) -> list[int]:
-    """An insertion sort that passes over undecided pairs, so no other sort gives its answers."""
+    """This must be an insertion sort that skips undecided pairs, to give PyTorch's order."""
     order = list(reversed(range(len(shape))))
     for start in range(1, len(shape)):
         moving = start

@@ -30,7 +30,10 @@ def has_numbers(name: str, args: tuple[Any, ...]) -> bool:
 
 
 def as_tensors(name: str, args: tuple[Any, ...]) -> list[Any]:
-    """The last two arguments promote, but for those of the masked operators."""
+    """The arguments, with each number that stands for a tensor made into one.
+
+    The last two arguments are promoted together, except in the masked operators.
+    """
     tensors = list(args)
     for place in _tensor_places(name):
         if not isinstance(number := args[place], Tensor):

@@ -1,6 +1,7 @@
 """Putting our kernels in PyTorch's dispatcher, and taking them out.
 
-They stand under the CPU key, below autograd and the version counters, which so stay PyTorch's.
+They are registered under the CPU key. Autograd and the version counters act above that key, so
+they stay PyTorch's.
 """
 
 import contextlib
@@ -73,7 +74,7 @@ def enable(*, min_elements: int = MIN_ELEMENTS) -> None:
 
 
 def disable() -> None:
-    """Gives every operator back to PyTorch, and with it the cost of a small call."""
+    """Gives every operator back to PyTorch, which also removes our overhead on small calls."""
     global _library
     with _lock:
         if _library is not None:
