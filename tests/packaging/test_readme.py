@@ -50,7 +50,7 @@ def test_the_c_program(checkout, home):
     # A program must link the runtime of any sanitizer that the library was built with.
     needed = output("ldd", BUILD / "lib/libopkiln.so").split()
     runtimes = " ".join(word for word in needed if word.startswith("/") and "san.so" in word)
-    strict_cc = f'cc() {{ command cc -Wall -Wextra -Werror {runtimes} "$@"; }}\n'
+    strict_cc = f'cc() {{ command cc -Wall -Wextra -Werror -Wl,--no-as-needed {runtimes} "$@"; }}\n'
     (checkout / "example.c").write_text(readme.C_PROGRAM)
     printed = paste(strict_cc + readme.BUILD_AND_RUN_C, checkout, home)
     assert printed.splitlines() == readme.promised(readme.BUILD_AND_RUN_C) == ["mask: 0101"]
