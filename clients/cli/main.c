@@ -208,6 +208,7 @@ static void print_overview(void)
          "  OPKILN_CPU             the LLVM CPU to compile for, such as x86-64-v3\n"
          "  OPKILN_CACHE_SIZE      the most for a new daemon's kernel cache, such as 1G\n"
          "  OPKILN_TRUST_SYSTEM=1  run a system daemon's kernels in this process\n"
+         "  OPKILN_KERNEL_NAMES=1  give kernels names in perf and gdb\n"
          "  OPKILN_AUTOSTART=0     do not start a daemon when there is none\n\n"
          "The exit status is 0 when done, 1 when refused or failed, and 2 for wrong usage.\n"
          "'opkiln COMMAND --help' describes a command; --version prints the version.");

@@ -168,7 +168,7 @@ static bool check_pattern(const struct record *record, struct formats_used *used
         return fail(err, ERR_ARGUMENT, "formatAgnostic takes exactly one input, not %d",
                     record->n_inputs);
     int common = FORMAT_ND;
-    for (int i = used->n - 1; i >= 0; i--)
+    for (int i = 0; i < used->n && common == FORMAT_ND; i++)
         if (used->of[i] != ANY_FORMAT && !format_is_plain(used->of[i]))
             common = used->of[i];
     struct pattern_call call = { .n_inputs = record->n_inputs, .shapes = used->shapes };

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from opkiln._formula import Call, Formula
 from opkiln._spec import Spec
+from opkiln.dask._chunked import Chunked, Layer, chunks_of, grid_of, indices
 from opkiln.dask._grid import common_grid, fit, in_row_major_order, is_known
-from opkiln.dask._job import Job, Layer, chunks_of, grid_of, indices
 from opkiln.dask._kernel import Kernel
 from opkiln.errors import InvalidShape
 
@@ -44,16 +44,18 @@ def count_first() -> Iterator[None]:
 def scatter(formula: Formula, like: Spec, dtype: str) -> Any:
     args = formula.outermost.args
     grid = in_row_major_order(grid_of(formula))
-    job = Job(formula, like, dtype, grid, str(args["source"]))
-    counter = Job(Formula(Call("count", {"x": args["mask"]}), formula.values), like, "int64", grid)
+    chunked = Chunked(formula, like, dtype, grid, str(args["source"]))
+    counter = Chunked(
+        Formula(Call("count", {"x": args["mask"]}), formula.values), like, "int64", grid
+    )
     source = formula.value_of(args["source"])
     source = source if isinstance(source, da.Array) else np.asarray(source)
     source = fit(source, in_row_major_order(common_grid([source])))
-    inputs = [*job.inputs, *counter.inputs, source]
+    inputs = [*chunked.inputs, *counter.inputs, source]
 
-    found = _count_now(job, counter, source, inputs) if _counts_first.get() else None
-    layer = Layer("masked_scatter", job.kernel, grid, found, *inputs)
-    counts, sizes = _count(layer, job, counter, source)
+    found = _count_now(chunked, counter, source, inputs) if _counts_first.get() else None
+    layer = Layer("masked_scatter", chunked.kernel, grid, found, *inputs)
+    counts, sizes = _count(layer, chunked, counter, source)
     offsets = layer.running_totals("offset", found[0] if found else counts)
     starts = layer.running_totals("start", found[1] if found else sizes)
     parcels = [
@@ -65,16 +67,20 @@ def scatter(formula: Formula, like: Spec, dtype: str) -> Any:
     for place, (index, share) in enumerate(zip(indices(grid), shares, strict=True)):
         # This is a separate task, so that it can run where the source is and send only this part.
         part = layer.add("part", _take, offsets[place], offsets[place + 1], dtype, *share)
-        layer.add_chunk(index, _scatter, job.kernel, counts[place], part, *job.chunks_at(index))
+        layer.add_chunk(
+            index, _scatter, chunked.kernel, counts[place], part, *chunked.chunks_at(index)
+        )
     return layer.to_array(grid, dtype, inputs)
 
 
-def _count(layer: Layer, job: Job, counter: Job, source: Any) -> tuple[list[Any], list[Any]]:
+def _count(
+    layer: Layer, chunked: Chunked, counter: Chunked, source: Any
+) -> tuple[list[Any], list[Any]]:
     """How many elements are true in each chunk of the mask, and how many each source chunk has."""
     count_over = counter.kernel.count_over
     counts = [
-        layer.add("count", count_over, layer.shape_at(job, index), *counter.chunks_at(index))
-        for index in indices(job.grid)
+        layer.add("count", count_over, layer.shape_at(chunked, index), *counter.chunks_at(index))
+        for index in indices(chunked.grid)
     ]
     sizes = [
         math.prod(shape) if is_known(shape) else layer.add("size", np.size, chunk)
@@ -84,10 +90,10 @@ def _count(layer: Layer, job: Job, counter: Job, source: Any) -> tuple[list[Any]
 
 
 def _count_now(
-    job: Job, counter: Job, source: Any, inputs: Sequence[Any]
+    chunked: Chunked, counter: Chunked, source: Any, inputs: Sequence[Any]
 ) -> tuple[list[int], list[int]]:
-    layer = Layer("counts", job.kernel, job.grid, *inputs)
-    counts, sizes = _count(layer, job, counter, source)
+    layer = Layer("counts", chunked.kernel, chunked.grid, *inputs)
+    counts, sizes = _count(layer, chunked, counter, source)
     layer.add_chunk((0,), np.array, List(*counts, *sizes))
     found = layer.to_array(((len(counts) + len(sizes),),), np.int64, inputs).compute().tolist()
     counts, sizes = found[: len(counts)], found[len(counts) :]

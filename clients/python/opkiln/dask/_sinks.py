@@ -11,8 +11,8 @@ from dask.task_spec import List
 
 from opkiln._formula import Call, Formula
 from opkiln._spec import Spec
+from opkiln.dask._chunked import Chunked, Layer, chunks_of, grid_of, indices
 from opkiln.dask._grid import fit, in_row_major_order, in_whole_words, is_known, refuse_unknown
-from opkiln.dask._job import Job, Layer, chunks_of, grid_of, indices
 from opkiln.dask._scatter import scatter
 from opkiln.errors import InvalidArgument
 
@@ -25,60 +25,62 @@ def build(formula: Formula, like: Spec, dtype: str) -> Any:
 
 
 def _store(formula: Formula, like: Spec, dtype: str) -> Any:
-    job = Job(formula, like, dtype, grid_of(formula))
+    chunked = Chunked(formula, like, dtype, grid_of(formula))
     label = formula.outermost.op
-    return job.map(label if label.isidentifier() else "map", job.kernel, job.grid)
+    return chunked.map(label if label.isidentifier() else "map", chunked.kernel, chunked.grid)
 
 
 def _reduce(formula: Formula, like: Spec, dtype: str) -> Any:
     op = formula.outermost.op
-    job = Job(formula, like, "int64" if op == "count" else "bool", grid_of(formula))
-    function = functools.partial(job.kernel.reduce, len(job.grid))
-    partial = job.map(op, function, tuple((1,) * len(cuts) for cuts in job.grid))
+    chunked = Chunked(formula, like, "int64" if op == "count" else "bool", grid_of(formula))
+    function = functools.partial(chunked.kernel.reduce, len(chunked.grid))
+    partial = chunked.map(op, function, tuple((1,) * len(cuts) for cuts in chunked.grid))
     return {"count": da.sum, "any": da.any, "all": da.all}[op](partial).astype(dtype)
 
 
 def _select(formula: Formula, like: Spec, dtype: str) -> Any:
-    job = Job(formula, like, dtype, in_row_major_order(grid_of(formula)))
-    layer = Layer("masked_select", job.kernel, job.grid, *job.inputs)
-    for place, index in enumerate(indices(job.grid)):
-        layer.add_chunk((place,), job.kernel, *job.chunks_at(index))
-    return layer.to_array(((math.nan,) * math.prod(map(len, job.grid)),), dtype, job.inputs)
+    chunked = Chunked(formula, like, dtype, in_row_major_order(grid_of(formula)))
+    layer = Layer("masked_select", chunked.kernel, chunked.grid, *chunked.inputs)
+    for place, index in enumerate(indices(chunked.grid)):
+        layer.add_chunk((place,), chunked.kernel, *chunked.chunks_at(index))
+    return layer.to_array(((math.nan,) * math.prod(map(len, chunked.grid)),), dtype, chunked.inputs)
 
 
 def _nonzero(formula: Formula, like: Spec, dtype: str) -> Any:
-    job = Job(formula, like, dtype, in_row_major_order(grid_of(formula)))
-    layer = Layer("nonzero", job.kernel, job.grid, *job.inputs)
-    rank = len(job.grid)
+    chunked = Chunked(formula, like, dtype, in_row_major_order(grid_of(formula)))
+    layer = Layer("nonzero", chunked.kernel, chunked.grid, *chunked.inputs)
+    rank = len(chunked.grid)
 
     def measure(axis: int, i: int) -> Any:
-        shape = layer.shape_at(job, tuple(i * (other == axis) for other in range(rank)))
+        shape = layer.shape_at(chunked, tuple(i * (other == axis) for other in range(rank)))
         return layer.add("extent", operator.getitem, shape, axis)
 
     edges = [
         layer.running_totals(
             "edge", (measure(axis, i) if math.isnan(n) else n for i, n in enumerate(cuts[:-1]))
         )
-        for axis, cuts in enumerate(job.grid)
+        for axis, cuts in enumerate(chunked.grid)
     ]
-    for place, index in enumerate(indices(job.grid)):
+    for place, index in enumerate(indices(chunked.grid)):
         origin = List(*(edges[axis][i] for axis, i in enumerate(index)))
-        layer.add_chunk((place, 0), job.kernel.locate, origin, *job.chunks_at(index))
-    chunks = ((math.nan,) * math.prod(map(len, job.grid)), (rank,))
-    return layer.to_array(chunks, dtype, job.inputs)
+        layer.add_chunk((place, 0), chunked.kernel.locate, origin, *chunked.chunks_at(index))
+    chunks = ((math.nan,) * math.prod(map(len, chunked.grid)), (rank,))
+    return layer.to_array(chunks, dtype, chunked.inputs)
 
 
 def _pack(formula: Formula, like: Spec, dtype: str) -> Any:
     grid = grid_of(formula)
     if not grid:
-        job = Job(formula, like, dtype, grid)
-        layer = Layer("packbits", job.kernel, *job.inputs)
-        layer.add_chunk((0,), job.kernel, *job.chunks_at(()))
-        return layer.to_array(((1,),), dtype, job.inputs)
+        chunked = Chunked(formula, like, dtype, grid)
+        layer = Layer("packbits", chunked.kernel, *chunked.inputs)
+        layer.add_chunk((0,), chunked.kernel, *chunked.chunks_at(()))
+        return layer.to_array(((1,),), dtype, chunked.inputs)
     n_bits = 8 * np.dtype(dtype).itemsize
     row = in_whole_words(grid[-1], n_bits)
-    job = Job(formula, like, dtype, (*grid[:-1], row))
-    return job.map("packbits", job.kernel, (*grid[:-1], tuple(-(-n // n_bits) for n in row)))
+    chunked = Chunked(formula, like, dtype, (*grid[:-1], row))
+    return chunked.map(
+        "packbits", chunked.kernel, (*grid[:-1], tuple(-(-n // n_bits) for n in row))
+    )
 
 
 def _compare_scalar(formula: Formula, like: Spec, dtype: str) -> Any:

@@ -10,8 +10,8 @@ from dask.base import tokenize
 from opkiln._formula import Call, Formula, Term, add_value, leaves, rewrite
 from opkiln._native import core
 from opkiln._spec import Spec
+from opkiln.dask._chunked import grid_of
 from opkiln.dask._grid import is_known, refuse_unknown
-from opkiln.dask._job import grid_of
 from opkiln.dask._kernel import Kernel
 
 

@@ -26,7 +26,7 @@ from opkiln import _functions
 from opkiln._callables import Expression, Operator
 from opkiln._native import core
 from opkiln._spec import Rules, Spec, to_attrs
-from opkiln.mindspore._gradients import gradients_of, selected_from
+from opkiln.mindspore._gradients import compressed_from, gradients_of
 from opkiln.mindspore._promotion import Slot, adopt, infer, to_lift
 
 _KERNEL = f"{core.__file__}:opkiln_mindspore_run"
@@ -148,7 +148,7 @@ def _plan(call: str, signature: tuple[tuple[Any, Any], ...], room: int) -> tuple
         raise TypeError(f"the tensors of a network are plain, and this result is {result.format}")
     shapes, dtypes = [result.shape], [result.dtype]
     if result.shape and result.shape[0] < 0:
-        length = math.prod(selected_from(spec, inputs)) if room < 0 else room
+        length = math.prod(compressed_from(spec, inputs)) if room < 0 else room
         shapes, dtypes = [(length, *result.shape[1:]), ()], [result.dtype, "int64"]
 
     words = [f"r{spec.rules or 'torch'}", f"{'o' if spec.names is None else 'e'}{spec.text}"]
@@ -253,7 +253,7 @@ def _plan_backward(origin: str) -> tuple[Any, ...]:
     spread, chosen, source = gradients_of(spec, inputs)
     return (
         to_call(spread, "z"),
-        selected_from(spec, inputs) if spread else (),
+        compressed_from(spec, inputs) if spread else (),
         tuple(to_call(text) * ("float" in s.dtype) for text, s in zip(chosen, slots, strict=True)),
         source[0] if source else -1,
         to_call(source[1]) if source else "",

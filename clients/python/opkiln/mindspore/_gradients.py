@@ -58,7 +58,7 @@ def _flow(term: Term, name: str) -> str | None:
     return f"where({mask},{sides[0] or 0},{sides[1] or 0})" if any(sides) else None
 
 
-def selected_from(spec: Spec, inputs: Sequence[Any]) -> tuple[int, ...]:
+def compressed_from(spec: Spec, inputs: Sequence[Any]) -> tuple[int, ...]:
     """The shape that the operands of `masked_select` or `nonzero` broadcast to."""
     formula = formula_of_slots(spec, inputs)
     args = formula.outermost.args

@@ -30,7 +30,7 @@ def n_threads() -> int:
     return min(int(torch.get_num_threads()), MAX_THREADS)
 
 
-def select(
+def compress(
     operation: core.Operation,
     operands: tuple[object, ...],
     result: core.View,
@@ -95,7 +95,7 @@ class TorchKind(Kind):
         result = operation.infer(operands)
         shape, dtype = result.shape, getattr(torch, result.dtype)
         if shape and shape[0] < 0:
-            return select(operation, operands, result)
+            return compress(operation, operands, result)
         if result.strides:
             out = torch.empty_strided(shape, result.strides, dtype=dtype, device="cpu")
         else:
@@ -107,13 +107,13 @@ class TorchKind(Kind):
         self, spec: Spec, operands: tuple[object, ...], target: Plain, out: Any
     ) -> Any:
         operation = spec.operation(self.rules)
-        is_selection = operation.infer(operands, target).shape[:1] == (-1,)
+        is_compressed = operation.infer(operands, target).shape[:1] == (-1,)
         count = operation.fill(operands, target, n_threads())
-        if is_selection and count > len(out):
+        if is_compressed and count > len(out):
             return super().compute_into(spec, operands, target, out)  # this raises the error
         if isinstance(written := getattr(out, "memory", out), Tensor):
             torch.autograd.graph.increment_version(written)
-        return out[:count] if is_selection else out
+        return out[:count] if is_compressed else out
 
     def check(self, spec: Spec, inputs: Sequence[Any], out: Any) -> None:
         if torch.jit.is_tracing() or torch._C._get_dispatch_mode(_PROXY_MODE) is not None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.fx import Graph, GraphModule, Node
 
-from opkiln.torch._arrays import n_threads, select, view
+from opkiln.torch._arrays import compress, n_threads, view
 from opkiln.torch._fuse import Chain, example, find_chains
 from opkiln.torch._launch import MIN_ELEMENTS, attempt, is_plain
 from opkiln.torch._layout import strides_in_order
@@ -43,7 +43,7 @@ def _to_function(graph: Graph, chain: Chain, min_elements: int) -> Callable[...,
         result = operation.infer(operands)
         shape, dtype = result.shape, getattr(torch, result.dtype)
         if shape[:1] == (-1,):
-            return select(operation, operands, result)
+            return compress(operation, operands, result)
         if 0 in shape:
             return None
         out = torch.empty_strided(shape, strides_in_order(shape, order), dtype=dtype, device="cpu")

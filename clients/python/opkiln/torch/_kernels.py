@@ -9,7 +9,7 @@ from torch import Tensor
 
 from opkiln._native import core
 from opkiln._spec import Spec
-from opkiln.torch._arrays import n_threads, select, view
+from opkiln.torch._arrays import compress, n_threads, view
 from opkiln.torch._launch import is_plain
 from opkiln.torch._layout import is_dense, result_layout
 
@@ -136,7 +136,7 @@ def _masked_select(x: Tensor, mask: Tensor) -> Tensor | None:
         return None
     operation, operands = _operation("MaskedSelect"), (view(x), view(mask))
     # With no room, the run counts first. The storage then fits exactly, as serializers expect.
-    return select(operation, operands, operation.infer(operands), room=0)
+    return compress(operation, operands, operation.infer(operands), room=0)
 
 
 # `masked_fill` and `masked_scatter` are a clone and then the in-place form, so they are covered,

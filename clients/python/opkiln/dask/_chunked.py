@@ -35,7 +35,7 @@ def indices(grid: Grid) -> Iterator[Index]:
     return itertools.product(*(range(len(cuts)) for cuts in grid))
 
 
-class Job:
+class Chunked:
     """A formula's kernel, and the Dask arrays that it reads.
 
     The kernel takes a chunk of each of `arrays`, then all of each of `wholes`, and then the inputs
@@ -129,11 +129,11 @@ class Layer:
             )
         return totals
 
-    def shape_at(self, job: Job, index: Index) -> Any:
-        shape = tuple(cuts[i] for cuts, i in zip(job.grid, index, strict=True))
+    def shape_at(self, chunked: Chunked, index: Index) -> Any:
+        shape = tuple(cuts[i] for cuts, i in zip(chunked.grid, index, strict=True))
         if is_known(shape):
             return shape
-        return self.add("shape", job.kernel.shape, *job.chunks_at(index))
+        return self.add("shape", chunked.kernel.shape, *chunked.chunks_at(index))
 
     def to_array(self, chunks: Grid, dtype: Any, inputs: Sequence[Any]) -> Any:
         graph = HighLevelGraph.from_collections(self.name, self.tasks, dependencies=inputs)
