@@ -3,7 +3,8 @@
 
 #include <stdint.h>
 
-/* Raise this with any change to the structs here or in key.h, or to what their fields mean. */
+/* Raise this with any change to the structs here or in key.h, or to what their fields can mean,
+ * such as a new node or sink. */
 enum { LAUNCH_ABI = 3 };
 
 /* The daemon also serves clients of this ABI, which release 0.1.0 has. They send another form of

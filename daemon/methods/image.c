@@ -57,7 +57,7 @@ bool method_get_image(struct call *call, struct error *err)
     AUTO_TEXT struct text bytes = { 0 };
     struct kernel_key key;
     if (!base64_decode(&bytes, encoded, err) ||
-        !(abi == LAUNCH_ABI ? key_decode : key_decode_abi_2)(&key, bytes.data, bytes.size, err))
+        !(abi == 2 ? key_decode_abi_2 : key_decode)(&key, bytes.data, bytes.size, err))
         return false;
     key.target = call->connection->target;
 

@@ -12,7 +12,8 @@ void builder_init(struct builder *b, const struct request *request, struct plan 
 
     plan->dtype_row = -1;
     plan->is_static = request->static_shape;
-    plan->has_repeats = false;
+    plan->has_repeats = plan->outputs[0].writes_coordinates = false;
+    plan->outputs[0].reduction = REDUCE_COUNT;
     plan->shape.rank = plan->n_nodes = plan->n_sets = 0;
     plan->axes.n_operands = plan->n_outputs = request->program->n_outputs;
 }

@@ -139,6 +139,7 @@ static bool lower_steps(struct builder *b, struct term *terms, struct scalar *sp
                 return step_fail(step->column, err);
             continue;
         }
+        terms[i].kind = TERM_ABSENT;
         b->spare = &spares[i];
         b->column = step->column;
         if (!lower_call(b, step, terms, &terms[i], err) ||
@@ -153,7 +154,6 @@ static bool take_output(struct builder *b, const struct term *term, struct term 
                         struct error *err)
 {
     *result = *term;
-    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): each step has a term */
     return result->kind == TERM_NODE || result->kind == TERM_SINK ||
            (check_argument(result, 'a', "the result", err) && builder_load(b, result, err) &&
             check_size(b, err));

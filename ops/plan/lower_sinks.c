@@ -30,7 +30,6 @@ bool lower_masked_select(struct builder *b, const struct primitive *primitive, s
     builder_note_dtypes(b, x->dtype, args[1].dtype, DTYPE_NONE, x->dtype);
     if (!builder_load(b, x, err) || !builder_load_mask(b, &args[1], &mask, err))
         return false;
-    b->plan->outputs[0].writes_coordinates = false;
     builder_end_in(b, SINK_COMPRESS, mask, builder_cast(b, x, x->dtype), x->dtype, result);
     return true;
 }
