@@ -130,7 +130,7 @@ bench: export KMP_BLOCKTIME := 1
 bench:
 	@scripts/deps --check build python peers
 	@$(MAKE) $(JOBS) --no-print-directory --silent bench-programs
-	OPKILN_BUILD=$(BUILD) PYTHONPATH=tests/support:$(BUILD)/python $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py $(BENCH)
+	OPKILN_BUILD=$(BUILD) PYTHONPATH=harness:$(BUILD)/python $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py $(BENCH)
 
 deps:
 	@scripts/deps build tools cross fuzz deb python lint peers

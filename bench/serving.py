@@ -15,7 +15,7 @@ import numpy as np
 from daemon import Daemon
 from libopkiln import SERVED
 from measure import best_us, print_table, verdict
-from wire import memfd
+from memfd import memfd
 
 Load = Callable[[Daemon, Event], None]
 

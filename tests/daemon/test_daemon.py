@@ -12,9 +12,10 @@ import pytest
 
 from daemon import wait_for
 from libopkiln import BUILD, SERVED, OpkilnError
+from memfd import memfd
 from records import Ops
 from service import X, compare, endless_count, frozen_worker, send_and_see_it_taken
-from wire import Wire, assert_refused, inline, memfd, small_run
+from wire import Wire, assert_refused, inline, small_run
 
 
 def test_a_second_client_and_a_restarted_daemon_compile_nothing(daemon):

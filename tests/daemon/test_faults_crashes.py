@@ -21,6 +21,7 @@ import pytest
 
 from daemon import wait_for
 from libopkiln import BUILD, SERVED, STATIC_SHAPE, Client, OpkilnError
+from memfd import SEAL_SHRINK, SEAL_WRITE, memfd
 from records import Ops
 from service import (
     X,
@@ -35,7 +36,7 @@ from service import (
     scaled,
     stopped,
 )
-from wire import SEAL_SHRINK, SEAL_WRITE, Wire, memfd
+from wire import Wire
 
 
 def daemons_of(home):

@@ -13,6 +13,7 @@ import pytest
 
 from daemon import wait_for
 from libopkiln import SERVED, STATIC_SHAPE, OpkilnError
+from memfd import memfd
 from service import (
     IS_FULL,
     SANITIZER,
@@ -24,7 +25,7 @@ from service import (
     resident_mb,
     scaled,
 )
-from wire import Wire, assert_refused, memfd
+from wire import Wire, assert_refused
 
 
 def settled_usage(daemon):

@@ -10,8 +10,9 @@ import pytest
 
 from daemon import wait_for
 from libopkiln import BUILD
+from memfd import memfd
 from service import SANITIZER, X, as_import, defined, open_fds, scaled
-from wire import Wire, from_inline, inline, memfd, small_run
+from wire import Wire, from_inline, inline, small_run
 
 pytestmark = pytest.mark.skipif(SANITIZER == "thread", reason="TSan must have malloc to itself")
 

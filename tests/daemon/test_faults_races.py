@@ -11,6 +11,7 @@ import pytest
 
 from daemon import wait_for
 from libopkiln import SERVED, STATIC_SHAPE, OpkilnError
+from memfd import memfd
 from service import (
     X,
     as_import,
@@ -22,7 +23,7 @@ from service import (
     meanwhile,
     scaled,
 )
-from wire import Wire, assert_refused, encode, inline, memfd
+from wire import Wire, assert_refused, encode, inline
 
 N_ROUNDS = scaled(10, 200)
 

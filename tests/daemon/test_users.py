@@ -11,6 +11,7 @@ import pytest
 
 from daemon import wait_for
 from libopkiln import BUILD, NO_AUTOSTART, TRUST_SYSTEM, OpkilnError
+from memfd import memfd
 from records import record
 from service import (
     ALICE,
@@ -30,7 +31,7 @@ from service import (
     stopped,
     wire_of,
 )
-from wire import assert_refused, encode, from_inline, inline, memfd, small_run
+from wire import assert_refused, encode, from_inline, inline, small_run
 
 pytestmark = needs_root
 

@@ -11,15 +11,13 @@ import pytest
 import varlink
 
 from daemon import wait_for
+from memfd import SEAL_SHRINK, SEAL_WRITE, memfd
 from wire import (
-    SEAL_SHRINK,
-    SEAL_WRITE,
     Wire,
     assert_refused,
     encode,
     from_inline,
     inline,
-    memfd,
     small_run,
 )
 

@@ -1,7 +1,8 @@
 """A registry that any release has written opens whole in this one.
 
 registries/VERSION.db.xz is such a file, and VERSION.json what that release read from it. They never
-change. To add the pair for a new release, run this file: PYTHONPATH=tests/support python FILE
+change. To add the pair for a new release, run this file with
+PYTHONPATH=harness:tests/support.
 """
 
 import json

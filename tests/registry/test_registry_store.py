@@ -14,8 +14,9 @@ import varlink
 
 from daemon import wait_for
 from libopkiln import SERVED, OpkilnError, check, lib
+from memfd import memfd
 from records import Ops, json_lines, operands, record
-from wire import Wire, assert_refused, encode, memfd
+from wire import Wire, assert_refused, encode
 
 X = np.arange(8, dtype="i1")
 BELOW = record("Below", "int8 int8 bool", inputs="x1 x2", kernel_name="less", dynamic_shape=True)

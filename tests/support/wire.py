@@ -1,17 +1,10 @@
 """The protocol by hand, for what no well-behaved client would send."""
 
 import base64
-import ctypes
-import fcntl
-import io
 import json
-import os
 import socket
 
 import numpy as np
-
-# Python built against an old glibc, as conda's is, has neither these nor os.memfd_create.
-MFD_ALLOW_SEALING, F_ADD_SEALS, SEAL_SHRINK, SEAL_WRITE = 2, 1033, 2, 8
 
 
 def inline(array):
@@ -21,13 +14,6 @@ def inline(array):
 
 def from_inline(tensor):
     return np.frombuffer(base64.b64decode(tensor["data"]), tensor["dtype"]).reshape(tensor["shape"])
-
-
-def memfd(contents: bytes, seals: int = SEAL_SHRINK) -> io.FileIO:
-    fd = ctypes.CDLL(None).memfd_create(b"test", MFD_ALLOW_SEALING)
-    os.write(fd, contents)
-    fcntl.fcntl(fd, F_ADD_SEALS, seals)
-    return os.fdopen(fd, "r+b", buffering=0)
 
 
 def encode(method, parameters=None, **envelope):

@@ -13,7 +13,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-BUILD = Path(os.environ.get("OPKILN_BUILD", Path(__file__).parents[2] / "build")).resolve()
+BUILD = Path(os.environ.get("OPKILN_BUILD", Path(__file__).parents[1] / "build")).resolve()
 
 # In the order of opkiln_dtype, which starts at 1.
 DTYPES: list[np.dtype[Any]] = [
