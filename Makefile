@@ -99,7 +99,7 @@ $(BUILD)/bin/opkiln: $(call objects,clients/cli) $(BUILD)/lib/libopkiln.so
 $(EXAMPLES) $(BENCHMARKS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/lib/libopkiln.so
 	$(LINK) $(LIBOPKILN) -lm
 
-$(BUILD)/bench/libstream.so: bench/grid/stream.c bench/timing.h | $(BUILD)/.checked
+$(BUILD)/bench/libbandwidth.so: bench/grid/bandwidth.c bench/timing.h | $(BUILD)/.checked
 	$(CC) $(ALL_CFLAGS) -march=native -shared -o $@ $<
 
 # Tests: those named test_unit_* link the modules themselves, and the rest use the library.
@@ -113,7 +113,7 @@ $(BUILD)/tests/test_%: $(call objects,tests/support) $(BUILD)/lib/libopkiln.so
 	$(LINK) $(LIBOPKILN) -lm
 
 test-programs: all $(TESTS)
-bench-programs: all $(BENCHMARKS) $(BUILD)/bench/libstream.so
+bench-programs: all $(BENCHMARKS) $(BUILD)/bench/libbandwidth.so
 
 test:
 	@scripts/deps build tools python

@@ -3,21 +3,21 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-Work = Callable[[], object]
+Call = Callable[[], object]
 
 
-def best_us(rivals: Mapping[str, Work], rounds: int = 15) -> dict[str, float]:
+def best_us(rivals: Mapping[str, Call], rounds: int = 15) -> dict[str, float]:
     """Each rival's best time. They take turns, so that a noisy moment falls on all alike."""
     best = dict.fromkeys(rivals, float("inf"))
     give_up = time.monotonic() + 10
     for _ in range(rounds):
         if time.monotonic() > give_up:
             break
-        for name, work in rivals.items():
+        for name, call in rivals.items():
             turn_ends, n_runs = time.perf_counter_ns() + 10_000_000, 0
             while n_runs < 2 or time.perf_counter_ns() < turn_ends:
                 start = time.perf_counter_ns()
-                work()
+                call()
                 best[name] = min(best[name], (time.perf_counter_ns() - start) / 1000)
                 n_runs += 1
     return best

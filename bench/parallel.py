@@ -1,4 +1,4 @@
-"""What threads cost when they must first be woken, and the memory that streams take on them."""
+"""What threads cost when they must first be woken, and the memory that sequences take on them."""
 
 import ctypes
 import re
@@ -53,14 +53,14 @@ def report() -> None:
 
     opkiln.set_num_threads(2)
     n = 1 << 24
-    x, stream, mask = rng.random(n, "f4"), rng.random(2 * n, "f4"), rng.random(n) < 0.5
+    x, sequence, mask = rng.random(n, "f4"), rng.random(2 * n, "f4"), rng.random(n) < 0.5
     by_value = opkiln.compile("masked_select(x, x < 0.5)")
     calls: dict[str, Callable[[], object]] = {
-        "scatter": lambda: opkiln.masked_scatter_(x, mask, stream),
-        "select": lambda: opkiln.masked_select(x, mask, out=stream),
-        "select by a computed mask": lambda: by_value(x, out=stream),
-        "scatter from a strided source": lambda: opkiln.masked_scatter_(x, mask, stream[::2]),
-        "select into a strided output": lambda: opkiln.masked_select(x, mask, out=stream[::2]),
+        "scatter": lambda: opkiln.masked_scatter_(x, mask, sequence),
+        "select": lambda: opkiln.masked_select(x, mask, out=sequence),
+        "select by a computed mask": lambda: by_value(x, out=sequence),
+        "scatter from a strided source": lambda: opkiln.masked_scatter_(x, mask, sequence[::2]),
+        "select into a strided output": lambda: opkiln.masked_select(x, mask, out=sequence[::2]),
         "select in place": lambda: opkiln.masked_select(x, mask, out=x),
     }
     rows = [extra_memory(name, call, n) for name, call in calls.items()]

@@ -42,13 +42,13 @@ def restorer(array: Array) -> Callable[[], object]:
 
 
 def run_race(race: Race) -> list[str]:
-    peers = {f"numpy {i}": work for i, work in enumerate(race.numpy)}
-    peers |= {f"torch {i}": work for i, work in enumerate(race.torch)}
+    peers = {f"numpy {i}": call for i, call in enumerate(race.numpy)}
+    peers |= {f"torch {i}": call for i, call in enumerate(race.torch)}
     race.reset()
     expected = to_bytes(race.ours())
-    for name, work in peers.items():
+    for name, call in peers.items():
         race.reset()
-        if to_bytes(work()) != expected:
+        if to_bytes(call()) != expected:
             raise SystemExit(f"{race.name}: opkiln and {name} disagree")
 
     times = best_us({"ours": race.ours} | peers)

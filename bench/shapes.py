@@ -1,4 +1,4 @@
-"""What a shape costs: compiles for a stream of new ones, and time with or without baking one in."""
+"""What a shape costs: compiles for a series of new ones, and time with or without baking one in."""
 
 import subprocess
 
@@ -29,7 +29,7 @@ def report() -> None:
     with Daemon() as daemon:
         compiles = compiles_for_lengths(daemon.start())
         lines = subprocess.check_output([BUILD / "bench/shapes"], env=daemon.env, text=True)
-    print_table("A stream of new shapes", [["case", "compiles", "target"], compiles])
+    print_table("A series of new shapes", [["case", "compiles", "target"], compiles])
     rows = [["shape", "dynamic", "static", "ratio", "target"]]
     for shape, *times in map(str.split, lines.splitlines()):
         dynamic, static = map(float, times)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 import opkiln
-from grid.limit import streaming
+from grid.limit import moving
 from grid.loops import Loop
 from libopkiln import Array
 from race import to_bytes, to_torch
@@ -52,7 +52,7 @@ class Cell:
     name: str
     calls: list[Arguments]
     written: Array  # by any rival that has an output
-    streams: Sequence[Array] = ()  # for the limit: those read, then the one written
+    moved: Sequence[Array] = ()  # for the limit: those read, then the one written
     rivals: list[Rival] = field(default_factory=list)
 
     def add(
@@ -90,10 +90,8 @@ class Cell:
         original = self.written.copy()
         if threads > 1:
             rivals.append(Rival(ALONE, rivals[0].function, rivals[0].calls))
-        if self.streams:
-            rivals.append(
-                SelfTimed(LIMIT, streaming(self.streams, self.streams[0].size, threads), [()])
-            )
+        if self.moved:
+            rivals.append(SelfTimed(LIMIT, moving(self.moved, self.moved[0].size, threads), [()]))
         best = dict.fromkeys((rival.name for rival in rivals), float("inf"))
         usual = [next(r for r in rivals if r.name == name) for name in PEERS[:2] if name in best]
         best[USUAL] = float("inf")

@@ -1,4 +1,4 @@
-"""Calls stream.c on a cell's own memory."""
+"""Calls bandwidth.c on a cell's own memory."""
 
 import ctypes as c
 from collections.abc import Callable, Sequence
@@ -7,17 +7,17 @@ from libopkiln import BUILD, Array
 
 STEP_ELEMENTS = 128
 
-_library = c.CDLL(str(BUILD / "bench/libstream.so"))
-_library.stream_us.restype = c.c_double
+_library = c.CDLL(str(BUILD / "bench/libbandwidth.so"))
+_library.move_us.restype = c.c_double
 
 
-def streaming(arrays: Sequence[Array], n_elements: int, threads: int) -> Callable[[], float]:
+def moving(arrays: Sequence[Array], n_elements: int, threads: int) -> Callable[[], float]:
     """Reads each array but the last, and overwrites that. The result gives its own time."""
     n_steps = n_elements // STEP_ELEMENTS
     # A half-true mask moves a little more or less than half of the elements.
     steps = [round(each.nbytes / n_steps / 64) * 64 for each in arrays]
     n_steps = min(each.nbytes // step for each, step in zip(arrays, steps, strict=True))
     fields = [n for each, step in zip(arrays, steps, strict=True) for n in (each.ctypes.data, step)]
-    streams = (c.c_int64 * len(fields))(*fields)
+    extents = (c.c_int64 * len(fields))(*fields)
 
-    return lambda: float(_library.stream_us(streams, len(arrays), c.c_int64(n_steps), threads))
+    return lambda: float(_library.move_us(extents, len(arrays), c.c_int64(n_steps), threads))

@@ -55,7 +55,7 @@ def measure_grid(dtypes: Iterable[str], sizes: Iterable[int]) -> dict[Place, Tim
                 if not is_wanted(f"{operator.__name__} {dtype} {SIZES[n].replace(' ', '')}"):
                     continue
                 cell = operator(dtype, n)
-                cell.streams = cell.streams if n == LARGEST else ()
+                cell.moved = cell.moved if n == LARGEST else ()
                 for threads in (1, 2):
                     grid[Place(cell.name, dtype, n, threads)] = cell.measure(threads)
     return grid
@@ -139,7 +139,7 @@ def report_beside() -> None:
     for name, make in beside.cells():
         if is_wanted(name):
             cell = make()
-            cell.name, cell.streams = name, ()
+            cell.name, cell.moved = name, ()
             times = cell.measure(1)
             texts = [figure(times[side]) if side in times else "-" for side in (OURS, *PEERS)]
             note = ": MISSED" * any(slower_than_a_peer(name, times))

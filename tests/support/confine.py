@@ -26,8 +26,8 @@ def read_groups():
     listing = subprocess.check_output(
         ["systemd-analyze", "syscall-filter"], stderr=subprocess.DEVNULL
     )
-    blocks = (re.sub("#.*", "", block).split() for block in listing.decode().split("\n\n"))
-    return {words[0]: words[1:] for words in blocks if words}
+    paragraphs = (re.sub("#.*", "", text).split() for text in listing.decode().split("\n\n"))
+    return {words[0]: words[1:] for words in paragraphs if words}
 
 
 def expand(names, groups):
