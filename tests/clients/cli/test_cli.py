@@ -40,7 +40,8 @@ def with_header(header, data=b""):
 
 
 @pytest.mark.parametrize("where", ["", "--served"])
-def test_the_four_operators(opkiln, where):
+def test_the_four_operators(opkiln, where, warm_daemon):
+    before = warm_daemon.status()["runs"]
     opkiln(f"run GreaterEqual x.npy 4.5 -o mask.npy {where}")
     assert_same(np.load("mask.npy"), X >= 4.5)
     opkiln(f"run is_in x.npy 7 --attr invert=true --out-dtype int16 -o out.npy {where}")
@@ -50,6 +51,7 @@ def test_the_four_operators(opkiln, where):
     np.save("source.npy", -X)
     opkiln(f"run MaskedScatter x.npy mask.npy source.npy --in-place {where}")
     assert np.load("x.npy").ravel().tolist() == [0, 1, 2, 3, 4, 0, -1, -2, -3, -4, -5, -6]
+    assert warm_daemon.status()["runs"] - before == (4 if where else 0)
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

@@ -1,8 +1,10 @@
 """opkiln.torch.enable(): an unchanged program cannot tell, but for the time."""
 
+import contextlib
 import subprocess
 import sys
 import warnings
+from collections import Counter
 
 import pytest
 import torch
@@ -18,10 +20,18 @@ COMPARISONS = ["eq", "ne", "gt", "ge", "lt", "le"]
 LARGE = 1 << 16
 
 
+@contextlib.contextmanager
+def counting():
+    """Gives a counter, which afterwards holds the runs of our kernels."""
+    runs, before = Counter(), opkiln.torch.kernel_runs()
+    yield runs
+    runs += opkiln.torch.kernel_runs() - before
+
+
 def runs_of(function):
-    before = opkiln.torch.kernel_runs()
-    function()
-    return opkiln.torch.kernel_runs() - before
+    with counting() as runs:
+        function()
+    return runs
 
 
 def random_call(samples):
@@ -104,10 +114,11 @@ def test_result_strides_are_pytorchs_for_any_layout():
             x, mask, y = (tensor(samples, each, samples.part_of(shape)) for each in "f?f")
             y = twin(x) if samples.chance(0.3) else y
             cases.append((x, mask, y, x < y, x < 1, torch.where(mask, x, y)))
-    with opkiln.torch.enabled(min_elements=0):
+    with opkiln.torch.enabled(min_elements=0), counting() as runs:
         for x, mask, y, *expected in cases:
             got = [x < y, x < 1, torch.where(mask, x, y)]
             assert [t.stride() for t in got] == [t.stride() for t in expected], describe(mask, x, y)
+    assert runs == dict.fromkeys(["lt.Tensor", "lt.Scalar", "where.self"], len(cases))
 
 
 def test_switching():
@@ -135,22 +146,26 @@ class Subclass(torch.Tensor):
 
 
 @pytest.mark.parametrize(
-    "program",
+    ("program", "inner_calls"),
     [
-        lambda x: x.to(torch.complex64) == 1,
-        lambda x: x == 1j,
-        lambda x: x.to(torch.uint16) == 1,
-        lambda x: x.as_subclass(Subclass) > 1,
-        lambda x: x.reshape(*[1] * 16, -1) > 1,
-        lambda x: torch.isin(x, x[:200], assume_unique=True),
-        lambda x: x.masked_scatter_(torch.ones(LARGE, dtype=torch.bool), x),
+        (lambda x: x.to(torch.complex64) == 1, set()),
+        (lambda x: x == 1j, set()),
+        (lambda x: x.to(torch.uint16) == 1, set()),
+        (lambda x: x.as_subclass(Subclass) > 1, set()),
+        (lambda x: x.reshape(*[1] * 16, -1) > 1, set()),
+        # PyTorch's own isin sorts, and then calls a comparison that we do take.
+        (lambda x: torch.isin(x, x[:200], assume_unique=True), {"eq.Tensor"}),
+        (lambda x: x.masked_scatter_(torch.ones(LARGE, dtype=torch.bool), x), set()),
     ],
 )
-def test_what_we_do_not_take_is_pytorchs(program):
+def test_what_we_do_not_take_is_pytorchs(program, inner_calls):
     x = torch.arange(LARGE) % 7.0
     expected = outcome(program, [x])[0]
     with opkiln.torch.enabled():
-        got = outcome(program, [x])[0]
+        with counting() as runs:
+            got = outcome(program, [x])[0]
+        assert runs_of(lambda: x > 1) == {"gt.Scalar": 1}  # so we were there to take it
+    assert set(runs) <= inner_calls
     assert repr(got) == repr(expected)
     assert not isinstance(got, torch.Tensor) or torch.equal(got, expected)
 
@@ -175,8 +190,12 @@ def test_numbers_that_pytorch_has_wrapped_as_tensors(number, min_elements):
     dtypes = (torch.int8, torch.int64, torch.float16, torch.float32)
     calls = [(program, [values.to(dtype)]) for program in programs for dtype in dtypes]
     expected = [repr(outcome(*call)) for call in calls]
-    with opkiln.torch.enabled(min_elements=min_elements):
-        assert [repr(outcome(*call)) for call in calls] == expected
+    with opkiln.torch.enabled(min_elements=min_elements), counting() as runs:
+        got = [outcome(*call) for call in calls]
+    assert list(map(repr, got)) == expected
+    # Ours are only the masks `x > 1`, and a comparison that PyTorch's isin calls for a long tensor.
+    ours = {"gt.Scalar": 3 * len(dtypes), "eq.Tensor": len(dtypes)}
+    assert runs == ({} if min_elements else ours)
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit")
@@ -195,10 +214,11 @@ def test_tracing_and_scripting():
 
 def test_a_selection_fills_its_storage():
     x = torch.arange(LARGE)
-    with opkiln.torch.enabled():
+    with opkiln.torch.enabled(), counting() as runs:
         for limit in (0, 0, 100):
             got = x.masked_select(x > limit)
             assert got.untyped_storage().nbytes() == got.nbytes
+    assert runs == {"gt.Scalar": 3, "masked_select": 3}
 
 
 def test_an_older_pytorch_is_named(monkeypatch):
@@ -212,8 +232,10 @@ def test_a_float_beside_integers_takes_the_default_dtype():
     x = torch.full((LARGE,), 2**24 + 1)
     torch.set_default_dtype(torch.float64)
     try:
-        with opkiln.torch.enabled():
+        with opkiln.torch.enabled(), counting() as runs:
             assert (x > 2.0**24).all()
+            assert (x > 2**24).all()
+        assert runs == {"gt.Scalar": 1}  # the comparison with a float is left to PyTorch
         assert opkiln.greater(x, 2.0**24).all()
     finally:
         torch.set_default_dtype(torch.float32)
@@ -243,7 +265,10 @@ def test_modes_of_pytorch():
                 got = x.masked_fill(x > 3, 0).masked_select(x > 2).sum().item()
                 assert got == 3 * (LARGE // 7)
                 assert (opkiln.torch.kernel_runs() - before).total() == 4
-        assert torch.equal(torch.vmap(lambda row: row > 3)(x.view(2, -1)).view(-1), x > 3)
+        with counting() as runs:
+            mapped = torch.vmap(lambda row: row > 3)(x.view(2, -1))
+        assert runs == {"gt.Scalar": 1}
+    assert torch.equal(mapped.view(-1), x > 3)
 
 
 def python(program, env=None):
@@ -283,8 +308,11 @@ def test_it_uses_as_many_threads_as_pytorch():
     python(f"""{COUNT_THREADS}
 for n in (1, 3):
     torch.set_num_threads(n)
-    assert (x > 0).all() and opkiln.less(x, 2).all()
+    assert (x > 0).all()
     assert ours() == n - 1, ours()
+    assert opkiln.less(x, 2).all()
+    assert ours() == n - 1, ours()
+assert opkiln.torch.kernel_runs() == {{"gt.Scalar": 2}}
 """)
 
 
@@ -322,7 +350,9 @@ def enable_in_worker(_):
 @pytest.mark.parametrize(("method", "start"), [("fork", None), ("spawn", enable_in_worker)])
 def test_dataloader_workers(method, start):
     with opkiln.torch.enabled():
-        assert (torch.ones(1 << 24) > 0).all()  # so that there are threads to lose
+        with counting() as runs:
+            assert (torch.ones(1 << 24) > 0).all()  # so that there are threads to lose
+        assert runs == {"gt.Scalar": 1}
         loader = torch.utils.data.DataLoader(
             Masked(), num_workers=2, multiprocessing_context=method, worker_init_fn=start
         )

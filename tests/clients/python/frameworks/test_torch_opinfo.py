@@ -49,6 +49,7 @@ def test_samples(op, dtype):
         pytest.skip("PyTorch has no such kernel")
     torch.manual_seed(0)
     samples = list(op.sample_inputs("cpu", dtype))
+    assert samples
     samples += [sample.noncontiguous() for sample in samples]
     cases = [(op.op, sample, op.supports_autograd) for sample in samples]
     if op.inplace_variant:
@@ -73,8 +74,10 @@ def test_samples(op, dtype):
 @pytest.mark.filterwarnings("ignore:.*uint8")
 @pytest.mark.parametrize("op", [op for op in OPS if op.error_inputs_func], ids=lambda op: op.name)
 def test_errors(op):
+    cases = list(op.error_inputs("cpu"))
+    assert cases
     with opkiln.torch.enabled(min_elements=0):
-        for case in op.error_inputs("cpu"):
+        for case in cases:
             sample = case.sample_input
             with pytest.raises(case.error_type, match=case.error_regex or None):
                 op.op(sample.input, *sample.args, **sample.kwargs)
