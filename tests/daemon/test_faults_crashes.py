@@ -212,9 +212,12 @@ CALLS = {
 def test_a_call_to_a_stopped_daemon_times_out(daemon, call, is_connected):
     with daemon.client(timeout_ms=300) as client:
         while is_connected:  # however busy the machine
-            with contextlib.suppress(OpkilnError):
+            try:
                 client.run("Less", X, 1)
                 break
+            except OpkilnError as error:
+                if not str(error).startswith("TimedOut"):
+                    raise
         with stopped(daemon), pytest.raises(OpkilnError, match=r"TimedOut: .* within 300 ms"):
             CALLS[call](client)
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from libopkiln import DTYPES, OpkilnError
+from libopkiln import DTYPES
 from numpy_steps import NumpySteps
+from overflow import assert_enough_were_compared, our_result, their_result
 from samples import COMPARISONS, SCALARS, Samples, assert_same, describe
 from steps import Steps, assert_same_values
 from tensors import TORCH_DTYPES, to_torch
@@ -63,29 +64,24 @@ def test_every_pair_of_dtypes_and_ranks_promotes_as_in_pytorch(client, dtype):
             )
 
 
-def outcome(function, *arguments, **options):
-    """Its result, or None if it is refused."""
-    try:
-        return function(*arguments, **options)
-    except (RuntimeError, OpkilnError):
-        return None
-
-
 @dtypes
 def test_scalars_are_assigned_and_refused_as_in_pytorch(client, dtype):
     x, mask = np.ones(2, dtype), np.array([True, False])
     tx, tmask = to_torch(x), to_torch(mask)
+    results = {"MaskedFill": [], "Select": []}
     for scalar in SCALARS:
         if isinstance(scalar, int) and scalar >= 2**63:
             continue  # what PyTorch makes of these depends on the operator
         for op, inputs, expected in [
-            ("MaskedFill", (x, mask, scalar), outcome(tx.masked_fill, tmask, scalar)),
-            ("Select", (mask, scalar, x), outcome(torch.where, tmask, scalar, tx)),
+            ("MaskedFill", (x, mask, scalar), their_result(tx.masked_fill, tmask, scalar)),
+            ("Select", (mask, scalar, x), their_result(torch.where, tmask, scalar, tx)),
         ]:
-            got = outcome(client.run, op, *inputs, rules="torch")
+            results[op].append(got := our_result(client, op, *inputs, rules="torch"))
             assert (got is None) == (expected is None), (op, scalar)
             if got is not None:
                 assert_same_values(got, to_numpy(expected), f"{op} with {scalar}")
+    for each in results.values():
+        assert_enough_were_compared(each, dtype)
 
 
 class TorchSteps:
@@ -123,7 +119,7 @@ class TorchSteps:
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_expressions_agree_with_their_steps(client, seed):
-    samples = Samples(seed)
+    samples, n_with_elements = Samples(seed), 0
     for _ in range(80):
         steps = Steps(samples, TorchSteps, TORCH_DTYPES)
         text, expected = steps.expression(depth=3)
@@ -132,3 +128,5 @@ def test_random_expressions_agree_with_their_steps(client, seed):
             assert_same_values(
                 got, to_numpy(expected), f"{text} of {describe(*steps.inputs.values())}"
             )
+            n_with_elements += got.size > 0
+    assert n_with_elements >= 55

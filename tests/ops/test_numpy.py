@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from libopkiln import DTYPES, SERVED, OpkilnError
+from libopkiln import DTYPES, SERVED
 from numpy_steps import NumpySteps
+from overflow import assert_enough_were_compared, our_result, their_result
 from samples import COMPARISONS, MODES, SCALARS, Samples, assert_same, describe
 from steps import Steps, assert_same_values
 
@@ -81,41 +82,36 @@ def test_every_pair_of_dtypes_promotes_as_in_numpy(client, dtype):
         assert_same_values(client.run("Select", mask, x, y), expected, f"{dtype} or {other}")
 
 
-def outcome(function, *arguments):
-    """Its result, or None if it is refused."""
-    try:
-        return function(*arguments)
-    except (OverflowError, ValueError, OpkilnError):
-        return None
-
-
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_scalars_are_assigned_and_refused_as_in_numpy(client, dtype):
     x, mask = np.ones(2, dtype), np.array([True, False])
+    is_before_2_5 = np.lib.NumpyVersion(np.__version__) < "2.5.0"
+    fills, choices = [], []
     for scalar in SCALARS:
-        expected = outcome(NumpySteps.masked_fill, x, mask, scalar)
-        got = outcome(client.run, "MaskedFill", x, mask, scalar)
+        expected = their_result(NumpySteps.masked_fill, x, mask, scalar)
+        fills.append(got := our_result(client, "MaskedFill", x, mask, scalar))
         assert (got is None) == (expected is None), scalar
         if got is not None:
             assert_same_values(got, expected, f"fill with {scalar}")
 
         # Before 2.5, NumPy's `where` made an int64 of an integer first. So it wrapped one that
         # it now refuses, and rounded a long one otherwise.
-        if np.lib.NumpyVersion(np.__version__) < "2.5.0" and scalar == 0x4000004000000001:
+        if is_before_2_5 and scalar == 0x4000004000000001:
             continue
-        expected, got = (
-            outcome(np.where, mask, scalar, x),
-            outcome(client.run, "Select", mask, scalar, x),
-        )
-        if got is None:
-            assert expected is None or expected[0].item() != scalar
-        else:
+        expected = their_result(np.where, mask, scalar, x)
+        if is_before_2_5 and expected.dtype.kind in "iu" and expected[0].item() != scalar:
+            expected = None
+        choices.append(got := our_result(client, "Select", mask, scalar, x))
+        assert (got is None) == (expected is None), scalar
+        if got is not None:
             assert_same_values(got, expected, f"where with {scalar}")
             assert_same_values(
                 client.run("Select", ~mask, x, scalar), np.where(~mask, x, scalar), scalar
             )
         assert_same(client.run("IsIn", scalar, x), np.isin(x, scalar).any(), scalar)
         assert_same(client.eval("isin(s, x)", s=scalar, x=x), np.isin(x, scalar).any(), scalar)
+    assert_enough_were_compared(fills, dtype)
+    assert_enough_were_compared(choices, dtype)
 
 
 @pytest.mark.parametrize("flags", [0, SERVED])
@@ -133,7 +129,7 @@ def test_a_fill_keeps_its_nans_payload(client, dtype, flags):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_random_expressions_agree_with_their_steps(client, seed):
-    samples = Samples(seed)
+    samples, n_with_elements = Samples(seed), 0
     for _ in range(60):
         steps = Steps(samples, NumpySteps, DTYPES)
         text, expected = steps.expression(depth=3)
@@ -142,6 +138,8 @@ def test_random_expressions_agree_with_their_steps(client, seed):
             assert_same_values(
                 got, np.asarray(expected), f"{text} of {describe(*steps.inputs.values())}"
             )
+            n_with_elements += got.size > 0
+    assert n_with_elements >= 40
 
 
 @pytest.mark.parametrize("flags", [0, SERVED])

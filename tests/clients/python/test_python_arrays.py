@@ -331,19 +331,24 @@ def test_device_formats():
 
 def test_no_reference_is_kept_or_lost():
     x, mask = np.arange(100.0), np.arange(100) < 9
+
+    def refused():
+        with contextlib.suppress(opkiln.errors.InvalidShape):
+            opkiln.less(x, mask[:3])
+            pytest.fail("shapes that do not broadcast were taken")
+
     calls = [
         lambda: opkiln.less(x, np.float32(3), out=mask),
         lambda: opkiln.masked_select(Lender(x), mask, served=True),
         lambda: opkiln.isin(x, opkiln.Set(x)),
         lambda: opkiln.compile("x < 1")(x),
-        lambda: opkiln.less(x, mask[:3]),
+        refused,
         lambda: opkiln.registry.show("Less"),
     ]
 
     def counts():
         for call in calls * 50:
-            with contextlib.suppress(opkiln.errors.InvalidShape):
-                call()
+            call()
         gc.collect()
         sys._clear_type_cache()
         return sys.getrefcount(x), sys.getrefcount(mask), sys.getallocatedblocks()

@@ -90,7 +90,7 @@ def test_the_scalar_takes_the_dtype_of_the_source():
     assert lanes(dst) == [2]
     asc.compare_scalar(dst, np.arange(128, dtype="f2") / 10, np.float64(0.1), "EQ", 128)
     assert lanes(dst) == [1]
-    with pytest.raises(OverflowError):
+    with pytest.raises(OverflowError, match="70000"):
         asc.compare_scalar(dst, np.zeros(128, "i2"), np.int64(70000), CMPMODE.EQ, 128)
     with pytest.raises(TypeError, match="src1_scalar must be a number"):
         asc.compare_scalar(dst, X, "1", CMPMODE.EQ, 128)

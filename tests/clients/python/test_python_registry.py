@@ -133,7 +133,7 @@ def test_a_replacement_reaches_calls_that_were_remembered():
     with pytest.raises(TypeError, match="float32"):
         op(x.astype("f8"))
     assert registry.remove("Threshold") == 1
-    with pytest.raises(LookupError):
+    with pytest.raises(LookupError, match="Threshold"):
         op(x)
 
 

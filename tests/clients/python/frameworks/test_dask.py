@@ -63,7 +63,7 @@ def computed(array):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_expressions_in_random_chunks_match_numpy(seed):
-    samples, outermost = Samples(seed), set()
+    samples, outermost = Samples(seed), []
     for _ in range(60):
         steps = Steps(samples, NumpySteps, DTYPES)
         if math.prod(steps.shape) > 2000:
@@ -78,8 +78,9 @@ def test_random_expressions_in_random_chunks_match_numpy(seed):
         with NothingComputed():
             result = opkiln.compile(text)(**inputs)
         assert_same_values(computed(result), np.asarray(expected), text)
-        outermost.add(text.partition("(")[0])
-    assert {"masked_scatter", "masked_select", "packbits"} <= outermost
+        outermost.append(text.partition("(")[0])
+    assert {"masked_scatter", "masked_select", "packbits"} <= set(outermost)
+    assert len(outermost) >= 45
 
 
 ELEMENTWISE = "equal not_equal greater greater_equal less less_equal logical_and logical_or"
@@ -327,7 +328,7 @@ def test_a_catalogue_admits_the_call():
     operator = opkiln.register(record.attr("invert", "optional", "bool", "all", "true"), "vendor")
     x = da.arange(4, chunks=3)
     assert operator(x, x[1:3]).compute().tolist() == [True, False, False, True]
-    with pytest.raises(InvalidDtype):
+    with pytest.raises(InvalidDtype, match="cannot be int32"):
         operator(x.astype("i4"), x)
 
 

@@ -218,7 +218,7 @@ def test_the_differences_that_the_page_lists():
     assert [opkiln.count(small).dtype, ops.count_nonzero(small).dtype] == [ms.int64, ms.int32]
     half, mask = Tensor([1], ms.float16), Tensor([True])
     assert ops.masked_fill(half, mask, -1e9) == -np.inf
-    with pytest.raises(OverflowError):
+    with pytest.raises(OverflowError, match="cannot become float16"):
         opkiln.masked_fill(half, mask, -1e9)
 
 

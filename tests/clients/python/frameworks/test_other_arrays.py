@@ -44,7 +44,7 @@ def test_tensors_follow_pytorchs_rules():
     assert opkiln.run("GreaterEqual", x, 300, rules="numpy").tolist() == [False, False]
     assert opkiln.isin(torch.tensor([0.1]), [0.1]).item()
     assert opkiln.compile("x < y")(np.int8([50, 50]), x).dtype == torch.bool
-    with pytest.raises(OverflowError):
+    with pytest.raises(OverflowError, match="cannot become float16"):
         opkiln.masked_fill(x.half(), x > 50, -1e9)
 
 
@@ -102,8 +102,12 @@ def test_a_selection_keeps_no_stale_memory():
 
 def test_tensors_that_are_not_what_their_memory_holds():
     assert opkiln.less(torch.tensor([1j]).conj().imag, 0).item()
-    for other in (torch.ones(2).to_sparse(), torch.ones(2, device="meta"), torch.ones(2).cfloat()):
-        with pytest.raises(TypeError):
+    for other, words in [
+        (torch.ones(2).to_sparse(), "(?i)sparse"),
+        (torch.ones(2, device="meta"), "meta"),
+        (torch.ones(2).cfloat(), "complex"),
+    ]:
+        with pytest.raises(TypeError, match=words):
             opkiln.less(other, 0)
     for transform in (torch.vmap, torch.func.functionalize):
         with pytest.raises(TypeError, match="no memory"):
