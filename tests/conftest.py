@@ -3,7 +3,13 @@ import os
 import numpy as np
 import pytest
 
+from catalogs import MINDSPORE, needs_real_data, seeded_catalog
 from daemon import Daemon
+from skips import (  # noqa: F401 - pytest finds its hooks here
+    pytest_make_collect_report,
+    pytest_runtest_makereport,
+    pytest_terminal_summary,
+)
 from wire import Wire
 
 # These were for Python alone (scripts/test).
@@ -64,3 +70,10 @@ def package_daemon():
         for name in ("OPKILN_SOCKET", "OPKILN_STATE_DIR", "OPKILN_THREADS"):
             patch.setenv(name, daemon.env[name])
         yield daemon.start()
+
+
+@pytest.fixture(scope="session", params=["seeded", pytest.param("real", marks=needs_real_data)])
+def large_catalog(request, tmp_path_factory):
+    if request.param == "real":
+        return MINDSPORE
+    return seeded_catalog(tmp_path_factory.mktemp("catalog") / "op_info.config")

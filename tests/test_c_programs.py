@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from checkout import ROOT
+from checkout import ROOT, listed_by
 from libopkiln import BUILD
 
 # A CPU of each instruction set, and the flag that tells whether this machine can run its code.
@@ -27,7 +27,7 @@ def listed(of_kernels):
     for source in sorted(Path(__file__).parent.rglob("test_*.c")):
         if source.stem.startswith("test_kernels") == of_kernels:
             program = BUILD / "tests" / source.stem
-            for name in subprocess.check_output([program], text=True).split():
+            for name in listed_by(program):
                 yield pytest.param([program, name], id=f"{source.stem[5:]}-{name}")
 
 

@@ -14,6 +14,7 @@ from test_c_programs import FLAGS, LEVELS, assert_passes, listed
 from checkout import output
 from daemon import Daemon
 from libopkiln import BUILD, OpkilnError
+from skips import not_applicable
 
 QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", "cortex-a72"]
 CROSS = BUILD / "aarch64"
@@ -50,7 +51,7 @@ def test_kernels_on_aarch64(command, aarch64_daemon):
 )
 def test_api_on_aarch64(command, home):
     if command[1] in NOT_UNDER_QEMU:
-        pytest.skip("qemu cannot run this")
+        pytest.skip(not_applicable("qemu cannot run this"))
     assert_passes(on_aarch64(command), start_on_aarch64(home).env)
 
 
@@ -92,8 +93,10 @@ def start_stand_in(home, isa):
     return home.start(program=BUILD / "avx512/opkilnd")
 
 
-@pytest.mark.skipif(LEVELS["icelake-server"] in FLAGS, reason="this machine runs AVX-512 itself")
-@pytest.mark.skipif("avx2" not in FLAGS, reason="the stand-in needs AVX2")
+@pytest.mark.skipif(
+    LEVELS["icelake-server"] in FLAGS, reason=not_applicable("this machine runs AVX-512 itself")
+)
+@pytest.mark.skipif("avx2" not in FLAGS, reason=not_applicable("the stand-in needs AVX2"))
 @pytest.mark.parametrize(("isa", "command"), list(stand_in_cases()))
 def test_the_ir_of_avx512(isa, command, home):
     assert_passes(command, start_stand_in(home, isa).env)

@@ -15,6 +15,7 @@ from libopkiln import BUILD, SERVED, OpkilnError
 from memfd import memfd
 from records import Ops
 from service import X, compare, endless_count, frozen_worker, send_and_see_it_taken
+from skips import not_applicable
 from wire import Wire, assert_refused, inline, small_run
 
 
@@ -87,7 +88,7 @@ def endless_run(wire, file):
 @pytest.fixture
 def sparse_terabyte():
     if BUILD.name == "thread":
-        pytest.skip("ThreadSanitizer leaves no room to map a terabyte")
+        pytest.skip(not_applicable("ThreadSanitizer leaves no room to map a terabyte"))
     with memfd(b"\1") as file:
         file.truncate(2**40 + 1)
         yield file

@@ -25,6 +25,7 @@ from service import (
     resident_mb,
     scaled,
 )
+from skips import not_applicable
 from wire import Wire, assert_refused
 
 
@@ -188,7 +189,9 @@ def test_a_client_with_no_fd_left_runs_the_kernels_that_it_has(warm_daemon):
         assert client.run("Equal", X, 1).sum() == 1
 
 
-@pytest.mark.skipif(SANITIZER == "thread", reason="it would take ten times the memory")
+@pytest.mark.skipif(
+    SANITIZER == "thread", reason=not_applicable("it would take ten times the memory")
+)
 @pytest.mark.parametrize("flags", [0, SERVED][: 1 + IS_FULL])
 def test_more_than_2_to_the_31_elements(warm_daemon, flags):
     n = scaled(2**31, 2**32) + 12345

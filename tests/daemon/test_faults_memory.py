@@ -12,9 +12,12 @@ from daemon import wait_for
 from libopkiln import BUILD
 from memfd import memfd
 from service import SANITIZER, X, as_import, defined, open_fds, scaled
+from skips import not_applicable
 from wire import Wire, from_inline, inline, small_run
 
-pytestmark = pytest.mark.skipif(SANITIZER == "thread", reason="TSan must have malloc to itself")
+pytestmark = pytest.mark.skipif(
+    SANITIZER == "thread", reason=not_applicable("TSan must have malloc to itself")
+)
 
 
 class Allocator:

@@ -22,6 +22,7 @@ from service import (
     run_as,
     scaled,
 )
+from skips import not_checked
 
 
 def flip(path, offset, bit=1):
@@ -212,7 +213,9 @@ class Disk:
             ["unshare", "--mount", "sh", "-c", script, home.state], **pipes
         )
         if self.holder.stdout.readline() != b"mounted\n":
-            pytest.skip(f"cannot mount a file system here: {self.holder.communicate()[1]}")
+            pytest.skip(
+                not_checked(f"cannot mount a file system here: {self.holder.communicate()[1]}")
+            )
         home.wrapper = ["nsenter", "--mount", f"--target={self.holder.pid}"]
         self.home = home
         self.ballast = Path(f"/proc/{self.holder.pid}/root{home.state}/ballast")

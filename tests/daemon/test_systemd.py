@@ -32,9 +32,13 @@ from service import (
     send_and_see_it_taken,
     stopped,
 )
+from skips import not_applicable
 from wire import Wire, encode, small_run
 
-needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="no systemd here")
+needs_systemd = pytest.mark.skipif(
+    not shutil.which("systemd-analyze"),
+    reason="there is no systemd-analyze; `make deps` installs it",
+)
 
 
 @pytest.fixture(params=["system", "user"])
@@ -71,7 +75,9 @@ def test_the_units_exposure(units):
 
 
 @needs_systemd
-@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer makes system calls of its own")
+@pytest.mark.skipif(
+    bool(SANITIZER), reason=not_applicable("a sanitizer makes system calls of its own")
+)
 def test_everything_works_under_the_units_filters(home, units):
     home.wrapper = [sys.executable, ROOT / "tests/support/confine.py", units / "opkiln.service"]
     refused = subprocess.run(

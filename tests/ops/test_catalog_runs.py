@@ -8,7 +8,7 @@ import pytest
 
 from device import formatted, to_memory
 from libopkiln import SERVED, STATIC_SHAPE, Formatted, OpkilnError
-from records import MINDSPORE, Ops, needs_real_data, operands, record
+from records import Ops, operands, record
 from samples import assert_same
 
 X = np.arange(2 * 32 * 3 * 5, dtype="f2").reshape(2, 32, 3, 5) % 7
@@ -244,9 +244,8 @@ def test_select_answers_for_a_built_in_operator_by_its_own_functions(ops):
     assert ops.names("--format FRACTAL_Z") == []
 
 
-@needs_real_data
-def test_mindspores_catalogue_admits_and_refuses(daemon, ops, client):
-    ops.run(f"import {MINDSPORE} --catalog ms")
+def test_a_large_catalogue_admits_and_refuses(daemon, ops, client, large_catalog):
+    ops.run(f"import {large_catalog.path} --catalog ms")
     runnable = set(ops.names("--catalog ms --runnable --backend TBE"))
     assert {"Equal", "Less", "LogicalNot", "MaskedFill", "Select", "TransData"} <= runnable
     assert "Conv2D" not in runnable

@@ -11,6 +11,7 @@ import pytest
 from checkout import ROOT, VERSION, files_under, output
 from libopkiln import BUILD
 from records import json_lines, record
+from skips import not_checked
 
 (PACKAGE,) = BUILD.glob(f"opkiln_{VERSION}_*.deb")
 X = np.linspace(-2, 2, 101, dtype=np.float32)
@@ -94,7 +95,7 @@ def test_installed_by_dpkg_with_the_checkout_hidden(folder, home):
 
     trial = subprocess.run(in_private(""), cwd=folder, capture_output=True, text=True)
     if os.geteuid() != 0 or trial.returncode != 0:
-        pytest.skip(f"this takes root and private mounts: {trial.stderr}")
+        pytest.skip(not_checked(f"this takes root and private mounts: {trial.stderr}"))
     (folder / "changes").rmdir()
 
     env = home.env | {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}

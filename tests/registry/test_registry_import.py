@@ -5,18 +5,8 @@ import json
 
 import pytest
 
-from records import (
-    DATA,
-    MINDSPORE,
-    Ops,
-    counts,
-    json_lines,
-    needs_real_data,
-    operands,
-    real_records,
-    record,
-    rows,
-)
+from catalogs import DATA, needs_real_data, seeded_ops_info
+from records import Ops, counts, json_lines, operands, record, rows
 
 RELU, TANH = record("Relu", "float16 float16", "int8 int8"), record("Tanh", dynamic_shape=True)
 LINES = json_lines(RELU, TANH)
@@ -73,23 +63,38 @@ def ops_info_json(*ini_texts):
     return json.dumps(operators, indent=4, sort_keys=True)
 
 
-@needs_real_data
-def test_mindspores_catalogue_round_trips_and_importing_it_again_changes_nothing(ops):
-    assert counts(ops.json(f"import {MINDSPORE} --catalog ms")) == (742, 0, 0)
-    assert ops.export("ms") == real_records()
+def test_a_large_catalogue_round_trips_and_importing_it_again_changes_nothing(ops, large_catalog):
+    path, n = large_catalog.path, large_catalog.n_records
+    assert counts(ops.json(f"import {path} --catalog ms")) == (n, 0, 0)
+    assert ops.export("ms") == large_catalog.records()
     generation = ops.daemon.socket.with_suffix(".generation").read_bytes()
-    assert counts(ops.json(f"import {MINDSPORE} --catalog ms")) == (0, 0, 742)
-    assert counts(ops.json("import - --catalog ms", ops.run("export --catalog ms"))) == (0, 0, 742)
+    assert counts(ops.json(f"import {path} --catalog ms")) == (0, 0, n)
+    assert counts(ops.json("import - --catalog ms", ops.run("export --catalog ms"))) == (0, 0, n)
     assert ops.daemon.socket.with_suffix(".generation").read_bytes() == generation
 
 
-@needs_real_data
-def test_the_real_ini_files_read_as_the_json_that_is_built_from_them(ops):
-    files = sorted((DATA / "ops-info").glob("*.ini"))
+def read_as_ini_and_as_json(ops, folder):
+    """The folder's nine operators by name, which read alike in each form."""
+    files = sorted(folder.glob("*.ini"))
     ops.run(f"import {' '.join(map(str, files))} --catalog ini")
     ops.run("import - --catalog json", ops_info_json(*(file.read_text() for file in files)))
     by_name = {each["op_name"]: each for each in ops.export("ini")}
     assert by_name == {each["op_name"]: each for each in ops.export("json")}
+    assert counts(ops.json("import - --catalog ini", ops.run("export --catalog ini"))) == (0, 0, 9)
+    return by_name
+
+
+def test_seeded_ini_files_read_as_the_json_that_is_built_from_them(ops, tmp_path):
+    expected = seeded_ops_info(tmp_path)
+    by_name = read_as_ini_and_as_json(ops, tmp_path)
+    assert list(by_name) == list(expected)
+    for name, fields in expected.items():
+        assert {key: by_name[name].get(key) for key in fields} == fields
+
+
+@needs_real_data
+def test_the_real_ini_files_read_as_the_json_that_is_built_from_them(ops):
+    by_name = read_as_ini_and_as_json(ops, DATA / "ops-info")
     assert [len(each["dtype_format"]) for each in by_name.values()] == [
         0,
         12,
@@ -105,7 +110,6 @@ def test_the_real_ini_files_read_as_the_json_that_is_built_from_them(ops):
     assert by_name["Conv2DTik"]["coreType.value"] == "AiCore,VectorCore"
     assert by_name["LeakyReluDemo"]["kernel_name"] == "leaky_relu_demo"
     assert by_name["LeakyReluDemo"]["kernel.name"] == "leaky_relu"
-    assert counts(ops.json("import - --catalog ini", ops.run("export --catalog ini"))) == (0, 0, 9)
 
 
 ENCODINGS = ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]

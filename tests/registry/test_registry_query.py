@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from daemon import Daemon
-from records import MINDSPORE, Ops, needs_real_data, operands, real_records, record
+from records import Ops, operands, record
 
 ATTRS = [
     {"name": "axis", "type": "listInt", "param_type": "optional", "value": "all"},
@@ -58,8 +58,15 @@ def ops():
     with Daemon() as daemon:
         ops = Ops(daemon.start())
         ops.add("c", *OURS)
-        if MINDSPORE.exists():
-            ops.run(f"import {MINDSPORE} --catalog ms")
+        yield ops
+
+
+@pytest.fixture(scope="module")
+def large(large_catalog):
+    """A daemon of its own, with that catalogue as `ms`."""
+    with Daemon() as daemon:
+        ops = Ops(daemon.start())
+        ops.run(f"import {large_catalog.path} --catalog ms")
         yield ops
 
 
@@ -101,26 +108,26 @@ def test_a_listing_is_filtered(ops, filters, names):
     assert [line.split()[0] for line in table[1:]] == names.split()
 
 
-@needs_real_data
-def test_filters_agree_with_a_scan_of_the_real_file(ops):
+def test_filters_agree_with_a_scan_of_the_file(large, large_catalog):
     def scan(wanted):
-        return [each["op_name"] for each in real_records() if wanted(each)]
+        return [each["op_name"] for each in large_catalog.records() if wanted(each)]
 
     def has_dtype(each, dtype):
         return any(cell[0] == dtype for row in each["dtype_format"] for cell in row)
 
-    assert ops.names("--catalog ms") == scan(bool)
-    assert ops.names("--catalog ms --dtype complex64") == scan(lambda r: has_dtype(r, "complex64"))
-    assert ops.names("--catalog ms --dynamic") == scan(lambda r: r.get("dynamic_shape"))
-    assert len(ops.names("--catalog ms --backend TBE")) == 547
+    assert large.names("--catalog ms") == scan(bool)
+    assert large.names("--catalog ms --dtype complex64") == scan(
+        lambda r: has_dtype(r, "complex64")
+    )
+    assert large.names("--catalog ms --dynamic") == scan(lambda r: r.get("dynamic_shape"))
+    assert len(large.names("--catalog ms --backend TBE")) == large_catalog.n_of_tbe
 
 
-@needs_real_data
-def test_every_real_operator_is_looked_up_as_mindspore_would(ops):
+def test_every_operator_is_looked_up_as_mindspore_would(large, large_catalog):
     by_name = {}
-    for each in real_records():
+    for each in large_catalog.records():
         by_name.setdefault(each["op_name"], []).append(each)
-    with ops.daemon.client() as client:
+    with large.daemon.client() as client:
         for name, namesakes in by_name.items():
             backend = [each for each in namesakes if each["imply_type"] == "TBE"] or namesakes
             dynamic = [each for each in backend if each.get("dynamic_shape")] or backend
@@ -130,11 +137,10 @@ def test_every_real_operator_is_looked_up_as_mindspore_would(ops):
                     assert found.get(key) == expected.get(key), name
 
 
-@needs_real_data
-def test_every_real_row_without_a_pattern_is_selected_by_its_own_dtypes_and_formats(ops):
+def test_every_row_without_a_pattern_is_selected_by_its_own_dtypes_and_formats(large):
     n_rows = 0
-    with ops.daemon.client() as client:
-        for name in dict.fromkeys(ops.names("--catalog ms --backend TBE")):
+    with large.daemon.client() as client:
+        for name in dict.fromkeys(large.names("--catalog ms --backend TBE")):
             found = client.call("GetOp", op=name, catalog="ms")["record"]
             n_inputs = len(found["inputs"])
             for row in (

@@ -17,6 +17,13 @@ def output(*command, **options):
     return done.stdout
 
 
+def listed_by(program, **options):
+    """The names of a C program's tests (check.h)."""
+    names = output(program, **options).split()
+    assert names, f"{program} lists no test"
+    return names
+
+
 def make(*words):
     """Takes the build as it is, and nothing from a make that may be running these tests."""
     env = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "MFLAGS"))}

@@ -1,14 +1,7 @@
-"""Records of our own, the real catalogues, and `opkiln ops`, for the tests of the registry."""
+"""Records of our own, and `opkiln ops`, for the tests of the registry."""
 
 import json
 import shlex
-from pathlib import Path
-
-import pytest
-
-DATA = Path(__file__).resolve().parents[3] / "shared/data"
-MINDSPORE = DATA / "mindspore-2022-op_info.config"
-needs_real_data = pytest.mark.skipif(not MINDSPORE.exists(), reason=f"there is no {MINDSPORE}")
 
 
 def operands(names):
@@ -35,10 +28,6 @@ def record(name, *lines, inputs="x", **fields):
 
 def json_lines(*records):
     return "".join(json.dumps(each) + "\n" for each in records)
-
-
-def real_records():
-    return [json.loads(line) for line in MINDSPORE.read_text().splitlines()]
 
 
 class Ops:

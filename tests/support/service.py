@@ -16,6 +16,7 @@ import pytest
 from daemon import wait_for
 from libopkiln import BUILD
 from records import record
+from skips import not_checked
 from wire import Wire, inline
 
 X = np.arange(100, dtype="f4")
@@ -24,7 +25,9 @@ SANITIZER = next((name for name in ("address", "thread") if name in BUILD.name),
 
 # Numbers with no account.
 ALICE, BOB, OWNER = 54301, 54302, 54300
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
+needs_root = pytest.mark.skipif(
+    os.geteuid() != 0, reason=not_checked("only root can act as other users")
+)
 
 
 def scaled(quick, full):

@@ -3,11 +3,10 @@
 import os
 import re
 import shlex
-import subprocess
 
 import pytest
 
-from checkout import ROOT, make, output
+from checkout import ROOT, listed_by, make, output
 from libopkiln import BUILD
 
 PLACES = {"local": {}, "served": {"OPKILN_ACLNN_SERVED": "1"}}
@@ -18,7 +17,7 @@ INCLUDE = ROOT / "clients/aclnn/include"
 def listed():
     for source in sorted((ROOT / "tests/clients/aclnn").glob("*.c")):
         program = BUILD / "tests" / f"aclnn_{source.stem}"
-        for name in subprocess.check_output([program], text=True).split():
+        for name in listed_by(program):
             yield pytest.param([program, name], id=f"{source.stem}-{name}")
 
 

@@ -13,6 +13,7 @@ import pytest
 import opkiln
 from samples import assert_same
 from service import SANITIZER
+from skips import not_applicable
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
 
@@ -53,7 +54,7 @@ def test_many_threads_share_the_functions():
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_children_run_what_they_are_sent(method):
     if (method, SANITIZER) == ("fork", "thread"):
-        pytest.skip("TSan lets no child of a process with threads start one")
+        pytest.skip(not_applicable("TSan lets no child of a process with threads start one"))
     large = np.arange(1 << 20, dtype="f8")
     assert opkiln.less(large, 5).sum() == 5  # so that there are threads and a connection to lose
     served = opkiln.compile("count(x < y)", served=True)

@@ -6,6 +6,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
 
 import opkiln.torch
+from skips import not_applicable
 from tensors import TORCH_DTYPES, assert_identical, describe, twin
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
@@ -46,7 +47,7 @@ def test_pytorch_has_samples_for_each():
 @pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
 def test_samples(op, dtype):
     if dtype not in op.supported_dtypes("cpu"):
-        pytest.skip("PyTorch has no such kernel")
+        pytest.skip(not_applicable("PyTorch has no such kernel"))
     torch.manual_seed(0)
     samples = list(op.sample_inputs("cpu", dtype))
     assert samples
