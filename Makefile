@@ -115,10 +115,14 @@ $(BUILD)/tests/test_%: $(call objects,tests/support) $(BUILD)/lib/libopkiln.so
 test-programs: all $(TESTS)
 bench-programs: all $(BENCHMARKS) $(BUILD)/bench/libbandwidth.so
 
+# Most tests wait for one compile at a time, so two run at once. A sanitizer's runtime is preloaded
+# into pytest's own process alone, so those builds run one.
+TEST_JOBS ?= $(if $(SANITIZE),0,2)
+
 test:
 	@scripts/deps build tools python
 	@$(MAKE) $(JOBS) --no-print-directory test-programs
-	scripts/test $(BUILD) $(PYTEST)
+	scripts/test $(BUILD) --numprocesses=$(TEST_JOBS) --dist=worksteal $(PYTEST)
 
 demo:
 	@scripts/deps build

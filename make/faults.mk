@@ -26,7 +26,7 @@ $(BUILD)/bin/opkilnd: $(BUILD)/obj/tests/daemon/faults/seen_close.o
 endif
 
 test-faults:
-	@OPKILN_FAULTS=full $(MAKE) --no-print-directory test PYTEST='$(wildcard tests/daemon/test_faults_*.py)'
+	@OPKILN_FAULTS=full $(MAKE) --no-print-directory test TEST_JOBS=0 PYTEST='$(wildcard tests/daemon/test_faults_*.py)'
 
 test-races:
 	@$(MAKE) --no-print-directory test SANITIZE=thread PYTEST='$(RACE_TESTS)'
