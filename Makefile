@@ -3,6 +3,7 @@
 # make test     runs the tests; SANITIZE=address,undefined or SANITIZE=thread builds them so
 # make test-frameworks  installs PyTorch, transformers, MindSpore and Dask, and tests their plugins
 # make test-targets     runs the kernels of AArch64 under qemu, and AVX-512's IR
+# make test-releases    runs programs and registries of earlier releases on this one
 # make fuzz     fuzzes each parser for a minute
 # make bench    times opkiln beside NumPy and PyTorch; BENCH=quick or BENCH="grid latency" picks sections
 # make lint     clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
@@ -165,6 +166,7 @@ include make/faults.mk
 include make/fuzz.mk
 include make/install.mk
 include make/python.mk
+include make/releases.mk
 include make/targets.mk
 include make/aclnn.mk
 
