@@ -6,6 +6,7 @@
 # make test-releases    runs programs and registries of earlier releases on this one
 # make fuzz     fuzzes each parser for a minute
 # make bench    times opkiln beside NumPy and PyTorch; BENCH=quick or BENCH="grid latency" picks sections
+# make bench-against REV=COMMIT  times this build beside that one; BENCH=small for the small calls alone
 # make lint     clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
 # make install  installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes it again
 # make deb      makes a Debian package in build/; `make test-deb` installs it in private, and runs it
@@ -130,12 +131,14 @@ demo:
 	@$(MAKE) $(JOBS) --no-print-directory --silent all
 	@scripts/demo $(BUILD)
 
+RUN_BENCH = OPKILN_BUILD=$(BUILD) PYTHONPATH=harness:$(BUILD)/python $(or $(BENCH_PYTHON),.peers/bin/python)
+
 # OpenMP's idle threads would otherwise spin on through the next rival's turn.
 bench: export KMP_BLOCKTIME := 1
 bench:
 	@scripts/deps --check build python peers
 	@$(MAKE) $(JOBS) --no-print-directory --silent bench-programs
-	OPKILN_BUILD=$(BUILD) PYTHONPATH=harness:$(BUILD)/python $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py $(BENCH)
+	$(RUN_BENCH) bench/run.py $(BENCH)
 
 deps:
 	@scripts/deps build tools cross fuzz deb python lint peers
@@ -162,6 +165,7 @@ format:
 clean:
 	rm -rf build
 
+include make/against.mk
 include make/faults.mk
 include make/fuzz.mk
 include make/install.mk

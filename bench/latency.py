@@ -11,16 +11,14 @@ import numpy as np
 
 from daemon import Daemon
 from libopkiln import BUILD
-from measure import print_table, verdict
+from measure import figure, print_table, verdict
 
 DTYPES = ["int8", "int16", "int32", "int64", "float16", "float32", "float64"]
 OPS = ["GreaterEqual", "MaskedScatter"]
 
 
-def timed(daemon: Daemon, *arguments: str) -> dict[str, float]:
-    printed = subprocess.check_output(
-        [BUILD / "bench/latency", *arguments], env=daemon.env, text=True
-    )
+def timed(daemon: Daemon, *arguments: str, programs: Path = BUILD / "bench") -> dict[str, float]:
+    printed = subprocess.check_output([programs / "latency", *arguments], env=daemon.env, text=True)
     return {name: float(ns) for name, ns in map(str.split, printed.splitlines())}
 
 
@@ -62,10 +60,7 @@ def resident_mb(daemon: Daemon) -> float:
 
 def row(name: str, best: float, typical: float, unit: str, limit: float | None = None) -> list[str]:
     """A target is judged by the median, which is the harder test on a shared machine."""
-    figures = [
-        f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
-        for value in (best, typical)
-    ]
+    figures = [f"{figure(value)} {unit}" for value in (best, typical)]
     return [name, *figures, verdict(f"{limit}", typical < limit) if limit else ""]
 
 
@@ -92,6 +87,8 @@ def report() -> None:
         call("local call, 64 elements", "local", 1, "ns", 200),
         call("prepared call", "prepared", 1, "ns", 40),
         call("expression of 4 steps, parsed at each call", "expression", 1, "ns"),
+        call("CompareScalar's repeats, contiguous mask", "repeats", 1, "ns"),
+        call("CompareScalar's repeats, bitwise mask", "bitwise_repeats", 1, "ns"),
         call("served call", "served", 1000, "us"),
         call("bare socket round trip", "bare", 1000, "us"),
         row("served call, in round trips", trips[0], trips[1], "trips", 2.5),

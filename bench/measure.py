@@ -23,6 +23,10 @@ def best_us(rivals: Mapping[str, Call], rounds: int = 15) -> dict[str, float]:
     return best
 
 
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def verdict(target: str, is_met: bool) -> str:
     return f"{target}: {'met' if is_met else 'MISSED'}"
 

@@ -72,13 +72,18 @@ class Cell:
         calls = [convert(call) for call in self.calls]
         self.rivals += [Rival("Numba", loop, calls, 1 + i) for i, loop in enumerate(loops)]
 
+    def answer_of(self, rival: Rival) -> bytes:
+        """What it wrote is then undone."""
+        original = self.written.copy()
+        result = rival.function(*rival.calls[0])
+        answer = to_bytes(self.written if result is None else result)
+        np.copyto(self.written, original)
+        return answer
+
     def _check(self, rivals: list[Rival]) -> None:
-        original, expected = self.written.copy(), None
-        for rival in rivals:
-            result = rival.function(*rival.calls[0])
-            answer = to_bytes(self.written if result is None else result)
-            np.copyto(self.written, original)
-            if answer != (expected := answer if expected is None else expected):
+        expected = self.answer_of(rivals[0])
+        for rival in rivals[1:]:
+            if self.answer_of(rival) != expected:
                 raise SystemExit(f"{self.name}: {rivals[0].name} and {rival.name} disagree")
 
     def measure(self, threads: int, rounds: int = 9) -> dict[str, float]:
@@ -96,7 +101,7 @@ class Cell:
         usual = [next(r for r in rivals if r.name == name) for name in PEERS[:2] if name in best]
         best[USUAL] = float("inf")
         for number in range(rounds):
-            times = [self._take_turn(rival, threads) for rival in rivals]
+            times = [self.take_turn(rival, threads) for rival in rivals]
             for rival, us in zip(rivals, times, strict=True):
                 for name in [rival.name, *[USUAL] * (rival in usual)]:
                     best[name] = min(best[name], us)
@@ -111,7 +116,7 @@ class Cell:
         return best
 
     @staticmethod
-    def _take_turn(rival: Rival, threads: int) -> float:
+    def take_turn(rival: Rival, threads: int) -> float:
         opkiln.set_num_threads(1 if rival.name == ALONE else threads)
         if threads > 1:
             time.sleep(0.003)  # until the last rival's threads have stopped spinning

@@ -7,12 +7,11 @@ from libopkiln import BUILD, Array
 
 STEP_ELEMENTS = 128
 
-_library = c.CDLL(str(BUILD / "bench/libbandwidth.so"))
-_library.move_us.restype = c.c_double
-
 
 def moving(arrays: Sequence[Array], n_elements: int, threads: int) -> Callable[[], float]:
     """Reads each array but the last, and overwrites that. The result gives its own time."""
+    move_us = c.CDLL(str(BUILD / "bench/libbandwidth.so")).move_us
+    move_us.restype = c.c_double
     n_steps = n_elements // STEP_ELEMENTS
     # A half-true mask moves a little more or less than half of the elements.
     steps = [round(each.nbytes / n_steps / 64) * 64 for each in arrays]
@@ -20,4 +19,4 @@ def moving(arrays: Sequence[Array], n_elements: int, threads: int) -> Callable[[
     fields = [n for each, step in zip(arrays, steps, strict=True) for n in (each.ctypes.data, step)]
     extents = (c.c_int64 * len(fields))(*fields)
 
-    return lambda: float(_library.move_us(extents, len(arrays), c.c_int64(n_steps), threads))
+    return lambda: float(move_us(extents, len(arrays), c.c_int64(n_steps), threads))

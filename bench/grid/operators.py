@@ -17,6 +17,11 @@ rng = np.random.default_rng(0)
 Masks = Callable[[int], Array]
 
 
+def reseed() -> None:
+    """The next cell then has the same data in any process."""
+    rng.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def n_repeats(n: int) -> int:
     return max(2, min(1024, (1 << 19) // n))
 

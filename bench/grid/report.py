@@ -10,7 +10,7 @@ from grid.cell import ALONE, LIMIT, OURS, PEERS, USUAL
 from grid.chart import draw
 from grid.operators import OPERATORS
 from libopkiln import BUILD
-from measure import print_table, verdict
+from measure import figure, print_table, verdict
 
 DTYPES = ("int8", "float16", "float32", "int64")
 SIZES = {64: "64", 1 << 16: "64 Ki", 1 << 20: "1 Mi", 1 << 24: "16 Mi"}
@@ -35,12 +35,12 @@ class Place(NamedTuple):
 Times = dict[str, float]
 
 
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
 def gain(times: Times, peers: Iterable[str] = ("NumPy", "PyTorch")) -> float:
     return min(times[peer] for peer in peers if peer in times) / times[OURS]
+
+
+def words_of(operator: str, dtype: str, n: int) -> str:
+    return f"{operator} {dtype} {SIZES[n].replace(' ', '')}"
 
 
 def is_wanted(name: str) -> bool:
@@ -52,7 +52,7 @@ def measure_grid(dtypes: Iterable[str], sizes: Iterable[int]) -> dict[Place, Tim
     for operator in OPERATORS:
         for dtype in dtypes:
             for n in sizes:
-                if not is_wanted(f"{operator.__name__} {dtype} {SIZES[n].replace(' ', '')}"):
+                if not is_wanted(words_of(operator.__name__, dtype, n)):
                     continue
                 cell = operator(dtype, n)
                 cell.moved = cell.moved if n == LARGEST else ()
