@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.opinfo.core import ErrorInput, SampleInput
 from torch.utils._pytree import tree_leaves, tree_map
 
 import opkiln.torch
@@ -72,10 +73,17 @@ def test_samples(op, dtype):
                 assert len(ours) == 1 or runs.total() > 1
 
 
+def where_error_inputs():
+    """PyTorch's own for `where` all need a second device."""
+    x, mask = torch.ones(4), torch.ones(4, dtype=torch.bool)
+    for inputs, words in [((x, x, x), "boolean tensor"), ((x, mask, x[:3]), "must match the size")]:
+        yield ErrorInput(SampleInput(*inputs), error_regex=words)
+
+
 @pytest.mark.filterwarnings("ignore:.*uint8")
 @pytest.mark.parametrize("op", [op for op in OPS if op.error_inputs_func], ids=lambda op: op.name)
 def test_errors(op):
-    cases = list(op.error_inputs("cpu"))
+    cases = [*op.error_inputs("cpu"), *(where_error_inputs() if op.name == "where" else ())]
     assert cases
     with opkiln.torch.enabled(min_elements=0):
         for case in cases:
