@@ -3,8 +3,10 @@
 # make test     runs the tests; SANITIZE=address,undefined or SANITIZE=thread builds them so
 # make test-frameworks  installs PyTorch, transformers, MindSpore and Dask, and tests their plugins
 # make test-targets     runs the kernels of AArch64 under qemu, and AVX-512's IR
+# make test-releases    runs programs and registries of earlier releases on this one
 # make fuzz     fuzzes each parser for a minute
 # make bench    times opkiln beside NumPy and PyTorch; BENCH=quick or BENCH="grid latency" picks sections
+# make bench-against REV=COMMIT  times this build beside that one; BENCH=small for the small calls alone
 # make lint     the includes, clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
 # make install  installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes it again
 # make deb      makes a Debian package in build/; `make test-deb` installs it in private, and runs it
@@ -101,7 +103,7 @@ $(BUILD)/bin/opkiln: $(call objects,clients/cli) $(BUILD)/lib/libopkiln.so
 $(EXAMPLES) $(BENCHMARKS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/lib/libopkiln.so
 	$(LINK) $(LIBOPKILN) -lm
 
-$(BUILD)/bench/libstream.so: bench/grid/stream.c bench/timing.h | $(BUILD)/.checked
+$(BUILD)/bench/libbandwidth.so: bench/grid/bandwidth.c bench/timing.h | $(BUILD)/.checked
 	$(CC) $(ALL_CFLAGS) -march=native -shared -o $@ $<
 
 # Tests: those named test_unit_* link the modules themselves, and the rest use the library.
@@ -115,24 +117,30 @@ $(BUILD)/tests/test_%: $(call objects,tests/support) $(BUILD)/lib/libopkiln.so
 	$(LINK) $(LIBOPKILN) -lm
 
 test-programs: all $(TESTS)
-bench-programs: all $(BENCHMARKS) $(BUILD)/bench/libstream.so
+bench-programs: all $(BENCHMARKS) $(BUILD)/bench/libbandwidth.so
+
+# Most tests wait for one compile at a time, so two run at once. A sanitizer's runtime is preloaded
+# into pytest's own process alone, so those builds run one.
+TEST_JOBS ?= $(if $(SANITIZE),0,2)
 
 test:
 	@scripts/deps build tools python
 	@$(MAKE) $(JOBS) --no-print-directory test-programs
-	scripts/test $(BUILD) $(PYTEST)
+	scripts/test $(BUILD) --numprocesses=$(TEST_JOBS) --dist=worksteal $(PYTEST)
 
 demo:
 	@scripts/deps build
 	@$(MAKE) $(JOBS) --no-print-directory --silent all
 	@scripts/demo $(BUILD)
 
+RUN_BENCH = OPKILN_BUILD=$(BUILD) PYTHONPATH=harness:$(BUILD)/python $(or $(BENCH_PYTHON),.peers/bin/python)
+
 # OpenMP's idle threads would otherwise spin on through the next rival's turn.
 bench: export KMP_BLOCKTIME := 1
 bench:
 	@scripts/deps --check build python peers
 	@$(MAKE) $(JOBS) --no-print-directory --silent bench-programs
-	OPKILN_BUILD=$(BUILD) PYTHONPATH=tests/support:$(BUILD)/python $(or $(BENCH_PYTHON),.peers/bin/python) bench/run.py $(BENCH)
+	$(RUN_BENCH) bench/run.py $(BENCH)
 
 deps:
 	@scripts/deps build tools cross fuzz deb python lint peers
@@ -160,10 +168,12 @@ format:
 clean:
 	rm -rf build
 
+include make/against.mk
 include make/faults.mk
 include make/fuzz.mk
 include make/install.mk
 include make/python.mk
+include make/releases.mk
 include make/targets.mk
 include make/aclnn.mk
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 import opkiln
-from grid.limit import streaming
+from grid.limit import moving
 from grid.loops import Loop
 from libopkiln import Array
 from race import to_bytes, to_torch
@@ -52,7 +52,7 @@ class Cell:
     name: str
     calls: list[Arguments]
     written: Array  # by any rival that has an output
-    streams: Sequence[Array] = ()  # for the limit: those read, then the one written
+    moved: Sequence[Array] = ()  # for the limit: those read, then the one written
     rivals: list[Rival] = field(default_factory=list)
 
     def add(
@@ -72,13 +72,18 @@ class Cell:
         calls = [convert(call) for call in self.calls]
         self.rivals += [Rival("Numba", loop, calls, 1 + i) for i, loop in enumerate(loops)]
 
+    def answer_of(self, rival: Rival) -> bytes:
+        """What it wrote is then undone."""
+        original = self.written.copy()
+        result = rival.function(*rival.calls[0])
+        answer = to_bytes(self.written if result is None else result)
+        np.copyto(self.written, original)
+        return answer
+
     def _check(self, rivals: list[Rival]) -> None:
-        original, expected = self.written.copy(), None
-        for rival in rivals:
-            result = rival.function(*rival.calls[0])
-            answer = to_bytes(self.written if result is None else result)
-            np.copyto(self.written, original)
-            if answer != (expected := answer if expected is None else expected):
+        expected = self.answer_of(rivals[0])
+        for rival in rivals[1:]:
+            if self.answer_of(rival) != expected:
                 raise SystemExit(f"{self.name}: {rivals[0].name} and {rival.name} disagree")
 
     def measure(self, threads: int, rounds: int = 9) -> dict[str, float]:
@@ -90,15 +95,13 @@ class Cell:
         original = self.written.copy()
         if threads > 1:
             rivals.append(Rival(ALONE, rivals[0].function, rivals[0].calls))
-        if self.streams:
-            rivals.append(
-                SelfTimed(LIMIT, streaming(self.streams, self.streams[0].size, threads), [()])
-            )
+        if self.moved:
+            rivals.append(SelfTimed(LIMIT, moving(self.moved, self.moved[0].size, threads), [()]))
         best = dict.fromkeys((rival.name for rival in rivals), float("inf"))
         usual = [next(r for r in rivals if r.name == name) for name in PEERS[:2] if name in best]
         best[USUAL] = float("inf")
         for number in range(rounds):
-            times = [self._take_turn(rival, threads) for rival in rivals]
+            times = [self.take_turn(rival, threads) for rival in rivals]
             for rival, us in zip(rivals, times, strict=True):
                 for name in [rival.name, *[USUAL] * (rival in usual)]:
                     best[name] = min(best[name], us)
@@ -113,7 +116,7 @@ class Cell:
         return best
 
     @staticmethod
-    def _take_turn(rival: Rival, threads: int) -> float:
+    def take_turn(rival: Rival, threads: int) -> float:
         opkiln.set_num_threads(1 if rival.name == ALONE else threads)
         if threads > 1:
             time.sleep(0.003)  # until the last rival's threads have stopped spinning

@@ -3,9 +3,11 @@
 import pytest
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.opinfo.core import ErrorInput, SampleInput
 from torch.utils._pytree import tree_leaves, tree_map
 
 import opkiln.torch
+from skips import not_applicable
 from tensors import TORCH_DTYPES, assert_identical, describe, twin
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
@@ -46,9 +48,10 @@ def test_pytorch_has_samples_for_each():
 @pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
 def test_samples(op, dtype):
     if dtype not in op.supported_dtypes("cpu"):
-        pytest.skip("PyTorch has no such kernel")
+        pytest.skip(not_applicable("PyTorch has no such kernel"))
     torch.manual_seed(0)
     samples = list(op.sample_inputs("cpu", dtype))
+    assert samples
     samples += [sample.noncontiguous() for sample in samples]
     cases = [(op.op, sample, op.supports_autograd) for sample in samples]
     if op.inplace_variant:
@@ -70,11 +73,20 @@ def test_samples(op, dtype):
                 assert len(ours) == 1 or runs.total() > 1
 
 
+def where_error_inputs():
+    """PyTorch's own for `where` all need a second device."""
+    x, mask = torch.ones(4), torch.ones(4, dtype=torch.bool)
+    for inputs, words in [((x, x, x), "boolean tensor"), ((x, mask, x[:3]), "must match the size")]:
+        yield ErrorInput(SampleInput(*inputs), error_regex=words)
+
+
 @pytest.mark.filterwarnings("ignore:.*uint8")
 @pytest.mark.parametrize("op", [op for op in OPS if op.error_inputs_func], ids=lambda op: op.name)
 def test_errors(op):
+    cases = [*op.error_inputs("cpu"), *(where_error_inputs() if op.name == "where" else ())]
+    assert cases
     with opkiln.torch.enabled(min_elements=0):
-        for case in op.error_inputs("cpu"):
+        for case in cases:
             sample = case.sample_input
             with pytest.raises(case.error_type, match=case.error_regex or None):
                 op.op(sample.input, *sample.args, **sample.kwargs)
