@@ -8,6 +8,7 @@ RACE_TESTS += $(patsubst %,tests/test_c_programs.py::test_program[unit_threads-%
               every_piece_is_done_once_whoever_else_calls threads_sleep_when_idle_and_all_wake_again)
 RACE_TESTS += $(patsubst %,tests/test_c_programs.py::test_program[api-%], \
               threads_share_a_client_and_a_plan a_thread_joins_a_client_that_another_has_connected)
+RACE_TESTS += tests/test_c_programs.py::test_program[plan_cache-threads_share_the_cache_and_a_displaced_plan_still_runs]
 RACE_TESTS += tests/clients/python/test_python_processes.py::test_many_threads_share_the_functions
 
 .PHONY: test-faults test-races

@@ -7,6 +7,8 @@ PYTHONPATH=harness:tests/support.
 
 import json
 import lzma
+import sqlite3
+from contextlib import closing
 
 import pytest
 

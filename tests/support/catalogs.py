@@ -9,12 +9,9 @@ import pytest
 
 from checkout import ROOT
 from records import json_lines, record
-from skips import not_checked
 
 DATA = ROOT.parent / "shared/data"
-needs_real_data = pytest.mark.skipif(
-    not DATA.exists(), reason=not_checked(f"there is no {DATA}, so only seeded catalogues ran")
-)
+needs_real_data = pytest.mark.skipif(not DATA.exists(), reason=f"there is no {DATA}")
 
 
 @dataclass
