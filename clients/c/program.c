@@ -3,6 +3,8 @@
 #include "ops/expr/parse.h"
 #include "json/write.h"
 
+#include <ctype.h>
+
 opkiln_status opkiln_expression_names(const char *expression, opkiln_name_fn *on_name,
                                       void *context)
 {
@@ -34,11 +36,28 @@ static void put_attr(struct text *json, const struct request *request, int attr)
         json_put_string(json, "text", value->text);
 }
 
-static void put_list(struct text *json, const struct program *program, const struct step *step)
+static void put_as_written(struct text *json, const char *key, const char *sign, const char *start,
+                           int n_chars)
 {
-    AUTO_FREE char *text = strndup(program->text + step->column - 1, (size_t)step->list.n_chars);
-    json_put_string(json, "list", text ?: "");
-    json->failed |= !text;
+    AUTO_TEXT struct text written = { 0 };
+    text_printf(&written, "%s%.*s", sign, n_chars, start);
+    json_put_string(json, key, written.failed ? "" : written.data);
+    json->failed |= written.failed;
+}
+
+/* A number keeps its spelling, since 1e15 would otherwise grow to 18 characters. */
+static void put_literal(struct text *json, const char *start, const struct step *step)
+{
+    struct scalar_text value = scalar_text(step->literal);
+    if (isalpha((unsigned char)*start))
+        json_put_string(json, "scalar", value.chars);
+    else
+        put_as_written(json, "scalar", value.chars[0] == '-' ? "-" : "", start, step->n_chars);
+}
+
+static bool has_symbol(const struct program *program, const struct step *call)
+{
+    return program->text && ispunct((unsigned char)program->text[call->column - 1]);
 }
 
 /* A function of the language takes numbers as its options, and passes over any text. */
@@ -55,7 +74,7 @@ static void put_call(struct text *json, const struct request *request, const str
 {
     const struct primitive *primitive = step->call.primitive;
     json_put_string(json, "call", primitive->function ?: primitive->name ?: primitive->symbol);
-    if (primitive->symbol) {
+    if (has_symbol(request->program, step)) {
         json_put_string(json, "symbol", primitive->symbol);
         json_put_int(json, "precedence", primitive->binding);
     }
@@ -68,7 +87,7 @@ static void put_call(struct text *json, const struct request *request, const str
         json_put_int(json, "step", step->call.args[i]);
         json_put_string(json, "use",
                         (size_t)i >= strlen(primitive->inputs) ? "option"
-                        : strchr("nm", primitive->inputs[i])   ? "whole"
+                        : primitive_reads_whole(primitive, i)  ? "whole"
                                                                : "broadcast");
         json_end(json, '}');
     }
@@ -79,6 +98,8 @@ static void put_program(struct text *json, const struct request *request)
 {
     const struct program *program = request->program;
     json_begin(json, NULL, '{');
+    if (program->text)
+        json_put_string(json, "expression", program->text);
     json_begin(json, "steps", '[');
     for (const struct step *step = program->steps; step < program->steps + program->n_steps;
          step++) {
@@ -86,9 +107,9 @@ static void put_program(struct text *json, const struct request *request)
         if (step->kind == STEP_INPUT)
             put_input(json, request, step->index);
         else if (step->kind == STEP_LITERAL)
-            json_put_string(json, "scalar", scalar_text(step->literal).chars);
+            put_literal(json, program->text + step->column - 1, step);
         else if (step->kind == STEP_LIST)
-            put_list(json, program, step);
+            put_as_written(json, "list", "", program->text + step->column - 1, step->n_chars);
         else if (step->kind == STEP_CALL)
             put_call(json, request, step);
         else

@@ -122,7 +122,7 @@ static NOT_INLINED bool parse_list(struct parser *p, const char *close)
         if (!sees(p, close) && !(sees(p, ",") ? advance(p) : unexpected(p, "a comma")))
             return false;
     }
-    step.list.n_chars = p->token.column + 1 - step.column;
+    step.n_chars = p->token.column + 1 - step.column;
     store_items(items, &step, p->program->items + step.list.first_item);
     return add_step(p, &step) && advance(p);
 }
@@ -221,8 +221,8 @@ static bool parse_primary(struct parser *p)
 {
     struct token first = p->token;
     if (first.kind == TOKEN_LITERAL)
-        return add_step(p,
-                        &(struct step){ STEP_LITERAL, first.column, .literal = first.literal }) &&
+        return add_step(p, &(struct step){ STEP_LITERAL, first.column, (int)strlen(first.text),
+                                           .literal = first.literal }) &&
                advance(p);
     if (first.kind == TOKEN_NAME)
         return advance(p) && (sees(p, "(") ? parse_call(p, &first) : add_name(p, &first));

@@ -58,8 +58,13 @@ const struct primitive *primitive_find_mode(const char *mode);
 /* Inputs and options. */
 int primitive_n_args(const struct primitive *primitive);
 
-/* Whether an input is broadcast with the others. Members, a scatter's source and packed bits are
- * not. */
+/* Members, a scatter's source and packed bits are not read element by element. */
+static inline bool primitive_reads_whole(const struct primitive *primitive, int input)
+{
+    return primitive->inputs[input] == 'n' || primitive->inputs[input] == 'm';
+}
+
+/* Whether an input may be a tensor that is broadcast with the others. */
 static inline bool primitive_broadcasts(const struct primitive *primitive, int input)
 {
     return primitive->inputs[input] == 't' || primitive->inputs[input] == 'a';

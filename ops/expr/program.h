@@ -27,7 +27,8 @@ struct step {
         STEP_LIST,
         STEP_CALL
     } kind;
-    int column; /* in the text, from 1; 0 where there is no text */
+    int column;  /* in the text, from 1; 0 where there is no text */
+    int n_chars; /* of a list, or of a literal without its sign */
     union {
         int index; /* of the input or the attribute */
         struct scalar literal;
@@ -35,7 +36,6 @@ struct step {
             enum dtype dtype; /* of 8 bytes */
             int first_item;
             int n_items;
-            int n_chars; /* in the text */
         } list;
         struct {
             const struct primitive *primitive;

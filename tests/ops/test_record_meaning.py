@@ -88,6 +88,7 @@ def test_a_program_has_its_attributes_bound_and_its_inputs_by_their_place_in_the
         return {"call": call, "symbol": symbol, "precedence": precedence, "args": sides}
 
     assert program_of(Spec("Moved", catalog="moved"), B, 6, A) == {
+        "expression": "isin(a, [1, 0x2]) | (b > limit)",
         "steps": [
             {"input": 2, "name": "a"},
             {"list": "[1, 0x2]"},
@@ -114,6 +115,9 @@ def test_a_program_has_its_attributes_bound_and_its_inputs_by_their_place_in_the
         "(0<a<b)==m",
         "isin(a,{1, -2.5},invert=true)",
         "where(m,-inf,b)",
+        "(a>1e15)|(a<-.5)|(a==0x10)",
+        "less(" * 13 + "m" + "<m,m)&m" * 13,
+        "0<(" * 15 + "0<a<2" + ")<2" * 15,
         "&".join(["m"] * 49),
         "~(" * 11 + "m" + "&m)" * 11,
         "0<where(" + "|".join(["m"] * 40) + ",a,b)<3",
@@ -124,3 +128,22 @@ def test_a_formula_is_written_as_it_was_read(text):
     """With nothing added, so that it stays within the limits that its source met."""
     spec, inputs = Spec(text, ("a", "b", "m", "s")), (A, B, A > B, 1)
     assert str(formula_of(spec, inputs, inputs).term) == text
+
+
+def test_a_term_that_a_chain_shares_stays_one_term():
+    text = "0<(0<(0<isin(a,a)<2)<2)<2"
+    formula = formula_of(Spec(text, ("a",)), (A,), (A,))
+    assert str(formula.term) == text.replace("a,a", "a,_1")
+
+
+def test_a_formula_keeps_the_names_in_a_record(ops):
+    ops.add("names", record("Over", "float32 bool", attr=[attr("k", "int", "1")], compute="x>k"))
+    assert str(formula_of(Spec("Over", catalog="names"), (A,), (A,)).term) == "x>k"
+
+
+def test_a_repeated_call_keeps_the_record_that_its_first_run_had(ops):
+    """A prepared plan would take the dynamic variant, and the cached one must not."""
+    variant = record("Either", "float32 bool", compute="x > 2")
+    ops.add("variants", variant, variant | {"dynamic_shape": True, "compute": "x < 2"})
+    either = opkiln.Operator("Either", catalog="variants")
+    assert [either(A).tolist() for _ in range(5)] == [[False, False, True]] * 5

@@ -24,7 +24,8 @@ class Call(NamedTuple):
         return _write(self)[0]
 
 
-# A name, the text of a literal, or a call.
+# A name, the text of a literal, or a call. The middle of `a < b < c` is an argument of two calls,
+# so whatever walks a term must visit each call only once.
 Term = str | Call
 
 _TIGHTEST = 100
@@ -33,8 +34,8 @@ _TIGHTEST = 100
 def _write(term: Term) -> tuple[str, int]:
     """A term's text, and how tightly that binds.
 
-    The text has no more brackets and operations than its source, so it stays within the limits on
-    an expression.
+    It keeps its source's spelling and adds no brackets, so that it still meets the limits on an
+    expression.
     """
     if isinstance(term, str):
         return term, _TIGHTEST
@@ -66,24 +67,42 @@ def _comparisons(term: Term) -> list[Call]:
     if term.symbol != "&":
         return []
     first, last = _comparisons(term.args["x1"]), _comparisons(term.args["x2"])
-    return first + last if first and last and first[-1].args["x2"] == last[0].args["x1"] else []
+    if not first or not last:
+        return []
+    # In a chain, two comparisons share one term. `==` on calls would take exponential time.
+    end, start = first[-1].args["x2"], last[0].args["x1"]
+    return first + last if end is start or (isinstance(end, str) and end == start) else []
 
 
 def leaves(term: Term, *, broadcast_only: bool = False) -> Iterator[str]:
     """The names and literals in a term."""
-    if isinstance(term, str):
-        yield term
-        return
-    for name, arg in term.args.items():
-        if not broadcast_only or term.uses.get(name) != "whole":
-            yield from leaves(arg, broadcast_only=broadcast_only)
+    seen: set[int] = set()
+
+    def visit(part: Term) -> Iterator[str]:
+        if isinstance(part, str):
+            yield part
+        elif id(part) not in seen:
+            seen.add(id(part))
+            for name, arg in part.args.items():
+                if not broadcast_only or part.uses.get(name) != "whole":
+                    yield from visit(arg)
+
+    return visit(term)
 
 
 def rewrite(term: Term, change: Callable[[Term], Term]) -> Term:
     """Applies `change` to each leaf and call of a term, the innermost first."""
-    if isinstance(term, Call):
-        term = term._replace(args={name: rewrite(arg, change) for name, arg in term.args.items()})
-    return change(term)
+    done: dict[int, Term] = {}
+
+    def visit(part: Term) -> Term:
+        if isinstance(part, str):
+            return change(part)
+        if id(part) not in done:
+            args = {name: visit(arg) for name, arg in part.args.items()}
+            done[id(part)] = change(part._replace(args=args))
+        return done[id(part)]
+
+    return visit(term)
 
 
 class Formula(NamedTuple):
@@ -125,8 +144,10 @@ def formula_of(spec: Spec, inputs: Sequence[Any], operands: tuple[Any, ...]) -> 
     values = dict(zip(spec.names, inputs, strict=True)) if spec.names else {}
     names: dict[int | str, str] = dict(enumerate(values))
 
-    def bind(key: int | str, value: Any) -> str:
-        if key not in names:
+    def bind(key: int | str, name: str, value: Any) -> str:
+        if key not in names and "expression" in program:
+            names[key], values[name] = name, value
+        elif key not in names:  # other records may have names that no expression can
             names[key] = add_value(values, value)
         return names[key]
 
@@ -138,10 +159,10 @@ def formula_of(spec: Spec, inputs: Sequence[Any], operands: tuple[Any, ...]) -> 
             term = Call(step["call"], args, uses, step.get("symbol"), step.get("precedence", 0))
             terms.append(term)
         elif "input" in step:
-            terms.append(bind(step["input"], inputs[step["input"]]))
+            terms.append(bind(step["input"], step["name"], inputs[step["input"]]))
         elif "attr" in step:
             value = core.parse_scalar(step["scalar"]) if "scalar" in step else step.get("text")
-            terms.append(bind(step["attr"], value))
+            terms.append(bind(step["attr"], step["attr"], value))
         else:
             terms.append(step.get("scalar") or step["list"])
     (output,) = program["outputs"]
