@@ -91,7 +91,8 @@ static int choose_aligned(const struct launch *launch)
 }
 
 /* Up to SHORT_ROW elements, a row's loops cost more than its elements do, so its length is baked
- * even unasked. But not for so few rows that they would never repay the compile. */
+ * even unasked. But not for so few rows that they would never repay the compile. And never for
+ * repeats, where one kernel serves every value of the attributes. */
 static bool should_bake(const struct launch *launch)
 {
     enum { SHORT_ROW = 8, MIN_SHORT_ROWS = 8192 };
@@ -100,7 +101,8 @@ static bool should_bake(const struct launch *launch)
     bool is_wanted =
         launch->plan->is_static || (n_cols <= SHORT_ROW && n_elems >= MIN_SHORT_ROWS * n_cols);
     return is_wanted && !schedule->staging.kind && schedule->aligned_operand == NO_OPERAND &&
-           n_cols <= MAX_BAKED_COLS && n_elems % n_cols == 0 && !launch->axes->has_blocks;
+           n_cols <= MAX_BAKED_COLS && n_elems % n_cols == 0 && !launch->axes->has_blocks &&
+           !launch->plan->has_repeats;
 }
 
 /* A computed mask is worth saving between counting and writing once its inputs no longer fit the
@@ -140,7 +142,7 @@ static bool is_short_row(const struct plan *plan)
     const struct sink *sink = plan_sink(plan);
     return sink->result == RESULT_ELEMENTS && sink->merge == MERGE_NOTHING &&
            plan->n_outputs == 1 && plan->axes.rank == 1 && plan->axes.n_elems <= MIN_CHUNK_ELEMS &&
-           !plan->n_sets && !plan->keeps_order && !plan->axes.has_blocks &&
+           !plan->n_sets && !plan->keeps_order && !plan->has_repeats && !plan->axes.has_blocks &&
            !view_is_formatted(plan->outputs[0].view);
 }
 
@@ -220,7 +222,8 @@ static HOT_PATH NOT_INLINED bool schedule_in_full(struct launch *launch, struct 
     if (plan->axes.rank > 1)
         choose_staging(launch, schedule);
     choose_layouts(launch);
-    key->has_rows = plan->axes.rank > 1 && schedule->staging.kind != STAGING_ROWS;
+    key->has_rows =
+        (plan->axes.rank > 1 || plan->has_repeats) && schedule->staging.kind != STAGING_ROWS;
     key->keeps_mask = should_keep_mask(launch);
     schedule->aligned_operand = choose_aligned(launch);
     schedule->has_baked_rows = should_bake(launch);
@@ -239,8 +242,8 @@ HOT_PATH bool schedule_make(struct launch *launch, struct error *err)
 
     schedule->kept_operand = find_kept_operand(plan);
     schedule->is_short_row = is_short_row(plan);
-    if (schedule
-            ->is_short_row) { /* a small call has no time for the questions that it cannot need */
+    /* For a small call, the full schedule would take longer than the kernel does. */
+    if (schedule->is_short_row) {
         choose_layouts(launch);
         schedule->aligned_operand = NO_OPERAND;
         schedule->has_baked_rows = plan->is_static;

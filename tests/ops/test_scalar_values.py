@@ -26,7 +26,9 @@ def kernels(daemon, wire, expression, dtype, rules, scalars):
     for scalar in scalars:
         request = {"expression": expression, "names": ["x", "s"], "rules": rules}
         reply = wire.call("Warm", request | {"inputs": [tensor, {"scalar": repr(scalar)}]})
-        assert "error" not in reply or "x > x" in expression, reply
+        assert "error" not in reply or (
+            "x > x" in expression and "without overflow" in str(reply)
+        ), reply
     return daemon.status()["compiles"] - before
 
 
@@ -40,3 +42,19 @@ def test_no_value_of_a_scalar_causes_a_compile(daemon, wire, dtype):
                 kernels(daemon, wire, expression, dtype, rules, [first])
                 n = kernels(daemon, wire, expression, dtype, rules, others)
                 assert n == 0, f"{expression} under {rules}, after s = {first!r}"
+    assert daemon.status()["compiles"] >= len(USES) // 2
+
+
+def test_no_number_of_lanes_or_repeats_causes_a_compile(daemon, wire):
+    def warm(**attrs):
+        source = {"tensor": {"dtype": "float32", "shape": [64 * 300]}}
+        request = {"op": "CompareScalar", "inputs": [source, {"scalar": "0"}]}
+        attrs = {name: str(value) for name, value in attrs.items()} | {"cmp_mode": "LT"}
+        reply = wire.call("Warm", request | {"attrs": attrs, "static_shape": True})
+        assert "error" not in reply, reply
+
+    for lanes in (1, 7, 8, 33, 64):
+        for n_repeats in (1, 2, 100):
+            for stride in (0, 8, 9):
+                warm(mask=lanes, repeat_times=n_repeats, src_rep_stride=stride)
+    assert daemon.status()["compiles"] == 1
