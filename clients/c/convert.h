@@ -4,11 +4,13 @@
 #include "clients/c/client.h"
 #include "ops/plan/request.h"
 
+/* What the caller will do with a request. Only a run needs the tensors' data. The two kinds of plan
+ * may have different records, so the plan cache keeps them apart. */
 enum needs {
-    NEEDS_DATA,
-    NEEDS_DESCRIPTIONS, /* the tensors need no data */
-    NEEDS_PLAN,       /* likewise; and unless it is static, it gets the record for dynamic calls */
-    NEEDS_INPUTS_ONLY /* likewise; and its output is ignored */
+    NEEDS_DATA,         /* run it */
+    NEEDS_DESCRIPTIONS, /* plan it with the record that a run would use */
+    NEEDS_PLAN,         /* plan it with the record for dynamic calls, unless it is static */
+    NEEDS_INPUTS_ONLY   /* describe it, ignoring its output */
 };
 
 /* A request, and where its record is from. It borrows the caller's strings. */

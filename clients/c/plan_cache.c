@@ -33,10 +33,12 @@ static bool hash_request(const opkiln_request *request, uint64_t *result)
     if (!check_request(request, &unused) || request->n_inputs > MAX_INPUTS || !request->inputs ||
         request->n_attrs > MAX_ATTRS)
         return false;
+    enum { SCATTER_SOURCE = 2 };
     uint64_t hash = request->flags;
     for (size_t i = 0; i < request->n_inputs; i++) {
         const opkiln_value *value = &request->inputs[i];
-        if (value->kind == OPKILN_VALUE_TENSOR && !hash_tensor(value->as.tensor, i > 0, &hash))
+        if (value->kind == OPKILN_VALUE_TENSOR &&
+            !hash_tensor(value->as.tensor, i == SCATTER_SOURCE, &hash))
             return false;
         if (value->kind != OPKILN_VALUE_TENSOR && value->kind != OPKILN_VALUE_SET)
             hash = mix(hash, value->as.u);

@@ -43,8 +43,9 @@ void prepared_offer_kernel(opkiln_plan *plan, struct kernel *kernel);
 bool prepared_is_current(const opkiln_plan *plan);
 
 /* Whether the operands are plainly valid, and differ from the plan's only in their addresses and
- * the length of a sequence. It then sets `addresses`, which may point to `sequence`. Unless it
- * `needs_data`, `out` may be NULL and tensors need have none. Call it only if the plan `can_match`.
+ * the length of a sequence. It then sets `addresses`, which may point to `sequence`. If
+ * `needs_data` is false, `out` and the tensors' data may be NULL. Call it only if the plan's
+ * `can_match` is set.
  */
 bool prepared_match(const opkiln_plan *plan, const opkiln_value *inputs, const opkiln_tensor *out,
                     bool needs_data, struct addresses *addresses, struct view *sequence);

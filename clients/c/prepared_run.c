@@ -96,15 +96,27 @@ static NOT_INLINED bool replan_and_run(const opkiln_plan *plan, const opkiln_val
            run_request(plan->client, &request, plan->flags, count, err);
 }
 
+/* NULL if a run must first ask the daemon for something, or tell it of freed shared memory. */
+static inline struct kernel *ready_kernel(const opkiln_plan *plan)
+{
+    struct kernel *kernel = plan ? atomic_load_explicit(&plan->kernel, memory_order_acquire) : NULL;
+    return kernel && prepared_is_current(plan) && !shared_has_retired(&plan->client->heap) ? kernel
+                                                                                           : NULL;
+}
+
+HOT_PATH bool opkiln_plan_is_ready(const opkiln_plan *plan)
+{
+    return ready_kernel(plan) != NULL;
+}
+
 HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
                                        const opkiln_tensor *out, int64_t *count)
 {
     struct error err;
     struct addresses addresses;
     struct view sequence;
-    struct kernel *kernel = plan ? atomic_load_explicit(&plan->kernel, memory_order_acquire) : NULL;
-    if (!kernel || !inputs || !prepared_is_current(plan) ||
-        shared_has_retired(&plan->client->heap) || (!count && plan_compresses(&plan->plan)) ||
+    struct kernel *kernel = ready_kernel(plan);
+    if (!kernel || !inputs || (!count && plan_compresses(&plan->plan)) ||
         !prepared_match(plan, inputs, out, true, &addresses, &sequence))
         return outcome(replan_and_run(plan, inputs, out, count, &err), &err);
 

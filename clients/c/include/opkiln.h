@@ -308,6 +308,10 @@ OPKILN_API opkiln_status opkiln_prepare(opkiln_client *client, const opkiln_requ
  * Free the plan with opkiln_plan_free(). */
 OPKILN_API opkiln_plan *opkiln_plan_find(opkiln_client *client, const opkiln_request *request);
 
+/* Whether the plan can now run its own request in this process, without waiting for the daemon. It
+ * is for a caller that holds a lock, such as Python's, and must release it before a wait. */
+OPKILN_API bool opkiln_plan_is_ready(const opkiln_plan *plan);
+
 /* Describes a plan's result, as opkiln_infer() does for a request. Make `result` with OPKILN_TENSOR
  * first. Any dtype or format that you set in it is ignored. */
 OPKILN_API opkiln_status opkiln_plan_infer(const opkiln_plan *plan, opkiln_tensor *result,

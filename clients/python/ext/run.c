@@ -86,10 +86,16 @@ static void free_plan(opkiln_plan **plan)
 
 #define AUTO_PLAN __attribute__((cleanup(free_plan)))
 
+/* Releasing the GIL costs more than such a run does. */
+static bool can_keep_gil(const opkiln_plan *plan, const struct call *call)
+{
+    return call_is_brief(call) && opkiln_plan_is_ready(plan);
+}
+
 static opkiln_status run_plan(const opkiln_plan *plan, struct call *call)
 {
     const opkiln_tensor *out = call->request.out;
-    return call_is_brief(call)
+    return can_keep_gil(plan, call)
                ? opkiln_plan_run(plan, call->values, out, &call->count)
                : WITHOUT_GIL(opkiln_plan_run(plan, call->values, out, &call->count));
 }
@@ -126,7 +132,7 @@ static PyObject *run_planned(struct operation *self, struct call *call, const op
     struct operand result;
     call_infer_from(call, plan, &result);
     if (is_compressed(&result) && !out)
-        return result.tensor.rank == 1 && call_is_brief(call)
+        return result.tensor.rank == 1 && can_keep_gil(plan, call)
                    ? compress_briefly(self, call, plan, &result)
                    : compress_anew(self, call, &result);
     AUTO_REF PyObject *array = out ? Py_NewRef(out) : call_allocate(call, &result);

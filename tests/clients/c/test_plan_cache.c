@@ -1,6 +1,8 @@
 /* The client's plan cache: it shares a plan between requests that are the same, and no others. */
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "tests/support/client.h"
 
@@ -129,7 +131,7 @@ static void a_request_is_found_once_it_repeats_and_nothing_is_compiled(void)
     call.request.out = NULL;
     CHECK(!opkiln_plan_find(client, &call.request));
     opkiln_plan *plan = opkiln_plan_find(client, &call.request);
-    CHECK(plan && daemon_counter("compiles") == 0);
+    CHECK(plan && !opkiln_plan_is_ready(plan) && daemon_counter("compiles") == 0);
 
     int64_t shape[OPKILN_MAX_RANK];
     opkiln_tensor result = OPKILN_TENSOR(OPKILN_NO_DTYPE, NULL, 0, NULL);
@@ -137,6 +139,9 @@ static void a_request_is_found_once_it_repeats_and_nothing_is_compiled(void)
     CHECK(result.dtype == OPKILN_BOOL && result.rank == 2 && shape[0] == 2 && shape[1] == N / 2);
     CHECK_OK(opkiln_plan_run(plan, call.inputs, &call.out, NULL));
     CHECK(call.found[5] && !call.found[6]);
+    opkiln_plan_free(plan);
+    plan = opkiln_plan_find(client, &call.request);
+    CHECK(opkiln_plan_is_ready(plan) && !opkiln_plan_is_ready(NULL));
     opkiln_plan_free(plan);
 }
 
@@ -179,6 +184,66 @@ static void one_plan_serves_a_source_of_any_length(void)
     CHECK(values[1] == 7 && values[3] == 8);
     opkiln_plan_free(first);
     opkiln_plan_free(second);
+}
+
+static void attributes_that_hash_alike_are_told_apart(void)
+{
+    struct call call;
+    call_init(&call, 5);
+    call.request.op = "CompareScalar";
+    call.request.n_attrs = 1;
+    call.x.rank = 1;
+    call.shape[0] = 8;
+    call.out = (opkiln_tensor)OPKILN_TENSOR(OPKILN_UINT8, call.found, 1, &(int64_t){ 1 });
+    for (int round = 0; round < 4; round++) {
+        call.attr = (opkiln_attr){ "cmp_mode", opkiln_string(round % 2 ? "LE" : "LT") };
+        opkiln_plan *plan = prepare(&call.request);
+        CHECK_OK(opkiln_plan_run(plan, call.inputs, &call.out, NULL));
+        CHECK(call.found[0] == (round % 2 ? 0x3f : 0x1f));
+        opkiln_plan_free(plan);
+    }
+}
+
+/* Each set is freed before the next is made, and so may have its address. */
+static void a_cached_plan_searches_the_set_that_it_is_given(void)
+{
+    int32_t narrow[N];
+    int64_t wide[N];
+    for (int round = 0; round < 12; round++) {
+        int64_t n = round % 3 == 2 ? 20 : 3, first = round % 4;
+        for (int i = 0; i < N; i++)
+            wide[i] = narrow[i] = (int32_t)(first + i);
+        opkiln_tensor members = round < 6
+                                    ? (opkiln_tensor)OPKILN_TENSOR(OPKILN_INT32, narrow, 1, &n)
+                                    : (opkiln_tensor)OPKILN_TENSOR(OPKILN_INT64, wide, 1, &n);
+        opkiln_set *set;
+        CHECK_OK(opkiln_set_new(client, &members, &set));
+        struct call call;
+        call_init(&call, 0);
+        call.inputs[1] = opkiln_set_value(set);
+        opkiln_plan *plan = prepare(&call.request);
+        CHECK_OK(opkiln_plan_run(plan, call.inputs, &call.out, NULL));
+        for (int k = 0; k < N; k++)
+            CHECK(call.found[k] == (k >= first && k < first + n));
+        opkiln_plan_free(plan);
+        opkiln_set_free(set);
+    }
+}
+
+static void a_forked_child_runs_its_parents_plans(void)
+{
+    struct call call;
+    call_init(&call, 5);
+    opkiln_plan *plan = prepare(&call.request);
+    pid_t child = fork();
+    if (child == 0) {
+        opkiln_plan *own = prepare(&call.request);
+        CHECK_OK(opkiln_plan_run(own, call.inputs, &call.out, NULL));
+        _exit(call.found[5] && !call.found[6] ? 0 : 1);
+    }
+    int status = -1;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    opkiln_plan_free(plan);
 }
 
 /* `fields` are more members of the record. */
@@ -274,6 +339,9 @@ int main(int argc, char **argv)
         TEST(a_request_is_found_once_it_repeats_and_nothing_is_compiled),
         TEST(a_bad_request_is_refused_though_a_like_one_is_cached),
         TEST(one_plan_serves_a_source_of_any_length),
+        TEST(attributes_that_hash_alike_are_told_apart),
+        TEST(a_cached_plan_searches_the_set_that_it_is_given),
+        TEST(a_forked_child_runs_its_parents_plans),
         TEST(a_changed_record_is_not_answered_from_the_cache),
         TEST(a_record_that_cannot_be_prepared_can_be_found),
         TEST(threads_share_the_cache_and_a_displaced_plan_still_runs),

@@ -1,7 +1,9 @@
 """The Python package under threads, fork and spawn."""
 
 import multiprocessing
+import os
 import pickle
+import select
 import subprocess
 import sys
 import threading
@@ -12,7 +14,7 @@ import pytest
 
 import opkiln
 from samples import assert_same
-from service import SANITIZER
+from service import SANITIZER, stopped
 from skips import not_applicable
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
@@ -34,6 +36,35 @@ def test_a_large_call_lets_other_threads_run():
     finally:
         sys.setswitchinterval(interval)
     other.join()
+
+
+@pytest.mark.usefixtures("sanitized_children")
+@pytest.mark.parametrize("call", ["less(x, 3)", "masked_select(x, x < 3)"])
+def test_a_small_call_that_waits_for_a_compile_lets_other_threads_run(daemon, call):
+    """The second such call has a plan already, but no kernel."""
+    program = f"""
+import sys, threading, time, numpy as np, opkiln
+x = np.arange(8, dtype="f4")
+opkiln.{call}
+x = x.astype("i2")
+input("ready\\n")
+for _ in range(3):
+    threading.Thread(target=lambda: opkiln.{call}).start()
+    time.sleep(0.05)
+print("went on", flush=True)
+"""
+    env, pipe = os.environ | daemon.env, subprocess.PIPE
+    with subprocess.Popen(
+        [sys.executable, "-c", program], env=env, stdin=pipe, stdout=pipe
+    ) as child:
+        assert child.stdout.readline() == b"ready\n"
+        with stopped(daemon):
+            child.stdin.write(b"\n")
+            child.stdin.flush()
+            has_gone_on = select.select([child.stdout], [], [], 20)[0]
+        assert has_gone_on
+        assert child.communicate()[0] == b"went on\n"
+    assert child.returncode == 0
 
 
 def test_many_threads_share_the_functions():
