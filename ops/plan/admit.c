@@ -50,7 +50,7 @@ static bool admit_promoted(struct builder *b, uint8_t *wanted, struct error *err
     if (!b->has_dtypes)
         return true;
     memcpy(wanted, b->dtypes, sizeof b->dtypes);
-    wanted[b->request->record->n_inputs] = b->dtypes[3];
+    wanted[b->request->record->n_inputs] = b->output_dtype;
     return find_dtype_row(b, wanted, err);
 }
 

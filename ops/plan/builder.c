@@ -25,7 +25,7 @@ void builder_note_dtypes(struct builder *b, enum dtype first, enum dtype second,
     b->dtypes[0] = first;
     b->dtypes[1] = second;
     b->dtypes[2] = third;
-    b->dtypes[3] = output;
+    b->output_dtype = output;
 }
 
 void builder_end_in(struct builder *b, enum sink_kind kind, int mask, int value, enum dtype dtype,
@@ -88,7 +88,7 @@ int builder_constant_mask(struct builder *b, bool value)
 }
 
 /* Adding moves `low` to the least signed value, and one comparison then finds the range's end. */
-int builder_within(struct builder *b, int node, wide_int low, wide_int high)
+int builder_in_partial_range(struct builder *b, int node, wide_int low, wide_int high)
 {
     enum dtype dtype = b->plan->nodes[node].dtype;
     uint64_t least = UINT64_C(1) << (8 * dtype_size(dtype) - 1);
@@ -99,7 +99,7 @@ int builder_within(struct builder *b, int node, wide_int low, wide_int high)
         b, (struct node){ .op = NODE_WITHIN, .dtype = DTYPE_MASK, .args = { node, shift, end } });
 }
 
-int builder_between(struct builder *b, int node, wide_int low, wide_int high)
+int builder_in_any_range(struct builder *b, int node, wide_int low, wide_int high)
 {
     enum dtype dtype = b->plan->nodes[node].dtype;
     /* The bounds of an empty range may lie outside the dtype, where 1 and 0 never do. */

@@ -57,7 +57,7 @@ struct builder {
 
     /* For admission. */
     bool has_dtypes;
-    uint8_t dtypes[4];   /* builder_note_dtypes()'s */
+    uint8_t dtypes[3], output_dtype; /* builder_note_dtypes()'s */
     int stretched_input; /* the first that had another shape than those before it, or NO_INPUT */
     int stretched_column;
     struct shape stretched_from, stretched_to;
@@ -103,11 +103,11 @@ int builder_constant_mask(struct builder *b, bool value);
 int builder_unary(struct builder *b, enum node_op op, enum dtype dtype, int arg);
 int builder_binary(struct builder *b, enum node_op op, int left, int right); /* a mask */
 int builder_not_if(struct builder *b, bool negate, int mask);
-/* The mask of an integer node's values from `low` to `high`, which may be none. Only the second
- * takes the range of all values. Choose between them by what the range could ever be, and not by
- * what it is: a scalar's value must not decide which kernel runs. */
-int builder_within(struct builder *b, int node, wide_int low, wide_int high);
-int builder_between(struct builder *b, int node, wide_int low, wide_int high);
+/* The mask of an integer node's values from `low` to `high`, which may be none. The first is
+ * cheaper, but its range must leave some value out. Choose between them by what the range could
+ * ever be, and not by what it is: a scalar's value must not decide which kernel runs. */
+int builder_in_partial_range(struct builder *b, int node, wide_int low, wide_int high);
+int builder_in_any_range(struct builder *b, int node, wide_int low, wide_int high);
 
 /* Ends the only output in a sink, and makes `result` a term that stands for that. Pass 0 for a
  * node that the sink does not take. */

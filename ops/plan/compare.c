@@ -101,8 +101,8 @@ static int test_range(struct builder *b, int node, int relation, const struct cu
     /* A half's range never has all of its ordinals, since the NaNs lie outside. */
     bool is_ordinal = b->plan->nodes[node].op == NODE_ORDINAL;
     return builder_not_if(b, negate,
-                          is_ordinal ? builder_within(b, node, low, high)
-                                     : builder_between(b, node, low, high));
+                          is_ordinal ? builder_in_partial_range(b, node, low, high)
+                                     : builder_in_any_range(b, node, low, high));
 }
 
 static uint64_t float32_bits(float value)

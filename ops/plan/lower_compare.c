@@ -20,9 +20,9 @@ static int compare_mixed_signs(struct builder *b, const struct term *x, int rela
     int as_unsigned = compare_nodes(b, relation, builder_cast(b, x, DTYPE_UINT64), y->index);
     if (relation & REL_LT)
         return builder_binary(b, NODE_OR, as_unsigned,
-                              builder_within(b, x->index, integer_min(x->dtype), -1));
+                              builder_in_partial_range(b, x->index, integer_min(x->dtype), -1));
     return builder_binary(b, NODE_AND, as_unsigned,
-                          builder_within(b, x->index, 0, integer_max(x->dtype)));
+                          builder_in_partial_range(b, x->index, 0, integer_max(x->dtype)));
 }
 
 /* No CPU compares halves, and float32 holds them exactly. */

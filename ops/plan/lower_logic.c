@@ -53,8 +53,8 @@ static int test_class(struct builder *b, const struct term *x, enum float_class 
     const wide_int ranges[][2] = { [CLASS_NAN] = { infinity + 1, integer_max(bits) },
                                    [CLASS_INFINITE] = { infinity, infinity },
                                    [CLASS_FINITE] = { 0, infinity - 1 } };
-    return builder_within(b, builder_unary(b, NODE_MAGNITUDE, bits, x->index), ranges[class][0],
-                          ranges[class][1]);
+    return builder_in_partial_range(b, builder_unary(b, NODE_MAGNITUDE, bits, x->index),
+                                    ranges[class][0], ranges[class][1]);
 }
 
 bool lower_class(struct builder *b, const struct primitive *primitive, struct term *args,

@@ -140,12 +140,6 @@ static inline bool plan_compresses(const struct plan *plan)
     return plan_sink(plan)->result == RESULT_COMPRESSED;
 }
 
-/* Whether one true element settles the result. */
-static inline bool plan_stops_at_first(const struct plan *plan)
-{
-    return plan_sink(plan)->result == RESULT_TOTAL && plan->outputs[0].reduction != REDUCE_COUNT;
-}
-
 /* The operand whose memory the axes follow when the elements may go in any order. */
 static inline int plan_leader(const struct plan *plan)
 {

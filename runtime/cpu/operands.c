@@ -52,7 +52,8 @@ static bool copy_along_axes(struct run *run, int index, struct error *err)
     return data != NULL;
 }
 
-/* The plan has the strides of the next three copies already. */
+/* Blocks, packed words and repeats are copied in the layout that the plan has for them, so their
+ * strides need no change. */
 
 static char *copy_blocks(struct run *run, const struct plan_operand *operand, char *data,
                          struct error *err)

@@ -6,7 +6,8 @@ bool reduce_run(struct run *run, int64_t *n_true, struct error *err)
 {
     const struct plan_output *output = &run->plan->outputs[0];
     atomic_bool has_answer = false;
-    run->has_answer = plan_stops_at_first(run->plan) ? &has_answer : NULL;
+    /* One true element settles every reduction but a count. */
+    run->has_answer = output->reduction == REDUCE_COUNT ? NULL : &has_answer;
     bool ok = sweep_elements(run, ENTRY_RUN, NULL, n_true, err);
     run->has_answer = NULL;
     if (!ok)
