@@ -104,9 +104,13 @@ static inline struct kernel *ready_kernel(const opkiln_plan *plan)
                                                                                            : NULL;
 }
 
-HOT_PATH bool opkiln_plan_is_ready(const opkiln_plan *plan)
+HOT_PATH bool opkiln_plan_is_ready(const opkiln_plan *plan, const opkiln_value *inputs,
+                                   const opkiln_tensor *out)
 {
-    return ready_kernel(plan) != NULL;
+    struct addresses addresses;
+    struct view sequence;
+    return ready_kernel(plan) && inputs &&
+           prepared_match(plan, inputs, out, false, &addresses, &sequence);
 }
 
 HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,

@@ -308,9 +308,11 @@ OPKILN_API opkiln_status opkiln_prepare(opkiln_client *client, const opkiln_requ
  * Free the plan with opkiln_plan_free(). */
 OPKILN_API opkiln_plan *opkiln_plan_find(opkiln_client *client, const opkiln_request *request);
 
-/* Whether the plan can now run its own request in this process, without waiting for the daemon. It
- * is for a caller that holds a lock, such as Python's, and must release it before a wait. */
-OPKILN_API bool opkiln_plan_is_ready(const opkiln_plan *plan);
+/* Whether opkiln_plan_run() would take its fastest way with these operands: it would neither plan
+ * again nor wait for the daemon. The tensors need no data, and a NULL `out` is not compared. It is
+ * for a caller that would rather try its last plan than look one up, or that holds a lock. */
+OPKILN_API bool opkiln_plan_is_ready(const opkiln_plan *plan, const opkiln_value *inputs,
+                                     const opkiln_tensor *out);
 
 /* Describes a plan's result, as opkiln_infer() does for a request. Make `result` with OPKILN_TENSOR
  * first. Any dtype or format that you set in it is ignored. */

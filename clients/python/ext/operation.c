@@ -236,6 +236,7 @@ static PyObject *operation_repr(PyObject *object)
 static void operation_dealloc(PyObject *object)
 {
     struct operation *self = (struct operation *)object;
+    opkiln_plan_free(self->last.plan);
     Py_XDECREF(self->arguments);
     Py_XDECREF(self->dict);
     free_instance(object);

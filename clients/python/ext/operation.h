@@ -5,6 +5,16 @@
 
 enum { MAX_ATTRS = 12 };
 
+/* A plan from the library's cache, and what the extension knows of the calls that it runs. */
+struct planned_call {
+    opkiln_plan *plan; /* or NULL */
+    size_t n_inputs;
+    int64_t threads;
+    bool has_out;
+    bool is_brief;
+    struct operand result;
+};
+
 struct operation {
     PyObject_HEAD opkiln_request request; /* without operands */
     const char *names[MAX_INPUTS];
@@ -14,7 +24,9 @@ struct operation {
     PyObject *dict;
     Py_ssize_t n_inputs;
     int is_in_place;
-    int64_t room; /* what the next compress is guessed to need */
+    int64_t room;        /* what the next compress is guessed to need */
+    bool last_is_in_use; /* by a thread that has released the GIL */
+    struct planned_call last;
 };
 
 extern PyType_Spec operation_spec;

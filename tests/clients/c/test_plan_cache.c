@@ -131,7 +131,8 @@ static void a_request_is_found_once_it_repeats_and_nothing_is_compiled(void)
     call.request.out = NULL;
     CHECK(!opkiln_plan_find(client, &call.request));
     opkiln_plan *plan = opkiln_plan_find(client, &call.request);
-    CHECK(plan && !opkiln_plan_is_ready(plan) && daemon_counter("compiles") == 0);
+    CHECK(plan && !opkiln_plan_is_ready(plan, call.inputs, NULL) &&
+          daemon_counter("compiles") == 0);
 
     int64_t shape[OPKILN_MAX_RANK];
     opkiln_tensor result = OPKILN_TENSOR(OPKILN_NO_DTYPE, NULL, 0, NULL);
@@ -141,7 +142,14 @@ static void a_request_is_found_once_it_repeats_and_nothing_is_compiled(void)
     CHECK(call.found[5] && !call.found[6]);
     opkiln_plan_free(plan);
     plan = opkiln_plan_find(client, &call.request);
-    CHECK(opkiln_plan_is_ready(plan) && !opkiln_plan_is_ready(NULL));
+    CHECK(opkiln_plan_is_ready(plan, call.inputs, NULL));
+    CHECK(opkiln_plan_is_ready(plan, call.inputs, &call.out));
+    call.out.dtype = OPKILN_FLOAT32;
+    CHECK(!opkiln_plan_is_ready(plan, call.inputs, &call.out));
+    call.inputs[1] = opkiln_int(6);
+    CHECK(!opkiln_plan_is_ready(plan, call.inputs, NULL));
+    CHECK(!opkiln_plan_is_ready(NULL, call.inputs, NULL) &&
+          !opkiln_plan_is_ready(plan, NULL, NULL));
     opkiln_plan_free(plan);
 }
 
