@@ -79,7 +79,7 @@ int record_find_dtypes(const struct record *record, const uint8_t *wanted, struc
 const struct record_attr *record_find_attr(const struct record *record, const char *name)
 {
     for (int i = 0; i < record->n_attrs; i++)
-        if (strcmp(record->attrs[i].name, name) == 0)
+        if (record->attrs[i].name[0] == name[0] && strcmp(record->attrs[i].name, name) == 0)
             return &record->attrs[i];
     return NULL;
 }
