@@ -142,6 +142,24 @@ static void cover_baked_tail(const struct frame *frame, void (*visit)(struct str
             visit(&(struct strip){ frame, ir_index(frame->ir, n_cols & -(2U * part)), part });
 }
 
+/* A range that may hold every value costs an instruction more, which for elements of 4 or 8 bytes
+ * is a tenth of a comparison's time. So wide strips do without it. In the rare run where such a
+ * range does hold every value, their row is empty, and the narrow strips take it all. */
+static struct frame for_wide_strips(const struct frame *frame)
+{
+    struct ir *ir = frame->ir;
+    struct frame wide = *frame;
+    for (int i = 0; i < frame->key->n_nodes && !frame->key->n_cols; i++) {
+        struct ir_value *kept_bits = &wide.ranges[i].kept_bits;
+        if (frame->key->nodes[i].op != NODE_BETWEEN || dtype_size(kept_bits->dtype) < 4)
+            continue;
+        struct ir_value holds_all = ir_compare_with(ir, REL_EQ, *kept_bits, 0);
+        wide.n_cols = ir_choose(ir, holds_all, ir_index(ir, 0), wide.n_cols);
+        *kept_bits = ir_not(ir, ir_constant(ir, kept_bits->dtype, 0, 0));
+    }
+    return wide;
+}
+
 /* Wide strips, then narrow ones, then single elements. */
 void cover_row(const struct frame *frame, int lanes, void (*visit)(struct strip *strip))
 {
@@ -153,12 +171,14 @@ void cover_row(const struct frame *frame, int lanes, void (*visit)(struct strip 
                                             : (int)min_i64(lanes, affordable_lanes(frame));
     while (lanes > NARROW_LANES && n_baked && (uint32_t)lanes > n_baked)
         lanes /= 2;
+    struct frame wide = for_wide_strips(frame);
     for (; lanes; lanes = lanes > NARROW_LANES ? NARROW_LANES : lanes / 8) {
-        struct ir_value end = ir_with(ir, LLVMAnd, frame->n_cols, -lanes);
+        const struct frame *own = lanes > NARROW_LANES ? &wide : frame;
+        struct ir_value end = ir_with(ir, LLVMAnd, own->n_cols, -lanes);
         if (is_free && !n_baked && lanes > 1)
-            end = cover_overlapping(frame, visit, begin, lanes);
+            end = cover_overlapping(own, visit, begin, lanes);
         else if (end.ref != begin.ref) /* or it is baked, and nothing is left for this width */
-            cover_strips(frame, visit, begin, end, lanes);
+            cover_strips(own, visit, begin, end, lanes);
         if (is_free && n_baked) {
             cover_baked_tail(frame, visit, lanes);
             return;
