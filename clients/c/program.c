@@ -97,6 +97,7 @@ static void put_call(struct text *json, const struct request *request, const str
 static void put_program(struct text *json, const struct request *request)
 {
     const struct program *program = request->program;
+    const char *text = program->text ?: ""; /* a program without text has no literals or lists */
     json_begin(json, NULL, '{');
     if (program->text)
         json_put_string(json, "expression", program->text);
@@ -107,9 +108,9 @@ static void put_program(struct text *json, const struct request *request)
         if (step->kind == STEP_INPUT)
             put_input(json, request, step->index);
         else if (step->kind == STEP_LITERAL)
-            put_literal(json, program->text + step->column - 1, step);
+            put_literal(json, text + step->column - 1, step);
         else if (step->kind == STEP_LIST)
-            put_as_written(json, "list", "", program->text + step->column - 1, step->n_chars);
+            put_as_written(json, "list", "", text + step->column - 1, step->n_chars);
         else if (step->kind == STEP_CALL)
             put_call(json, request, step);
         else
