@@ -56,6 +56,11 @@ static inline bool dtype_is_float(enum dtype dtype)
     return dtypes[dtype].kind == KIND_FLOAT;
 }
 
+static inline bool dtype_is_half(enum dtype dtype)
+{
+    return dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16;
+}
+
 /* DTYPE_NONE if there is none so named. */
 enum dtype dtype_find(const char *name);
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 const struct isa_info isas[N_ISAS] = {
-    [ISA_SSE2] = { "sse2", ARCH_X86_64, "x86-64", "", 16 },
+    [ISA_SSE2] = { "sse2", ARCH_X86_64, "x86-64", "", 16, .cannot_round = true },
     [ISA_SSE4] = { "sse4.2", ARCH_X86_64, "x86-64-v2", "", 16 },
     [ISA_AVX2] = { "avx2", ARCH_X86_64, "x86-64-v3", "", 32, .converts_float16 = true },
     [ISA_AVX512] = { "avx512", ARCH_X86_64, "x86-64-v4", "", 64, .converts_float16 = true },

@@ -23,7 +23,8 @@ struct isa_info {
     const char *llvm_cpu;
     const char *llvm_features;
     int vector_bytes;
-    bool converts_float16; /* to float32, in one instruction */
+    bool converts_float16; /* to and from float32, in one instruction */
+    bool cannot_round;     /* a float to a whole number, in one instruction */
     /* LLVM converts a vector of 64-bit integers to float32 by way of float64. */
     bool rounds_int64_twice;
     enum backend_kind backend;

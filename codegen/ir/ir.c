@@ -154,8 +154,14 @@ static LLVMValueRef as_float(struct ir *ir, struct ir_value a)
 
 struct ir_value ir_convert(struct ir *ir, struct ir_value a, enum dtype dtype)
 {
-    if (!dtype_is_float(dtype))
+    if (!dtype_is_float(dtype) && !dtype_is_float(a.dtype))
         return ir_resize(ir, a, dtype);
+    if (!dtype_is_float(dtype)) {
+        a.ref = LLVMBuildCast(ir->builder, dtypes[dtype].is_signed ? LLVMFPToSI : LLVMFPToUI,
+                              as_float(ir, a), ir_type(ir, dtype, a.lanes), "");
+        a.dtype = dtype;
+        return a;
+    }
     if (a.lanes == 1) /* LLVM 19 crashes on widening a vector of one half for AArch64 */
         return ir_splat(ir, ir_convert(ir, ir_lane(ir, a, ir_index(ir, 0)), dtype), 1);
     LLVMTypeRef type = float_type(ir, dtype, a.lanes);
@@ -167,12 +173,28 @@ struct ir_value ir_convert(struct ir *ir, struct ir_value a, enum dtype dtype)
     return ir_reinterpret(ir, a, dtype, a.lanes);
 }
 
+static enum dtype float_of_width(enum dtype dtype)
+{
+    assert(dtype_size(dtype) >= 4);
+    return dtype_size(dtype) == 8 ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
+}
+
 struct ir_value ir_float_binary(struct ir *ir, LLVMOpcode opcode, struct ir_value a,
                                 struct ir_value b)
 {
     enum dtype dtype = a.dtype;
-    a.dtype = b.dtype = DTYPE_FLOAT32;
+    a.dtype = b.dtype = float_of_width(dtype);
     a.ref = LLVMBuildBinOp(ir->builder, opcode, as_float(ir, a), as_float(ir, b), "");
+    return ir_reinterpret(ir, a, dtype, a.lanes);
+}
+
+struct ir_value ir_float_unary(struct ir *ir, const char *intrinsic, struct ir_value a)
+{
+    enum dtype dtype = a.dtype;
+    a.dtype = float_of_width(dtype);
+    LLVMValueRef arg = as_float(ir, a);
+    LLVMTypeRef type = LLVMTypeOf(arg);
+    a.ref = ir_intrinsic(ir, intrinsic, &type, 1, &arg, 1);
     return ir_reinterpret(ir, a, dtype, a.lanes);
 }
 
@@ -286,6 +308,15 @@ struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a)
     LLVMTypeRef type = LLVMTypeOf(a.ref);
     a.ref = ir_intrinsic(ir, "llvm.bswap", &type, 1, &a.ref, 1);
     return a;
+}
+
+struct ir_value ir_any(struct ir *ir, struct ir_value mask)
+{
+    if (mask.lanes == 0)
+        return mask;
+    LLVMTypeRef type = LLVMTypeOf(mask.ref);
+    return (struct ir_value){ ir_intrinsic(ir, "llvm.vector.reduce.or", &type, 1, &mask.ref, 1),
+                              DTYPE_MASK, 0 };
 }
 
 struct ir_value ir_count_ones(struct ir *ir, struct ir_value bits)

@@ -88,15 +88,19 @@ struct ir_value ir_lane(struct ir *ir, struct ir_value a, struct ir_value number
 /* 0, 1, 2 and so on, as int64. */
 struct ir_value ir_lane_numbers(struct ir *ir, int lanes);
 
-/* Converts as C does, between integers, float32 and float64, or from float16 where the CPU can. */
+/* Converts as C does, between integers, float32 and float64, and between float32 and float16 where
+ * the CPU can. A float that its new integer dtype cannot hold gives poison. */
 struct ir_value ir_convert(struct ir *ir, struct ir_value a, enum dtype dtype);
-/* Arithmetic on bits that stand for float32. */
+/* These two work on bits that stand for the float of their width, float32 or float64. */
 struct ir_value ir_float_binary(struct ir *ir, LLVMOpcode opcode, struct ir_value a,
                                 struct ir_value b);
+struct ir_value ir_float_unary(struct ir *ir, const char *intrinsic, struct ir_value a);
 /* Unsigned. */
 struct ir_value ir_minimum(struct ir *ir, struct ir_value a, struct ir_value b);
 struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a);
 
+/* Whether any lane of a mask is true, as a plain truth value. */
+struct ir_value ir_any(struct ir *ir, struct ir_value mask);
 struct ir_value ir_count_ones(struct ir *ir, struct ir_value bits);
 struct ir_value ir_lowest_one(struct ir *ir, struct ir_value non_zero_bits);
 
