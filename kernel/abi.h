@@ -12,7 +12,7 @@ enum { LAUNCH_ABI = 3 };
 enum { OLDEST_LAUNCH_ABI = 2 };
 
 /* A kernel's operands are its outputs, and then a tensor for each load. */
-enum { MAX_OPERANDS = 17, MAX_OUTPUTS = 4 };
+enum { MAX_OPERANDS = 17, MAX_KERNEL_OUTPUTS = 8 };
 
 enum { MAX_SCALARS = 128, MAX_SETS = 4, MAX_LISTED_MEMBERS = 8 };
 

@@ -30,8 +30,8 @@ static bool output_is_valid(const struct kernel_key *key, const struct key_outpu
 
 static bool outputs_are_valid(const struct kernel_key *key)
 {
-    bool ok = key->n_outputs > 0 && key->n_outputs <= MAX_OUTPUTS;
-    for (int i = 0; ok && i < MAX_OUTPUTS; i++)
+    bool ok = key->n_outputs > 0 && key->n_outputs <= MAX_KERNEL_OUTPUTS;
+    for (int i = 0; ok && i < MAX_KERNEL_OUTPUTS; i++)
         ok = i < key->n_outputs ? output_is_valid(key, &key->outputs[i])
                                 : is_zero(&key->outputs[i], sizeof key->outputs[i]);
     return ok;

@@ -31,7 +31,7 @@ struct kernel_key {
     uint8_t n_outputs;  /* all of one sink */
     uint8_t n_nodes;
     uint8_t unused[6];
-    struct key_output outputs[MAX_OUTPUTS];
+    struct key_output outputs[MAX_KERNEL_OUTPUTS];
     struct node nodes[MAX_NODES];
 };
 

@@ -13,12 +13,19 @@ static void describe_type(enum dtype dtype, enum layout layout, struct text *tex
 static const char *function_name(const struct node *node)
 {
     static const char *const names[N_NODE_OPS] = {
-        [NODE_INDEX] = "index",     [NODE_TRUTH] = "truth",
-        [NODE_NOT] = "not",         [NODE_AND] = "and",
-        [NODE_OR] = "or",           [NODE_XOR] = "xor",
-        [NODE_ORDINAL] = "ordinal", [NODE_MAGNITUDE] = "magnitude",
-        [NODE_WITHIN] = "within",   [NODE_CHOOSE] = "either",
+        [NODE_INDEX] = "index",
+        [NODE_TRUTH] = "truth",
+        [NODE_NOT] = "not",
+        [NODE_AND] = "and",
+        [NODE_OR] = "or",
+        [NODE_XOR] = "xor",
+        [NODE_ORDINAL] = "ordinal",
+        [NODE_MAGNITUDE] = "magnitude",
+        [NODE_WITHIN] = "within",
+        [NODE_CHOOSE] = "either",
         [NODE_BETWEEN] = "between",
+        [NODE_BITCAST] = "bits_of",
+        [NODE_FOLD_PLACE] = "place_of_max",
     };
     static const char *const relations[REL_ALL + 1] = {
         "never",     "eq",  "gt",     "ge",     "lt",     "le",     "lt_or_gt", "ordered",
@@ -26,7 +33,13 @@ static const char *function_name(const struct node *node)
     };
     static const char *const methods[N_SET_METHODS] = { "among_4", "among_8", "in_buckets",
                                                         "in_table" };
+    static const char *const folds[N_FOLDS] = { "sum", "product", "max" };
     switch (node->op) {
+    case NODE_UNARY:
+    case NODE_BINARY:
+        return functions[node->detail].name;
+    case NODE_FOLD:
+        return folds[node->detail];
     case NODE_COMPARE:
         return relations[node->detail];
     case NODE_MEMBER:

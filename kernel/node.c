@@ -10,9 +10,11 @@ enum {
     FLOATS = NATIVE_FLOATS | 1 << DTYPE_FLOAT16 | 1 << DTYPE_BFLOAT16,
     VALUES = INTEGERS | FLOATS,
     NUMBERS = VALUES & ~(1 << DTYPE_BOOL),
+    KEYS = 1 << DTYPE_INT32 | 1 << DTYPE_INT64,
+    WORDS = 1 << DTYPE_INT64 | 1 << DTYPE_FLOAT64,
 };
 
-/* All arguments of a node have one dtype, but for the mask of a choice. */
+/* All arguments of a node have one dtype, but for the mask of a choice and the place of a fold. */
 static const struct node_type {
     int n_args;
     int arg_dtypes;
@@ -28,7 +30,7 @@ static const struct node_type {
     [NODE_AND] = { 2, MASK, MASK, 1, 1 },
     [NODE_OR] = { 2, MASK, MASK, 1, 1 },
     [NODE_XOR] = { 2, MASK, MASK, 1, 1 },
-    [NODE_CAST] = { 1, MASK | NUMBERS, VALUES, 1, 1 },
+    [NODE_CAST] = { 1, MASK | NUMBERS, VALUES, 2, 1 },
     [NODE_ORDINAL] = { 1, FLOATS, INTEGERS, 1, 1 },
     [NODE_MAGNITUDE] = { 1, FLOATS, INTEGERS, 1, 1 },
     [NODE_WITHIN] = { 3, INTEGERS, MASK, 1, 1 },
@@ -36,6 +38,11 @@ static const struct node_type {
     [NODE_MEMBER] = { 1, VALUES, MASK, MAX_SETS, N_SET_METHODS },
     [NODE_CHOOSE] = { 3, VALUES, VALUES, 1, 1 },
     [NODE_BETWEEN] = { 3, INTEGERS, MASK, 1, 1 },
+    [NODE_UNARY] = { 1, NUMBERS, NUMBERS, N_FUNCTIONS, 1 },
+    [NODE_BINARY] = { 2, NUMBERS, NUMBERS, N_FUNCTIONS, 1 },
+    [NODE_BITCAST] = { 1, VALUES, VALUES, 1, 1 },
+    [NODE_FOLD] = { 1, MASK | KEYS | NATIVE_FLOATS, WORDS, N_FOLDS, 1 },
+    [NODE_FOLD_PLACE] = { 2, KEYS, 1 << DTYPE_INT64, 1, 1 },
 };
 
 int node_n_args(const struct node *node)
@@ -56,10 +63,11 @@ static bool args_are_valid(const struct node *nodes, int index)
         if (i < type->n_args ? node->args[i] >= index : node->args[i] != 0)
             return false;
         int dtype = nodes[node->args[i]].dtype;
-        bool is_condition = node->op == NODE_CHOOSE && i == 2;
-        if (i < type->n_args && (is_condition ? dtype != DTYPE_MASK
-                                              : !dtype_in(dtype, type->arg_dtypes) ||
-                                                    dtype != nodes[node->args[0]].dtype))
+        int wanted = node->op == NODE_CHOOSE && i == 2 ? MASK
+                     : node->op == NODE_FOLD_PLACE && i == 1
+                         ? 1 << DTYPE_INT64
+                         : type->arg_dtypes & 1 << nodes[node->args[0]].dtype;
+        if (i < type->n_args && !dtype_in(dtype, wanted))
             return false;
     }
     return true;
@@ -80,8 +88,17 @@ bool node_is_valid(const struct node *nodes, int index)
     case NODE_LOAD:
         return node->dtype != DTYPE_MASK || node->form < LAYOUT_STRIDED;
     case NODE_CAST:
-        return first == DTYPE_MASK ||
-               dtype_in(node->dtype, dtype_is_float(first) ? FLOATS : NUMBERS);
+        return first == DTYPE_MASK || dtype_in(node->dtype, NUMBERS);
+    case NODE_UNARY:
+    case NODE_BINARY:
+        return node->dtype == first && functions[node->detail].n_args == type->n_args &&
+               function_takes(node->detail, first);
+    case NODE_BITCAST:
+        return dtype_size(node->dtype) == dtype_size(first);
+    case NODE_FOLD:
+        return dtype_is_float(node->dtype) == dtype_is_float(first) &&
+               (node->detail == FOLD_SUM ||
+                dtype_in(first, node->detail == FOLD_PRODUCT ? WORDS : KEYS));
     case NODE_ORDINAL:
     case NODE_MAGNITUDE:
         return node->dtype == dtype_integer(dtype_size(first), true);
@@ -111,8 +128,8 @@ bool node_is_uniform(const struct node *nodes, int node)
     bool varies[MAX_NODES];
     for (int i = 0; i <= node; i++) {
         const struct node *each = &nodes[i];
-        varies[i] =
-            each->op == NODE_INDEX || (each->op == NODE_LOAD && each->form != LAYOUT_BROADCAST);
+        varies[i] = each->op == NODE_INDEX || node_is_fold(each) ||
+                    (each->op == NODE_LOAD && each->form != LAYOUT_BROADCAST);
         for (int k = 0; k < node_n_args(each); k++)
             varies[i] |= varies[each->args[k]];
     }

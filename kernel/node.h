@@ -3,7 +3,7 @@
  * Nodes stand in an array, and each takes earlier ones as its arguments. */
 #pragma once
 
-#include "base/dtype.h"
+#include "kernel/function.h"
 
 #include <stddef.h>
 
@@ -25,7 +25,9 @@ enum node_op {
     NODE_AND,
     NODE_OR,
     NODE_XOR,
-    NODE_CAST,      /* a mask to 0 and 1; or a number, as C does, but to a half by way of float32 */
+    /* A mask to 0 and 1; or a number, as C does. A float becomes the nearest integer that the dtype
+     * has, and NaN becomes 0. A half is reached by way of float32, unless `detail` is 1. */
+    NODE_CAST,
     NODE_ORDINAL,   /* a float's bits as a signed integer that sorts as the float does */
     NODE_MAGNITUDE, /* a float's bits without the sign, as a signed integer */
     /* args[0] + args[1] < args[2], wrapping and signed: any range of integers but that of all. */
@@ -36,8 +38,20 @@ enum node_op {
     /* args[1] <= args[0] <= args[2], of an integer and two NODE_SCALARs. It costs one instruction
      * more than NODE_WITHIN, and can say every range. */
     NODE_BETWEEN,
+    NODE_UNARY, /* these two compute the `enum function` in `detail` */
+    NODE_BINARY,
+    NODE_BITCAST, /* the same bits, as another dtype of their size */
+    /* The `enum fold` in `detail` of args[0], over the reduced axes. A node that is computed from a
+     * fold has one value for each result, and can load nothing. */
+    NODE_FOLD,
+    NODE_FOLD_PLACE, /* the least int64 args[1] among the elements where args[0] is greatest */
     N_NODE_OPS
 };
+
+/* A sum takes a mask, int32, int64, float32 or float64. Its int32s must lie within 2^27 of zero. A
+ * product takes int64 or float64, and a maximum int32 or int64. The result is int64 or float64. The
+ * planner makes every other reduction out of these. */
+enum fold { FOLD_SUM, FOLD_PRODUCT, FOLD_MAXIMUM, N_FOLDS };
 
 /* How an operand moves along a row. Packed bits are strided when a row may start inside a byte.
  * Only an input has a step of 2, and the bytes between its elements are read too. */
@@ -62,6 +76,17 @@ struct node {
 };
 
 int node_n_args(const struct node *node);
+
+static inline bool node_is_fold(const struct node *node)
+{
+    return node->op == NODE_FOLD || node->op == NODE_FOLD_PLACE;
+}
+
+/* About how many vector instructions a node's function takes; 0 for a node that has none. */
+static inline int node_function_cost(const struct node *node)
+{
+    return node->op == NODE_UNARY || node->op == NODE_BINARY ? functions[node->detail].cost : 0;
+}
 
 /* Whether node number `index` has the right arguments and dtypes. Those before it must have. */
 bool node_is_valid(const struct node *nodes, int index);

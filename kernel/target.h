@@ -25,6 +25,7 @@ struct isa_info {
     int vector_bytes;
     bool converts_float16; /* to and from float32, in one instruction */
     bool cannot_round;     /* a float to a whole number, in one instruction */
+    bool has_fma;
     /* LLVM converts a vector of 64-bit integers to float32 by way of float64. */
     bool rounds_int64_twice;
     enum backend_kind backend;

@@ -13,7 +13,7 @@ test-programs: $(ACLNN_TESTS)
 
 # The version script alone says what is exported, so that the headers need no macro for it.
 $(BUILD)/obj/clients/aclnn/%.o: INCLUDES = $(PUBLIC_INCLUDES)
-$(BUILD)/obj/clients/aclnn/%.o: MODE += -fvisibility=default
+$(BUILD)/obj/clients/aclnn/%.o: ALL_CFLAGS += -fvisibility=default
 # It embeds these files, which link-time optimisation would lose track of.
 $(BUILD)/obj/clients/aclnn/product_lines.o: $(ACLNN_CATALOGS)
 $(BUILD)/obj/clients/aclnn/product_lines.o: MODE += -fno-lto

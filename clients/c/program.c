@@ -10,11 +10,26 @@ opkiln_status opkiln_expression_names(const char *expression, opkiln_name_fn *on
 {
     struct error err;
     struct open_program open;
-    if (!require(expression, &err) || !program_parse_open(&open, expression, &err))
+    if (!require(expression, &err))
         return report(&err);
-    for (int i = 0; on_name && i < open.program.n_inputs; i++)
+    bool ok = program_parse_open(&open, expression, &err);
+    for (int i = 0; ok && on_name && i < open.program.n_inputs; i++)
         on_name(context, open.program.input_names[i]);
-    return OPKILN_OK;
+    program_fini(&open.program);
+    return outcome(ok, &err);
+}
+
+opkiln_status opkiln_expression_outputs(const char *expression, size_t *n_outs)
+{
+    struct error err;
+    struct open_program open;
+    if (!require(expression, &err) || !require(n_outs, &err))
+        return report(&err);
+    bool ok = program_parse_open(&open, expression, &err);
+    if (ok)
+        *n_outs = (size_t)open.program.n_outputs;
+    program_fini(&open.program);
+    return outcome(ok, &err);
 }
 
 static void put_input(struct text *json, const struct request *request, int input)
@@ -86,9 +101,9 @@ static void put_call(struct text *json, const struct request *request, const str
         json_put_string(json, "name", primitive->arg_names[i]);
         json_put_int(json, "step", step->call.args[i]);
         json_put_string(json, "use",
-                        (size_t)i >= strlen(primitive->inputs) ? "option"
-                        : primitive_reads_whole(primitive, i)  ? "whole"
-                                                               : "broadcast");
+                        primitive_broadcasts(primitive, i) || (size_t)i < strlen(primitive->inputs)
+                            ? (primitive_reads_whole(primitive, i) ? "whole" : "broadcast")
+                            : "option");
         json_end(json, '}');
     }
     json_end(json, ']');

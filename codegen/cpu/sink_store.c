@@ -47,7 +47,7 @@ static void store_strip(struct strip *strip)
     int lanes = (int)min_i64(group_lanes(frame), strip->lanes);
     for (int first = 0; first < strip->lanes; first += lanes) {
         struct strip group = strip_part(strip, first, lanes);
-        struct ir_value values[MAX_OUTPUTS];
+        struct ir_value values[MAX_KERNEL_OUTPUTS];
         for (int i = 0; i < key->n_outputs; i++)
             values[i] = strip_value(&group, key->outputs[i].value);
         for (int i = 0; i < key->n_outputs; i++)

@@ -1,5 +1,6 @@
 #include "codegen/ir/element.h"
 
+#include "codegen/ir/arithmetic.h"
 #include "codegen/ir/cast.h"
 
 #include <stdlib.h>
@@ -82,6 +83,13 @@ struct ir_value element_compute(struct ir *ir, const struct node *node, const st
         return ir_compare(ir, node->detail, args[0], args[1]);
     case NODE_CHOOSE:
         return ir_choose(ir, args[2], args[0], args[1]);
+    case NODE_UNARY:
+    case NODE_BINARY:
+        return arithmetic_compute(ir, node->detail, args);
+    case NODE_BITCAST:
+        return ir_reinterpret(ir, args[0], node->dtype, args[0].lanes);
+    case NODE_FOLD:
+    case NODE_FOLD_PLACE:
     case NODE_LOAD:
     case NODE_SCALAR:
     case NODE_INDEX:

@@ -188,14 +188,38 @@ struct ir_value ir_float_binary(struct ir *ir, LLVMOpcode opcode, struct ir_valu
     return ir_reinterpret(ir, a, dtype, a.lanes);
 }
 
+struct ir_value ir_float_call(struct ir *ir, const char *name, const struct ir_value *args,
+                              int n_args)
+{
+    assert(n_args >= 1 && n_args <= 3);
+    LLVMValueRef floats[3];
+    for (int i = 0; i < n_args; i++)
+        floats[i] = as_float(ir, args[i]);
+    struct ir_value result = args[0];
+    LLVMTypeRef type = float_type(ir, result.dtype, result.lanes);
+    result.ref = ir_intrinsic(ir, name, &type, 1, floats, n_args);
+    return ir_reinterpret(ir, result, result.dtype, result.lanes);
+}
+
+struct ir_value ir_real(struct ir *ir, struct ir_value model, double value)
+{
+    return ir_constant(ir, model.dtype, model.lanes, float_encode(model.dtype, value));
+}
+
+struct ir_value ir_any(struct ir *ir, struct ir_value mask)
+{
+    LLVMTypeRef type = LLVMTypeOf(mask.ref);
+    if (mask.lanes)
+        mask.ref = ir_intrinsic(ir, "llvm.vector.reduce.or", &type, 1, &mask.ref, 1);
+    mask.lanes = 0;
+    return mask;
+}
+
 struct ir_value ir_float_unary(struct ir *ir, const char *intrinsic, struct ir_value a)
 {
     enum dtype dtype = a.dtype;
     a.dtype = float_of_width(dtype);
-    LLVMValueRef arg = as_float(ir, a);
-    LLVMTypeRef type = LLVMTypeOf(arg);
-    a.ref = ir_intrinsic(ir, intrinsic, &type, 1, &arg, 1);
-    return ir_reinterpret(ir, a, dtype, a.lanes);
+    return ir_reinterpret(ir, ir_float_call(ir, intrinsic, &a, 1), dtype, a.lanes);
 }
 
 _Static_assert((int)LLVMRealOGE == (REL_GT | REL_EQ) && (int)LLVMRealOLT == REL_LT &&

@@ -95,6 +95,13 @@ struct ir_value ir_convert(struct ir *ir, struct ir_value a, enum dtype dtype);
 struct ir_value ir_float_binary(struct ir *ir, LLVMOpcode opcode, struct ir_value a,
                                 struct ir_value b);
 struct ir_value ir_float_unary(struct ir *ir, const char *intrinsic, struct ir_value a);
+/* A float intrinsic, such as llvm.sqrt, whose arguments and result are all float32 or float64. */
+struct ir_value ir_float_call(struct ir *ir, const char *name, const struct ir_value *args,
+                              int n_args);
+/* The float nearest to `value`, with the dtype and lanes of `model`. */
+struct ir_value ir_real(struct ir *ir, struct ir_value model, double value);
+/* Whether any lane of a mask is true. */
+struct ir_value ir_any(struct ir *ir, struct ir_value mask);
 /* Unsigned. */
 struct ir_value ir_minimum(struct ir *ir, struct ir_value a, struct ir_value b);
 struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a);

@@ -1,22 +1,43 @@
-/* Recursive descent, with Python's precedence. Each parse_*() adds steps and leaves the last one as
- * its result. */
+/* Recursive descent, with Python's precedence. Each parse_*() adds steps, and leaves the number of
+ * its result in `p->result`. */
 #include "ops/expr/parse.h"
 
 #include "base/cleanup.h"
+#include "ops/expr/merge.h"
 
 #include <string.h>
+
+enum { MAX_STATEMENTS = MAX_OPERATIONS, N_VARIABLE_BUCKETS = 128 };
+
+/* The names that statements have assigned. A later one stands before an earlier one in its bucket.
+ */
+struct variables {
+    int n;
+    uint16_t
+        buckets[N_VARIABLE_BUCKETS]; /* each an entry plus 1, or 0; unset while there are none */
+    struct variable {
+        uint16_t start; /* of its name in the text */
+        uint16_t length;
+        uint16_t step;
+        uint16_t next_in_bucket;
+    } entries[MAX_STATEMENTS];
+};
 
 struct parser {
     struct program *program;
     const char *text;
     struct open_program *open; /* unless NULL, a new name becomes an input */
+    struct error *err;
+    struct variables *variables;
     int at;
     struct token token; /* the next, not yet used */
+    int result;
     int depth;
+    /* A newline ends an assignment, outside brackets. In the last statement it is only space. */
+    bool ends_at_newline;
     int n_operations;
-    int n_items;
     int blamed_column; /* 0 for the next token's */
-    struct error *err;
+    struct merger merger;
 };
 
 static bool parse_comparison(struct parser *p);
@@ -51,19 +72,25 @@ static bool blame(struct parser *p, int column)
     return false;
 }
 
-static int last_step(const struct parser *p)
+static bool sees_end_of_line(const struct parser *p)
 {
-    return p->program->n_steps - 1;
+    return p->ends_at_newline && p->token.starts_line;
 }
 
-static bool add_step(struct parser *p, const struct step *step)
+/* The text after the next token, from its first character that is not space. */
+static const char *peek(const struct parser *p)
+{
+    return p->text + p->at + strspn(p->text + p->at, " \t\r\n");
+}
+
+static bool add_step(struct parser *p, struct step *step)
 {
     p->n_operations += step->kind == STEP_CALL;
     if (p->n_operations > MAX_OPERATIONS || p->program->n_steps == MAX_STEPS)
         return fail(p->err, ERR_LIMIT, "an expression has at most %d operations", MAX_OPERATIONS) ||
                blame(p, step->column);
-    p->program->steps[p->program->n_steps++] = *step;
-    return true;
+    p->result = merge_step(&p->merger, p->program, step);
+    return p->result != NO_STEP || fail_memory(p->err);
 }
 
 static bool add_call(struct parser *p, const struct primitive *primitive, int column, int first,
@@ -86,52 +113,55 @@ static bool parse_literal(struct parser *p, struct scalar *literal)
     return (!is_negative || scalar_negate(literal, p->err)) && advance(p);
 }
 
-/* As NumPy reads a list: int64, or uint64 if need be, or else float64. */
-static void store_items(const struct scalar *items, struct step *step, uint64_t *bits)
+/* Reads the items after an opening bracket. With no `dtype` yet, it finds the one that NumPy would
+ * give them: int64, or uint64 if need be, or else float64. With one, it stores them. */
+static bool parse_items(struct parser *p, const char *close, enum dtype *dtype)
 {
     bool has_float = false, has_negative = false, has_huge = false;
-    for (int i = 0; i < step->list.n_items; i++) {
-        has_float |= items[i].kind == KIND_FLOAT;
-        has_negative |= items[i].kind != KIND_FLOAT && items[i].integer < 0;
-        has_huge |= items[i].kind != KIND_FLOAT && items[i].integer > INT64_MAX;
-    }
-    has_float |= has_huge && has_negative;
-    step->list.dtype = has_float ? DTYPE_FLOAT64 : has_huge ? DTYPE_UINT64 : DTYPE_INT64;
-    for (int i = 0; i < step->list.n_items; i++) {
-        if (!has_float)
-            bits[i] = (uint64_t)items[i].integer;
-        else
-            bits[i] = float_encode(DTYPE_FLOAT64, scalar_as_double(&items[i]));
-    }
-}
-
-/* Not inlined, so that its items are on the stack once and not at every level. */
-static NOT_INLINED bool parse_list(struct parser *p, const char *close)
-{
-    struct scalar items[MAX_LIST_ITEMS] = { 0 };
-    struct step step = { STEP_LIST, p->token.column, .list.first_item = p->n_items };
-    if (!advance(p))
-        return false;
-    while (!sees(p, close)) {
-        if (p->n_items++ == MAX_LIST_ITEMS)
+    for (int n = p->program->n_items; !sees(p, close); n++) {
+        struct scalar item = { 0 };
+        if (n == MAX_LIST_ITEMS)
             return fail(p->err, ERR_LIMIT,
                         "an expression's lists have at most %d items; pass a tensor",
                         MAX_LIST_ITEMS);
-        if (!parse_literal(p, &items[step.list.n_items++]))
+        if (!parse_literal(p, &item) ||
+            (!sees(p, close) && !(sees(p, ",") ? advance(p) : unexpected(p, "a comma"))))
             return false;
-        if (!sees(p, close) && !(sees(p, ",") ? advance(p) : unexpected(p, "a comma")))
+        has_float |= item.kind == KIND_FLOAT;
+        has_negative |= item.kind != KIND_FLOAT && item.integer < 0;
+        has_huge |= item.kind != KIND_FLOAT && item.integer > INT64_MAX;
+        if (*dtype &&
+            !program_add_item(p->program, *dtype == DTYPE_FLOAT64
+                                              ? float_encode(*dtype, scalar_as_double(&item))
+                                              : (uint64_t)item.integer))
+            return fail_memory(p->err);
+    }
+    *dtype = has_float || (has_huge && has_negative) ? DTYPE_FLOAT64
+             : has_huge                              ? DTYPE_UINT64
+                                                     : DTYPE_INT64;
+    return true;
+}
+
+static NOT_INLINED bool parse_list(struct parser *p, const char *close)
+{
+    struct step step = { STEP_LIST, p->token.column, .list.first_item = p->program->n_items };
+    for (int pass = 0; pass < 2; pass++) {
+        p->at = step.column;
+        if (!advance(p) || !parse_items(p, close, &step.list.dtype))
             return false;
     }
+    step.list.n_items = p->program->n_items - step.list.first_item;
     step.n_chars = p->token.column + 1 - step.column;
-    store_items(items, &step, p->program->items + step.list.first_item);
     return add_step(p, &step) && advance(p);
 }
 
 /* Whether the next tokens are a name and `=`. */
 static bool sees_keyword(const struct parser *p)
 {
-    const char *next = p->text + p->at + strspn(p->text + p->at, " \t\r\n");
-    return p->token.kind == TOKEN_NAME && next[0] == '=' && next[1] != '=';
+    if (p->token.kind != TOKEN_NAME)
+        return false;
+    const char *next = peek(p);
+    return next[0] == '=' && next[1] != '=';
 }
 
 /* Where the next argument goes, or -1. */
@@ -159,6 +189,39 @@ static int find_slot(struct parser *p, const struct step *step, int position)
     return -1;
 }
 
+/* Whether the next `(` opens a tuple of integers: it is empty, or a comma follows the first. */
+static bool sees_tuple(const struct parser *p)
+{
+    const char *next = peek(p);
+    return sees(p, "(") && (*next == ')' || next[strspn(next, "-0123456789 \t\r\n")] == ',');
+}
+
+/* Axes may be written as in Python, where None is the same as leaving them out. */
+static bool parse_argument(struct parser *p, const struct primitive *primitive, int slot)
+{
+    if (!primitive->options || primitive_letter(primitive, slot) != 'l')
+        return parse_comparison(p);
+    p->result = NO_STEP;
+    return strcmp(p->token.text, "None") == 0 ? advance(p)
+           : sees_tuple(p)                    ? parse_list(p, ")")
+                                              : parse_comparison(p);
+}
+
+/* A variance takes a second pass, over the distances from the mean. */
+static NOT_INLINED bool add_centre(struct parser *p, struct step *variance)
+{
+    struct step mean = step_call(primitive_find_function("mean", p->err), variance->column);
+    memcpy(mean.call.args, variance->call.args, REDUCED_EXTRA * sizeof *mean.call.args);
+    if (!add_step(p,
+                  &(struct step){ STEP_LITERAL, variance->column, .literal = scalar_bool(true) }))
+        return false;
+    mean.call.args[REDUCED_KEEPDIMS] = p->result;
+    if (!add_step(p, &mean))
+        return false;
+    variance->call.args[REDUCED_CENTRE] = p->result;
+    return true;
+}
+
 static bool parse_call(struct parser *p, const struct token *name)
 {
     const struct primitive *primitive = primitive_find_function(name->text, p->err);
@@ -169,9 +232,9 @@ static bool parse_call(struct parser *p, const struct token *name)
         return false;
     for (int position = 0; !sees(p, ")"); position++) {
         int slot = find_slot(p, &step, position);
-        if (slot < 0 || !parse_comparison(p))
+        if (slot < 0 || !parse_argument(p, primitive, slot))
             return false;
-        step.call.args[slot] = last_step(p);
+        step.call.args[slot] = p->result;
         if (!sees(p, ")") && !(sees(p, ",") ? advance(p) : unexpected(p, "a comma or ')'")))
             return false;
     }
@@ -182,7 +245,31 @@ static bool parse_call(struct parser *p, const struct token *name)
             return false;
         }
     }
-    return add_step(p, &step) && advance(p);
+    bool is_variance = primitive->role == ROLE_REDUCES && primitive->variant >= REDUCER_VAR;
+    return (!is_variance || add_centre(p, &step)) && add_step(p, &step) && advance(p);
+}
+
+static uint16_t *variable_bucket(struct variables *variables, const char *name)
+{
+    unsigned hash = 0;
+    while (*name)
+        hash = hash * 33 + (unsigned char)*name++;
+    return &variables->buckets[hash % N_VARIABLE_BUCKETS];
+}
+
+/* Makes a variable's step the result, if there is one so named. */
+static bool find_variable(struct parser *p, const char *name)
+{
+    for (int i = p->variables->n ? *variable_bucket(p->variables, name) : 0; i;) {
+        const struct variable *variable = &p->variables->entries[i - 1];
+        if (strlen(name) == variable->length &&
+            memcmp(name, p->text + variable->start, variable->length) == 0) {
+            p->result = variable->step;
+            return true;
+        }
+        i = variable->next_in_bucket;
+    }
+    return false;
 }
 
 /* The inputs' names, and then the attributes'. */
@@ -196,6 +283,8 @@ static bool add_name(struct parser *p, const struct token *name)
 {
     struct program *program = p->program;
     int n_inputs = program->n_inputs, n_names = n_inputs + program->n_attrs;
+    if (find_variable(p, name->text))
+        return true;
     for (int i = 0; i < n_names; i++)
         if (strcmp(name->text, name_at(program, i)) == 0)
             return add_step(p, &(struct step){ i < n_inputs ? STEP_INPUT : STEP_ATTR, name->column,
@@ -217,54 +306,92 @@ static bool add_name(struct parser *p, const struct token *name)
     return blame(p, name->column);
 }
 
+static bool add_literal(struct parser *p, bool is_negative)
+{
+    struct step step = { STEP_LITERAL, p->token.column, (int)strlen(p->token.text),
+                         .literal = p->token.literal };
+    return (!is_negative || scalar_negate(&step.literal, p->err)) && add_step(p, &step) &&
+           advance(p);
+}
+
 static bool parse_primary(struct parser *p)
 {
-    struct token first = p->token;
-    if (first.kind == TOKEN_LITERAL)
-        return add_step(p, &(struct step){ STEP_LITERAL, first.column, (int)strlen(first.text),
-                                           .literal = first.literal }) &&
-               advance(p);
-    if (first.kind == TOKEN_NAME)
-        return advance(p) && (sees(p, "(") ? parse_call(p, &first) : add_name(p, &first));
+    if (p->token.kind == TOKEN_LITERAL)
+        return add_literal(p, false);
     if (sees(p, "[") || sees(p, "{"))
         return parse_list(p, sees(p, "[") ? "]" : "}");
-    if (!sees(p, "("))
+    struct token name = p->token;
+    bool is_name = name.kind == TOKEN_NAME;
+    if (!is_name && !sees(p, "("))
         return unexpected(p, "a name, a number or '('");
-    return advance(p) && parse_comparison(p) && (sees(p, ")") ? advance(p) : unexpected(p, "')'"));
+    if (!advance(p))
+        return false;
+    if (is_name && (!sees(p, "(") || sees_end_of_line(p)))
+        return add_name(p, &name);
+
+    bool ends_at_newline = p->ends_at_newline;
+    p->ends_at_newline = false;
+    bool ok = is_name ? parse_call(p, &name)
+                      : parse_comparison(p) && (sees(p, ")") ? advance(p) : unexpected(p, "')'"));
+    p->ends_at_newline = ends_at_newline;
+    return ok;
+}
+
+/* The operator between two operands that comes next, or NULL. */
+static const struct primitive *sees_operator(const struct parser *p)
+{
+    return p->token.kind == TOKEN_SYMBOL && !sees_end_of_line(p)
+               ? primitive_find_symbol(p->token.text, false)
+               : NULL;
+}
+
+static bool parse_unary(struct parser *p);
+
+/* `-a ** -b ** c` is `-(a ** (-(b ** c)))`. */
+static bool parse_power(struct parser *p)
+{
+    if (!parse_primary(p))
+        return false;
+    const struct primitive *power = sees(p, "**") ? sees_operator(p) : NULL;
+    int base = p->result, column = p->token.column;
+    return !power || (advance(p) && parse_unary(p) && add_call(p, power, column, base, p->result));
+}
+
+/* A minus sign before a number is a part of it, unless that is the base of a power. */
+static bool parse_signed(struct parser *p, const struct primitive *sign)
+{
+    int column = p->token.column;
+    if (!advance(p))
+        return false;
+    if (sign->symbol[0] == '-' && p->token.kind == TOKEN_LITERAL &&
+        strncmp(peek(p), "**", 2) != 0) {
+        struct scalar negative = p->token.literal;
+        return scalar_negate(&negative, p->err) ? add_literal(p, true) : blame(p, column);
+    }
+    return parse_unary(p) && add_call(p, sign, column, p->result, NO_STEP);
 }
 
 static bool parse_unary(struct parser *p)
 {
     if (p->depth++ > MAX_DEPTH)
         return fail(p->err, ERR_LIMIT, "an expression nests at most %d deep", MAX_DEPTH);
-    const struct primitive *primitive =
-        p->token.kind == TOKEN_SYMBOL ? primitive_find_symbol(p->token.text, BINDS_UNARY) : NULL;
-    int column = p->token.column;
-    bool ok = primitive ? advance(p) && parse_unary(p) : parse_primary(p);
+    const struct primitive *sign =
+        p->token.kind == TOKEN_SYMBOL ? primitive_find_symbol(p->token.text, true) : NULL;
+    bool ok = sign ? parse_signed(p, sign) : parse_power(p);
     p->depth--;
-    if (!ok || !primitive)
-        return ok;
-    struct step *operand = &p->program->steps[last_step(p)];
-    if (operand->kind == STEP_LITERAL && primitive->symbol[0] == '-')
-        return scalar_negate(&operand->literal, p->err) || blame(p, column);
-    return add_call(p, primitive, column, last_step(p), NO_STEP);
+    return ok;
 }
 
-static const struct primitive *sees_operator(const struct parser *p, enum binding binding)
+/* Takes the operators that bind more tightly than `loosest`. */
+static bool parse_binary(struct parser *p, enum binding loosest)
 {
-    return p->token.kind == TOKEN_SYMBOL ? primitive_find_symbol(p->token.text, binding) : NULL;
-}
-
-static bool parse_binary(struct parser *p, enum binding binding)
-{
-    if (binding == BINDS_UNARY)
-        return parse_unary(p);
-    if (!parse_binary(p, binding + 1))
+    if (!parse_unary(p))
         return false;
-    for (const struct primitive *primitive; (primitive = sees_operator(p, binding));) {
-        int left = last_step(p), column = p->token.column;
-        if (!advance(p) || !parse_binary(p, binding + 1) ||
-            !add_call(p, primitive, column, left, last_step(p)))
+    for (const struct primitive *primitive;
+         (primitive = sees_operator(p)) && primitive->binding > loosest;) {
+        int left = p->result, column = p->token.column;
+        if (!advance(p) || !parse_binary(p, primitive->binding) ||
+            !add_call(p, primitive, column, left, p->result))
             return false;
     }
     return true;
@@ -273,33 +400,109 @@ static bool parse_binary(struct parser *p, enum binding binding)
 /* `a < b < c` is `(a < b) & (b < c)`. */
 static bool parse_comparison(struct parser *p)
 {
-    if (!parse_binary(p, BINDS_OR))
+    if (!parse_binary(p, BINDS_COMPARISON))
         return false;
-    int left = last_step(p), chain = NO_STEP;
-    for (const struct primitive *primitive; (primitive = sees_operator(p, BINDS_COMPARISON));
-         chain = last_step(p)) {
+    int left = p->result, chain = NO_STEP;
+    for (const struct primitive *primitive; (primitive = sees_operator(p)); chain = p->result) {
         int column = p->token.column;
-        if (!advance(p) || !parse_binary(p, BINDS_OR))
+        if (!advance(p) || !parse_binary(p, BINDS_COMPARISON))
             return false;
-        int right = last_step(p);
+        int right = p->result;
         if (!add_call(p, primitive, column, left, right) ||
             (chain != NO_STEP &&
-             !add_call(p, primitive_find_symbol("&", BINDS_AND), column, chain, last_step(p))))
+             !add_call(p, primitive_find_symbol("&", false), column, chain, p->result)))
             return false;
         left = right;
     }
     return true;
 }
 
-static bool parse(struct parser *p)
+static NOT_INLINED bool parse_assignment(struct parser *p)
 {
-    if (strnlen(p->text, MAX_EXPRESSION_BYTES + 1) > MAX_EXPRESSION_BYTES)
-        return fail(p->err, ERR_LIMIT, "an expression has at most %d bytes", MAX_EXPRESSION_BYTES);
-    if (!advance(p) || !parse_comparison(p) ||
-        (p->token.kind != TOKEN_END && !unexpected(p, "an operator")))
-        return step_fail(p->blamed_column ?: p->token.column, p->err);
-    p->program->text = p->text;
-    p->program->outputs[p->program->n_outputs++] = last_step(p);
+    struct variables *variables = p->variables;
+    struct token name = p->token;
+    if (variables->n == MAX_STATEMENTS)
+        return fail(p->err, ERR_LIMIT, "an expression has at most %d statements", MAX_STATEMENTS);
+    bool skips_name = advance(p);
+    int sign_column = p->token.column;
+    p->ends_at_newline = true;
+    if (!skips_name || !advance(p) || !parse_comparison(p))
+        return false;
+    if (p->token.kind == TOKEN_END)
+        return fail(p->err, ERR_ARGUMENT,
+                    "the last statement is the result, and cannot assign; to compare, write ==") ||
+               blame(p, sign_column);
+    if (!(sees(p, ";") ? advance(p)
+                       : sees_end_of_line(p) || unexpected(p, "an operator, ';' or a new line")))
+        return false;
+    p->ends_at_newline = false;
+
+    if (variables->n == 0)
+        memset(variables->buckets, 0, sizeof variables->buckets);
+    uint16_t *bucket = variable_bucket(variables, name.text);
+    variables->entries[variables->n] =
+        (struct variable){ name.column - 1, strlen(name.text), p->result, *bucket };
+    *bucket = ++variables->n;
+    return true;
+}
+
+static bool parse_results(struct parser *p)
+{
+    struct program *program = p->program;
+    for (;;) {
+        if (program->n_outputs == MAX_OUTPUTS)
+            return fail(p->err, ERR_LIMIT, "an expression has at most %d outputs", MAX_OUTPUTS);
+        if (!parse_comparison(p))
+            return false;
+        program->outputs[program->n_outputs++] = p->result;
+        if (!sees(p, ","))
+            return p->token.kind == TOKEN_END || unexpected(p, "an operator");
+        if (!advance(p))
+            return false;
+    }
+}
+
+/* Whether a step can be a part of a program that is one kernel from its first step to its last. */
+static bool fits_one_kernel(const struct program *program, const struct step *step, bool is_last)
+{
+    if (step->kind != STEP_CALL)
+        return true;
+    const struct primitive *primitive = step->call.primitive;
+    for (int i = 0; primitive->inputs[i]; i++)
+        if ((primitive->inputs[i] == 'n' || primitive->inputs[i] == 'm') &&
+            program->steps[step->call.args[i]].kind == STEP_CALL)
+            return false;
+    return primitive->role == ROLE_ELEMENTWISE ||
+           (is_last && (primitive->role != ROLE_REDUCES || step_only_counts(step)));
+}
+
+/* A statement's value may go unused, or have a shape that the result has not. */
+static bool may_need_phases(const struct parser *p)
+{
+    enum { MAX_UNSURVEYED_OPERATIONS = 48 };
+    const struct program *program = p->program;
+    bool may = program->n_outputs > 1 || p->variables->n > 0 ||
+               p->n_operations > MAX_UNSURVEYED_OPERATIONS || program->n_steps > SMALL_STEPS;
+    for (int i = 0; i < program->n_steps && !may; i++)
+        may = !fits_one_kernel(program, &program->steps[i], i == program->outputs[0]);
+    return may;
+}
+
+static bool parse(struct program *program, const char *text, struct open_program *open,
+                  struct error *err)
+{
+    if (strnlen(text, MAX_EXPRESSION_BYTES + 1) > MAX_EXPRESSION_BYTES)
+        return fail(err, ERR_LIMIT, "an expression has at most %d bytes", MAX_EXPRESSION_BYTES);
+    struct variables variables; /* no initialiser, which would clear all the entries */
+    variables.n = 0;
+    struct parser parser = { program, text, open, err, &variables }, *p = &parser;
+    program->text = text;
+    bool ok = advance(p);
+    while (ok && sees_keyword(p))
+        ok = parse_assignment(p);
+    if (!ok || !parse_results(p))
+        return program_fail(program, p->blamed_column ?: p->token.column, err);
+    program->may_need_phases = may_need_phases(p);
     return true;
 }
 
@@ -319,7 +522,7 @@ static bool check_names(const struct program *program, struct error *err)
 
 bool program_parse(struct program *program, const char *text, struct error *err)
 {
-    return check_names(program, err) && parse(&(struct parser){ program, text, .err = err });
+    return check_names(program, err) && parse(program, text, NULL, err);
 }
 
 static bool fail_expression(struct error *err)
@@ -328,22 +531,34 @@ static bool fail_expression(struct error *err)
     return false;
 }
 
+static void name_outputs(struct program *program)
+{
+    static const char *const names[MAX_OUTPUTS] = { "out0",  "out1",  "out2",  "out3",
+                                                    "out4",  "out5",  "out6",  "out7",
+                                                    "out8",  "out9",  "out10", "out11",
+                                                    "out12", "out13", "out14", "out15" };
+    if (program->n_outputs > 1)
+        memcpy(program->output_names, names, sizeof names);
+}
+
 NOT_INLINED bool program_of_expression(struct program *program, const char *text,
                                        const char *const *names, size_t n_names, struct error *err)
 {
+    program_init(program, "expression");
     if (n_names > MAX_INPUTS)
         return fail(err, ERR_LIMIT, "it has %zu inputs, and the limit is %d", n_names,
                     MAX_INPUTS) ||
                fail_expression(err);
-    program_init(program, "expression");
     for (size_t i = 0; i < n_names; i++)
         program->input_names[program->n_inputs++] = names[i];
-    return program_parse(program, text, err) || fail_expression(err);
+    if (!program_parse(program, text, err))
+        return fail_expression(err);
+    name_outputs(program);
+    return true;
 }
 
 bool program_parse_open(struct open_program *open, const char *text, struct error *err)
 {
     program_init(&open->program, "expression");
-    return parse(&(struct parser){ &open->program, text, open, .err = err }) ||
-           fail_expression(err);
+    return parse(&open->program, text, open, err) || fail_expression(err);
 }

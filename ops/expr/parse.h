@@ -1,7 +1,7 @@
-/* The one parser of the expression language (docs/expressions.md). Any thread; it allocates
- * nothing.
+/* The one parser of the expression language (docs/expressions.md). Any thread; only a large
+ * program allocates. Call program_fini() whatever the outcome.
  *
- * A message about a place in the text starts with "column N: ". */
+ * A message about a place in the text starts as program_fail() says. */
 #pragma once
 
 #include "ops/expr/program.h"
@@ -9,7 +9,7 @@
 
 #include <stddef.h>
 
-enum { MAX_EXPRESSION_BYTES = 4096, MAX_DEPTH = 24 };
+enum { MAX_EXPRESSION_BYTES = 64 << 10, MAX_DEPTH = 100 };
 
 /* Gives a program, which has only its names so far, the steps and outputs of `text`. Refuses names
  * that an expression could not spell or tell apart. */

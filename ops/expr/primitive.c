@@ -2,11 +2,20 @@
 
 #include "base/cleanup.h"
 #include "kernel/node.h"
-#include "kernel/sink.h"
 
 #include <string.h>
 
 #define X1_X2 { "x1", "x2" }
+#define CAST(function, dtype) { NULL, #function, "a", { "x" }, LOWER_CAST, DTYPE_##dtype }
+#define REDUCTION(name, function, reducer, ...)                                                    \
+    { name,                                                                                        \
+      function,                                                                                    \
+      "t",                                                                                         \
+      { "x", "axis", "keepdims", "where", __VA_ARGS__ },                                           \
+      LOWER_REDUCTION,                                                                             \
+      REDUCER_##reducer,                                                                           \
+      .role = ROLE_REDUCES,                                                                        \
+      .options = "lsasa" }
 
 /* clang-format off */
 static const struct primitive primitives[] = {
@@ -22,6 +31,65 @@ static const struct primitive primitives[] = {
     { NULL, NULL, "aa", X1_X2,   LOWER_LOGIC,    NODE_XOR, "^", BINDS_XOR },
     { NULL, NULL, "a",  { "x" }, LOWER_LOGIC,    NODE_NOT, "~", BINDS_UNARY },
     { NULL, NULL, "s",  { "what - negates" }, LOWER_NEGATION, 0, "-", BINDS_UNARY },
+    { NULL, "add", "aa", X1_X2, LOWER_ARITHMETIC, FN_ADD, "+", BINDS_SUM },
+    { NULL, "subtract", "aa", X1_X2, LOWER_ARITHMETIC, FN_SUBTRACT, "-", BINDS_SUM },
+    { NULL, "multiply", "aa", X1_X2, LOWER_ARITHMETIC, FN_MULTIPLY, "*", BINDS_PRODUCT },
+    { NULL, "divide", "aa", X1_X2, LOWER_ARITHMETIC, FN_DIVIDE, "/", BINDS_PRODUCT },
+    { NULL, "floor_divide", "aa", X1_X2, LOWER_ARITHMETIC, FN_FLOOR_DIVIDE, "//", BINDS_PRODUCT },
+    { NULL, "remainder", "aa", X1_X2, LOWER_ARITHMETIC, FN_REMAINDER, "%", BINDS_PRODUCT },
+    { NULL, "pow", "aa", X1_X2, LOWER_ARITHMETIC, FN_POW, "**", BINDS_POWER },
+    { NULL, "bitwise_left_shift", "aa", X1_X2, LOWER_ARITHMETIC, FN_LEFT_SHIFT, "<<", BINDS_SHIFT },
+    { NULL, "bitwise_right_shift", "aa", X1_X2, LOWER_ARITHMETIC, FN_RIGHT_SHIFT, ">>", BINDS_SHIFT },
+
+    { NULL, "abs", "a",  { "x" }, LOWER_ARITHMETIC, FN_ABS },
+    { NULL, "sqrt", "a",  { "x" }, LOWER_ARITHMETIC, FN_SQRT },
+    { NULL, "floor", "a",  { "x" }, LOWER_ARITHMETIC, FN_FLOOR },
+    { NULL, "ceil", "a",  { "x" }, LOWER_ARITHMETIC, FN_CEIL },
+    { NULL, "trunc", "a",  { "x" }, LOWER_ARITHMETIC, FN_TRUNC },
+    { NULL, "round", "a",  { "x" }, LOWER_ARITHMETIC, FN_ROUND },
+    { NULL, "exp", "a",  { "x" }, LOWER_ARITHMETIC, FN_EXP },
+    { NULL, "expm1", "a",  { "x" }, LOWER_ARITHMETIC, FN_EXPM1 },
+    { NULL, "log", "a",  { "x" }, LOWER_ARITHMETIC, FN_LOG },
+    { NULL, "log1p", "a",  { "x" }, LOWER_ARITHMETIC, FN_LOG1P },
+    { NULL, "log2", "a",  { "x" }, LOWER_ARITHMETIC, FN_LOG2 },
+    { NULL, "log10", "a",  { "x" }, LOWER_ARITHMETIC, FN_LOG10 },
+    { NULL, "sin", "a",  { "x" }, LOWER_ARITHMETIC, FN_SIN },
+    { NULL, "cos", "a",  { "x" }, LOWER_ARITHMETIC, FN_COS },
+    { NULL, "tan", "a",  { "x" }, LOWER_ARITHMETIC, FN_TAN },
+    { NULL, "asin", "a",  { "x" }, LOWER_ARITHMETIC, FN_ASIN },
+    { NULL, "acos", "a",  { "x" }, LOWER_ARITHMETIC, FN_ACOS },
+    { NULL, "atan", "a",  { "x" }, LOWER_ARITHMETIC, FN_ATAN },
+    { NULL, "sinh", "a",  { "x" }, LOWER_ARITHMETIC, FN_SINH },
+    { NULL, "cosh", "a",  { "x" }, LOWER_ARITHMETIC, FN_COSH },
+    { NULL, "tanh", "a",  { "x" }, LOWER_ARITHMETIC, FN_TANH },
+    { NULL, "asinh", "a",  { "x" }, LOWER_ARITHMETIC, FN_ASINH },
+    { NULL, "acosh", "a",  { "x" }, LOWER_ARITHMETIC, FN_ACOSH },
+    { NULL, "atanh", "a",  { "x" }, LOWER_ARITHMETIC, FN_ATANH },
+    { NULL, "erf", "a",  { "x" }, LOWER_ARITHMETIC, FN_ERF },
+    { NULL, "erfc", "a",  { "x" }, LOWER_ARITHMETIC, FN_ERFC },
+    { NULL, "sigmoid", "a",  { "x" }, LOWER_ARITHMETIC, FN_SIGMOID },
+    { NULL, "rsqrt", "a",  { "x" }, LOWER_ARITHMETIC, FN_RSQRT },
+    { NULL, "minimum", "aa", X1_X2, LOWER_ARITHMETIC, FN_MINIMUM },
+    { NULL, "maximum", "aa", X1_X2, LOWER_ARITHMETIC, FN_MAXIMUM },
+    { NULL, "copysign", "aa", X1_X2, LOWER_ARITHMETIC, FN_COPYSIGN },
+    { NULL, "nextafter", "aa", X1_X2, LOWER_ARITHMETIC, FN_NEXTAFTER },
+    { NULL, "atan2", "aa", X1_X2, LOWER_ARITHMETIC, FN_ATAN2 },
+    { NULL, "hypot", "aa", X1_X2, LOWER_ARITHMETIC, FN_HYPOT },
+    { NULL, "logaddexp", "aa", X1_X2, LOWER_ARITHMETIC, FN_LOGADDEXP },
+
+    CAST(bool, BOOL),
+    CAST(int8, INT8),
+    CAST(int16, INT16),
+    CAST(int32, INT32),
+    CAST(int64, INT64),
+    CAST(uint8, UINT8),
+    CAST(uint16, UINT16),
+    CAST(uint32, UINT32),
+    CAST(uint64, UINT64),
+    CAST(float16, FLOAT16),
+    CAST(bfloat16, BFLOAT16),
+    CAST(float32, FLOAT32),
+    CAST(float64, FLOAT64),
 
     { "LogicalAnd", "logical_and", "aa", X1_X2,   LOWER_LOGIC, NODE_AND },
     { "LogicalOr",  "logical_or",  "aa", X1_X2,   LOWER_LOGIC, NODE_OR },
@@ -34,14 +102,24 @@ static const struct primitive primitives[] = {
 
     { "Select",        "where",          "aaa", { "condition", "x1", "x2" }, LOWER_WHERE },
     { "MaskedFill",    "masked_fill",    "taa", { "x", "mask", "value" },    LOWER_MASKED_FILL },
-    { "MaskedScatter", "masked_scatter", "ttn", { "x", "mask", "source" },   LOWER_MASKED_SCATTER },
-    { "MaskedSelect",  "masked_select",  "tt",  { "x", "mask" },             LOWER_MASKED_SELECT },
-    { "NonZero",       "nonzero",        "t",   { "x" },                     LOWER_NONZERO },
-    { "Count",         "count",          "t",   { "x" },                     LOWER_REDUCTION, REDUCE_COUNT },
-    { "Any",           "any",            "t",   { "x" },                     LOWER_REDUCTION, REDUCE_ANY },
-    { "All",           "all",            "t",   { "x" },                     LOWER_REDUCTION, REDUCE_NONE },
+    { "MaskedScatter", "masked_scatter", "ttn", { "x", "mask", "source" },   LOWER_MASKED_SCATTER, .role = ROLE_ENDS_KERNEL },
+    { "MaskedSelect",  "masked_select",  "tt",  { "x", "mask" },             LOWER_MASKED_SELECT, .role = ROLE_COMPRESSES },
+    { "NonZero",       "nonzero",        "t",   { "x" },                     LOWER_NONZERO, .role = ROLE_COMPRESSES },
 
-    { "PackBits",      "packbits",   "t",  { "mask" },                    LOWER_PACKBITS },
+    REDUCTION("Count", "count",  COUNT),
+    REDUCTION("Any",   "any",    ANY),
+    REDUCTION("All",   "all",    ALL),
+    REDUCTION(NULL,    "sum",    SUM),
+    REDUCTION(NULL,    "prod",   PROD),
+    REDUCTION(NULL,    "min",    MIN, "initial"),
+    REDUCTION(NULL,    "max",    MAX, "initial"),
+    REDUCTION(NULL,    "argmin", ARGMIN),
+    REDUCTION(NULL,    "argmax", ARGMAX),
+    REDUCTION(NULL,    "mean",   MEAN),
+    REDUCTION(NULL,    "var",    VAR, "correction"),
+    REDUCTION(NULL,    "std",    STD, "correction"),
+
+    { "PackBits",      "packbits",   "t",  { "mask" },                    LOWER_PACKBITS, .role = ROLE_ENDS_KERNEL },
     { "UnpackBits",    "unpackbits", "n",  { "bits", "count", "invert" }, LOWER_UNPACKBITS },
     { "CompareScalar", NULL,         "ts", { "src", "scalar", "count", "cmp_mode", "mask", "mask_low", "mask_high",
                                        "repeat_times", "dst_blk_stride", "src_blk_stride", "dst_rep_stride",
@@ -89,11 +167,11 @@ const struct primitive *primitive_find_function(const char *name, struct error *
 }
 
 /* The entries with symbols come first. */
-const struct primitive *primitive_find_symbol(const char *symbol, enum binding binding)
+const struct primitive *primitive_find_symbol(const char *symbol, bool is_unary)
 {
     for (const struct primitive *primitive = primitives; primitive->symbol; primitive++)
-        if (primitive->binding == binding && primitive->symbol[0] == symbol[0] &&
-            primitive->symbol[1] == symbol[1])
+        if (primitive->symbol[0] == symbol[0] && primitive->symbol[1] == symbol[1] &&
+            (primitive->binding == BINDS_UNARY) == is_unary)
             return primitive;
     return NULL;
 }
@@ -112,6 +190,16 @@ int primitive_n_args(const struct primitive *primitive)
     while (n < MAX_PRIMITIVE_ARGS && primitive->arg_names[n])
         n++;
     return n;
+}
+
+char primitive_letter(const struct primitive *primitive, int arg)
+{
+    int option = arg - (int)strlen(primitive->inputs);
+    if (option < 0)
+        return primitive->inputs[arg];
+    return primitive->options && option < (int)strlen(primitive->options)
+               ? primitive->options[option]
+               : '\0';
 }
 
 void primitive_append_usage(const struct primitive *primitive, struct error *err)

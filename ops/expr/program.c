@@ -1,43 +1,96 @@
 #include "ops/expr/program.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 void program_init(struct program *program, const char *name)
 {
     program->name = name;
     program->text = NULL;
-    program->n_inputs = program->n_attrs = program->n_outputs = program->n_steps = 0;
+    program->n_inputs = program->n_attrs = program->n_outputs = 0;
+    program->n_steps = program->n_items = 0;
+    program->may_need_phases = false;
     program->output_names[0] = "out";
+    program->steps = program->small_steps;
+    program->items = program->small_items;
+}
+
+void program_fini(struct program *program)
+{
+    if (program->steps != program->small_steps)
+        free(program->steps);
+    if (program->items != program->small_items)
+        free(program->items);
+}
+
+/* Room for as many as there could be. Pages that stay unused cost nothing. */
+static COLD void *outgrow(const void *small, size_t small_size, size_t size)
+{
+    void *large = malloc(size);
+    return large ? memcpy(large, small, small_size) : NULL;
+}
+
+int program_add_step(struct program *program, const struct step *step)
+{
+    if (program->n_steps == SMALL_STEPS) {
+        struct step *steps =
+            outgrow(program->steps, sizeof program->small_steps, MAX_STEPS * sizeof *steps);
+        if (!steps)
+            return NO_STEP;
+        program->steps = steps;
+    }
+    program->steps[program->n_steps] = *step;
+    return program->n_steps++;
+}
+
+bool program_add_item(struct program *program, uint64_t bits)
+{
+    if (program->n_items == SMALL_LIST_ITEMS) {
+        uint64_t *items =
+            outgrow(program->items, sizeof program->small_items, MAX_LIST_ITEMS * sizeof *items);
+        if (!items)
+            return false;
+        program->items = items;
+    }
+    program->items[program->n_items++] = bits;
+    return true;
 }
 
 struct step step_call(const struct primitive *primitive, int column)
 {
     struct step step = { STEP_CALL, column, .call.primitive = primitive };
-    memset(step.call.args, NO_STEP, sizeof step.call.args);
+    for (int i = 0; i < MAX_PRIMITIVE_ARGS; i++)
+        step.call.args[i] = NO_STEP;
     return step;
 }
 
-COLD bool step_fail(int column, struct error *err)
+COLD bool program_fail(const struct program *program, int column, struct error *err)
 {
-    if (column)
+    if (!column)
+        return false;
+    const char *text = program->text, *newline = strchr(text, '\n');
+    if (!newline) {
         error_prefix(err, "column %d: ", column);
+        return false;
+    }
+    int line = 1, line_start = 0;
+    for (; newline && newline - text < column - 1; newline = strchr(newline + 1, '\n'), line++)
+        line_start = (int)(newline - text) + 1;
+    error_prefix(err, "line %d, column %d: ", line, column - line_start);
     return false;
 }
 
-static uint8_t add_step(struct program *program, struct step step)
-{
-    program->steps[program->n_steps] = step;
-    return (uint8_t)program->n_steps++;
-}
-
+/* A record that names a reduction reduces all axes, whatever attributes it has. */
 void program_call(struct program *program, const struct primitive *primitive)
 {
     struct step call = step_call(primitive, 0);
+    int n_args = primitive->role == ROLE_REDUCES ? program->n_inputs : primitive_n_args(primitive);
     for (int i = 0; i < program->n_inputs; i++)
-        call.call.args[i] = add_step(program, (struct step){ STEP_INPUT, .index = i });
-    for (int i = program->n_inputs; i < primitive_n_args(primitive); i++)
+        call.call.args[i] = program_add_step(program, &(struct step){ STEP_INPUT, .index = i });
+    for (int i = program->n_inputs; i < n_args; i++)
         for (int k = 0; k < program->n_attrs && call.call.args[i] == NO_STEP; k++)
             if (strcmp(program->attr_names[k], primitive->arg_names[i]) == 0)
-                call.call.args[i] = add_step(program, (struct step){ STEP_OPTION, .index = k });
-    program->outputs[program->n_outputs++] = add_step(program, call);
+                call.call.args[i] =
+                    program_add_step(program, &(struct step){ STEP_OPTION, .index = k });
+    program->outputs[program->n_outputs++] = program_add_step(program, &call);
 }

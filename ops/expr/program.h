@@ -2,21 +2,25 @@
  * dtypes and no shapes. Any thread.
  *
  * An expression's text is parsed into one (parse.h), and so is a record's `compute`. A record that
- * names a primitive has the program of that one call. A program borrows its text and its names, and
- * owns no memory. */
+ * names a primitive has the program of that one call. A program borrows its text and its names. It
+ * points into itself, so it may not move. */
 #pragma once
 
 #include "kernel/abi.h"
 #include "ops/expr/primitive.h"
 
 enum {
-    MAX_INPUTS = 16,
+    MAX_INPUTS = 64,
+    MAX_OUTPUTS = 16,
     MAX_ATTRS = 12,
-    MAX_OPERATIONS = 48,
-    MAX_LIST_ITEMS = 256, /* in all the lists together */
+    MAX_OPERATIONS = 2048,
+    MAX_LIST_ITEMS = 4096, /* in all the lists together */
     MAX_STEPS = 4 * MAX_OPERATIONS,
     NO_STEP = MAX_STEPS,
 };
+
+/* A program of up to so many steps and items takes no memory from the heap. */
+enum { SMALL_STEPS = 192, SMALL_LIST_ITEMS = 256 };
 
 struct step {
     enum {
@@ -27,8 +31,9 @@ struct step {
         STEP_LIST,
         STEP_CALL
     } kind;
-    int column;  /* in the text, from 1; 0 where there is no text */
-    int n_chars; /* of a list, or of a literal without its sign */
+    int column;  /* counted from 1 through the whole text; 0 where there is no text */
+    int n_chars; /* of a list, or of a literal without its sign; 0 if it was not written */
+    uint16_t next_in_bucket; /* the parser's, for finding equal steps */
     union {
         int index; /* of the input or the attribute */
         struct scalar literal;
@@ -39,7 +44,7 @@ struct step {
         } list;
         struct {
             const struct primitive *primitive;
-            uint8_t args[MAX_PRIMITIVE_ARGS]; /* earlier steps; NO_STEP for an option left out */
+            uint16_t args[MAX_PRIMITIVE_ARGS]; /* earlier steps; NO_STEP for an option left out */
         } call;
     };
 };
@@ -52,21 +57,40 @@ struct program {
     int n_attrs;
     const char *attr_names[MAX_ATTRS];
     int n_outputs;
-    uint8_t outputs[MAX_OUTPUTS]; /* steps */
+    uint16_t outputs[MAX_OUTPUTS]; /* steps */
     const char *output_names[MAX_OUTPUTS];
+    /* Whether the text alone shows that it may need several kernels (ops/plan/cut.h). */
+    bool may_need_phases;
     int n_steps;
-    struct step steps[MAX_STEPS];
-    uint64_t items[MAX_LIST_ITEMS];
+    int n_items;
+    struct step *steps; /* equal ones are merged */
+    uint64_t *items;
+    struct step small_steps[SMALL_STEPS];
+    uint64_t small_items[SMALL_LIST_ITEMS];
 };
 
 /* Starts a program that has no inputs, attributes, steps or outputs. */
 void program_init(struct program *program, const char *name);
+void program_fini(struct program *program);
+
+/* Each is false or NO_STEP if memory is short. The caller keeps within the limits. */
+int program_add_step(struct program *program, const struct step *step);
+bool program_add_item(struct program *program, uint64_t bits);
 
 /* A call with all its arguments left out. */
 struct step step_call(const struct primitive *primitive, int column);
 
-/* Puts a step's column, if it has one, in front of a message. False. */
-bool step_fail(int column, struct error *err);
+/* Whether a reduction is a `count`, `any` or `all` with no options, which needs only a count. */
+static inline bool step_only_counts(const struct step *step)
+{
+    const uint16_t *args = step->call.args;
+    return step->call.primitive->variant <= REDUCER_ALL && args[REDUCED_AXIS] == NO_STEP &&
+           args[REDUCED_KEEPDIMS] == NO_STEP && args[REDUCED_WHERE] == NO_STEP;
+}
+
+/* Puts a place in the text, unless `column` is 0, in front of a message: "column 3: ", or if the
+ * text has several lines "line 2, column 3: ". False. */
+bool program_fail(const struct program *program, int column, struct error *err);
 
 /* Makes a program's one output a call of the primitive, on its inputs in order and its attributes
  * by name. It has as many inputs as the primitive takes. */

@@ -42,15 +42,14 @@ bool token_is_name(const char *text)
 
 static bool read_symbol(const char *start, int *length, struct error *err)
 {
-    *length = strchr("<>=!", *start) && start[1] == '=' ? 2 : 1;
+    bool is_doubled = start[1] == *start && strchr("<>*/", *start);
+    *length = is_doubled || (start[1] == '=' && strchr("<>=!", *start)) ? 2 : 1;
     if ((*start == '&' || *start == '|') && start[1] == *start)
         return fail(err, ERR_ARGUMENT, "write %c for %c%c", *start, *start, *start);
     if (*start == '!' && *length == 1)
         return fail(err, ERR_ARGUMENT, "write ~ for !");
-    if (strchr("<>=!&|^~-()[]{},", *start))
+    if (strchr("<>=!&|^~-()[]{},+*/%;", *start))
         return true;
-    if (strchr("+*/%", *start))
-        return fail(err, ERR_ARGUMENT, "expressions have no arithmetic, so no '%c'", *start);
     if (*start > ' ' && *start < 0x7f)
         return fail(err, ERR_ARGUMENT, "'%c' has no meaning here", *start);
     return fail(err, ERR_ARGUMENT,
@@ -61,8 +60,9 @@ static bool read_symbol(const char *start, int *length, struct error *err)
 bool token_read(const char *text, int *at, struct token *token, struct error *err)
 {
     const char *start = text + *at;
-    while (*start == ' ' || *start == '\t' || *start == '\n' || *start == '\r')
-        start++;
+    token->starts_line = false;
+    for (; *start == ' ' || *start == '\t' || *start == '\n' || *start == '\r'; start++)
+        token->starts_line |= *start == '\n';
     token->column = (int)(start - text) + 1;
 
     bool is_number = is_digit(start[0]) || (start[0] == '.' && is_digit(start[1]));

@@ -5,8 +5,9 @@
 
 struct token {
     enum { TOKEN_END, TOKEN_NAME, TOKEN_LITERAL, TOKEN_SYMBOL } kind;
-    int column;    /* from 1 */
-    char text[64]; /* "" at the end */
+    int column;       /* from 1 */
+    bool starts_line; /* a newline stands between it and the one before */
+    char text[64];    /* "" at the end */
     struct scalar literal;
 };
 

@@ -33,7 +33,7 @@ static bool check_broadcast(const struct builder *b, struct error *err)
               "%s has shape %s, not %s, and only the op_pattern 'broadcast' lets shapes differ",
               record->operands[b->stretched_input].name, shape_text(&b->stretched_from).chars,
               shape_text(&b->stretched_to).chars);
-    return step_fail(b->stretched_column, err);
+    return program_fail(b->request->program, b->stretched_column, err);
 }
 
 /* Dtypes. Each admit_*() fills `wanted` with a dtype for each operand, and finds the dtype row. */

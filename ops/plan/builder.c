@@ -8,6 +8,7 @@ void builder_init(struct builder *b, const struct request *request, struct plan 
     b->is_full = b->has_packed_input = b->has_dtypes = false;
     b->n_flat_bits = b->stated_format = -1;
     b->stretched_input = NO_INPUT;
+    b->refusal.message = NULL;
     memset(b->loads, 0, sizeof b->loads);
 
     plan->dtype_row = -1;
@@ -61,6 +62,22 @@ int builder_unary(struct builder *b, enum node_op op, enum dtype dtype, int arg)
 int builder_binary(struct builder *b, enum node_op op, int left, int right)
 {
     return builder_add(b, (struct node){ .op = op, .dtype = DTYPE_MASK, .args = { left, right } });
+}
+
+int builder_function(struct builder *b, enum function function, int first, int second)
+{
+    return builder_add(
+        b, (struct node){ .op = functions[function].n_args == 1 ? NODE_UNARY : NODE_BINARY,
+                          .dtype = b->plan->nodes[first].dtype,
+                          .detail = function,
+                          .args = { first, second } });
+}
+
+int builder_choose(struct builder *b, int mask, int chosen, int other)
+{
+    return builder_add(b, (struct node){ .op = NODE_CHOOSE,
+                                         .dtype = b->plan->nodes[chosen].dtype,
+                                         .args = { chosen, other, mask } });
 }
 
 int builder_not_if(struct builder *b, bool negate, int mask)

@@ -22,6 +22,7 @@ struct term {
     enum dtype dtype; /* of a tensor; bool for a mask */
     int index;        /* of the request's input, or of the node */
     bool is_rank_0;   /* which PyTorch promotes differently */
+    bool is_literal;  /* a scalar that is written in the text, so its value may choose nodes */
     union {
         const struct scalar *scalar;
         const char *text;
@@ -54,6 +55,12 @@ struct builder {
     /* Of the step that is being lowered. */
     int column;
     struct scalar *spare; /* where it may keep a scalar that it makes */
+    /* A step whose framework refuses some elements, such as a divisor of zero, sets these. The run
+     * then fails with the message, before it writes anything, if the mask is true anywhere. */
+    struct refusal {
+        const char *message; /* static; NULL for none */
+        int mask;
+    } refusal;
 
     /* For admission. */
     bool has_dtypes;
@@ -102,6 +109,9 @@ int builder_scalar(struct builder *b, enum dtype dtype, uint64_t bits);
 int builder_constant_mask(struct builder *b, bool value);
 int builder_unary(struct builder *b, enum node_op op, enum dtype dtype, int arg);
 int builder_binary(struct builder *b, enum node_op op, int left, int right); /* a mask */
+/* These two have the dtype of their arguments. */
+int builder_function(struct builder *b, enum function function, int first, int second /* or 0 */);
+int builder_choose(struct builder *b, int mask, int chosen, int other);
 int builder_not_if(struct builder *b, bool negate, int mask);
 /* The mask of an integer node's values from `low` to `high`, which may be none. The first is
  * cheaper, but its range must leave some value out. Choose between them by what the range could

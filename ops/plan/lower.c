@@ -6,6 +6,8 @@ static lowering_fn *const lowerings[N_LOWERINGS] = {
     [LOWER_COMPARISON] = lower_comparison,
     [LOWER_LOGIC] = lower_logic,
     [LOWER_CLASS] = lower_class,
+    [LOWER_ARITHMETIC] = lower_arithmetic,
+    [LOWER_CAST] = lower_cast,
     [LOWER_REDUCTION] = lower_reduction,
     [LOWER_NEGATION] = lower_negation,
     [LOWER_ISIN] = lower_isin,
@@ -100,7 +102,10 @@ static bool lower_leaf(const struct request *request, const struct step *step, s
     if (step->kind == STEP_INPUT)
         input_term(request, step->index, term);
     else if (step->kind == STEP_LITERAL)
-        *term = (struct term){ .kind = TERM_SCALAR, .is_rank_0 = true, .scalar = &step->literal };
+        *term = (struct term){ .kind = TERM_SCALAR,
+                               .is_rank_0 = true,
+                               .is_literal = step->n_chars > 0,
+                               .scalar = &step->literal };
     else if (step->kind == STEP_LIST)
         *term = (struct term){ .kind = TERM_LIST, .dtype = step->list.dtype, .list = step };
     else
@@ -136,15 +141,16 @@ static bool lower_steps(struct builder *b, struct term *terms, struct scalar *sp
         const struct step *step = &program->steps[i];
         if (step->kind != STEP_CALL) {
             if (!lower_leaf(b->request, step, &terms[i], err))
-                return step_fail(step->column, err);
+                return program_fail(program, step->column, err);
             continue;
         }
         terms[i].kind = TERM_ABSENT;
+        terms[i].is_literal = false;
         b->spare = &spares[i];
         b->column = step->column;
         if (!lower_call(b, step, terms, &terms[i], err) ||
             (terms[i].kind == TERM_SINK && !check_sink(program, i, err)) || !check_size(b, err))
-            return step_fail(step->column, err);
+            return program_fail(program, step->column, err);
     }
     return true;
 }
@@ -162,13 +168,13 @@ static bool take_output(struct builder *b, const struct term *term, struct term 
 bool lower_program(struct builder *b, struct error *err)
 {
     const struct program *program = b->request->program;
-    struct term terms[MAX_STEPS];
-    struct scalar spares[MAX_STEPS];
+    struct term terms[SMALL_STEPS];
+    struct scalar spares[SMALL_STEPS];
     bool ok = lower_steps(b, terms, spares, err);
     for (int i = 0; ok && i < program->n_outputs; i++) {
         b->column = program->steps[program->outputs[i]].column;
         ok = take_output(b, &terms[program->outputs[i]], &b->proposals[i].term, err) ||
-             step_fail(b->column, err);
+             program_fail(program, b->column, err);
     }
     b->spare = NULL;
     b->column = 0;

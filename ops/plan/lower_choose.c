@@ -22,9 +22,7 @@ static bool choose(struct builder *b, struct term *condition, struct term *chose
     if (!load_as(b, other, dtype, &second, err) || !builder_load_mask(b, condition, &mask, err) ||
         !load_as(b, chosen, dtype, &first, err))
         return false;
-    int node = builder_add(
-        b, (struct node){ .op = NODE_CHOOSE, .dtype = dtype, .args = { first, second, mask } });
-    term_set_node(result, node, dtype,
+    term_set_node(result, builder_choose(b, mask, first, second), dtype,
                   condition->is_rank_0 && chosen->is_rank_0 && other->is_rank_0);
     return true;
 }

@@ -62,7 +62,7 @@ bool lower_nonzero(struct builder *b, const struct primitive *primitive, struct 
 bool lower_reduction(struct builder *b, const struct primitive *primitive, struct term *args,
                      struct term *result, struct error *err)
 {
-    enum reduction reduction = primitive->variant;
+    enum reduction reduction = (enum reduction)primitive->variant;
     enum dtype dtype = reduction == REDUCE_COUNT ? DTYPE_INT64 : DTYPE_BOOL;
     int mask;
     if (!load_truth(b, &args[0], dtype, &mask, err))

@@ -10,6 +10,8 @@ typedef bool lowering_fn(struct builder *b, const struct primitive *primitive, s
 
 /* lower_compare.c */
 lowering_fn lower_comparison, lower_compare_scalar, lower_negation;
+/* lower_arithmetic.c */
+lowering_fn lower_arithmetic, lower_cast;
 /* lower_logic.c */
 lowering_fn lower_logic, lower_class;
 /* lower_member.c */

@@ -116,7 +116,7 @@ struct plan {
     struct shape shape; /* that the inputs broadcast to, for every output alike */
     struct axes axes;
     struct plan_operand operands[MAX_OPERANDS]; /* the outputs, then one for each load */
-    struct plan_output outputs[MAX_OUTPUTS];
+    struct plan_output outputs[MAX_KERNEL_OUTPUTS];
     struct node nodes[MAX_NODES];
     uint64_t scalars[MAX_SCALARS];
     struct plan_set sets[MAX_SETS];

@@ -165,7 +165,7 @@ typedef struct opkiln_tensor {
 #define OPKILN_TENSOR(dtype, data, rank, shape)                                                    \
     { sizeof(opkiln_tensor), (dtype), (void *)(data), (rank), (shape), NULL, 0, 0, OPKILN_ND, "" }
 
-enum { OPKILN_MAX_RANK = 16 };
+enum { OPKILN_MAX_RANK = 16, OPKILN_MAX_INPUTS = 64, OPKILN_MAX_OUTPUTS = 16 };
 
 /* The shape of a tensor's memory under its format, padding included. */
 OPKILN_API opkiln_status opkiln_device_shape(const opkiln_tensor *tensor, int64_t *rank,
@@ -260,15 +260,18 @@ typedef struct opkiln_request {
     int64_t *count;
     const char *catalog; /* where to find the operator's record; default: builtin, then user */
     int64_t threads;     /* the most for a local run; default: the client's */
+    /* How many outputs the expression or operator has; 0 stands for 1. `out` and `count` point at
+     * arrays of so many. If any output is too short, every count is set and nothing is written. */
+    size_t n_outs;
 } opkiln_request;
 
 /* clang-format off */
 #define OPKILN_REQUEST(op, inputs, n_inputs, out)                                                  \
     { sizeof(opkiln_request), 0, (op), (inputs), (n_inputs), (out), NULL, 0, OPKILN_RULES_NUMPY,   \
-      NULL, NULL, NULL, NULL, 0 }
+      NULL, NULL, NULL, NULL, 0, 0 }
 #define OPKILN_EXPRESSION(expression, names, inputs, n_inputs, out)                                \
     { sizeof(opkiln_request), 0, NULL, (inputs), (n_inputs), (out), NULL, 0, OPKILN_RULES_NUMPY,   \
-      (expression), (names), NULL, NULL, 0 }
+      (expression), (names), NULL, NULL, 0, 0 }
 /* clang-format on */
 
 typedef void opkiln_name_fn(void *context, const char *name);
@@ -278,7 +281,11 @@ typedef void opkiln_name_fn(void *context, const char *name);
 OPKILN_API opkiln_status opkiln_expression_names(const char *expression, opkiln_name_fn *on_name,
                                                  void *context);
 
-/* Runs a request. After a kernel's first use, a small local run allocates nothing and makes no
+/* Checks an expression's syntax, and finds how many outputs it has. */
+OPKILN_API opkiln_status opkiln_expression_outputs(const char *expression, size_t *n_outs);
+
+/* Runs a request. After a kernel's first use, a small local run of an operator, or of a short
+ * expression without statements, reductions or several outputs, allocates nothing and makes no
  * system call. */
 OPKILN_API opkiln_status opkiln_run(opkiln_client *client, const opkiln_request *request);
 
@@ -287,6 +294,13 @@ OPKILN_API opkiln_status opkiln_run(opkiln_client *client, const opkiln_request 
  * OPKILN_TENSOR first. To ask for a certain dtype, format or reshape_type, set it in `result`. */
 OPKILN_API opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
                                       opkiln_tensor *result, int64_t shape[OPKILN_MAX_RANK]);
+
+/* The same for a request with any number of outputs. `*n_results` gives the length of both arrays,
+ * and is set to the number of outputs, even if the arrays are too short. The request's `n_outs` is
+ * ignored. */
+OPKILN_API opkiln_status opkiln_infer_outputs(opkiln_client *client, const opkiln_request *request,
+                                              opkiln_tensor *results,
+                                              int64_t shapes[][OPKILN_MAX_RANK], size_t *n_results);
 
 /* Plans **************************************************************************************** */
 
@@ -318,9 +332,12 @@ OPKILN_API bool opkiln_plan_is_ready(const opkiln_plan *plan, const opkiln_value
  * first. Any dtype or format that you set in it is ignored. */
 OPKILN_API opkiln_status opkiln_plan_infer(const opkiln_plan *plan, opkiln_tensor *result,
                                            int64_t shape[OPKILN_MAX_RANK]);
+OPKILN_API opkiln_status opkiln_plan_infer_outputs(const opkiln_plan *plan, opkiln_tensor *results,
+                                                   int64_t shapes[][OPKILN_MAX_RANK],
+                                                   size_t *n_results);
 
 /* Runs the prepared operator, with its attributes and rules, on as many inputs as it was prepared
- * with. `count` is as in a request.
+ * with. `out` and `count` are as in a request, with an item for each of the plan's outputs.
  *
  * The run is fastest when only the addresses differ from the prepared request. The length of
  * MaskedScatter's source or of MaskedSelect's output may differ too, if that tensor is contiguous
