@@ -85,14 +85,14 @@ $(BUILD)/obj/kernel/generator_id.o: $(GENERATOR_SOURCE)
 $(BUILD)/obj/kernel/generator_id.o: INCLUDES += $(GENERATOR_ID)
 
 $(BUILD)/bin/opkilnd: $(CORE) $(call objects,proto registry daemon)
-	$(LINK) -luv -lsqlite3 -lcjson
+	$(LINK) -luv -lsqlite3 -lcjson -lm
 
 $(BUILD)/bin/opkiln-worker: $(call objects,$(WORKER_FOLDERS))
 	$(LINK) $(LLVM_LIBS)
 
 # nodelete: its threads and fork handlers must outlive a dlclose().
 $(BUILD)/lib/libopkiln.so.$(SOVERSION): $(CORE) $(call objects,proto clients/c) clients/c/libopkiln.map
-	$(LINK) -shared -Wl,-soname,$(@F),-z,nodelete,--version-script=clients/c/libopkiln.map -lcjson
+	$(LINK) -shared -Wl,-soname,$(@F),-z,nodelete,--version-script=clients/c/libopkiln.map -lcjson -lm
 
 $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(SOVERSION)
 	ln -sf $(<F) $@

@@ -16,7 +16,7 @@ $(BUILD)/bin/fuzz_keys: $(GENERATOR)
 $(BUILD)/bin/fuzz_messages $(BUILD)/bin/fuzz_records: $(BUILD)/obj/tests/fuzz/mutate_json.o
 
 $(BUILD)/bin/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/tests/fuzz/fuzz.o $(CORE)
-	$(LINK) -fsanitize=fuzzer -luv -lsqlite3 -lcjson $(LLVM_LIBS)
+	$(LINK) -fsanitize=fuzzer -luv -lsqlite3 -lcjson $(LLVM_LIBS) -lm
 
 .PHONY: fuzz
 fuzz:

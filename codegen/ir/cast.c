@@ -108,12 +108,12 @@ static struct ir_value round_to_odd(struct ir *ir, struct ir_value x)
  * poison are never chosen. */
 static struct ir_value saturate(struct ir *ir, struct ir_value x, enum dtype dtype)
 {
-    struct ir_value least = float_constant(ir, x, (double)integer_min(dtype));
+    struct ir_value least = ir_real(ir, x, (double)integer_min(dtype));
     struct ir_value raised = ir_choose(ir, ir_compare(ir, REL_GT, x, least), x, least);
     if (dtypes[dtype].is_signed)
         raised = ir_choose(ir, ir_compare(ir, REL_UNORDERED, x, x), like(ir, x, 0), raised);
     if (dtype_size(dtype) < 4) {
-        struct ir_value most = float_constant(ir, x, (double)integer_max(dtype));
+        struct ir_value most = ir_real(ir, x, (double)integer_max(dtype));
         raised = ir_choose(ir, ir_compare(ir, REL_LT, raised, most), raised, most);
         return ir_resize(ir, ir_convert(ir, raised, DTYPE_INT32), dtype);
     }

@@ -53,7 +53,7 @@ static struct division divide_integers(struct ir *ir, struct ir_value a, struct 
 static struct ir_value significand_of(struct ir *ir, struct ir_value x)
 {
     int64_t unit = INT64_C(1) << dtypes[x.dtype].fraction_bits; /* also the least normal's bits */
-    struct ir_value raised = ir_float_binary(ir, LLVMFMul, x, float_constant(ir, x, (double)unit));
+    struct ir_value raised = ir_float_binary(ir, LLVMFMul, x, ir_real(ir, x, (double)unit));
     x = ir_choose(ir, ir_compare_with(ir, REL_LT, x, unit), raised, x);
     return ir_with(ir, LLVMOr, ir_with(ir, LLVMAnd, x, unit - 1), (int64_t)dtype_one(x.dtype));
 }
@@ -67,7 +67,7 @@ static struct ir_value reduce(struct ir *ir, struct ir_value rest, struct ir_val
     int half = dtypes[rest.dtype].fraction_bits / 2;
     struct ir_value scale = ir_float_binary(
         ir, LLVMFMul, ir_with(ir, LLVMAnd, rest, (int64_t)float_infinity(rest.dtype)),
-        float_constant(ir, rest, 2.0 / (1 << half)));
+        ir_real(ir, rest, 2.0 / (1 << half)));
     struct ir_value scaled = ir_float_binary(ir, LLVMFMul, significand, scale);
     scaled = ir_choose(ir, ir_compare(ir, REL_GT, scaled, divisor), scaled, divisor);
 
@@ -92,7 +92,7 @@ static struct ir_value truncated_remainder(struct ir *ir, struct ir_value a, str
         ir_binary(ir, LLVMAnd, float_compare_with(ir, REL_LT, size, INFINITY),
                   float_compare_with(ir, REL_GT, divisor, 0));
     struct ir_variable variable =
-        ir_variable(ir, "rest", ir_choose(ir, is_defined, size, float_constant(ir, a, NAN)));
+        ir_variable(ir, "rest", ir_choose(ir, is_defined, size, ir_real(ir, a, NAN)));
 
     struct ir_loop loop = ir_loop(ir, "long_division");
     struct ir_value rest = ir_get(ir, variable);
@@ -106,7 +106,7 @@ static struct ir_value truncated_remainder(struct ir *ir, struct ir_value a, str
 /* Each rounding here is one that Python, NumPy and PyTorch make too. */
 static struct division divide_floats(struct ir *ir, struct ir_value a, struct ir_value b)
 {
-    struct ir_value zero = float_constant(ir, a, 0), one = float_constant(ir, a, 1);
+    struct ir_value zero = ir_real(ir, a, 0), one = ir_real(ir, a, 1);
     struct ir_value rest = truncated_remainder(ir, a, b);
     struct ir_value signs_differ =
         ir_binary(ir, LLVMXor, ir_compare(ir, REL_LT, rest, zero), ir_compare(ir, REL_LT, b, zero));
@@ -119,7 +119,7 @@ static struct division divide_floats(struct ir *ir, struct ir_value a, struct ir
     struct ir_value fell_short =
         float_compare_with(ir, REL_GT, ir_float_binary(ir, LLVMFSub, near, whole), 0.5);
     whole = ir_float_binary(ir, LLVMFAdd, whole, ir_choose(ir, fell_short, one, zero));
-    struct ir_value by_zero = ir_float_binary(ir, LLVMFMul, a, float_constant(ir, a, INFINITY));
+    struct ir_value by_zero = ir_float_binary(ir, LLVMFMul, a, ir_real(ir, a, INFINITY));
     whole = ir_choose(ir, ir_compare(ir, REL_EQ, b, zero), by_zero, whole);
 
     rest = ir_choose(ir, went_up, ir_float_binary(ir, LLVMFAdd, rest, b), rest);

@@ -72,7 +72,8 @@ struct ir_value element_compute(struct ir *ir, const struct node *node, const st
     case NODE_XOR:
         return ir_binary(ir, element_logic_opcode(node), args[0], args[1]);
     case NODE_CAST:
-        return cast_value(ir, args[0], node->dtype);
+        return node->detail ? cast_rounding_once(ir, args[0], node->dtype)
+                            : cast_value(ir, args[0], node->dtype);
     case NODE_ORDINAL:
         return ordinal(ir, args[0], node->dtype);
     case NODE_MAGNITUDE:

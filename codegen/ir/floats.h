@@ -5,7 +5,6 @@
 #include "kernel/function.h"
 
 /* These work on the bits of any float dtype. */
-struct ir_value float_constant(struct ir *ir, struct ir_value model, double value);
 struct ir_value float_abs(struct ir *ir, struct ir_value x);
 struct ir_value float_copy_sign(struct ir *ir, struct ir_value x, struct ir_value sign);
 

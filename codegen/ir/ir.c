@@ -215,13 +215,6 @@ struct ir_value ir_any(struct ir *ir, struct ir_value mask)
     return mask;
 }
 
-struct ir_value ir_float_unary(struct ir *ir, const char *intrinsic, struct ir_value a)
-{
-    enum dtype dtype = a.dtype;
-    a.dtype = float_of_width(dtype);
-    return ir_reinterpret(ir, ir_float_call(ir, intrinsic, &a, 1), dtype, a.lanes);
-}
-
 _Static_assert((int)LLVMRealOGE == (REL_GT | REL_EQ) && (int)LLVMRealOLT == REL_LT &&
                    (int)LLVMRealUNE == (REL_ALL & ~REL_EQ),
                "a relation is a predicate");
@@ -332,15 +325,6 @@ struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a)
     LLVMTypeRef type = LLVMTypeOf(a.ref);
     a.ref = ir_intrinsic(ir, "llvm.bswap", &type, 1, &a.ref, 1);
     return a;
-}
-
-struct ir_value ir_any(struct ir *ir, struct ir_value mask)
-{
-    if (mask.lanes == 0)
-        return mask;
-    LLVMTypeRef type = LLVMTypeOf(mask.ref);
-    return (struct ir_value){ ir_intrinsic(ir, "llvm.vector.reduce.or", &type, 1, &mask.ref, 1),
-                              DTYPE_MASK, 0 };
 }
 
 struct ir_value ir_count_ones(struct ir *ir, struct ir_value bits)

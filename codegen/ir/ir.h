@@ -91,10 +91,9 @@ struct ir_value ir_lane_numbers(struct ir *ir, int lanes);
 /* Converts as C does, between integers, float32 and float64, and between float32 and float16 where
  * the CPU can. A float that its new integer dtype cannot hold gives poison. */
 struct ir_value ir_convert(struct ir *ir, struct ir_value a, enum dtype dtype);
-/* These two work on bits that stand for the float of their width, float32 or float64. */
+/* Arithmetic on bits that stand for the float of their width, float32 or float64. */
 struct ir_value ir_float_binary(struct ir *ir, LLVMOpcode opcode, struct ir_value a,
                                 struct ir_value b);
-struct ir_value ir_float_unary(struct ir *ir, const char *intrinsic, struct ir_value a);
 /* A float intrinsic, such as llvm.sqrt, whose arguments and result are all float32 or float64. */
 struct ir_value ir_float_call(struct ir *ir, const char *name, const struct ir_value *args,
                               int n_args);
@@ -106,8 +105,6 @@ struct ir_value ir_any(struct ir *ir, struct ir_value mask);
 struct ir_value ir_minimum(struct ir *ir, struct ir_value a, struct ir_value b);
 struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a);
 
-/* Whether any lane of a mask is true, as a plain truth value. */
-struct ir_value ir_any(struct ir *ir, struct ir_value mask);
 struct ir_value ir_count_ones(struct ir *ir, struct ir_value bits);
 struct ir_value ir_lowest_one(struct ir *ir, struct ir_value non_zero_bits);
 

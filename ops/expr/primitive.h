@@ -27,8 +27,10 @@ enum lowering {
     LOWER_CLASS,      /* an `enum float_class` */
     LOWER_ARITHMETIC, /* an `enum function` */
     LOWER_CAST,       /* an `enum dtype` */
+    LOWER_COMPOUND,   /* an `enum compound` */
     LOWER_REDUCTION,  /* an `enum reducer` */
-    LOWER_NEGATION,
+    LOWER_CLIP,
+    LOWER_ISCLOSE,
     LOWER_ISIN,
     LOWER_WHERE,
     LOWER_MASKED_FILL,
@@ -43,6 +45,17 @@ enum lowering {
 };
 
 enum float_class { CLASS_NAN, CLASS_INFINITE, CLASS_FINITE };
+
+/* The functions of one number that no single node computes. */
+enum compound {
+    COMPOUND_POSITIVE,
+    COMPOUND_CONJ,
+    COMPOUND_REAL,
+    COMPOUND_SIGN,
+    COMPOUND_SIGNBIT,
+    COMPOUND_SQUARE,
+    COMPOUND_RECIPROCAL
+};
 
 enum reducer {
     REDUCER_COUNT,

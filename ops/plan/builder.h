@@ -87,6 +87,11 @@ static inline void term_set_node(struct term *term, int node, enum dtype dtype, 
     term->is_rank_0 = is_rank_0;
 }
 
+static inline struct term term_of_scalar(const struct scalar *scalar)
+{
+    return (struct term){ .kind = TERM_SCALAR, .is_rank_0 = true, .scalar = scalar };
+}
+
 static inline bool term_is_true(const struct term *attr)
 {
     return attr->kind == TERM_SCALAR && scalar_is_true(attr->scalar);

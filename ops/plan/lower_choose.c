@@ -41,9 +41,9 @@ static enum dtype where_dtype(const struct builder *b, const struct term *x, con
                        : y->kind != TERM_SCALAR ? y->dtype
                                                 : DTYPE_BOOL;
     if (x->kind == TERM_SCALAR)
-        dtype = promote_scalar(rules, dtype, &(struct scalar){ .kind = x->scalar->kind }).dtype;
+        dtype = promote_kind(rules, dtype, x->scalar->kind);
     if (y->kind == TERM_SCALAR)
-        dtype = promote_scalar(rules, dtype, &(struct scalar){ .kind = y->scalar->kind }).dtype;
+        dtype = promote_kind(rules, dtype, y->scalar->kind);
     return dtype;
 }
 
@@ -58,8 +58,7 @@ bool lower_where(struct builder *b, const struct primitive *primitive, struct te
     (void)primitive;
     enum dtype dtype = where_dtype(b, &args[1], &args[2]);
     /* PyTorch lets a scalar overflow a half here, though not in masked_fill. */
-    bool is_half = dtype_is_float(dtype) && dtype_size(dtype) == 2;
-    for (struct term *side = &args[1]; is_half && side <= &args[2]; side++)
+    for (struct term *side = &args[1]; dtype_is_half(dtype) && side <= &args[2]; side++)
         if (side->kind == TERM_SCALAR)
             term_set_node(
                 side,

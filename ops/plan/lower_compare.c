@@ -29,8 +29,7 @@ static int compare_mixed_signs(struct builder *b, const struct term *x, int rela
 static int comparable(struct builder *b, const struct term *x, enum dtype dtype)
 {
     int node = builder_number(b, x, dtype);
-    bool is_half = dtype_is_float(dtype) && dtype_size(dtype) == 2;
-    return is_half ? builder_unary(b, NODE_CAST, DTYPE_FLOAT32, node) : node;
+    return dtype_is_half(dtype) ? builder_unary(b, NODE_CAST, DTYPE_FLOAT32, node) : node;
 }
 
 static NOT_INLINED bool compare_tensors(struct builder *b, struct term *x, int relation,
@@ -66,17 +65,21 @@ static bool compare_scalar(struct builder *b, struct term *x, int relation,
     return true;
 }
 
+bool compare_terms(struct builder *b, struct term *x, int relation, struct term *y, int *mask,
+                   struct error *err)
+{
+    if (x->kind != TERM_SCALAR && y->kind != TERM_SCALAR)
+        return compare_tensors(b, x, relation, y, mask, err);
+    bool mirror = y->kind != TERM_SCALAR;
+    return compare_scalar(b, mirror ? y : x, mirror ? relation_mirrored(relation) : relation,
+                          (mirror ? x : y)->scalar, DTYPE_BOOL, mask, err);
+}
+
 HOT_PATH bool lower_comparison(struct builder *b, const struct primitive *primitive,
                                struct term *args, struct term *result, struct error *err)
 {
-    struct term *x = &args[0], *y = &args[1];
-    term_set_node(result, 0, DTYPE_BOOL, x->is_rank_0 && y->is_rank_0);
-    if (x->kind != TERM_SCALAR && y->kind != TERM_SCALAR)
-        return compare_tensors(b, x, primitive->variant, y, &result->index, err);
-    bool mirror = y->kind != TERM_SCALAR;
-    return compare_scalar(b, &args[mirror],
-                          mirror ? relation_mirrored(primitive->variant) : primitive->variant,
-                          args[!mirror].scalar, DTYPE_BOOL, &result->index, err);
+    term_set_node(result, 0, DTYPE_BOOL, args[0].is_rank_0 && args[1].is_rank_0);
+    return compare_terms(b, &args[0], primitive->variant, &args[1], &result->index, err);
 }
 
 bool lower_compare_scalar(struct builder *b, const struct primitive *primitive, struct term *args,
@@ -103,14 +106,4 @@ bool lower_compare_scalar(struct builder *b, const struct primitive *primitive, 
         return false;
     builder_end_in(b, SINK_PACK, mask, 0, DTYPE_UINT8, result);
     return true;
-}
-
-bool lower_negation(struct builder *b, const struct primitive *primitive, struct term *args,
-                    struct term *result, struct error *err)
-{
-    (void)primitive;
-    *b->spare = *args[0].scalar;
-    *result = args[0];
-    result->scalar = b->spare;
-    return scalar_negate(b->spare, err);
 }

@@ -9,11 +9,19 @@ typedef bool lowering_fn(struct builder *b, const struct primitive *primitive, s
                          struct term *result, struct error *err);
 
 /* lower_compare.c */
-lowering_fn lower_comparison, lower_compare_scalar, lower_negation;
+lowering_fn lower_comparison, lower_compare_scalar;
+/* The mask of `x <relation> y`. */
+bool compare_terms(struct builder *b, struct term *x, int relation, struct term *y, int *mask,
+                   struct error *err);
 /* lower_arithmetic.c */
 lowering_fn lower_arithmetic, lower_cast;
+/* lower_compound.c */
+lowering_fn lower_compound, lower_clip, lower_isclose;
 /* lower_logic.c */
 lowering_fn lower_logic, lower_class;
+/* The mask of the elements of a class. */
+bool test_class(struct builder *b, struct term *x, enum float_class class, int *mask,
+                struct error *err);
 /* lower_member.c */
 lowering_fn lower_isin;
 /* lower_choose.c */

@@ -37,14 +37,14 @@ static double round_integer(wide_int value, enum dtype dtype)
 
 NOT_INLINED double integer_to_float(wide_int value, enum dtype dtype)
 {
-    return round_to(round_integer(value, dtype_size(dtype) == 2 ? DTYPE_FLOAT32 : dtype), dtype);
+    return round_to(round_integer(value, dtype_is_half(dtype) ? DTYPE_FLOAT32 : dtype), dtype);
 }
 
 /* Near a tie, each rounding on the way can change the result, so we take the same steps. */
 static double scalar_to_float(enum rules rules, const struct scalar *scalar, enum dtype dtype)
 {
     if (scalar->kind == KIND_FLOAT) {
-        bool by_float32 = rules == RULES_TORCH ? dtype_size(dtype) == 2 : dtype == DTYPE_BFLOAT16;
+        bool by_float32 = rules == RULES_TORCH ? dtype_is_half(dtype) : dtype == DTYPE_BFLOAT16;
         return round_to(by_float32 ? round_to(scalar->real, DTYPE_FLOAT32) : scalar->real, dtype);
     }
     if (rules == RULES_TORCH)
@@ -53,13 +53,20 @@ static double scalar_to_float(enum rules rules, const struct scalar *scalar, enu
                     dtype);
 }
 
+enum dtype promote_kind(enum rules rules, enum dtype tensor, enum kind scalar)
+{
+    if (scalar <= dtypes[tensor].kind)
+        return tensor;
+    return scalar == KIND_INTEGER ? DTYPE_INT64
+           : rules == RULES_TORCH ? DTYPE_FLOAT32
+                                  : DTYPE_FLOAT64;
+}
+
 struct promotion promote_scalar(enum rules rules, enum dtype tensor, const struct scalar *scalar)
 {
-    enum dtype dtype = tensor;
-    if (scalar->kind == KIND_FLOAT && !dtype_is_float(tensor))
-        dtype = rules == RULES_TORCH ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
-    else if (scalar->kind == KIND_INTEGER && tensor == DTYPE_BOOL)
-        dtype = scalar->integer > INT64_MAX ? DTYPE_UINT64 : DTYPE_INT64;
+    enum dtype dtype = promote_kind(rules, tensor, scalar->kind);
+    if (tensor == DTYPE_BOOL && dtype == DTYPE_INT64 && scalar->integer > INT64_MAX)
+        dtype = DTYPE_UINT64;
 
     struct promotion result;
     result.dtype = dtype;

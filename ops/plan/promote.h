@@ -22,7 +22,9 @@ struct promotion {
     };
 };
 
-/* As the comparison operators treat a Python scalar: only its kind can widen the dtype. */
+/* The dtype that a tensor and a Python scalar are brought to. Only its kind can widen the dtype. */
+enum dtype promote_kind(enum rules rules, enum dtype tensor, enum kind scalar);
+/* As the comparison operators treat such a scalar. */
 struct promotion promote_scalar(enum rules rules, enum dtype tensor, const struct scalar *scalar);
 /* As `isin` treats one. NumPy first makes it a 64-bit array. */
 struct promotion promote_member(enum rules rules, enum dtype tensor, const struct scalar *scalar);
