@@ -4,19 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from libopkiln import DTYPES
-from numpy_steps import NumpySteps
 from overflow import assert_enough_were_compared, our_result, their_result
 from samples import COMPARISONS, SCALARS, Samples, assert_same, describe
 from steps import Steps, assert_same_values
-from tensors import TORCH_DTYPES, to_torch
+from tensors import TORCH_DTYPES, to_numpy, to_torch
+from torch_steps import TorchSteps
 
 dtypes = pytest.mark.parametrize("dtype", TORCH_DTYPES, ids=str)
-
-
-def to_numpy(tensor):
-    dtype = next(each for each in DTYPES if f"torch.{each.name}" == str(tensor.dtype))
-    return tensor.view(getattr(torch, f"uint{8 * dtype.itemsize}")).numpy().view(dtype)
 
 
 @dtypes
@@ -82,39 +76,6 @@ def test_scalars_are_assigned_and_refused_as_in_pytorch(client, dtype):
                 assert_same_values(got, to_numpy(expected), f"{op} with {scalar}")
     for each in results.values():
         assert_enough_were_compared(each, dtype)
-
-
-class TorchSteps:
-    """The functions of expressions, for Steps."""
-
-    scalars = tuple(each for each in SCALARS if not (isinstance(each, int) and each >= 2**63))
-    release = staticmethod(to_numpy)
-    where, isnan, isinf, isfinite = torch.where, torch.isnan, torch.isinf, torch.isfinite
-    logical_and, logical_or = torch.logical_and, torch.logical_or
-    logical_xor, logical_not = torch.logical_xor, torch.logical_not
-    count, nonzero, masked_select = torch.count_nonzero, torch.nonzero, torch.masked_select
-    masked_fill, masked_scatter = torch.masked_fill, torch.masked_scatter
-
-    @staticmethod
-    def adopt(value):
-        return to_torch(value) if isinstance(value, np.ndarray) else value
-
-    @staticmethod
-    def isin(x, members):
-        """PyTorch's own refuses bool, and takes NaN for a member of a large set."""
-        return (x.unsqueeze(-1) == members).any(-1)
-
-    @staticmethod
-    def any(x):
-        return x.ne(0).any()
-
-    @staticmethod
-    def all(x):
-        return x.ne(0).all()
-
-    @staticmethod
-    def packbits(mask):
-        return to_torch(NumpySteps.packbits(mask.numpy()))
 
 
 @pytest.mark.parametrize("seed", range(4))

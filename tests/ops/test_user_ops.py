@@ -119,7 +119,7 @@ def test_it_may_end_in_a_selection_or_a_count(daemon, ops):
         (clip_out("x >"), "column 4: expected a name"),
         (clip_out("x > z"), "column 5: unknown name 'z'; the names are x, limit, fill"),
         (
-            clip_out("~x", "bool bool", "int8 bool"),
+            clip_out("~x", "bool bool", "float32 bool"),
             "with row 1 of dtype_format: column 1: ~ takes bool",
         ),
         (

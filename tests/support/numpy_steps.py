@@ -1,17 +1,53 @@
 """The functions of expressions, in NumPy."""
 
+import math
+
 import numpy as np
 
-from samples import SCALARS, bits_of
+from libopkiln import DTYPES
+from samples import SCALARS, bits_of, is_float
+
+
+def saturated(x, dtype):
+    """A float as an integer. The frameworks leave those that do not fit to the processor."""
+    limits, wide = np.iinfo(dtype), x.astype("f8")
+    fits = (wide >= limits.min) & (wide < limits.max + 1)
+    beyond = np.where(wide > 0, dtype.type(limits.max), dtype.type(limits.min))
+    return np.where(fits | np.isnan(wide), np.where(fits, x, 0).astype(dtype), beyond)
+
+
+def by_double(function):
+    """For a function that NumPy lacks, which has the dtypes of `exp`."""
+    return lambda x: np.vectorize(function, "d")(np.float64(x)).astype(np.exp(x).dtype)
 
 
 class NumpySteps:
+    rules, dtypes = "numpy", DTYPES
+    refusals = (TypeError, OverflowError, ValueError)
     # NumPy refuses to compare a bool with an integer past int64.
     scalars = tuple(each for each in SCALARS if not (isinstance(each, int) and each >= 2**63))
     adopt = release = staticmethod(np.asarray)
     isnan, isinf, isfinite, logical_not = np.isnan, np.isinf, np.isfinite, np.logical_not
     logical_and, logical_or, logical_xor = np.logical_and, np.logical_or, np.logical_xor
     any, all, nonzero = staticmethod(np.any), staticmethod(np.all), staticmethod(np.argwhere)
+
+    erf, erfc = staticmethod(by_double(math.erf)), staticmethod(by_double(math.erfc))
+    sigmoid = staticmethod(by_double(lambda x: 1 / (1 + np.exp(-x))))
+    rsqrt = staticmethod(by_double(lambda x: 1 / np.sqrt(x)))
+
+    @classmethod
+    def function(cls, name):
+        return getattr(cls, name, None) or getattr(np, name)
+
+    @staticmethod
+    def cast(x, dtype):
+        return saturated(x, dtype) if is_float(x.dtype) and dtype.kind in "iu" else x.astype(dtype)
+
+    @staticmethod
+    def reciprocal(x):
+        """That of an integer 0 is left to the processor."""
+        result = np.reciprocal(x)
+        return result if is_float(x.dtype) else np.where(x == 0, 0, result)
 
     @staticmethod
     def count(x):

@@ -14,6 +14,11 @@ def to_torch(array):
     return torch.from_numpy(np.array(bits_of(array))).view(getattr(torch, array.dtype.name))
 
 
+def to_numpy(tensor):
+    dtype = next(each for each in DTYPES if f"torch.{each.name}" == str(tensor.dtype))
+    return tensor.view(getattr(torch, f"uint{8 * dtype.itemsize}")).numpy().view(dtype)
+
+
 def tensor(samples, dtype=None, shape=None, may_repeat=True):
     """Permuted, stepped or expanded, as it may be."""
     dtype = samples.choice(TORCH_DTYPES) if dtype is None else np.dtype(dtype)
