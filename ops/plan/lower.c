@@ -92,7 +92,8 @@ static bool lower_call(struct builder *b, const struct step *step, const struct 
         if (args[i].kind == TERM_ABSENT)
             continue;
         args[i] = terms[step->call.args[i]];
-        if (!check_argument(&args[i], 0, primitive->arg_names[i], err))
+        if (!check_argument(&args[i], primitive_broadcasts(primitive, i) ? 'a' : 0,
+                            primitive->arg_names[i], err))
             return false;
     }
     return lowerings[primitive->lowering](b, primitive, args, result, err);
