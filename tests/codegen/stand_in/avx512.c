@@ -1,7 +1,7 @@
 /* Runs the generator's AVX-512 strategies on a machine that has only AVX2.
  *
  * It takes the place of compile_image() in a worker (make/targets.mk). The IR is what the
- * instruction set in STAND_IN_FOR gets. Its three x86 intrinsics are then spelt another way, and
+ * instruction set in STAND_IN_FOR gets. Its few x86 intrinsics are then spelt another way, and
  * LLVM splits the wide vectors for the host. So this tests our IR, and not LLVM's AVX-512. */
 #include "base/system.h"
 #include "codegen/compile.h"
@@ -54,6 +54,30 @@ static LLVMValueRef shuffle_bytes(struct ir *ir, LLVMValueRef call)
     return ir_join(ir, halves[0], halves[1]).ref;
 }
 
+/* For a whole n of up to twice the exponent's bias, in two steps that are each in range. */
+static LLVMValueRef scale(struct ir *ir, LLVMValueRef call)
+{
+    LLVMPositionBuilderBefore(ir->builder, call);
+    LLVMTypeRef type = LLVMTypeOf(call);
+    int lanes = (int)LLVMGetVectorSize(type);
+    enum dtype dtype = lanes == 16 ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
+    struct ir_value args[4];
+    for (int i = 0; i < 4; i++)
+        args[i] = ir_reinterpret(ir, (struct ir_value){ LLVMGetOperand(call, i) },
+                                 i < 3 ? dtype : DTYPE_MASK, lanes);
+    struct ir_value is_number = ir_compare(ir, REL_EQ, args[1], args[1]);
+    struct ir_value n = ir_convert(ir, ir_choose(ir, is_number, args[1], args[2]),
+                                   dtype_integer(dtype_size(dtype), true));
+    struct ir_value half = ir_with(ir, LLVMAShr, n, 1), result = args[0];
+    struct ir_value steps[] = { half, ir_binary(ir, LLVMSub, n, half) };
+    for (int i = 0; i < 2; i++) {
+        struct ir_value power = ir_with(ir, LLVMShl, steps[i], dtypes[dtype].fraction_bits);
+        power = ir_with(ir, LLVMAdd, power, (int64_t)dtype_one(dtype));
+        result = ir_float_binary(ir, LLVMFMul, result, ir_reinterpret(ir, power, dtype, lanes));
+    }
+    return LLVMBuildBitCast(ir->builder, ir_choose(ir, args[3], result, args[2]).ref, type, "");
+}
+
 static const struct {
     const char *prefix;
     LLVMValueRef (*spell)(struct ir *ir, LLVMValueRef call);
@@ -61,6 +85,7 @@ static const struct {
     { "llvm.x86.avx512.mask.expand", expand },
     { "llvm.x86.avx512.mask.compress", compress },
     { "llvm.x86.avx512.pshuf.b", shuffle_bytes },
+    { "llvm.x86.avx512.mask.scalef", scale },
 };
 
 static void replace_calls(struct ir *ir, LLVMValueRef callee,
