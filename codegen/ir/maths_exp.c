@@ -36,13 +36,10 @@ static struct ir_value scale_natively(struct ir *ir, struct ir_value x, struct i
     }
     enum { CURRENT_ROUNDING = 4 };
     bool is_narrow = x.dtype == DTYPE_FLOAT32;
-    LLVMTypeRef element =
-        is_narrow ? LLVMFloatTypeInContext(ir->context) : LLVMDoubleTypeInContext(ir->context);
-    LLVMTypeRef type = LLVMVectorType(element, x.lanes);
     LLVMValueRef args[] = {
-        LLVMBuildBitCast(ir->builder, x.ref, type, ""),
-        LLVMBuildBitCast(ir->builder, n.ref, type, ""),
-        LLVMConstNull(type),
+        as_floats(ir, x),
+        as_floats(ir, n),
+        as_floats(ir, ir_real(ir, x, 0)),
         ir_reinterpret(ir, kept, is_narrow ? DTYPE_UINT16 : DTYPE_UINT8, 0).ref,
         ir_constant(ir, DTYPE_INT32, 0, CURRENT_ROUNDING).ref,
     };

@@ -11,10 +11,11 @@ struct factors {
     struct real correction; /* what the low part of x adds to the logarithm */
 };
 
-static struct condition is_positive_normal(struct real x)
+/* Anything but a positive normal number. */
+static struct condition is_unusual(struct real x)
 {
-    struct condition is_normal = is(x, REL_GT | REL_EQ, two_to(1 - format_of(x)->bias));
-    return both(is_normal, is(x, REL_LT, lit(INFINITY)));
+    struct condition is_low = is(x, REL_LT | REL_UNORDERED, two_to(1 - format_of(x)->bias));
+    return either(is_low, is(x, REL_EQ, lit(INFINITY)));
 }
 
 /* The low part of x may be the literal 0. */
@@ -24,22 +25,23 @@ static struct factors factorise(struct pair x)
     const struct float_format *format = format_of(x.high);
     int shift = format->fraction_bits;
 
-    /* An exponent becomes a float by being put in the low bits of this one. */
+    /* An exponent becomes a float by being put in the low bits of `carrier`. That float is k plus
+     * `excess`, through which the rare cases set k at no cost to the usual ones. */
     struct real carrier = two_to(shift), usual = like(x.high, lit(carrier.literal + format->bias));
-    struct real unused = like(x.high, lit(0));
+    struct real zero = like(x.high, lit(0));
     struct ir_variable number = variable("number", x.high), excess = variable("excess", usual);
     struct ir_variable correction =
-        variable("correction", x.low.ir ? quotient(x.low, x.high) : unused);
+        variable("correction", x.low.ir ? quotient(x.low, x.high) : zero);
 
-    struct condition is_odd = opposite(is_positive_normal(x.high));
-    struct ir_branch rare = if_rarely(is_odd);
-    struct real odd_excess = like(x.high, lit(carrier.literal + format->bias + shift));
-    odd_excess = choose(is(x.high, REL_EQ, lit(INFINITY)), lit(-INFINITY), odd_excess);
-    odd_excess = choose(is(x.high, REL_EQ, lit(0)), lit(INFINITY), odd_excess);
-    odd_excess = choose(is(x.high, REL_LT | REL_UNORDERED, lit(0)), lit(NAN), odd_excess);
-    set_where(is_odd, excess, odd_excess);
-    set_where(is_odd, number, mul(x.high, two_to(shift)));
-    set_where(is_odd, correction, unused);
+    struct condition unusual = is_unusual(x.high);
+    struct ir_branch rare = if_rarely(unusual);
+    struct real other = like(x.high, lit(carrier.literal + format->bias + shift));
+    other = choose(is(x.high, REL_EQ, lit(INFINITY)), lit(-INFINITY), other);
+    other = choose(is(x.high, REL_EQ, lit(0)), lit(INFINITY), other);
+    other = choose(is(x.high, REL_LT | REL_UNORDERED, lit(0)), lit(NAN), other);
+    set_where(unusual, excess, other);
+    set_where(unusual, number, mul(x.high, two_to(shift)));
+    set_where(unusual, correction, zero);
     ir_end_if(ir, &rare);
 
     /* The exponent of this steps up where the significand of x reaches sqrt(2). */

@@ -33,6 +33,13 @@ struct real like(struct real model, struct real x)
     return beside(model, ir_real(model.ir, model.value, x.literal));
 }
 
+LLVMValueRef as_floats(struct ir *ir, struct ir_value x)
+{
+    LLVMTypeRef type = x.dtype == DTYPE_FLOAT32 ? LLVMFloatTypeInContext(ir->context)
+                                                : LLVMDoubleTypeInContext(ir->context);
+    return LLVMBuildBitCast(ir->builder, x.ref, x.lanes ? LLVMVectorType(type, x.lanes) : type, "");
+}
+
 struct real converted(struct real x, enum dtype dtype)
 {
     return beside(x, ir_convert(x.ir, x.value, dtype));
@@ -136,10 +143,14 @@ struct condition opposite(struct condition a)
     return (struct condition){ a.ir, ir_not(a.ir, a.mask) };
 }
 
+/* LLVM finds a minimum or a masked instruction only in a choice between floats. */
 struct real choose(struct condition condition, struct real a, struct real b)
 {
+    struct ir *ir = condition.ir;
     match(&a, &b);
-    return beside(a, ir_choose(a.ir, condition.mask, a.value, b.value));
+    a.value.ref = LLVMBuildSelect(ir->builder, condition.mask.ref, as_floats(ir, a.value),
+                                  as_floats(ir, b.value), "");
+    return beside(a, ir_reinterpret(ir, a.value, a.value.dtype, a.value.lanes));
 }
 
 struct condition is_tiny(struct real size)

@@ -54,6 +54,9 @@ struct real two_to(int exponent);
 /* `x`, or if it is a literal, a constant of `model`'s dtype and lanes. */
 struct real like(struct real model, struct real x);
 
+/* The builder holds floats as integers. This is the value with LLVM's float type. */
+LLVMValueRef as_floats(struct ir *ir, struct ir_value x);
+
 /* To float32 or float64. */
 struct real converted(struct real x, enum dtype dtype);
 

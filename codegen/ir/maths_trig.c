@@ -88,11 +88,11 @@ struct real maths_acos(struct real x)
     return arc(n_quarters, u, z, &coefficients_of(x)->asin);
 }
 
-/* Above 1, atan(x) = pi / 2 - atan(1 / x). */
+/* From 1 on, atan(x) = pi / 2 - atan(1 / x). */
 struct real maths_atan(struct real x)
 {
     struct real size = absolute(x);
-    struct condition is_large = is(size, REL_GT, lit(1));
+    struct condition is_large = is(size, REL_GT | REL_EQ, lit(1));
     struct real u = choose(is_large, quotient(lit(-1), at_least(size, lit(1))), size);
     struct real n_quarters = choose(is_large, like(x, lit(1)), lit(0));
     return times_sign(arc(n_quarters, u, mul(u, u), &coefficients_of(x)->atan), x);
@@ -105,10 +105,12 @@ struct real maths_atan2(struct real y, struct real x)
     struct condition is_steep = is(up, REL_GT, across);
     struct real smaller = choose(is_steep, negated(across), up);
     struct real u = quotient(smaller, choose(is_steep, up, across));
+    struct real from_upright = choose(is_steep, lit(0), like(x, lit(1))); /* in quarter turns */
 
     /* Two zeros and two infinities have no quotient. */
-    struct real if_equal = choose(is(up, REL_EQ, lit(0)), up, lit(1));
-    u = times_sign(choose(is(up, REL_EQ, across), if_equal, u), x);
-    struct real n_quarters = choose(is_steep, lit(1), sub(lit(1), times_sign(lit(1), x)));
+    struct condition is_equal = is(up, REL_EQ, across);
+    from_upright = choose(both(is_equal, is(up, REL_GT, lit(0))), lit(0.5), from_upright);
+    u = times_sign(choose(is_equal, lit(0), u), x);
+    struct real n_quarters = sub(lit(1), times_sign(from_upright, x));
     return times_sign(arc(n_quarters, u, mul(u, u), &coefficients_of(x)->atan), y);
 }
