@@ -93,13 +93,19 @@ struct kernel_args {
     uint8_t *scratch;   /* a bit for each element of the launch, where the key `keeps_mask` */
     const struct set_table *sets[MAX_SETS];
     struct kernel_operand operands[MAX_OPERANDS];
+    /* Only a kernel that folds reads these, and it has its states in `scratch`. */
+    struct fold_args {
+        int64_t state_row_step; /* 1 where each row is a result of its own, and otherwise 0 */
+        int64_t index_row_step; /* NODE_INDEX starts at `first_index`, and moves by these */
+        int64_t index_col_step;
+    } fold;
 };
 
-_Static_assert(sizeof(struct kernel_args) == 664 && sizeof(struct set_table) == 160,
+_Static_assert(sizeof(struct kernel_args) == 688 && sizeof(struct set_table) == 160,
                "these have changed: raise LAUNCH_ABI, and note their new sizes");
 
 /* ENTRY_RUN writes the outputs. ENTRY_COUNT, in a sink of two passes, only reads the mask. Both
- * return `position` advanced by the mask's true elements. */
+ * return `position` advanced by the mask's true elements. A fold uses them as fold.h says. */
 enum entry { ENTRY_RUN, ENTRY_COUNT, N_ENTRIES };
 typedef int64_t kernel_entry(const struct kernel_args *args);
 

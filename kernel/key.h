@@ -28,9 +28,10 @@ struct kernel_key {
     struct target target;
     uint8_t has_rows;   /* 0 when all axes merged into one */
     uint8_t keeps_mask; /* counting saves the mask as bits, so that writing need not compute it */
-    uint8_t n_outputs;  /* all of one sink */
+    uint8_t n_outputs;
     uint8_t n_nodes;
-    uint8_t unused[6];
+    uint8_t folds_columns; /* each column is a result of its own, and not each row (fold.h) */
+    uint8_t unused[5];
     struct key_output outputs[MAX_KERNEL_OUTPUTS];
     struct node nodes[MAX_NODES];
 };

@@ -98,7 +98,9 @@ void key_describe(const struct kernel_key *key, struct text *text)
     }
     if (key->keeps_mask)
         text_add(text, ", mask kept as bits");
-    if (key->has_rows)
+    if (sink_folds(key_sink(key)))
+        text_add(text, key->folds_columns ? ", down columns" : ", along rows");
+    else if (key->has_rows)
         text_add(text, ", in rows");
     if (key->n_cols)
         text_printf(text, key->has_rows ? " of %u" : ", %u elements", key->n_cols);

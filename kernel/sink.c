@@ -32,4 +32,9 @@ const struct sink sinks[N_SINKS] = {
                       .result = RESULT_TOTAL,
                       .n_passes = 1,
                       .merge = MERGE_SUM },
+    [SINK_FOLD] = { .takes_value = true,
+                    .result = RESULT_FOLDED,
+                    .n_passes = 2,
+                    .merge = MERGE_STATES,
+                    .shares_kernels = true },
 };

@@ -13,6 +13,7 @@ enum sink_kind {
     SINK_SCATTER,  /* out = mask ? the sequence's next element : value */
     SINK_COMPRESS, /* where the mask is true, the sequence's next element = value */
     SINK_REDUCE,   /* out = how many elements of the mask are true, or whether any is */
+    SINK_FOLD,     /* out = value, which is computed from folds over some of the axes */
     N_SINKS
 };
 
@@ -22,6 +23,7 @@ enum sink_result {
     RESULT_BITS,       /* that shape, with a bit for each element along the last axis */
     RESULT_COMPRESSED, /* an item for each true element of the mask, so its length is data */
     RESULT_TOTAL,      /* rank 0 */
+    RESULT_FOLDED,     /* that shape without the reduced axes */
     N_SINK_RESULTS
 };
 
@@ -31,6 +33,7 @@ enum sink_merge {
     MERGE_NOTHING,  /* each part writes its own elements */
     MERGE_IN_ORDER, /* a part's place in the sequence is the sum of the counts before it */
     MERGE_SUM,      /* the result follows from the sum of all counts */
+    MERGE_STATES,   /* no counts: each part has a state for each fold (fold.h) */
 };
 
 /* A sequence is a dense array with an element for each true one of the mask, in row-major order. */
@@ -41,21 +44,29 @@ struct sink {
     bool takes_value;
     bool takes_mask;
     enum sink_result result;
-    /* The kernel's entries (`enum entry`). With two, it counts in one pass and writes in another.
-     */
+    /* The kernel's entries (`enum entry`). With two, it counts or folds in one pass, and writes in
+     * another. */
     int n_passes;
     enum sink_merge merge;
     enum sink_sequence sequence;
-    bool keeps_order;    /* it must visit the elements in row-major order */
-    bool shares_kernels; /* one kernel may have several outputs of this sink */
+    bool keeps_order; /* it must visit the elements in row-major order */
+    /* One kernel may have several outputs of such sinks. The first says what kind it is, and only
+     * stores may follow another kind. */
+    bool shares_kernels;
 };
 
 extern const struct sink sinks[N_SINKS];
 
-/* Whether each element goes to a place of its own, so that the output is strided like an input. */
-static inline bool sink_is_elementwise(const struct sink *sink)
+/* Whether the output is an operand, with a stride along each axis as an input has. */
+static inline bool sink_has_operand(const struct sink *sink)
 {
-    return sink->result == RESULT_ELEMENTS || sink->result == RESULT_BITS;
+    return sink->result == RESULT_ELEMENTS || sink->result == RESULT_BITS ||
+           sink->result == RESULT_FOLDED;
+}
+
+static inline bool sink_folds(const struct sink *sink)
+{
+    return sink->merge == MERGE_STATES;
 }
 
 /* What SINK_REDUCE makes of its count. The kernel is the same for all. */

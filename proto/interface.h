@@ -13,6 +13,7 @@ enum {
     MAX_CALL_VALUES = 4096, /* cJSON takes 64 bytes for each, and a call is parsed on the loop */
     MAX_CALL_DEPTH = 32,
     MAX_INLINE_BYTES = 1 << 20, /* of one tensor */
+    MAX_LATER_KEYS = 15,        /* of one GetImage */
     MAX_PREPARED_SETS = 1024,   /* of one connection */
     MAX_REPLY_BYTES = 256 << 20,
     MAX_IMPORT_BYTES = 256 << 20, /* of all its files */

@@ -19,16 +19,35 @@ struct launch {
     _Alignas(16) unsigned char schedule[MAX_SCHEDULE_BYTES]; /* the back end's own struct */
 };
 
+struct loaded_launch {
+    _Atomic(struct kernel *) kernel; /* NULL until it is given one, and for an empty plan */
+    struct launch launch;
+};
+
 /* Where each tensor's first element is. */
 struct addresses {
     char *outs[MAX_OUTPUTS];
     /* NULL, or in place of the plan's view of a scatter's source or a compress's output. Both views
      * must be dense and of rank 1, and that tensor no other operand. */
     const struct view *sequence;
+    /* Of a sink with a sequence: count, and refuse a sequence that is too short, but write nothing.
+     */
+    bool only_checks;
     union {
         char *data;
         struct set *set;
     } inputs[MAX_INPUTS];
+};
+
+/* A pipeline's slices, which may run in any order and at the same time. */
+struct slice_task {
+    int64_t n_slices;
+    const struct loaded_launch *launches; /* that the first slice runs */
+    int n_launches;
+    int64_t scratch_bytes; /* that each needs while it runs */
+    bool (*run)(const void *context, int64_t slice, char *scratch,
+                const struct launch_limits *limits, struct error *err);
+    const void *context;
 };
 
 /* The functions of launch.h call these, and state what they promise. */
@@ -43,6 +62,8 @@ struct backend {
     bool (*run)(const struct launch *launch, const struct kernel *kernel,
                 const struct addresses *addresses, const struct launch_limits *limits,
                 int64_t *n_true, struct error *err);
+    bool (*run_slices)(const struct slice_task *task, const struct launch_limits *limits,
+                       struct error *err);
 };
 
 /* Refuses a compressed result that is longer than its output. */

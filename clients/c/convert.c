@@ -65,10 +65,22 @@ bool convert_operands(const opkiln_client *client, struct request *request,
     }
     request->has_outs = out && needs != NEEDS_INPUTS_ONLY;
     request->only_counts = !out && needs == NEEDS_DATA;
-    if (request->has_outs && !convert_tensor(out, request_output_reshape_type(request, 0),
-                                             needs == NEEDS_DATA, &request->outs[0], err))
-        return request_fail(request, request->program->output_names[0], err);
+    for (int i = 0; request->has_outs && i < request->program->n_outputs; i++)
+        if (!convert_tensor(tensor_at(out, i), request_output_reshape_type(request, i),
+                            needs == NEEDS_DATA, &request->outs[i], err))
+            return request_fail(request, request->program->output_names[i], err);
     return true;
+}
+
+static bool check_n_outs(const opkiln_request *given, const struct request *request,
+                         enum needs needs, struct error *err)
+{
+    size_t n_outs = added_field(given, n_outs) ?: 1;
+    bool matters = needs == NEEDS_DATA || (given->out && needs != NEEDS_INPUTS_ONLY);
+    return n_outs == (size_t)request->program->n_outputs || !matters ||
+           fail(err, ERR_ARGUMENT, "%s: it has %d output%s, but n_outs is %zu",
+                request->program->name, request->program->n_outputs,
+                request->program->n_outputs == 1 ? "" : "s", added_field(given, n_outs));
 }
 
 static bool convert_attr(struct request *request, const opkiln_attr *attr, struct error *err)
@@ -128,8 +140,10 @@ HOT_PATH bool convert_request(opkiln_client *client, const opkiln_request *given
                               struct checked *checked, struct error *err)
 {
     struct request *request = &checked->request;
+    program_own_nothing(&checked->expression);
     if (!require(client, err) || !check_request(given, err) ||
         !start_request(client, given, needs, checked, err) ||
+        !check_n_outs(given, request, needs, err) ||
         !convert_operands(client, request, given->inputs, given->out, needs, err))
         return false;
     request->static_shape = given->flags & OPKILN_STATIC_SHAPE;

@@ -20,6 +20,11 @@ struct checked {
     struct program expression;
 };
 
+static inline void checked_fini(struct checked *checked)
+{
+    program_fini(&checked->expression);
+}
+
 /* What a request asks the registry for, unless it has an expression. */
 static inline struct record_name record_name_of(const opkiln_request *given, enum needs needs)
 {
@@ -30,6 +35,7 @@ static inline struct record_name record_name_of(const opkiln_request *given, enu
 /* Checks the struct itself, but not its operands or attributes. */
 bool check_request(const opkiln_request *request, struct error *err);
 
+/* Call checked_fini() whatever the outcome. */
 bool convert_request(opkiln_client *client, const opkiln_request *given, enum needs needs,
                      struct checked *checked, struct error *err);
 

@@ -38,7 +38,7 @@ static bool hash_request(const opkiln_request *request, uint64_t *result)
     for (size_t i = 0; i < request->n_inputs; i++) {
         const opkiln_value *value = &request->inputs[i];
         if (value->kind == OPKILN_VALUE_TENSOR &&
-            !hash_tensor(value->as.tensor, i == SCATTER_SOURCE, &hash))
+            !hash_tensor(value->as.tensor, i == SCATTER_SOURCE && !request->expression, &hash))
             return false;
         if (value->kind != OPKILN_VALUE_TENSOR && value->kind != OPKILN_VALUE_SET)
             hash = mix(hash, value->as.u);
@@ -50,7 +50,7 @@ static bool hash_request(const opkiln_request *request, uint64_t *result)
         hash = mix(hash,
                    value->kind == OPKILN_VALUE_STRING ? (uint64_t)*value->as.string : value->as.u);
     }
-    if (request->out && !hash_tensor(request->out, true, &hash))
+    if (request->out && !hash_tensor(request->out, !request->expression, &hash))
         return false;
     const char *text = request->expression ?: request->op;
     *result = XXH3_64bits_withSeed(text, strlen(text), hash);
@@ -100,8 +100,9 @@ static bool is_wanted(const struct ref *ref, const void *context)
     struct view sequence;
     return wanted->needs == plan->needs && given->flags == plan->flags &&
            (int)given->rules == (int)own->rules && added_field(given, threads) == own->n_threads &&
-           !!given->out == own->has_outs && has_program(plan, given) && has_attrs(plan, given) &&
-           prepared_is_current(plan) &&
+           !!given->out == own->has_outs &&
+           (!given->out || (added_field(given, n_outs) ?: 1) == (size_t)own->program->n_outputs) &&
+           has_program(plan, given) && has_attrs(plan, given) && prepared_is_current(plan) &&
            prepared_match(plan, given->inputs, given->out, false, &addresses, &sequence);
 }
 
@@ -123,18 +124,19 @@ static void keep(opkiln_plan *plan, uint64_t hash)
     pthread_mutex_unlock(&client->lock);
 }
 
-/* The kernel is fetched even for a served plan, so that its first run does not wait for a compile.
+/* The kernels are fetched even for a served plan, so that its first run does not wait for a
+ * compile.
  */
 static NOT_INLINED opkiln_plan *prepare_anew(opkiln_client *client, const opkiln_request *request,
                                              struct error *err)
 {
     opkiln_plan *plan = prepared_new(client, request, NEEDS_PLAN, err);
-    if (!plan || plan_is_empty(&plan->plan) || client->must_be_served)
+    if (!plan || client->must_be_served)
         return plan;
-    AUTO_KERNEL struct kernel *kernel = get_kernel(client, &plan->launch.key, err);
-    if (kernel)
-        prepared_offer_kernel(plan, kernel);
-    if (kernel || client->must_be_served)
+    bool is_loaded = load_kernels(client, &plan->launches, err);
+    if (is_loaded)
+        prepared_find_kernels(plan);
+    if (is_loaded || client->must_be_served)
         return plan;
     request_fail(&plan->checked.request, NULL, err);
     opkiln_plan_free(plan);
@@ -182,16 +184,6 @@ static NOT_INLINED opkiln_plan *plan_if_repeated(opkiln_client *client,
     return plan;
 }
 
-static NOT_INLINED void look_for_kernel(opkiln_plan *plan)
-{
-    if (!plan->can_match || runs_served(plan->client, plan->flags))
-        return;
-    AUTO_KERNEL struct kernel *kernel =
-        kernel_table_find(&plan->client->kernels, &plan->launch.key);
-    if (kernel)
-        prepared_offer_kernel(plan, kernel);
-}
-
 HOT_PATH opkiln_plan *opkiln_plan_find(opkiln_client *client, const opkiln_request *request)
 {
     uint64_t hash;
@@ -199,7 +191,7 @@ HOT_PATH opkiln_plan *opkiln_plan_find(opkiln_client *client, const opkiln_reque
         return NULL;
     opkiln_plan *plan =
         find(client, request, NEEDS_DESCRIPTIONS, hash) ?: plan_if_repeated(client, request, hash);
-    if (plan && !atomic_load_explicit(&plan->kernel, memory_order_relaxed))
-        look_for_kernel(plan);
+    if (plan && !atomic_load_explicit(&plan->has_kernels, memory_order_relaxed))
+        prepared_find_kernels(plan);
     return plan;
 }

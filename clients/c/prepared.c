@@ -8,7 +8,9 @@
 static void destroy(struct ref *ref)
 {
     opkiln_plan *plan = CONTAINER_OF(ref, opkiln_plan, ref);
-    kernel_unref(plan->kernel);
+    if (plan->has_launches)
+        launches_fini(&plan->launches);
+    checked_fini(&plan->checked);
     for (int i = 0; i < plan->n_texts; i++)
         free(plan->texts[i]);
     free(plan);
@@ -30,9 +32,6 @@ static bool keep_attrs(opkiln_plan *plan, const opkiln_request *given)
 {
     struct request *request = &plan->checked.request;
     bool ok = true;
-    for (int i = 0; i < request->program->n_attrs; i++)
-        ok = ok &&
-             (request->attrs[i].kind != VALUE_TEXT || keep_text(plan, &request->attrs[i].text));
     for (; plan->can_match && plan->n_attrs < given->n_attrs; plan->n_attrs++) {
         opkiln_attr *attr = &plan->attrs[plan->n_attrs];
         *attr = given->attrs[plan->n_attrs];
@@ -43,22 +42,35 @@ static bool keep_attrs(opkiln_plan *plan, const opkiln_request *given)
     return ok;
 }
 
-static bool keep_request(opkiln_plan *plan, const opkiln_request *given, struct error *err)
+/* Before planning, since each phase borrows the texts too. */
+static bool keep_texts(opkiln_plan *plan, struct error *err)
 {
     struct request *request = &plan->checked.request;
     struct program *expression = request->record ? NULL : &plan->checked.expression;
     bool ok = !expression || keep_text(plan, &expression->text);
-    if (!request->has_outs)
-        request->outs[0] = plan->plan.outputs[0].result;
-    plan->is_contiguous[OUT_PLACE] = view_is_contiguous(&request->outs[0]);
+    for (int i = 0; expression && i < expression->n_inputs; i++)
+        ok = ok && keep_text(plan, &expression->input_names[i]);
+    for (int i = 0; i < request->program->n_attrs; i++)
+        ok = ok &&
+             (request->attrs[i].kind != VALUE_TEXT || keep_text(plan, &request->attrs[i].text));
+    return ok || fail_memory(err);
+}
+
+static bool keep_request(opkiln_plan *plan, const opkiln_request *given, struct error *err)
+{
+    struct request *request = &plan->checked.request;
+    for (int i = 0; i < request->program->n_outputs; i++) {
+        if (!request->has_outs)
+            request->outs[i] = *pipeline_result(&plan->launches.pipeline, i);
+        plan->is_contiguous[OUT_PLACE + i] = view_is_contiguous(&request->outs[i]);
+    }
     for (int i = 0; i < request->program->n_inputs; i++) {
         const struct input *input = &request->inputs[i];
         plan->values[i] = given->inputs[i];
         plan->set_ids[i] = input->kind == INPUT_SET ? set_id(input->set) : 0;
         plan->is_contiguous[i] = input->kind == INPUT_TENSOR && view_is_contiguous(&input->view);
-        ok = ok && (!expression || keep_text(plan, &expression->input_names[i]));
     }
-    return (ok && keep_attrs(plan, given)) || fail_memory(err);
+    return keep_attrs(plan, given) || fail_memory(err);
 }
 
 /* Matching knows no formats, takes each value as the input in its place, and takes any set for
@@ -70,9 +82,12 @@ static bool can_match(const opkiln_plan *plan, const opkiln_request *given)
         if (request_slot(request, i) != i || (request->inputs[i].kind == INPUT_TENSOR &&
                                               view_is_formatted(&request->inputs[i].view)))
             return false;
+    const struct pipeline *pipeline = &plan->launches.pipeline;
+    for (int i = 0; i < request->program->n_outputs; i++)
+        if (view_is_formatted(pipeline_output(pipeline, i)))
+            return false;
     return !(request->record && request->record->has_constant_inputs) &&
-           !view_is_formatted(plan->plan.outputs[0].view) && !plan_is_empty(&plan->plan) &&
-           given->n_attrs <= MAX_ATTRS;
+           (pipeline->cut || !plan_is_empty(&pipeline->plan)) && given->n_attrs <= MAX_ATTRS;
 }
 
 /* The length of a scatter's source, or of a compress's output, follows the data and does not change
@@ -80,9 +95,9 @@ static bool can_match(const opkiln_plan *plan, const opkiln_request *given)
 static int find_sequence(const opkiln_plan *plan)
 {
     const struct request *request = &plan->checked.request;
-    const struct plan_output *output = &plan->plan.outputs[0];
-    if (output->sink->sequence == SEQUENCE_NONE || request->static_shape || !request->record ||
-        !request->record->promotes)
+    const struct plan_output *output = &plan->launches.pipeline.plan.outputs[0];
+    if (!request->record || !request->record->promotes || request->static_shape ||
+        output->sink->sequence == SEQUENCE_NONE)
         return NO_INPUT;
     bool is_read = output->sink->sequence == SEQUENCE_READ;
     int place = is_read ? output->source_input : OUT_PLACE;
@@ -102,9 +117,10 @@ static bool prepare(opkiln_plan *plan, const opkiln_request *given, struct error
 {
     const struct request *request = &plan->checked.request;
     if (!convert_request(plan->client, given, plan->needs, &plan->checked, err) ||
-        (plan->needs == NEEDS_PLAN && !check_preparable(request, err)) ||
-        !plan_make(&plan->plan, request, err) ||
-        !launch_init(&plan->launch, &plan->plan, request, err))
+        (plan->needs == NEEDS_PLAN && !check_preparable(request, err)) || !keep_texts(plan, err))
+        return false;
+    plan->has_launches = true;
+    if (!launches_init(&plan->launches, request, err))
         return false;
     plan->flags = given->flags;
     plan->can_match = can_match(plan, given);
@@ -132,12 +148,21 @@ opkiln_plan *prepared_new(opkiln_client *client, const opkiln_request *given, en
     return NULL;
 }
 
-void prepared_offer_kernel(opkiln_plan *plan, struct kernel *kernel)
+NOT_INLINED void prepared_find_kernels(opkiln_plan *plan)
 {
-    struct kernel *none = NULL;
-    if (plan->can_match && !runs_served(plan->client, plan->flags) &&
-        !atomic_compare_exchange_strong(&plan->kernel, &none, kernel_ref(kernel)))
-        kernel_unref(kernel);
+    struct launches *launches = &plan->launches;
+    if (!plan->can_match || runs_served(plan->client, plan->flags))
+        return;
+    for (int i = 0; i < launches->n; i++) {
+        if (!launches_need_kernel(launches, i))
+            continue;
+        struct kernel *kernel =
+            kernel_table_find(&plan->client->kernels, &launches->all[i].launch.key);
+        if (!kernel)
+            return;
+        launches_give_kernel(launches, i, kernel);
+    }
+    atomic_store_explicit(&plan->has_kernels, true, memory_order_release);
 }
 
 bool prepared_is_current(const opkiln_plan *plan)
@@ -189,6 +214,7 @@ bool prepared_match(const opkiln_plan *plan, const opkiln_value *inputs, const o
                     bool needs_data, struct addresses *addresses, struct view *sequence)
 {
     const struct request *request = &plan->checked.request;
+    addresses->only_checks = false;
     addresses->sequence = plan->sequence == NO_INPUT ? NULL : sequence;
     for (int i = 0; i < request->program->n_inputs; i++) {
         const struct input *own = &request->inputs[i];
@@ -208,8 +234,11 @@ bool prepared_match(const opkiln_plan *plan, const opkiln_value *inputs, const o
     }
     if (!out)
         return !needs_data;
-    return plan->sequence == OUT_PLACE
-               ? match_sequence(out, request->outs[0].dtype, needs_data, sequence, addresses->outs)
-               : match_tensor(out, &request->outs[0], plan->is_contiguous[OUT_PLACE], needs_data,
-                              addresses->outs);
+    if (plan->sequence == OUT_PLACE)
+        return match_sequence(out, request->outs[0].dtype, needs_data, sequence, addresses->outs);
+    for (int i = 0; i < request->program->n_outputs; i++)
+        if (!match_tensor(&out[i], &request->outs[i], plan->is_contiguous[OUT_PLACE + i],
+                          needs_data, &addresses->outs[i]))
+            return false;
+    return true;
 }

@@ -71,9 +71,10 @@ static bool check_promises(const opkiln_plan *plan, const struct request *given,
     for (int i = 0; i < program->n_inputs; i++)
         if (!check_input(plan, i, &given->inputs[i], err))
             return request_fail(given, program->input_names[i], err);
-    return !given->static_shape || !given->has_outs ||
-           check_same_geometry(&plan->checked.request.outs[0], &given->outs[0], err) ||
-           request_fail(given, program->output_names[0], err);
+    for (int i = 0; given->static_shape && given->has_outs && i < program->n_outputs; i++)
+        if (!check_same_geometry(&plan->checked.request.outs[i], &given->outs[i], err))
+            return request_fail(given, program->output_names[i], err);
+    return true;
 }
 
 static NOT_INLINED bool replan_and_run(const opkiln_plan *plan, const opkiln_value *inputs,
@@ -96,12 +97,11 @@ static NOT_INLINED bool replan_and_run(const opkiln_plan *plan, const opkiln_val
            run_request(plan->client, &request, plan->flags, count, err);
 }
 
-/* NULL if a run must first ask the daemon for something, or tell it of freed shared memory. */
-static inline struct kernel *ready_kernel(const opkiln_plan *plan)
+/* False if a run must first ask the daemon for something, or tell it of freed shared memory. */
+static inline bool is_ready(const opkiln_plan *plan)
 {
-    struct kernel *kernel = plan ? atomic_load_explicit(&plan->kernel, memory_order_acquire) : NULL;
-    return kernel && prepared_is_current(plan) && !shared_has_retired(&plan->client->heap) ? kernel
-                                                                                           : NULL;
+    return plan && atomic_load_explicit(&plan->has_kernels, memory_order_acquire) &&
+           prepared_is_current(plan) && !shared_has_retired(&plan->client->heap);
 }
 
 HOT_PATH bool opkiln_plan_is_ready(const opkiln_plan *plan, const opkiln_value *inputs,
@@ -109,7 +109,7 @@ HOT_PATH bool opkiln_plan_is_ready(const opkiln_plan *plan, const opkiln_value *
 {
     struct addresses addresses;
     struct view sequence;
-    return ready_kernel(plan) && inputs &&
+    return is_ready(plan) && inputs &&
            prepared_match(plan, inputs, out, false, &addresses, &sequence);
 }
 
@@ -119,26 +119,31 @@ HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_val
     struct error err;
     struct addresses addresses;
     struct view sequence;
-    struct kernel *kernel = ready_kernel(plan);
-    if (!kernel || !inputs || (!count && plan_compresses(&plan->plan)) ||
+    if (!is_ready(plan) || !inputs || (!count && pipeline_n_compressed(&plan->launches.pipeline)) ||
         !prepared_match(plan, inputs, out, true, &addresses, &sequence))
         return outcome(replan_and_run(plan, inputs, out, count, &err), &err);
 
     struct launch_limits limits = local_limits(plan->client, &plan->checked.request, plan->flags);
-    int64_t n_true = 0;
-    bool ok = launch_run(&plan->launch, kernel, &addresses, &limits, &n_true, &err);
-    if (count)
-        *count = plan_compresses(&plan->plan) ? n_true : 0;
-    return outcome(ok || request_fail(&plan->checked.request, NULL, &err), &err);
+    int64_t unwanted[MAX_OUTPUTS];
+    return outcome(launches_run(&plan->launches, &addresses, &limits, count ?: unwanted, &err) ||
+                       request_fail(&plan->checked.request, NULL, &err),
+                   &err);
+}
+
+opkiln_status opkiln_plan_infer_outputs(const opkiln_plan *plan, opkiln_tensor *results,
+                                        int64_t shapes[][OPKILN_MAX_RANK], size_t *n_results)
+{
+    struct error err;
+    if (!require(plan, &err) ||
+        !check_results(plan->checked.request.program, results, shapes, n_results, &err))
+        return report(&err);
+    describe_results(&plan->launches.pipeline, results, shapes);
+    return OPKILN_OK;
 }
 
 opkiln_status opkiln_plan_infer(const opkiln_plan *plan, opkiln_tensor *result,
                                 int64_t shape[OPKILN_MAX_RANK])
 {
-    struct error err;
-    if (!require(plan, &err) || !require(result, &err) ||
-        !check_struct(result, opkiln_tensor, &err) || !require(shape, &err))
-        return report(&err);
-    describe_result(&plan->plan, result, shape);
-    return OPKILN_OK;
+    return opkiln_plan_infer_outputs(plan, result, (int64_t(*)[OPKILN_MAX_RANK])shape,
+                                     &(size_t){ 1 });
 }

@@ -144,10 +144,11 @@ opkiln_status opkiln_program(opkiln_client *client, const opkiln_request *reques
                              opkiln_reply_fn *on_reply, void *context)
 {
     struct error err;
-    struct checked checked;
+    if (!require(on_reply, &err))
+        return report(&err);
+    AUTO(checked_fini) struct checked checked;
     AUTO_TEXT struct text json = { 0 };
-    if (!require(on_reply, &err) ||
-        !convert_request(client, request, NEEDS_INPUTS_ONLY, &checked, &err))
+    if (!convert_request(client, request, NEEDS_INPUTS_ONLY, &checked, &err))
         return report(&err);
     put_program(&json, &checked.request);
     if (json.failed)

@@ -112,7 +112,7 @@ static opkiln_status describe(opkiln_client *client, const char *method,
                               void *context)
 {
     struct error err;
-    struct checked checked;
+    AUTO(checked_fini) struct checked checked;
     struct query query = { method, NULL, &checked.request, on_reply, context };
     return outcome(convert_request(client, request, NEEDS_DESCRIPTIONS, &checked, &err) &&
                        with_link(client, MAY_START_DAEMON, ask, &query, &err),

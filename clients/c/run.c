@@ -4,13 +4,27 @@
 #include "clients/c/link.h"
 #include "clients/c/served.h"
 #include "clients/c/tensor.h"
+#include "proto/interface.h"
 
 #include <stdio.h>
 
 struct fetch {
-    const struct kernel_key *key;
+    const struct launches *launches;
+    int index;
+    bool is_first; /* the daemon has not been told of its key before */
     struct kernel *kernel;
 };
+
+/* So that the daemon's workers compile them side by side. */
+static void put_later_keys(struct text *call, const struct launches *launches, int index)
+{
+    json_begin(call, "later", '[');
+    for (int i = index + 1; i < min_i64(launches->n, index + 1 + MAX_LATER_KEYS); i++)
+        if (launches_need_kernel(launches, i))
+            json_put_base64(call, NULL, &launches->all[i].launch.key,
+                            key_size(&launches->all[i].launch.key));
+    json_end(call, ']');
+}
 
 static bool fetch_kernel(struct link *link, void *context, struct error *err)
 {
@@ -20,17 +34,20 @@ static bool fetch_kernel(struct link *link, void *context, struct error *err)
                     "the daemon belongs to uid %u, so its code may not run here", link->daemon.uid);
     struct text *call = link_begin(link, "GetImage");
     json_put_int(call, "abi", LAUNCH_ABI);
-    json_put_base64(call, "key", fetch->key, key_size(fetch->key));
+    const struct kernel_key *key = &fetch->launches->all[fetch->index].launch.key;
+    json_put_base64(call, "key", key, key_size(key));
+    if (fetch->is_first && fetch->index + 1 < fetch->launches->n)
+        put_later_keys(call, fetch->launches, fetch->index);
     AUTO(reply_fini) struct reply reply = NO_REPLY;
     if (link_call(link, &reply, err))
-        fetch->kernel = kernel_load(fetch->key, reply.fd, err);
+        fetch->kernel = kernel_load(key, reply.fd, err);
     return fetch->kernel != NULL;
 }
 
-static COLD struct kernel *ask_for_kernel(opkiln_client *client, const struct kernel_key *key,
-                                          struct error *err)
+static COLD struct kernel *ask_for_kernel(opkiln_client *client, const struct launches *launches,
+                                          int index, int *n_asked, struct error *err)
 {
-    struct fetch fetch = { key };
+    struct fetch fetch = { launches, index, (*n_asked)++ % (1 + MAX_LATER_KEYS) == 0 };
     if (with_link(client, MAY_START_DAEMON, fetch_kernel, &fetch, err)) {
         pthread_mutex_lock(&client->lock);
         kernel_table_add(&client->kernels, fetch.kernel);
@@ -39,18 +56,29 @@ static COLD struct kernel *ask_for_kernel(opkiln_client *client, const struct ke
     return fetch.kernel;
 }
 
-struct kernel *get_kernel(opkiln_client *client, const struct kernel_key *key, struct error *err)
+bool load_kernels(opkiln_client *client, struct launches *launches, struct error *err)
 {
-    return kernel_table_find(&client->kernels, key) ?: ask_for_kernel(client, key, err);
+    for (int i = 0, n_asked = 0; i < launches->n; i++) {
+        if (!launches_need_kernel(launches, i))
+            continue;
+        const struct kernel_key *key = &launches->all[i].launch.key;
+        struct kernel *kernel = kernel_table_find(&client->kernels, key)
+                                    ?: ask_for_kernel(client, launches, i, &n_asked, err);
+        if (!kernel)
+            return false;
+        /* No other thread has these launches yet. */
+        atomic_store_explicit(&launches->all[i].kernel, kernel, memory_order_relaxed);
+    }
+    return true;
 }
 
-static bool check_destination(const struct request *request, const struct plan *plan,
-                              const int64_t *count, struct error *err)
+static bool check_destination(const struct pipeline *pipeline, const int64_t *count,
+                              struct error *err)
 {
-    if (plan_compresses(plan))
+    if (pipeline_n_compressed(pipeline))
         return count || fail(err, ERR_ARGUMENT,
                              "the result's length depends on the data, but count is NULL");
-    return request->has_outs || fail(err, ERR_ARGUMENT, "out is NULL");
+    return pipeline->request->has_outs || fail(err, ERR_ARGUMENT, "out is NULL");
 }
 
 static COLD bool check_not_retired(opkiln_client *client, const struct request *request,
@@ -58,8 +86,9 @@ static COLD bool check_not_retired(opkiln_client *client, const struct request *
 {
     const char *retired = NULL;
     pthread_mutex_lock(&client->lock);
-    if (request->has_outs && shared_is_retired(&client->heap, &request->outs[0]))
-        retired = request->program->output_names[0];
+    for (int i = 0; request->has_outs && i < request->program->n_outputs && !retired; i++)
+        if (shared_is_retired(&client->heap, &request->outs[i]))
+            retired = request->program->output_names[i];
     for (int i = 0; i < request->program->n_inputs && !retired; i++)
         if (request->inputs[i].kind == INPUT_TENSOR &&
             shared_is_retired(&client->heap, &request->inputs[i].view))
@@ -73,71 +102,79 @@ static COLD bool check_not_retired(opkiln_client *client, const struct request *
     return request_fail(request, retired, err);
 }
 
-static bool run_plan(opkiln_client *client, const struct request *request, const struct plan *plan,
-                     uint32_t flags, int64_t *n_true, struct error *err)
+static bool run_launches(opkiln_client *client, struct launches *launches, uint32_t flags,
+                         int64_t *counts, struct error *err)
 {
-    struct launch launch;
-    if (!launch_init(&launch, plan, request, err))
-        return false;
-    AUTO_KERNEL struct kernel *kernel = NULL;
-    if (!plan_is_empty(plan)) {
-        if (!runs_served(client, flags))
-            kernel = get_kernel(client, &launch.key, err);
-        /* Asked again, since fetching the kernel may have been our first word with the daemon. */
-        if (!kernel)
-            return runs_served(client, flags) ? served_run(client, request, plan, n_true, err)
-                                              : request_fail(request, NULL, err);
-    }
+    const struct pipeline *pipeline = &launches->pipeline;
+    const struct request *request = pipeline->request;
+    bool needs_kernels = pipeline->cut || !plan_is_empty(&pipeline->plan);
+    /* Asked twice, since fetching a kernel may have been our first word with the daemon. */
+    if (needs_kernels && (runs_served(client, flags) || !load_kernels(client, launches, err)))
+        return runs_served(client, flags) ? served_run(client, pipeline, counts, err)
+                                          : request_fail(request, NULL, err);
     struct addresses addresses;
     addresses_init(&addresses, request);
     struct launch_limits limits = local_limits(client, request, flags);
-    return launch_run(&launch, kernel, &addresses, &limits, n_true, err) ||
+    return launches_run(launches, &addresses, &limits, counts, err) ||
            request_fail(request, NULL, err);
 }
 
 HOT_PATH bool run_request(opkiln_client *client, const struct request *request, uint32_t flags,
                           int64_t *count, struct error *err)
 {
-    struct plan plan;
-    int64_t n_true = 0;
-    if (!plan_make(&plan, request, err) ||
+    AUTO(launches_fini) struct launches launches;
+    if (!launches_init(&launches, request, err) ||
         (shared_has_retired(&client->heap) && !check_not_retired(client, request, err)))
         return false;
-    if (!check_destination(request, &plan, count, err))
+    if (!check_destination(&launches.pipeline, count, err))
         return request_fail(request, NULL, err);
-    bool ok = run_plan(client, request, &plan, flags, &n_true, err);
-    if (count)
-        *count = plan_compresses(&plan) ? n_true : 0;
-    return ok;
+    int64_t unwanted[MAX_OUTPUTS];
+    for (int i = 0; count && i < request->program->n_outputs; i++)
+        count[i] = 0;
+    return run_launches(client, &launches, flags, count ?: unwanted, err);
 }
 
 opkiln_status opkiln_run(opkiln_client *client, const opkiln_request *request)
 {
     struct error err;
-    struct checked checked;
+    AUTO(checked_fini) struct checked checked;
     return outcome(convert_request(client, request, NEEDS_DATA, &checked, &err) &&
                        run_request(client, &checked.request, request->flags, request->count, &err),
                    &err);
 }
 
-opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
-                           opkiln_tensor *result, int64_t shape[OPKILN_MAX_RANK])
+static bool read_wanted(const opkiln_tensor *result, struct view *wanted, struct error *err)
 {
-    struct error err;
-    struct checked checked;
-    struct plan plan;
-    if (!require(result, &err) || !check_struct(result, opkiln_tensor, &err) ||
-        !require(shape, &err) ||
-        !convert_request(client, request, NEEDS_INPUTS_ONLY, &checked, &err))
-        return report(&err);
     if (result->dtype && !dtype_is_valid((int)result->dtype))
-        return outcome(fail(&err, ERR_DTYPE, "%d is not a dtype", (int)result->dtype), &err);
-    struct view *wanted = &checked.request.outs[0];
+        return fail(err, ERR_DTYPE, "%d is not a dtype", (int)result->dtype);
     wanted->dtype = (enum dtype)result->dtype;
     wanted->format = (int)result->format;
     snprintf(wanted->reshape_type, sizeof wanted->reshape_type, "%.7s", result->reshape_type);
-    if (!plan_make(&plan, &checked.request, &err))
+    return true;
+}
+
+opkiln_status opkiln_infer_outputs(opkiln_client *client, const opkiln_request *request,
+                                   opkiln_tensor *results, int64_t shapes[][OPKILN_MAX_RANK],
+                                   size_t *n_results)
+{
+    struct error err;
+    AUTO(checked_fini) struct checked checked;
+    if (!convert_request(client, request, NEEDS_INPUTS_ONLY, &checked, &err) ||
+        !check_results(checked.request.program, results, shapes, n_results, &err))
         return report(&err);
-    describe_result(&plan, result, shape);
+    for (int i = 0; i < checked.request.program->n_outputs; i++)
+        if (!read_wanted(tensor_at(results, i), &checked.request.outs[i], &err))
+            return report(&err);
+    AUTO(pipeline_fini) struct pipeline pipeline;
+    if (!pipeline_make(&pipeline, &checked.request, &err))
+        return report(&err);
+    describe_results(&pipeline, results, shapes);
     return OPKILN_OK;
+}
+
+opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
+                           opkiln_tensor *result, int64_t shape[OPKILN_MAX_RANK])
+{
+    return opkiln_infer_outputs(client, request, result, (int64_t(*)[OPKILN_MAX_RANK])shape,
+                                &(size_t){ 1 });
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "clients/c/client.h"
-#include "ops/plan/planner.h"
-#include "runtime/launch.h"
+#include "runtime/launches.h"
 
 /* `flags` are the request's. */
 static inline bool runs_served(const opkiln_client *client, uint32_t flags)
@@ -22,5 +21,5 @@ static inline struct launch_limits local_limits(const opkiln_client *client,
 bool run_request(opkiln_client *client, const struct request *request, uint32_t flags,
                  int64_t *count, struct error *err);
 
-/* A new reference to the key's kernel, fetched from the daemon on first use. NULL on failure. */
-struct kernel *get_kernel(opkiln_client *client, const struct kernel_key *key, struct error *err);
+/* Gives each launch its kernel, which is fetched from the daemon on first use. */
+bool load_kernels(opkiln_client *client, struct launches *launches, struct error *err);

@@ -17,11 +17,11 @@ struct route {
 
 struct served {
     const struct request *request;
-    const struct plan *plan;
+    const struct pipeline *pipeline;
     struct route inputs[MAX_INPUTS];
-    struct route out;
+    struct route outs[MAX_OUTPUTS];
     uint64_t n_dropped;
-    int64_t *n_true;
+    int64_t *counts;
     bool may_be_running; /* we gave up on a daemon that had neither answered nor hung up */
 };
 
@@ -53,11 +53,14 @@ static bool find_routes(const opkiln_client *client, struct served *served, stru
             return request_fail(request, request->program->input_names[i], err);
     }
     /* How much a compress returns, only the daemon can tell. */
-    int64_t n_bytes =
-        plan_compresses(served->plan) ? 0 : view_stored_bytes(&served->plan->outputs[0].result);
-    return !request->has_outs ||
-           find_route(client, &request->outs[0], n_bytes, &served->out, err) ||
-           request_fail(request, request->program->output_names[0], err);
+    for (int i = 0; request->has_outs && i < request->program->n_outputs; i++) {
+        int64_t n_bytes = pipeline_compresses(served->pipeline, i)
+                              ? 0
+                              : view_stored_bytes(pipeline_result(served->pipeline, i));
+        if (!find_route(client, &request->outs[i], n_bytes, &served->outs[i], err))
+            return request_fail(request, request->program->output_names[i], err);
+    }
+    return true;
 }
 
 static bool find_handle(struct link *link, const struct input *input, struct route *route,
@@ -144,6 +147,15 @@ static void put_request(struct text *call, const struct request *request,
         json_put_bool(call, "static_shape", true);
 }
 
+/* One output is `out`, and several are the array `outs`. Returns the key of each. */
+static const char *begin_outs(struct text *call, const struct request *request)
+{
+    if (request->program->n_outputs == 1)
+        return "out";
+    json_begin(call, "outs", '[');
+    return NULL;
+}
+
 bool served_begin_description(struct link *link, const char *method, const struct request *request,
                               struct error *err)
 {
@@ -152,49 +164,107 @@ bool served_begin_description(struct link *link, const char *method, const struc
         return false;
     struct text *call = link_begin(link, method);
     put_request(call, request, routes, false);
-    if (request->has_outs)
-        put_tensor(call, "out", &request->outs[0], NULL);
+    const char *key = request->has_outs ? begin_outs(call, request) : NULL;
+    for (int i = 0; request->has_outs && i < request->program->n_outputs; i++)
+        put_tensor(call, key, &request->outs[i], NULL);
+    if (request->has_outs && !key)
+        json_end(call, ']');
     return true;
 }
 
-/* Asks for the result inline. A format, or the length of padded rows of bits, is the output's to
- * say. */
-static void put_result_like(struct text *call, const struct plan *plan, const struct view *out)
+/* An output that is not shared comes back inline. A format, or the length of padded rows of bits,
+ * is the output's to say. One of several compresses states its room, as far as a reply could fill
+ * it. */
+static void put_outs(struct text *call, const struct served *served)
 {
-    if (!plan_compresses(plan))
-        tensor_write(call, "out", &plan->outputs[0].result, NO_BUFFER, 0);
-    else
-        json_put_string(call, "out_dtype", dtypes[out->dtype].name);
+    const struct request *request = served->request;
+    const char *key = begin_outs(call, request);
+    for (int i = 0; i < request->program->n_outputs; i++) {
+        const struct view *out = &request->outs[i];
+        struct view like = *pipeline_result(served->pipeline, i);
+        bool compresses = pipeline_compresses(served->pipeline, i);
+        if (compresses && out->n_elems) {
+            struct shape room = out->shape;
+            room.extents[0] = min_i64(room.extents[0],
+                                      MAX_INLINE_BYTES / (view_dense_bytes(out) / room.extents[0]));
+            view_init_dense(&like, out->dtype, &room);
+        } else if (compresses) {
+            view_init_dense(&like, out->dtype, &out->shape);
+        }
+        if (served->outs[i].handle != NO_BUFFER)
+            put_tensor(call, key, out, &served->outs[i]);
+        else if (compresses && key)
+            json_put_string(call, "out_dtype", dtypes[out->dtype].name);
+        else
+            tensor_write(call, key, &like, NO_BUFFER, 0);
+    }
+    if (!key)
+        json_end(call, ']');
 }
 
-static bool copy_result(const struct served *served, const struct reply *reply, struct error *err)
+/* Reads an output that came back inline into `storage`, and describes it. */
+static bool read_result(const struct served *served, int index, const cJSON *json,
+                        struct view *result, struct text *storage, struct error *err)
 {
-    const struct view *out = &served->request->outs[0];
-    struct shape expected = served->plan->outputs[0].result.shape;
-    if (plan_compresses(served->plan))
-        expected.extents[0] = *served->n_true;
-    const cJSON *json = NULL;
-    struct view result;
+    const struct view *out = &served->request->outs[index];
+    bool compresses = pipeline_compresses(served->pipeline, index);
+    struct shape expected = pipeline_result(served->pipeline, index)->shape;
+    if (compresses)
+        expected.extents[0] = served->counts[index];
     struct placement placement;
-    AUTO_TEXT struct text storage = { 0 };
-    if (!json_get_object(reply->parameters, "out", REQUIRED, &json, err) ||
-        !tensor_read(json, NULL, &result, &placement, err))
+    if (!cJSON_IsObject(json))
+        return fail(err, ERR_PROTOCOL, "the daemon's reply lacks a result");
+    if (!tensor_read(json, NULL, result, &placement, err))
         return false;
-    if (!placement.base64 || result.dtype != out->dtype || !shape_equal(&result.shape, &expected) ||
-        !format_is_same(result.format, out->format) ||
-        result.span.high != (view_is_formatted(out) ? out->span.high : view_dense_bytes(&result)))
+    if (!placement.base64 || result->dtype != out->dtype ||
+        !shape_equal(&result->shape, &expected) || !format_is_same(result->format, out->format) ||
+        result->span.high != (view_is_formatted(out) ? out->span.high : view_dense_bytes(result)))
         return fail(err, ERR_PROTOCOL, "the daemon's result is not the one that was planned here");
-    if (plan_compresses(served->plan) && !check_room(out, *served->n_true, err))
+    if (compresses && !check_room(out, served->counts[index], err))
         return request_fail(served->request, NULL, err);
-    if (!tensor_load_inline(&result, &placement, &storage, err))
-        return false;
+    return tensor_load_inline(result, &placement, storage, err);
+}
+
+static void write_result(const struct served *served, const struct view *out,
+                         const struct view *result)
+{
+    const struct pipeline *pipeline = served->pipeline;
     if (view_is_formatted(out))
-        memcpy(out->data, result.data, (size_t)out->span.high);
-    else if (served->plan->has_repeats)
-        repeats_merge(served->plan, result.data, out->data);
+        memcpy(out->data, result->data, (size_t)out->span.high);
+    else if (!pipeline->cut && pipeline->plan.has_repeats)
+        repeats_merge(&pipeline->plan, result->data, out->data);
     else
-        view_write(out, 0, result.n_elems, result.data);
-    return true;
+        view_write(out, 0, result->n_elems, result->data);
+}
+
+/* None is written unless all can be. */
+static bool copy_results(const struct served *served, const cJSON *parameters, struct error *err)
+{
+    int n = served->request->program->n_outputs;
+    struct view results[MAX_OUTPUTS];
+    struct text storage[MAX_OUTPUTS] = { 0 };
+    bool ok = true;
+    for (int i = 0; ok && i < n; i++) {
+        const cJSON *json = n == 1 ? tree_get(parameters, "out")
+                                   : cJSON_GetArrayItem(tree_get(parameters, "outs"), i);
+        ok = served->outs[i].handle != NO_BUFFER ||
+             read_result(served, i, json, &results[i], &storage[i], err);
+    }
+    for (int i = 0; i < n; i++) {
+        if (ok && served->outs[i].handle == NO_BUFFER)
+            write_result(served, &served->request->outs[i], &results[i]);
+        text_fini(&storage[i]);
+    }
+    return ok;
+}
+
+static void read_counts(const struct served *served, const cJSON *parameters)
+{
+    struct error is_optional;
+    int n_read;
+    json_get_int(parameters, "count", OPTIONAL, served->counts, &is_optional);
+    json_get_ints(parameters, "counts", OPTIONAL, served->request->program->n_outputs,
+                  served->counts, &n_read, &is_optional);
 }
 
 /* A little before ours, so that the daemon has the time to say that it gave up. */
@@ -211,17 +281,19 @@ static bool exchange(struct link *link, void *context, struct error *err)
     if (link->n_dropped != served->n_dropped && !handles_release_dropped(link, err))
         return false;
     link->n_dropped = served->n_dropped;
-    if (!find_handles(link, request, served->inputs, err) ||
-        !find_handle(link, NULL, &served->out, err))
+    if (!find_handles(link, request, served->inputs, err))
         return false;
+    bool is_out_shared = false;
+    for (int i = 0; i < request->program->n_outputs; i++) {
+        if (!find_handle(link, NULL, &served->outs[i], err))
+            return false;
+        is_out_shared |= served->outs[i].handle != NO_BUFFER;
+    }
 
-    bool is_out_shared = served->out.handle != NO_BUFFER;
     struct text *call = link_begin(link, "Run");
     put_request(call, request, served->inputs, true);
-    if (is_out_shared)
-        put_tensor(call, "out", &request->outs[0], &served->out);
-    else if (request->has_outs)
-        put_result_like(call, served->plan, &request->outs[0]);
+    if (request->has_outs)
+        put_outs(call, served);
     else
         json_put_bool(call, "only_count", true);
     json_put_int(call, "timeout_ms", daemons_timeout_ms(link->client));
@@ -231,26 +303,28 @@ static bool exchange(struct link *link, void *context, struct error *err)
     /* From here on the daemon may have overwritten an input, so the run is never sent again. */
     link->is_committed = is_out_shared;
     AUTO(reply_fini) struct reply reply = NO_REPLY;
-    struct error is_optional;
     bool ok = link_receive(link, &reply, err);
     served->may_be_running = link->is_broken && !link->is_lost && !reply.message;
-    json_get_int(reply.parameters, "count", OPTIONAL, served->n_true, &is_optional);
-    return ok && (is_out_shared || !request->has_outs || copy_result(served, &reply, err));
+    read_counts(served, reply.parameters);
+    return ok && (!request->has_outs || copy_results(served, reply.parameters, err));
 }
 
-NOT_INLINED bool served_run(opkiln_client *client, const struct request *request,
-                            const struct plan *plan, int64_t *n_true, struct error *err)
+NOT_INLINED bool served_run(opkiln_client *client, const struct pipeline *pipeline, int64_t *counts,
+                            struct error *err)
 {
-    struct served served = { .request = request, .plan = plan, .n_true = n_true };
+    const struct request *request = pipeline->request;
+    struct served served = { .request = request, .pipeline = pipeline, .counts = counts };
     pthread_mutex_lock(&client->lock);
     bool ok = find_routes(client, &served, err);
     pthread_mutex_unlock(&client->lock);
     if (ok && with_link(client, MAY_START_DAEMON, exchange, &served, err))
         return true;
-    /* A missed deadline always retires the output, so that callers have one rule to go by. */
-    if (ok && served.out.place.arena_id && (err->code == ERR_TIMEOUT || served.may_be_running)) {
+    /* A missed deadline always retires the outputs, so that callers have one rule to go by. */
+    if (ok && (err->code == ERR_TIMEOUT || served.may_be_running)) {
         pthread_mutex_lock(&client->lock);
-        shared_retire(&client->heap, request->outs[0].data);
+        for (int i = 0; i < request->program->n_outputs; i++)
+            if (served.outs[i].place.arena_id)
+                shared_retire(&client->heap, request->outs[i].data);
         pthread_mutex_unlock(&client->lock);
     }
     return false;

@@ -33,11 +33,13 @@ bool convert_tensor(const opkiln_tensor *tensor, const char *reshape_type, bool 
     return true;
 }
 
-void describe_result(const struct plan *plan, opkiln_tensor *result, int64_t *shape)
+static void describe_result(const struct pipeline *pipeline, int output, opkiln_tensor *result,
+                            int64_t *shape)
 {
-    const struct view *view = &plan->outputs[0].result;
+    const struct view *view = pipeline_result(pipeline, output);
     for (int axis = 0; axis < view->shape.rank; axis++)
-        shape[axis] = axis == 0 && plan_compresses(plan) ? -1 : view->shape.extents[axis];
+        shape[axis] =
+            axis == 0 && pipeline_compresses(pipeline, output) ? -1 : view->shape.extents[axis];
     result->dtype = (opkiln_dtype)view->dtype;
     result->rank = view->shape.rank;
     result->shape = shape;
@@ -46,4 +48,28 @@ void describe_result(const struct plan *plan, opkiln_tensor *result, int64_t *sh
     result->reshape_type[0] = '\0';
     if (view_is_formatted(view))
         memcpy(result->reshape_type, view->reshape_type, sizeof view->reshape_type);
+}
+
+bool check_results(const struct program *program, const opkiln_tensor *results, const void *shape,
+                   size_t *n_results, struct error *err)
+{
+    if (!require(n_results, err))
+        return false;
+    size_t room = *n_results;
+    *n_results = (size_t)program->n_outputs;
+    if (room < *n_results)
+        return fail(err, ERR_ARGUMENT, "%s: it has %d outputs, but there is room to describe %zu",
+                    program->name, program->n_outputs, room);
+    const opkiln_tensor *result = results;
+    bool ok = require(result, err) && require(shape, err);
+    for (int i = 0; ok && i < program->n_outputs; i++)
+        ok = check_struct(tensor_at(results, i), opkiln_tensor, err);
+    return ok;
+}
+
+void describe_results(const struct pipeline *pipeline, opkiln_tensor *results,
+                      int64_t shapes[][MAX_RANK])
+{
+    for (int i = 0; i < pipeline->request->program->n_outputs; i++)
+        describe_result(pipeline, i, tensor_at(results, i), shapes[i]);
 }

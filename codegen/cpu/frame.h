@@ -9,6 +9,14 @@ struct row_start {
     struct ir_value first_bit;
 };
 
+/* An operand as the entry's arguments describe it. */
+struct operand_args {
+    struct ir_array array;
+    bool is_packed;
+    struct ir_value offset;
+    struct ir_value row_stride;
+};
+
 /* One entry's arguments, loaded once, and the current row. */
 struct frame {
     struct ir *ir;
@@ -26,12 +34,20 @@ struct frame {
     struct set_args *sets[MAX_NODES];       /* by node */
     struct element_range ranges[MAX_NODES]; /* by node */
 
+    struct operand_args operands[MAX_OPERANDS];
+    struct ir_value index_row_step;
+    struct ir_value index_col_step;
+
+    /* frame_seek_row() sets the rest, or moves it on. */
     struct ir_value first_index;
     struct row_start scratch;
     struct row_start rows[MAX_OPERANDS];
     struct ir_value
-        numbers[MAX_NODES]; /* by node: scalars, and loads that broadcast along the row */
+        numbers[MAX_NODES]; /* by node: scalars, and what is the same all along the row */
 };
+
+#define FRAME_ARGUMENT(frame, field)                                                               \
+    ir_field((frame)->ir, (frame)->args, offsetof(struct kernel_args, field), DTYPE_INT64)
 
 /* A strip is `lanes` neighbouring elements of the current row, which vector instructions handle
  * together. It keeps the nodes that have been computed for them. Those values are valid only on the

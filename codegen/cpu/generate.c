@@ -7,23 +7,17 @@
 
 #include <stdlib.h>
 
-/* What each entry of a sink's kernel does for one row. */
+/* What each entry of a sink's kernel does for one row. A fold goes through the rows itself. */
 static row_writer *const row_writers[N_SINKS][N_ENTRIES] = {
     [SINK_STORE] = { [ENTRY_RUN] = store_row },
     [SINK_PACK] = { [ENTRY_RUN] = pack_row },
     [SINK_SCATTER] = { [ENTRY_RUN] = sequence_row, [ENTRY_COUNT] = count_row },
     [SINK_COMPRESS] = { [ENTRY_RUN] = sequence_row, [ENTRY_COUNT] = count_row },
     [SINK_REDUCE] = { [ENTRY_RUN] = count_row },
+    [SINK_FOLD] = { [ENTRY_RUN] = fold_finish, [ENTRY_COUNT] = fold_box },
 };
 
 #define ARGUMENT(field) offsetof(struct kernel_args, field)
-
-struct operand_args {
-    struct ir_array array;
-    bool is_packed;
-    struct ir_value offset;
-    struct ir_value row_stride;
-};
 
 static struct ir_value argument(const struct frame *frame, size_t offset)
 {
@@ -48,8 +42,9 @@ static struct operand_args load_operand(const struct frame *frame, int index, en
 }
 
 /* Loads that an entry does not use are removed later. */
-static void load_frame(struct frame *frame, struct operand_args *operands)
+static void load_frame(struct frame *frame)
 {
+    struct operand_args *operands = frame->operands;
     struct ir *ir = frame->ir;
     const struct kernel_key *key = frame->key;
     LLVMValueRef scalars = ir_pointer_field(ir, frame->args, ARGUMENT(scalars));
@@ -72,46 +67,17 @@ static void load_frame(struct frame *frame, struct operand_args *operands)
                                          key_output_dtype(key, key->outputs) };
     frame->scratch.array =
         (struct ir_array){ ir_pointer_field(ir, frame->args, ARGUMENT(scratch)), DTYPE_UINT8 };
-    frame->n_cols = key->n_cols ? ir_index(ir, key->n_cols) : argument(frame, ARGUMENT(n_cols));
-    frame->first_index = argument(frame, ARGUMENT(first_index));
-    frame->limit = argument(frame, ARGUMENT(limit));
-    frame->in_place = argument(frame, ARGUMENT(in_place));
-    frame->may_repeat = argument(frame, ARGUMENT(may_repeat));
-    frame->is_large = argument(frame, ARGUMENT(is_large));
-    frame->position = ir_variable(ir, "position", argument(frame, ARGUMENT(position)));
+    frame->n_cols = key->n_cols ? ir_index(ir, key->n_cols) : FRAME_ARGUMENT(frame, n_cols);
+    frame->first_index = FRAME_ARGUMENT(frame, first_index);
+    bool folds = sink_folds(key_sink(key));
+    frame->index_row_step = folds ? FRAME_ARGUMENT(frame, fold.index_row_step) : frame->n_cols;
+    frame->index_col_step = folds ? FRAME_ARGUMENT(frame, fold.index_col_step) : ir_index(ir, 1);
+    frame->limit = FRAME_ARGUMENT(frame, limit);
+    frame->in_place = FRAME_ARGUMENT(frame, in_place);
+    frame->may_repeat = FRAME_ARGUMENT(frame, may_repeat);
+    frame->is_large = FRAME_ARGUMENT(frame, is_large);
+    frame->position = ir_variable(ir, "position", FRAME_ARGUMENT(frame, position));
     frame->empty_strips = ir_variable(ir, "empty_strips", ir_index(ir, -1));
-}
-
-static struct row_start locate_row(struct ir *ir, const struct operand_args *operand,
-                                   struct ir_value row)
-{
-    struct ir_value offset =
-        ir_binary(ir, LLVMAdd, operand->offset, ir_binary(ir, LLVMMul, row, operand->row_stride));
-    struct row_start located = { operand->array, offset };
-    if (!operand->is_packed)
-        located.array.base = ir_offset(ir, operand->array.base, offset);
-    return located;
-}
-
-static void seek_row(struct frame *frame, const struct operand_args *operands, struct ir_value row)
-{
-    struct ir *ir = frame->ir;
-    frame->first_index =
-        ir_binary(ir, LLVMAdd, frame->first_index, ir_binary(ir, LLVMMul, row, frame->n_cols));
-    frame->scratch.first_bit = frame->first_index;
-    for (int i = 0; i < frame->key->n_outputs; i++)
-        frame->rows[i] = locate_row(ir, &operands[i], row);
-    for (int i = 0; i < frame->key->n_nodes; i++) {
-        const struct node *node = &frame->key->nodes[i];
-        if (node->op != NODE_LOAD)
-            continue;
-        frame->rows[node->detail] = locate_row(ir, &operands[node->detail], row);
-        /* LLVM could not hoist this load past the stores, though no input overlaps them. */
-        if (node->form == LAYOUT_BROADCAST) {
-            struct strip first = { .frame = frame, .col = ir_index(ir, 0), .lanes = 1 };
-            frame->numbers[i] = ir_lane(ir, strip_value(&first, i), first.col);
-        }
-    }
 }
 
 static void generate_entry(struct ir *ir, const struct kernel_key *key, enum entry entry,
@@ -119,19 +85,19 @@ static void generate_entry(struct ir *ir, const struct kernel_key *key, enum ent
 {
     row_writer *write_row = row_writers[key->outputs[0].sink][entry];
     struct frame frame = { ir, key, .only_counts = write_row == count_row };
-    struct operand_args operands[MAX_OPERANDS] = { 0 };
     frame.args = ir_begin_function(ir, entry_name(entry));
     ir_add_attribute(ir, "tune-cpu", tune_cpu);
     /* Without these, LLVM splits 512-bit vectors in two for most CPUs that have them. */
     ir_add_attribute(ir, "prefer-vector-width", "512");
     ir_add_attribute(ir, "min-legal-vector-width", "512");
-    load_frame(&frame, operands);
+    load_frame(&frame);
 
     struct ir_loop rows = { .index = ir_index(ir, 0) };
-    bool has_rows = key->has_rows;
+    bool folds = sink_folds(key_sink(key)), has_rows = key->has_rows && !folds;
     if (has_rows)
-        rows = ir_for(ir, "rows", rows.index, argument(&frame, ARGUMENT(n_rows)), 1);
-    seek_row(&frame, operands, rows.index);
+        rows = ir_for(ir, "rows", rows.index, FRAME_ARGUMENT(&frame, n_rows), 1);
+    if (!folds)
+        frame_seek_row(&frame, rows.index);
     write_row(&frame);
     if (has_rows)
         ir_end_for(ir, &rows);

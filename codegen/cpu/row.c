@@ -12,17 +12,23 @@ static int affordable_lanes(const struct frame *frame)
     enum { MAX_REGISTER_STEPS = 96 };
     const struct kernel_key *key = frame->key;
     int bytes_per_lane = 0, lanes = WORD_LANES;
+    bool has_functions = false;
     for (int i = 0; i < key->n_nodes; i++) {
         const struct node *node = &key->nodes[i];
         int size = node_n_args(node) ? dtype_size(key->nodes[node->args[0]].dtype) : 0;
+        has_functions |= node_function_cost(node) > 0;
         /* A table is read lane by lane: once for 2 bytes, and on each of two paths for more. */
         bool gathers = node->op == NODE_MEMBER && node->form == SET_TABLE && size > 1;
+        bytes_per_lane += size * node_function_cost(node) / 2;
         bytes_per_lane += gathers ? (size > 2 ? 4 : 1) * isas[frame->ir->isa].vector_bytes : size;
         if (node->op == NODE_MEMBER && node->form != SET_TABLE)
             bytes_per_lane +=
                 size * (node->form == SET_BUCKETS ? 6 : set_method_length(node->form) / 2);
     }
-    while (lanes > NARROW_LANES &&
+    /* Functions always get a whole register of 32-bit elements. */
+    int least = has_functions ? (int)max_i64(isas[frame->ir->isa].vector_bytes / 4, NARROW_LANES)
+                              : NARROW_LANES;
+    while (lanes > least &&
            lanes * bytes_per_lane > MAX_REGISTER_STEPS * isas[frame->ir->isa].vector_bytes)
         lanes /= 2;
     return lanes;
@@ -89,6 +95,12 @@ static bool has_strided_operand(const struct kernel_key *key)
     for (int i = 0; i < key->n_nodes; i++)
         is_strided |= key->nodes[i].op == NODE_LOAD && key->nodes[i].form == LAYOUT_STRIDED;
     return is_strided;
+}
+
+int row_limit_lanes(const struct frame *frame, int lanes)
+{
+    return has_strided_operand(frame->key) ? NARROW_LANES
+                                           : (int)min_i64(lanes, affordable_lanes(frame));
 }
 
 /* Whether a strip may start at any column, and overlap another. It may not where order or counts
@@ -167,8 +179,7 @@ void cover_row(const struct frame *frame, int lanes, void (*visit)(struct strip 
     uint32_t n_baked = frame->key->n_cols;
     bool is_free = may_start_anywhere(frame->key);
     struct ir_value begin = ir_index(ir, 0);
-    lanes = has_strided_operand(frame->key) ? NARROW_LANES
-                                            : (int)min_i64(lanes, affordable_lanes(frame));
+    lanes = row_limit_lanes(frame, lanes);
     while (lanes > NARROW_LANES && n_baked && (uint32_t)lanes > n_baked)
         lanes /= 2;
     struct frame wide = for_wide_strips(frame);

@@ -6,9 +6,11 @@
 /* A mask of so many lanes fills an int64. */
 enum { WORD_LANES = 64 };
 
-/* Calls `visit` for strips that cover the row. They have at most `lanes` lanes, and fewer where the
- * kernel is long or an operand is strided. */
+/* Calls `visit` for strips that cover the row. They have at most row_limit_lanes() lanes. */
 void cover_row(const struct frame *frame, int lanes, void (*visit)(struct strip *strip));
+
+/* At most `lanes`, and fewer where the kernel is long or an operand is strided. */
+int row_limit_lanes(const struct frame *frame, int lanes);
 
 /* The lanes at which a value is best computed: a register's worth of its narrowest numbers, or on
  * AVX-512 of its widest. */

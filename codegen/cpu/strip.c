@@ -38,7 +38,7 @@ void prefetch_inputs(struct strip *strip)
     const struct frame *frame = strip->frame;
     const struct kernel_key *key = frame->key;
     struct ir *ir = frame->ir;
-    if (strip->lanes < MIN_LANES || strip->has_prefetched ||
+    if (strip->lanes < MIN_LANES || strip->has_prefetched || sink_folds(key_sink(key)) ||
         (key->keeps_mask && !frame->only_counts))
         return;
     strip->has_prefetched = true;
@@ -59,9 +59,12 @@ void prefetch_inputs(struct strip *strip)
 static struct ir_value indices(const struct strip *strip)
 {
     struct ir *ir = strip->frame->ir;
-    struct ir_value first = ir_binary(ir, LLVMAdd, strip->frame->first_index, strip->col);
-    return ir_binary(ir, LLVMAdd, ir_splat(ir, first, strip->lanes),
-                     ir_lane_numbers(ir, strip->lanes));
+    struct ir_value step = strip->frame->index_col_step;
+    struct ir_value first =
+        ir_binary(ir, LLVMAdd, strip->frame->first_index, ir_binary(ir, LLVMMul, strip->col, step));
+    struct ir_value within =
+        ir_binary(ir, LLVMMul, ir_lane_numbers(ir, strip->lanes), ir_splat(ir, step, strip->lanes));
+    return ir_binary(ir, LLVMAdd, ir_splat(ir, first, strip->lanes), within);
 }
 
 static struct ir_value search(struct strip *strip, int index)
@@ -131,6 +134,38 @@ struct ir_value strip_bits(struct strip *strip, int node)
     if (!strip->bits[node].ref)
         strip->bits[node] = compute_bits(strip, node);
     return strip->bits[node];
+}
+
+static struct row_start locate_row(struct ir *ir, const struct operand_args *operand,
+                                   struct ir_value row)
+{
+    struct ir_value offset =
+        ir_binary(ir, LLVMAdd, operand->offset, ir_binary(ir, LLVMMul, row, operand->row_stride));
+    struct row_start located = { operand->array, offset };
+    if (!operand->is_packed)
+        located.array.base = ir_offset(ir, operand->array.base, offset);
+    return located;
+}
+
+void frame_seek_row(struct frame *frame, struct ir_value row)
+{
+    struct ir *ir = frame->ir;
+    const struct kernel_key *key = frame->key;
+    frame->first_index = ir_binary(ir, LLVMAdd, frame->first_index,
+                                   ir_binary(ir, LLVMMul, row, frame->index_row_step));
+    frame->scratch.first_bit = frame->first_index;
+    for (int i = 0; i < key->n_outputs; i++)
+        frame->rows[i] = locate_row(ir, &frame->operands[i], row);
+    /* What is the same all along the row is computed here, once. LLVM could not hoist a load past
+     * the stores, though no input overlaps them. */
+    struct strip first = { .frame = frame, .col = ir_index(ir, 0), .lanes = 1 };
+    for (int i = 0; i < key->n_nodes; i++) {
+        const struct node *node = &key->nodes[i];
+        if (node->op == NODE_LOAD)
+            frame->rows[node->detail] = locate_row(ir, &frame->operands[node->detail], row);
+        if ((node->op == NODE_LOAD || node_function_cost(node)) && node_is_uniform(key->nodes, i))
+            frame->numbers[i] = ir_lane(ir, strip_value(&first, i), first.col);
+    }
 }
 
 struct ir_value row_is_true(const struct frame *frame, int mask)

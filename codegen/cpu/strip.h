@@ -3,6 +3,9 @@
 
 #include "codegen/cpu/frame.h"
 
+/* Makes row number `row` the current one, in a frame that has had none. */
+void frame_seek_row(struct frame *frame, struct ir_value row);
+
 /* Computes a node, and those that it needs, unless the strip already has it. */
 struct ir_value strip_value(struct strip *strip, int node);
 

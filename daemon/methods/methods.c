@@ -167,7 +167,8 @@ static bool with_record(struct call *call, method_fn *handle, struct error *err)
 }
 
 #define REQUEST_PARAMETERS                                                                         \
-    "op catalog dynamic expression names inputs attrs rules out out_dtype only_count static_shape"
+    "op catalog dynamic expression names inputs attrs rules out outs out_dtype only_count "        \
+    "static_shape"
 #define FILTER_PARAMETERS "name dtype format pattern backend dynamic_shape runnable"
 
 static const struct method {
@@ -198,7 +199,7 @@ static const struct method {
     { OPKILN_INTERFACE ".GetStatus", "", method_get_status },
     { OPKILN_INTERFACE ".Stop", "", stop },
     { OPKILN_INTERFACE ".Hello", "isa cpu threads", hello },
-    { OPKILN_INTERFACE ".GetImage", "abi key", method_get_image },
+    { OPKILN_INTERFACE ".GetImage", "abi key later", method_get_image },
     { SERVICE_INTERFACE ".GetInfo", "", get_info },
     { SERVICE_INTERFACE ".GetInterfaceDescription", "interface", get_interface_description },
 };

@@ -19,37 +19,70 @@ struct run_call {
     struct call *call;
     struct served_request served;
     struct launch_limits limits;
-    struct jit_waiter waiter;
-    struct kernel *kernel;
-    char *inline_out;
+    struct gather gather;
+    char *inline_outs[MAX_OUTPUTS];
     struct offload offload;
     bool ok;
-    int64_t n_true;
+    int64_t counts[MAX_OUTPUTS];
     struct error err;
 };
+
+static const struct pipeline *pipeline_of(const struct run_call *run)
+{
+    return &run->served.launches.pipeline;
+}
+
+static int n_outputs(const struct run_call *run)
+{
+    return run->served.request.program->n_outputs;
+}
 
 static void run_free(struct run_call *run)
 {
     served_request_fini(&run->served);
-    kernel_unref(run->kernel);
-    free(run->inline_out);
+    gather_fini(&run->gather);
+    for (int i = 0; i < MAX_OUTPUTS; i++)
+        free(run->inline_outs[i]);
     free(run);
+}
+
+static void put_counts(struct text *reply, const struct run_call *run)
+{
+    if (n_outputs(run) == 1)
+        json_put_int(reply, "count", run->counts[0]);
+    else
+        json_put_ints(reply, "counts", n_outputs(run), run->counts);
 }
 
 static void refuse(struct run_call *run, struct error err)
 {
     struct call *call = run->call;
-    bool lacks_room = err.code == ERR_SHAPE && plan_compresses(&run->served.plan);
+    bool lacks_room = err.code == ERR_SHAPE && pipeline_n_compressed(pipeline_of(run));
     request_fail(&run->served.request, NULL, &err);
-    if (lacks_room && run->inline_out && !run->served.request.has_outs)
+    if (lacks_room && run->served.chose_room)
         error_append(&err,
                      ", as at most %d bytes come back inline; give an 'out' in a registered buffer",
                      MAX_INLINE_BYTES);
     struct text *reply = call_error(call, &err);
     if (lacks_room)
-        json_put_int(reply, "count", run->n_true);
+        put_counts(reply, run);
     run_free(run);
     call_finish(call);
+}
+
+static void put_result(struct text *reply, const char *key, const struct run_call *run, int index)
+{
+    struct view out = *pipeline_output(pipeline_of(run), index);
+    if (pipeline_compresses(pipeline_of(run), index)) {
+        struct shape written = out.shape;
+        written.extents[0] = run->counts[index];
+        view_init_dense(&out, out.dtype, &written);
+    }
+    out.data = run->inline_outs[index];
+    if (out.data)
+        tensor_write_inline(reply, key, &out);
+    else if (!key)
+        json_put_raw(reply, NULL, "null");
 }
 
 static void finish(struct run_call *run, const struct error *err)
@@ -61,16 +94,16 @@ static void finish(struct run_call *run, const struct error *err)
     }
     service_of(call)->n_runs++;
     struct text *reply = call_reply(call);
-    struct view out = *run->served.plan.outputs[0].view;
-    if (plan_compresses(&run->served.plan)) {
-        json_put_int(reply, "count", run->n_true);
-        struct error cannot_fail;
-        out.shape.extents[0] = run->n_true;
-        view_init(&out, out.dtype, out.shape.rank, out.shape.extents, NULL, &cannot_fail);
+    if (pipeline_n_compressed(pipeline_of(run)))
+        put_counts(reply, run);
+    if (n_outputs(run) == 1) {
+        put_result(reply, "out", run, 0);
+    } else {
+        json_begin(reply, "outs", '[');
+        for (int i = 0; i < n_outputs(run); i++)
+            put_result(reply, NULL, run, i);
+        json_end(reply, ']');
     }
-    out.data = run->inline_out;
-    if (run->inline_out)
-        tensor_write_inline(reply, "out", &out);
     run_free(run);
     call_finish(call);
 }
@@ -80,11 +113,10 @@ static void execute(struct offload *offload)
     struct run_call *run = CONTAINER_OF(offload, struct run_call, offload);
     struct addresses addresses;
     addresses_init(&addresses, &run->served.request);
-    if (run->inline_out)
-        addresses.outs[0] = run->inline_out;
+    for (int i = 0; i < n_outputs(run); i++)
+        addresses.outs[i] = run->inline_outs[i] ?: addresses.outs[i];
     run->ok = launch_may_continue(&run->limits, &run->err) && /* it may have had a long wait */
-              launch_run(&run->served.launch, run->kernel, &addresses, &run->limits, &run->n_true,
-                         &run->err);
+              launches_run(&run->served.launches, &addresses, &run->limits, run->counts, &run->err);
 }
 
 static void on_executed(struct offload *offload)
@@ -99,19 +131,22 @@ static bool is_compact(const struct view *view)
 }
 
 /* Elements, or what else there is more of: members, which cost several elements each, or the
- * padding of rows of bits. */
-static int64_t cost_in_elems(const struct plan *plan)
+ * padding of rows of bits. An element counts again for each few instructions of its functions. */
+static double cost_in_elems(const struct plan *plan)
 {
-    enum { ELEMS_PER_MEMBER = 32 };
+    enum { ELEMS_PER_MEMBER = 32, INSTRUCTIONS_PER_ELEM = 8 };
     const struct plan_output *output = &plan->outputs[0];
     int64_t cost = max_i64(plan->axes.n_elems,
                            output->sink->result == RESULT_BITS ? output->view->n_elems : 0);
     for (int i = 0; i < plan->n_sets; i++)
         cost = max_i64(cost, min_i64(plan->sets[i].members.n_elems, INT32_MAX) * ELEMS_PER_MEMBER);
-    return cost;
+    int n_instructions = 0;
+    for (int i = 0; i < plan->n_nodes; i++)
+        n_instructions += node_function_cost(&plan->nodes[i]);
+    return (double)cost + (double)plan->axes.n_elems * n_instructions / INSTRUCTIONS_PER_ELEM;
 }
 
-static bool fits_on_the_loop(const struct plan *plan)
+static bool is_plan_compact(const struct plan *plan)
 {
     bool compact = !plan->has_repeats || is_compact(plan->repeats.source);
     for (const struct plan_output *output = plan->outputs; output < plan->outputs + plan->n_outputs;
@@ -121,47 +156,65 @@ static bool fits_on_the_loop(const struct plan *plan)
                     is_compact(output->source));
     for (int i = plan->n_outputs; i < plan->axes.n_operands; i++)
         compact &= is_compact(plan->operands[i].view);
-    return cost_in_elems(plan) <= (compact ? MAX_LOOP_ELEMS : MAX_SCATTERED_LOOP_ELEMS);
+    return compact;
 }
 
-static void on_kernel(struct jit_waiter *waiter, struct kernel *kernel, const struct error *err)
+static void start(struct run_call *run)
 {
-    struct run_call *run = CONTAINER_OF(waiter, struct run_call, waiter);
-    if (err) {
-        finish(run, err);
-        return;
+    const struct pipeline *pipeline = pipeline_of(run);
+    double cost = 0;
+    bool compact = true;
+    for (int i = 0; i < (pipeline->cut ? pipeline->cut->n_phases : 1); i++) {
+        cost += cost_in_elems(pipeline_plan(pipeline, i));
+        compact &= is_plan_compact(pipeline_plan(pipeline, i));
     }
-    run->kernel = kernel ? kernel_ref(kernel) : NULL;
-    if (fits_on_the_loop(&run->served.plan)) {
+    cost *= pipeline->cut ? (double)pipeline->cut->slices.n : 1;
+    if (cost <= (compact ? MAX_LOOP_ELEMS : MAX_SCATTERED_LOOP_ELEMS)) {
         execute(&run->offload);
         on_executed(&run->offload);
-    } else {
-        run->offload.run = execute;
-        run->offload.done = on_executed;
-        struct connection *connection = run->call->connection;
-        offload_submit(&service_of(run->call)->loop, &connection->user->offloads, &run->offload,
-                       cost_in_elems(&run->served.plan));
+        return;
     }
+    run->offload.run = execute;
+    run->offload.done = on_executed;
+    offload_submit(&service_of(run->call)->loop, &run->call->connection->user->offloads,
+                   &run->offload, cost < 0x1p62 ? (int64_t)cost : INT64_MAX);
 }
 
-/* A compress with no stated room gets all that there is. */
-static bool allocate_output(struct run_call *run, struct error *err)
+static void on_kernels(struct gather *gather, const struct error *err)
 {
-    const struct request *request = &run->served.request;
-    struct view *result = &run->served.plan.outputs[0].result;
-    if (plan_compresses(&run->served.plan) && view_dense_bytes(result) > MAX_INLINE_BYTES) {
-        struct shape shape = result->shape;
-        shape.extents[0] = MAX_INLINE_BYTES / (view_dense_bytes(result) / shape.extents[0]);
-        view_init(result, result->dtype, shape.rank, shape.extents, NULL, err);
-    }
-    int64_t size = view_stored_bytes(run->served.plan.outputs[0].view);
+    struct run_call *run = CONTAINER_OF(gather, struct run_call, gather);
+    for (int i = 0; i < gather->n; i++)
+        launches_give_kernel(&run->served.launches, i, take(gather->items[i].kernel));
+    if (err)
+        finish(run, err);
+    else
+        start(run);
+}
+
+static bool allocate_output(struct run_call *run, int index, struct error *err)
+{
+    int64_t size = view_stored_bytes(pipeline_output(pipeline_of(run), index));
     if (size > MAX_INLINE_BYTES)
         return fail(err, ERR_LIMIT,
                     "%s: the result has %" PRId64 " bytes, and at most %d come back inline; "
                     "give an 'out' in a registered buffer",
-                    request->program->name, size, MAX_INLINE_BYTES);
-    run->inline_out = calloc((size_t)size + 1, 1);
-    return run->inline_out || fail_memory(err);
+                    run->served.request.program->name, size, MAX_INLINE_BYTES);
+    if (!served_charge(&run->served, size, err))
+        return false;
+    run->inline_outs[index] = calloc((size_t)size + 1, 1);
+    return run->inline_outs[index] || fail_memory(err);
+}
+
+/* Each thread that takes slices has temporaries of its own. */
+static bool allocate(struct run_call *run, struct error *err)
+{
+    const struct cut *cut = pipeline_of(run)->cut;
+    for (int i = 0; i < n_outputs(run); i++)
+        if (run->served.is_inline[i] && !allocate_output(run, i, err))
+            return false;
+    return !cut ||
+           served_charge(&run->served,
+                         cut->scratch_bytes * min_i64(cut->slices.n, run->limits.n_threads), err);
 }
 
 static bool set_limits(struct run_call *run, struct error *err)
@@ -188,18 +241,16 @@ bool method_run(struct call *call, struct error *err)
     if (!run)
         return fail_memory(err);
     run->call = call;
-    run->waiter = (struct jit_waiter){ on_kernel, call->connection->user };
-    run->kernel = NULL;
-    run->n_true = 0;
-    run->inline_out = NULL;
+    run->gather.n = 0;
+    run->gather.items = NULL;
+    memset(run->counts, 0, sizeof run->counts);
+    memset(run->inline_outs, 0, sizeof run->inline_outs);
     if (!served_request_init(&run->served, call, WITH_CONTENTS, err) || !set_limits(run, err) ||
-        (run->served.has_inline_out && !allocate_output(run, err))) {
+        !allocate(run, err) ||
+        !gather_init(&run->gather, run->served.launches.n, on_kernels, err)) {
         run_free(run);
         return false;
     }
-    if (plan_is_empty(&run->served.plan))
-        on_kernel(&run->waiter, NULL, NULL);
-    else
-        jit_get(&service_of(call)->jit, &run->served.launch.key, &run->waiter);
+    served_gather(&run->served, &service_of(call)->jit, &run->gather);
     return true;
 }

@@ -1,7 +1,7 @@
 #include "daemon/methods/served_request.h"
 
 #include "ops/expr/parse.h"
-#include "ops/plan/planner.h"
+#include "proto/interface.h"
 #include "proto/tensor_json.h"
 
 #include <inttypes.h>
@@ -141,57 +141,153 @@ static bool read_attrs(const cJSON *parameters, struct request *request, struct 
     return true;
 }
 
-static bool read_output(const struct reader *reader, const cJSON *parameters,
-                        struct request *request, struct error *err)
+/* One output is `out`, and any number are the array `outs`. */
+static bool read_outs(struct reader *reader, const cJSON *out, const cJSON *outs,
+                      struct served_request *served, struct error *err)
 {
-    const cJSON *out = NULL;
+    struct request *request = &served->request;
+    const struct program *program = request->program;
+    int n = out ? 1 : cJSON_GetArraySize(outs);
+    if (n != program->n_outputs)
+        return fail(err, ERR_ARGUMENT, "it has %d output%s, but the call gives %d",
+                    program->n_outputs, program->n_outputs == 1 ? "" : "s", n) ||
+               request_fail(request, NULL, err);
+    for (int i = 0; i < n; i++) {
+        const cJSON *json = out ?: cJSON_GetArrayItem(outs, i);
+        reader->reshape_type = request_output_reshape_type(request, i);
+        if (!(cJSON_IsObject(json) ? read_tensor(reader, json, &request->outs[i], NULL, err)
+                                   : fail(err, ERR_ARGUMENT, "it must be a tensor")))
+            return request_fail(request, program->output_names[i], err);
+        served->is_inline[i] = !is_placed(json);
+    }
+    return true;
+}
+
+static bool read_wishes(const cJSON *parameters, struct request *request, const cJSON **out,
+                        const cJSON **outs, struct error *err)
+{
     const char *dtype = NULL;
-    if (!json_get_object(parameters, "out", OPTIONAL, &out, err) ||
-        !json_get_string(parameters, "out_dtype", OPTIONAL, &dtype, err))
+    if (!json_get_object(parameters, "out", OPTIONAL, out, err) ||
+        !json_get_array(parameters, "outs", OPTIONAL, outs, err) ||
+        !json_get_string(parameters, "out_dtype", OPTIONAL, &dtype, err) ||
+        !json_get_bool(parameters, "only_count", OPTIONAL, &request->only_counts, err))
         return false;
-    if (out && dtype)
-        return fail(err, ERR_ARGUMENT, "give 'out' or 'out_dtype', not both");
-    request->has_outs = out != NULL;
-    if (!json_get_bool(parameters, "only_count", OPTIONAL, &request->only_counts, err))
-        return false;
-    if (out && request->only_counts)
-        return fail(err, ERR_ARGUMENT, "give 'out' or 'only_count', not both");
-    if (out)
-        return read_tensor(reader, out, &request->outs[0], NULL, err);
+    request->has_outs = *out || *outs;
+    const char *other = *out && *outs          ? "outs"
+                        : dtype                ? "out_dtype"
+                        : request->only_counts ? "only_count"
+                                               : NULL;
+    if (request->has_outs && other)
+        return fail(err, ERR_ARGUMENT, "give '%s' or '%s', not both", *out ? "out" : "outs", other);
+    if (dtype && request->program->n_outputs > 1)
+        return fail(err, ERR_ARGUMENT, "'out_dtype' is for one output; describe several in 'outs'");
     return !dtype || dtype_parse(dtype, &request->outs[0].dtype, err);
+}
+
+static bool read_outputs(struct reader *reader, const cJSON *parameters,
+                         struct served_request *served, struct error *err)
+{
+    struct request *request = &served->request;
+    const cJSON *out = NULL, *outs = NULL;
+    if (!read_wishes(parameters, request, &out, &outs, err))
+        return request_fail(request, request->program->output_names[0], err);
+    memset(served->is_inline, !request->only_counts, sizeof served->is_inline);
+    return !request->has_outs || read_outs(reader, out, outs, served, err);
+}
+
+/* A compress with no stated room gets all that a reply has. That takes a second plan, unless all
+ * its elements would fit. */
+static bool limit_room(struct served_request *served, struct error *err)
+{
+    struct request *request = &served->request;
+    const struct pipeline *pipeline = &served->launches.pipeline;
+    for (int i = 0; i < request->program->n_outputs; i++)
+        served->chose_room |= pipeline_compresses(pipeline, i) &&
+                              view_dense_bytes(pipeline_result(pipeline, i)) > MAX_INLINE_BYTES;
+    if (!served->chose_room)
+        return true;
+    for (int i = 0; i < request->program->n_outputs; i++) {
+        const struct view *result = pipeline_result(pipeline, i);
+        struct shape room = result->shape;
+        request->outs[i] = *result;
+        if (!pipeline_compresses(pipeline, i) || view_dense_bytes(result) <= MAX_INLINE_BYTES)
+            continue;
+        room.extents[0] = MAX_INLINE_BYTES / (view_dense_bytes(result) / room.extents[0]);
+        view_init_dense(&request->outs[i], result->dtype, &room);
+    }
+    request->has_outs = true;
+    launches_fini(&served->launches);
+    return launches_init(&served->launches, request, err);
+}
+
+static bool plan_request(struct served_request *served, enum contents contents,
+                         struct target target, struct error *err)
+{
+    const struct request *request = &served->request;
+    struct launches *launches = &served->launches;
+    served->has_launches = true;
+    if (!launches_init(launches, request, err))
+        return false;
+    if (request->only_counts && !pipeline_n_compressed(&launches->pipeline))
+        return fail(err, ERR_ARGUMENT,
+                    "%s: 'only_count' is for a result whose length depends on the data",
+                    request->program->name);
+    if (contents == WITH_CONTENTS && !request->has_outs && !request->only_counts &&
+        !limit_room(served, err))
+        return false;
+    for (int i = 0; i < launches->n; i++)
+        launches->all[i].launch.key.target = target;
+    return !launches->pipeline.cut ||
+           served_charge(
+               served, launches->n * (int64_t)(sizeof(struct phase) + sizeof *launches->all), err);
 }
 
 bool served_request_init(struct served_request *served, const struct call *call,
                          enum contents contents, struct error *err)
 {
     memset(served->inline_inputs, 0, sizeof served->inline_inputs);
+    program_own_nothing(&served->expression);
+    served->has_launches = served->chose_room = false;
+    served->user = call->connection->user;
+    served->n_charged_bytes = 0;
     struct reader reader = { call->connection, contents };
     const cJSON *parameters = call->parameters, *inputs = NULL;
     struct request *request = &served->request;
     if (!json_get_array(parameters, "inputs", REQUIRED, &inputs, err) ||
         !start_request(served, call, cJSON_GetArraySize(inputs), err) ||
         !json_get_bool(parameters, "static_shape", OPTIONAL, &request->static_shape, err) ||
-        !read_inputs(&reader, inputs, served, err))
+        !read_inputs(&reader, inputs, served, err) ||
+        !read_outputs(&reader, parameters, served, err))
         return false;
-    reader.reshape_type = request_output_reshape_type(request, 0);
-    if (!read_output(&reader, parameters, request, err))
-        return request_fail(request, request->program->output_names[0], err);
     if (!read_attrs(parameters, request, err))
         return request_fail(request, NULL, err);
-    if (!plan_make(&served->plan, request, err) ||
-        !launch_init(&served->launch, &served->plan, request, err))
-        return false;
-    if (request->only_counts && !plan_compresses(&served->plan))
-        return fail(err, ERR_ARGUMENT,
-                    "%s: 'only_count' is for a result whose length depends on the data",
-                    request->program->name);
-    served->has_inline_out = !request->only_counts && !is_placed(tree_get(parameters, "out"));
-    served->launch.key.target = call->connection->target;
-    return true;
+    return plan_request(served, contents, call->connection->target, err);
 }
 
 void served_request_fini(struct served_request *served)
 {
     for (int i = 0; i < COUNT_OF(served->inline_inputs); i++)
-        text_fini(&served->inline_inputs[i]);
+        if (served->inline_inputs[i].data)
+            text_fini(&served->inline_inputs[i]);
+    if (served->has_launches)
+        launches_fini(&served->launches);
+    program_fini(&served->expression);
+    user_refund(served->user, QUOTA_TEMPORARY_BYTES, served->n_charged_bytes);
+}
+
+bool served_charge(struct served_request *served, int64_t n_bytes, struct error *err)
+{
+    if (!user_charge(served->user, QUOTA_TEMPORARY_BYTES, n_bytes, err))
+        return false;
+    served->n_charged_bytes += n_bytes;
+    return true;
+}
+
+void served_gather(const struct served_request *served, struct jit *jit, struct gather *gather)
+{
+    const struct launches *launches = &served->launches;
+    struct user *user = served->user;
+    for (int i = 0, n = launches->n; i < n; i++)
+        gather_add(gather, jit,
+                   launches_need_kernel(launches, i) ? &launches->all[i].launch.key : NULL, user);
 }

@@ -2,14 +2,18 @@
  * trusts no client's plan. Loop thread. */
 #pragma once
 
+#include "daemon/kernels/gather.h"
 #include "daemon/rpc/call.h"
-#include "runtime/launch.h"
+#include "runtime/launches.h"
 
 struct served_request {
     struct request request;
-    struct plan plan;
-    struct launch launch; /* with the connection's target */
-    bool has_inline_out;
+    struct launches launches; /* with the connection's target */
+    bool has_launches;
+    bool is_inline[MAX_OUTPUTS]; /* the output comes back in the reply */
+    bool chose_room; /* the call left the length of its compresses open, and they have the most */
+    struct user *user;
+    int64_t n_charged_bytes;
     struct text inline_inputs[MAX_INPUTS + MAX_ATTRS];
     struct program expression;
 };
@@ -20,6 +24,12 @@ enum contents { WITH_CONTENTS, DESCRIPTIONS_ONLY };
 bool served_request_init(struct served_request *served, const struct call *call,
                          enum contents contents, struct error *err);
 void served_request_fini(struct served_request *served);
+
+/* Charges memory to the user's quota of temporaries, until served_request_fini(). */
+bool served_charge(struct served_request *served, int64_t n_bytes, struct error *err);
+
+/* Asks for the kernel of each launch. The gather has room for so many, and this may end it. */
+void served_gather(const struct served_request *served, struct jit *jit, struct gather *gather);
 
 /* An input tensor on its own. The empty `storage` takes its data if that is inline. */
 bool served_read_tensor(const struct connection *connection, const cJSON *json, struct view *view,

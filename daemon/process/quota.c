@@ -6,6 +6,8 @@ const struct quota_info quotas[N_QUOTAS] = {
     [QUOTA_BUFFERS] = { "buffers", "registered buffers", 4096 },
     [QUOTA_MAPPED_BYTES] = { "mapped_bytes", "bytes of registered buffers", INT64_C(256) << 30 },
     [QUOTA_SET_BYTES] = { "set_bytes", "bytes of prepared sets", 1 << 30 },
+    [QUOTA_TEMPORARY_BYTES] = { "temporary_bytes", "bytes of served runs' temporaries",
+                                INT64_C(4) << 30 },
     [QUOTA_QUEUED_BYTES] = { "queued_bytes", "bytes of unanswered calls and unread replies",
                              256 << 20 },
     [QUOTA_COMPILES] = { "compiles", "compiles a minute", 2000 },

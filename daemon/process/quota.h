@@ -9,6 +9,7 @@ enum quota {
     QUOTA_BUFFERS,
     QUOTA_MAPPED_BYTES,
     QUOTA_SET_BYTES,
+    QUOTA_TEMPORARY_BYTES,
     QUOTA_QUEUED_BYTES,
     QUOTA_COMPILES,
     QUOTA_RECORDS, /* the registry counts these two, at each import */

@@ -11,8 +11,7 @@ void program_init(struct program *program, const char *name)
     program->n_steps = program->n_items = 0;
     program->may_need_phases = false;
     program->output_names[0] = "out";
-    program->steps = program->small_steps;
-    program->items = program->small_items;
+    program_own_nothing(program);
 }
 
 void program_fini(struct program *program)

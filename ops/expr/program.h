@@ -59,7 +59,7 @@ struct program {
     int n_outputs;
     uint16_t outputs[MAX_OUTPUTS]; /* steps */
     const char *output_names[MAX_OUTPUTS];
-    /* Whether the text alone shows that it may need several kernels (ops/plan/cut.h). */
+    /* Whether the text alone shows that it may need several kernels (ops/plan/pipeline.h). */
     bool may_need_phases;
     int n_steps;
     int n_items;
@@ -72,6 +72,13 @@ struct program {
 /* Starts a program that has no inputs, attributes, steps or outputs. */
 void program_init(struct program *program, const char *name);
 void program_fini(struct program *program);
+
+/* All that program_fini() needs, of a program that may never be started. */
+static inline void program_own_nothing(struct program *program)
+{
+    program->steps = program->small_steps;
+    program->items = program->small_items;
+}
 
 /* Each is false or NO_STEP if memory is short. The caller keeps within the limits. */
 int program_add_step(struct program *program, const struct step *step);

@@ -13,6 +13,22 @@ static int64_t stride_from_end(const struct view *view, int n)
     return n < view->shape.rank ? view->strides[view->shape.rank - 1 - n] : 0;
 }
 
+static bool is_reduced(const struct plan *plan, int n)
+{
+    return plan->reduced >> n & 1;
+}
+
+/* A fold's output lacks the reduced axes, unless it has kept them with one element. */
+static int64_t operand_stride(const struct plan *plan, int index, int n)
+{
+    const struct view *view = plan->operands[index].view;
+    if (!plan->reduced || index >= plan->n_outputs || view->shape.rank == plan->shape.rank)
+        return stride_from_end(view, n);
+    return is_reduced(plan, n)
+               ? 0
+               : stride_from_end(view, n - __builtin_popcount(plan->reduced & ((1U << n) - 1)));
+}
+
 /* In bits. A temporary is dense, but keeps the axes along which the tensor is broadcast. */
 static int64_t packed_stride(const struct builder *b, int index, int n)
 {
@@ -43,7 +59,8 @@ static int order_axes(const struct builder *b, int *order)
                                                     !plan->outputs[0].has_flat_bits);
     int n_axes = 0;
     for (int n = 0; n < plan->shape.rank; n++) {
-        if (extent_from_end(plan, n) == 1 && !(n == 0 && has_rows_of_bits))
+        bool has_no_elems = plan->reduced && plan->n_reduced == 0 && is_reduced(plan, n);
+        if (has_no_elems || (extent_from_end(plan, n) == 1 && !(n == 0 && has_rows_of_bits)))
             continue;
         int at = n_axes++;
         uint64_t step = (uint64_t)llabs(stride_from_end(leader, n)) - 1; /* so 0 goes outermost */
@@ -85,10 +102,12 @@ static void merge(const struct builder *b)
             const struct plan_operand *operand = &plan->operands[i];
             axes->strides[i][axes->rank] = operand->dtype == DTYPE_MASK
                                                ? packed_stride(b, i, order[k])
-                                               : stride_from_end(operand->view, order[k]);
+                                               : operand_stride(plan, i, order[k]);
         }
         bool stays_apart = axes->has_blocks && mark_blocks(plan, order[k]);
+        stays_apart |= k > 0 && is_reduced(plan, order[k]) != is_reduced(plan, order[k - 1]);
         axes_add(axes, extent_from_end(plan, order[k]), k > 0 && !stays_apart);
+        axes->reduced |= (uint32_t)is_reduced(plan, order[k]) << (axes->rank - 1);
     }
     if (axes->rank == 0)
         axes->extents[axes->rank++] = 1;
@@ -101,7 +120,7 @@ static void merge(const struct builder *b)
 static bool take_only_axis(struct plan *plan)
 {
     struct axes *axes = &plan->axes;
-    if (plan->shape.rank != 1 || plan->shape.extents[0] == 1 || axes->has_blocks)
+    if (plan->shape.rank != 1 || plan->shape.extents[0] == 1 || axes->has_blocks || plan->reduced)
         return false;
     for (int i = 0; i < axes->n_operands; i++) {
         if (plan->operands[i].dtype == DTYPE_MASK)
@@ -124,15 +143,15 @@ static void trim(struct axes *axes)
     axes->rank = axis + 1;
 }
 
-/* A sink that is not elementwise writes its output itself, and has an operand of no bytes. */
+/* Any other sink writes its output itself, and has an operand of no bytes. */
 static void describe_output(struct plan *plan, int index)
 {
     static const struct view nowhere = { .dtype = DTYPE_INT8 };
     const struct plan_output *output = &plan->outputs[index];
     struct plan_operand *operand = &plan->operands[index];
-    const struct view *view = !sink_is_elementwise(output->sink) ? &nowhere
-                              : plan->has_repeats                ? &plan->repeats.bits
-                                                                 : output->view;
+    const struct view *view = !sink_has_operand(output->sink) ? &nowhere
+                              : plan->has_repeats             ? &plan->repeats.bits
+                                                              : output->view;
     *operand = (struct plan_operand){ NO_INPUT, .dtype = view->dtype, .view = view };
     if (output->sink->result != RESULT_BITS)
         return;
@@ -165,11 +184,24 @@ static void describe_operands(const struct builder *b)
     }
 }
 
+/* Places among several axes are counted in row-major order. Results that no element reaches must
+ * still be written, so they count as the plan's elements. */
+static NOT_INLINED void describe_fold(struct plan *plan)
+{
+    for (int i = 0; i < plan->n_nodes; i++)
+        plan->keeps_order |=
+            plan->nodes[i].op == NODE_FOLD_PLACE && __builtin_popcount(plan->reduced) > 1;
+    if (plan->n_reduced == 0)
+        plan->axes.n_elems = plan->outputs[0].result.n_elems;
+}
+
 void axes_merge(const struct builder *b)
 {
     struct plan *plan = b->plan;
     plan->keeps_order = plan_sink(plan)->keeps_order || b->has_packed_input;
     describe_operands(b);
+    if (b->has_folds)
+        describe_fold(plan);
     if (plan_is_empty(plan) || take_only_axis(plan))
         return;
     merge(b);

@@ -5,7 +5,7 @@ void builder_init(struct builder *b, const struct request *request, struct plan 
     b->request = request;
     b->plan = plan;
     b->n_scalars = 0;
-    b->is_full = b->has_packed_input = b->has_dtypes = false;
+    b->is_full = b->has_folds = b->has_packed_input = b->has_dtypes = false;
     b->n_flat_bits = b->stated_format = -1;
     b->stretched_input = NO_INPUT;
     b->refusal.message = NULL;
@@ -13,7 +13,8 @@ void builder_init(struct builder *b, const struct request *request, struct plan 
 
     plan->dtype_row = -1;
     plan->is_static = request->static_shape;
-    plan->has_repeats = plan->outputs[0].writes_coordinates = false;
+    plan->reduced = plan->axes.reduced = 0;
+    plan->needs_phases = plan->has_repeats = plan->outputs[0].writes_coordinates = false;
     plan->outputs[0].reduction = REDUCE_COUNT;
     plan->shape.rank = plan->n_nodes = plan->n_sets = 0;
     plan->axes.n_operands = plan->n_outputs = request->program->n_outputs;

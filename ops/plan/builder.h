@@ -38,6 +38,8 @@ struct proposal {
     int format;
     bool is_format_stated;
     const struct view *model; /* the tensor whose format it takes, or NULL */
+    bool is_scalar;           /* before it became a node, it was this: */
+    struct scalar scalar;
 };
 
 struct builder {
@@ -69,6 +71,8 @@ struct builder {
     int stretched_column;
     struct shape stretched_from, stretched_to;
 
+    bool has_folds;
+    bool keeps_dims; /* of the last fold */
     struct proposal proposals[MAX_OUTPUTS];
 };
 

@@ -51,9 +51,8 @@ static bool check_argument(const struct term *term, char letter, const char *nam
                            struct error *err)
 {
     static const char *const kinds[] = {
-        [TERM_ABSENT] = "nothing",     [TERM_SCALAR] = "a scalar",
-        [TERM_INPUT] = "a tensor",     [TERM_NODE] = "a computed tensor",
-        [TERM_SET] = "a prepared set", [TERM_LIST] = "a list",
+        [TERM_ABSENT] = "nothing", [TERM_SCALAR] = "a scalar",    [TERM_INPUT] = "a tensor",
+        [TERM_NODE] = "a tensor",  [TERM_SET] = "a prepared set", [TERM_LIST] = "a list",
         [TERM_TEXT] = "text",
     };
     static const struct {
@@ -64,9 +63,10 @@ static bool check_argument(const struct term *term, char letter, const char *nam
         ['s'] = { KIND(SCALAR), "a scalar" },
         ['t'] = { KIND(INPUT) | KIND(NODE), "a tensor" },
         ['a'] = { KIND(INPUT) | KIND(NODE) | KIND(SCALAR), "a tensor or a scalar" },
-        ['n'] = { KIND(INPUT), "an input tensor" },
+        ['l'] = { KIND(SCALAR) | KIND(LIST), "an integer or a list" },
+        ['n'] = { KIND(INPUT), "a tensor" },
         ['m'] = { KIND(INPUT) | KIND(SCALAR) | KIND(SET) | KIND(LIST),
-                  "an input, a scalar or a list" },
+                  "a tensor, a scalar or a list" },
     };
     return wanted[(int)letter].kinds >> term->kind & 1 ||
            fail(err, ERR_ARGUMENT, "%s must be %s, not %s", name, wanted[(int)letter].words,
@@ -92,10 +92,12 @@ static bool lower_call(struct builder *b, const struct step *step, const struct 
         if (args[i].kind == TERM_ABSENT)
             continue;
         args[i] = terms[step->call.args[i]];
-        if (!check_argument(&args[i], primitive_broadcasts(primitive, i) ? 'a' : 0,
+        if (!check_argument(&args[i], primitive->options ? primitive_letter(primitive, i) : '\0',
                             primitive->arg_names[i], err))
             return false;
     }
+    if (primitive->role == ROLE_REDUCES && step->call.args[REDUCED_CENTRE] != NO_STEP)
+        args[REDUCED_CENTRE] = terms[step->call.args[REDUCED_CENTRE]];
     return lowerings[primitive->lowering](b, primitive, args, result, err);
 }
 
@@ -130,6 +132,7 @@ static bool check_sink(const struct program *program, int index, struct error *e
 
 static bool check_size(const struct builder *b, struct error *err)
 {
+    b->plan->needs_phases |= b->is_full;
     return !b->is_full || fail(err, ERR_LIMIT,
                                "the expression is too large for one kernel, which has at most %d "
                                "operands and %d nodes",
@@ -151,18 +154,29 @@ static bool lower_steps(struct builder *b, struct term *terms, struct scalar *sp
         terms[i].is_literal = false;
         b->spare = &spares[i];
         b->column = step->column;
+        b->plan->needs_phases |= b->refusal.message != NULL;
+        b->refusal.message = NULL;
         if (!lower_call(b, step, terms, &terms[i], err) ||
             (terms[i].kind == TERM_SINK && !check_sink(program, i, err)) || !check_size(b, err))
             return program_fail(program, step->column, err);
+    }
+    b->plan->needs_phases |= b->refusal.message != NULL;
+    if (b->request->purpose == PLAN_CHECK) {
+        b->plan->outputs[0].reduction = REDUCE_ANY;
+        builder_end_in(b, SINK_REDUCE, b->refusal.mask, 0, DTYPE_BOOL, &terms[program->outputs[0]]);
     }
     return true;
 }
 
 /* An output that is just an input or a scalar has yet to become a node. */
-static bool take_output(struct builder *b, const struct term *term, struct term *result,
+static bool take_output(struct builder *b, const struct term *term, struct proposal *proposal,
                         struct error *err)
 {
+    struct term *result = &proposal->term;
     *result = *term;
+    proposal->is_scalar = term->kind == TERM_SCALAR;
+    if (proposal->is_scalar)
+        proposal->scalar = *term->scalar;
     return result->kind == TERM_NODE || result->kind == TERM_SINK ||
            (check_argument(result, 'a', "the result", err) && builder_load(b, result, err) &&
             check_size(b, err));
@@ -176,7 +190,7 @@ bool lower_program(struct builder *b, struct error *err)
     bool ok = lower_steps(b, terms, spares, err);
     for (int i = 0; ok && i < program->n_outputs; i++) {
         b->column = program->steps[program->outputs[i]].column;
-        ok = take_output(b, &terms[program->outputs[i]], &b->proposals[i].term, err) ||
+        ok = take_output(b, &terms[program->outputs[i]], &b->proposals[i], err) ||
              program_fail(program, b->column, err);
     }
     b->spare = NULL;

@@ -34,42 +34,17 @@ bool lower_masked_select(struct builder *b, const struct primitive *primitive, s
     return true;
 }
 
-/* What operations on the non-zero elements of any dtype share. */
-static bool load_truth(struct builder *b, struct term *x, enum dtype output, int *mask,
-                       struct error *err)
-{
-    builder_note_dtypes(b, x->dtype, DTYPE_NONE, DTYPE_NONE, output);
-    if (!builder_load(b, x, err))
-        return false;
-    *mask = builder_mask(b, x);
-    return true;
-}
-
 bool lower_nonzero(struct builder *b, const struct primitive *primitive, struct term *args,
                    struct term *result, struct error *err)
 {
     (void)primitive;
-    int mask;
-    if (!load_truth(b, &args[0], DTYPE_INT64, &mask, err))
+    builder_note_dtypes(b, args[0].dtype, DTYPE_NONE, DTYPE_NONE, DTYPE_INT64);
+    if (!builder_load(b, &args[0], err))
         return false;
+    int mask = builder_mask(b, &args[0]);
     b->plan->outputs[0].writes_coordinates = true;
     builder_end_in(b, SINK_COMPRESS, mask, builder_unary(b, NODE_INDEX, DTYPE_INT64, 0),
                    DTYPE_INT64, result);
-    return true;
-}
-
-/* `all` asks whether none is false. */
-bool lower_reduction(struct builder *b, const struct primitive *primitive, struct term *args,
-                     struct term *result, struct error *err)
-{
-    enum reduction reduction = (enum reduction)primitive->variant;
-    enum dtype dtype = reduction == REDUCE_COUNT ? DTYPE_INT64 : DTYPE_BOOL;
-    int mask;
-    if (!load_truth(b, &args[0], dtype, &mask, err))
-        return false;
-    b->plan->outputs[0].reduction = reduction;
-    builder_end_in(b, SINK_REDUCE, builder_not_if(b, reduction == REDUCE_NONE, mask), 0, dtype,
-                   result);
     return true;
 }
 

@@ -28,6 +28,8 @@ lowering_fn lower_isin;
 lowering_fn lower_where, lower_masked_fill;
 /* lower_format.c */
 lowering_fn lower_trans_data;
+/* lower_reduce.c */
+lowering_fn lower_reduction;
 /* lower_sinks.c */
-lowering_fn lower_masked_scatter, lower_masked_select, lower_nonzero, lower_reduction,
-    lower_packbits, lower_unpackbits;
+lowering_fn lower_masked_scatter, lower_masked_select, lower_nonzero, lower_packbits,
+    lower_unpackbits;

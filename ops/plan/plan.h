@@ -36,6 +36,7 @@ struct axes {
     bool has_blocks;
     bool is_blocked[MAX_RANK];         /* some operand has its blocks along this axis */
     int8_t blocked_axis[MAX_OPERANDS]; /* each operand's, or -1 */
+    uint32_t reduced;                  /* a bit for each axis that is folded away */
     int64_t strides[MAX_OPERANDS][MAX_RANK];
 };
 
@@ -80,7 +81,7 @@ struct repeats {
     struct view bits; /* and their bits, always in a temporary */
 };
 
-/* Output number i is operand number i too, if its sink is elementwise. */
+/* Output number i is operand number i too, if sink_has_operand() says so. */
 struct plan_output {
     enum sink_kind kind;
     const struct sink *sink;
@@ -110,10 +111,17 @@ struct plan {
     bool is_static;   /* the request or its record wants the extents compiled in */
     bool keeps_order; /* the axes are in row-major order, and the elements must go so */
     bool has_repeats;
-    int n_outputs; /* all of one sink */
+    /* It is not whole, and the request must be cut into phases: it is too large for one kernel, or
+     * has elements to check first. */
+    bool needs_phases;
+    int n_outputs; /* folds, if any, come first */
     int n_nodes;
     int n_sets;
     struct shape shape; /* that the inputs broadcast to, for every output alike */
+    /* Of a fold: a bit for each reduced axis of `shape`, from the last, and how many elements go
+     * into each result. If none do, `axes` has only the other axes. */
+    uint32_t reduced;
+    int64_t n_reduced;
     struct axes axes;
     struct plan_operand operands[MAX_OPERANDS]; /* the outputs, then one for each load */
     struct plan_output outputs[MAX_KERNEL_OUTPUTS];
@@ -143,6 +151,14 @@ static inline bool plan_compresses(const struct plan *plan)
 /* The operand whose memory the axes follow when the elements may go in any order. */
 static inline int plan_leader(const struct plan *plan)
 {
-    bool has_input = plan->axes.n_operands > plan->n_outputs;
-    return !sink_is_elementwise(plan_sink(plan)) && has_input ? plan->n_outputs : 0;
+    enum sink_result result = plan_sink(plan)->result;
+    if (result == RESULT_ELEMENTS || result == RESULT_BITS ||
+        plan->axes.n_operands == plan->n_outputs)
+        return 0;
+    int leader = plan->n_outputs;
+    for (int i = leader + 1; result == RESULT_FOLDED && i < plan->axes.n_operands; i++)
+        if (view_dense_bytes(plan->operands[i].view) >
+            view_dense_bytes(plan->operands[leader].view))
+            leader = i;
+    return leader;
 }

@@ -8,6 +8,7 @@ void request_of_program(struct request *request, const struct program *program, 
     request->rules = rules;
     request->backend = BACKEND_CPU;
     request->n_threads = 0;
+    request->purpose = PLAN_WHOLE;
     request->is_dynamic = request->static_shape = false;
     request->has_outs = request->only_counts = request->is_trial = false;
     for (int i = 0; i < program->n_outputs; i++) {

@@ -18,6 +18,14 @@ struct input {
     };
 };
 
+/* What a request's plan is for. All but the first are made by phase.h. */
+enum purpose {
+    PLAN_WHOLE,
+    PLAN_PHASE,
+    PLAN_COUNT, /* a phase whose only reduction is its result, and needs only a count */
+    PLAN_CHECK, /* a phase that finds whether its last step refuses any element */
+};
+
 struct request {
     const struct program *program;
     const struct record *record; /* that admits it; NULL for an expression, which needs none */
@@ -35,6 +43,7 @@ struct request {
     struct view outs[MAX_OUTPUTS];
     bool only_counts; /* of a result whose length is data: find that, and write nothing */
     bool is_trial;    /* of a record's dtypes: the shapes mean nothing */
+    enum purpose purpose;
 };
 
 /* Start a request that has no outputs yet, of a linked record or of an expression's program. The

@@ -1,5 +1,7 @@
 #include "ops/plan/result.h"
 
+#include "kernel/fold.h"
+
 #include <inttypes.h>
 
 /* Strides that count bits must not overflow. */
@@ -60,13 +62,20 @@ static const struct view *formatted_input(const struct plan *plan)
     return NULL;
 }
 
+static NOT_INLINED bool is_folded(const struct plan *plan, int node)
+{
+    uint8_t scopes[MAX_NODES];
+    fold_find_scopes(plan->nodes, node + 1, scopes);
+    return scopes[node] == SCOPE_RESULT;
+}
+
 static void propose(struct builder *b, int index)
 {
     struct plan_output *output = &b->plan->outputs[index];
     struct proposal *proposal = &b->proposals[index];
     const struct term *term = &proposal->term;
     if (term->kind != TERM_SINK) {
-        output->kind = SINK_STORE;
+        output->kind = b->has_folds && is_folded(b->plan, term->index) ? SINK_FOLD : SINK_STORE;
         output->sink = &sinks[output->kind];
         output->mask = 0;
     }
@@ -124,6 +133,23 @@ static bool shape_total(struct builder *b, struct plan_output *output, const str
 {
     (void)b;
     return shape_exactly(output, out, dtype, &(struct shape){ 0 }, err);
+}
+
+/* The folds of one kernel may differ in `keepdims`. Their outputs then say which each has. */
+static bool shape_folded(struct builder *b, struct plan_output *output, const struct view *out,
+                         enum dtype dtype, struct error *err)
+{
+    const struct shape *whole = &b->plan->shape;
+    bool keeps_dims =
+        out && b->plan->n_outputs > 1 ? out->shape.rank == whole->rank : b->keeps_dims;
+    struct shape shape = { 0 };
+    for (int axis = 0; axis < whole->rank; axis++) {
+        bool is_reduced = b->plan->reduced >> (whole->rank - 1 - axis) & 1;
+        if (!is_reduced || keeps_dims)
+            shape.extents[shape.rank++] = is_reduced ? 1 : whole->extents[axis];
+    }
+    int64_t n_elems;
+    return shape_count(&shape, &n_elems, err) && shape_exactly(output, out, dtype, &shape, err);
 }
 
 /* CompareScalar's bits run on from one row to the next, and its output may have any shape. */
@@ -186,10 +212,9 @@ static bool shape_compressed(struct builder *b, struct plan_output *output, cons
 
 static bool (*const shapers[N_SINK_RESULTS])(struct builder *, struct plan_output *,
                                              const struct view *, enum dtype, struct error *) = {
-    [RESULT_ELEMENTS] = shape_elements,
-    [RESULT_BITS] = shape_bits,
-    [RESULT_COMPRESSED] = shape_compressed,
-    [RESULT_TOTAL] = shape_total,
+    [RESULT_ELEMENTS] = shape_elements,     [RESULT_BITS] = shape_bits,
+    [RESULT_COMPRESSED] = shape_compressed, [RESULT_TOTAL] = shape_total,
+    [RESULT_FOLDED] = shape_folded,
 };
 
 static NOT_INLINED bool settle_format(struct builder *b, int index, struct error *err)
@@ -217,6 +242,7 @@ static bool settle(struct builder *b, int index, struct error *err)
                     dtypes[proposal->dtype].name, dtypes[dtype].name);
     if (proposal->term.kind != TERM_SINK)
         output->value = builder_cast(b, &proposal->term, dtype);
+    b->plan->needs_phases |= b->is_full;
     if (b->is_full)
         return fail(err, ERR_LIMIT, "the expression is too large for one kernel");
 

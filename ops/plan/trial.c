@@ -1,13 +1,12 @@
 #include "ops/plan/trial.h"
 
-#include "ops/plan/planner.h"
+#include "ops/plan/pipeline.h"
 
 /* Plans a record of one dtype row, with a tensor for each input and a value for each attribute that
  * has none. */
 static bool try_rules(const struct record *record, enum rules rules, struct error *err)
 {
     struct request request;
-    struct plan plan;
     if (!request_of_record(&request, record, (size_t)record->n_slots, rules, err))
         return false;
     request.is_trial = true;
@@ -24,7 +23,8 @@ static bool try_rules(const struct record *record, enum rules rules, struct erro
                                   : type == ATTR_INT ? scalar_integer(1)
                                                      : scalar_bool(true);
     }
-    return plan_try(&plan, &request, err);
+    AUTO(pipeline_fini) struct pipeline pipeline;
+    return pipeline_try(&pipeline, &request, err);
 }
 
 /* The rules can differ on a result's dtype, and a record need suit only one framework. */

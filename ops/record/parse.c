@@ -175,6 +175,8 @@ void record_free(struct record *record)
     free(record->operands);
     free(record->attrs);
     free(record->cells);
+    if (parsed->program)
+        program_fini(parsed->program);
     free(parsed->program);
     text_fini(&parsed->cell_names);
     cJSON_Delete(parsed->json);
@@ -262,7 +264,10 @@ static bool make_program(struct parsed_record *parsed, struct error *err)
     for (int i = 0; i < record->n_outputs; i++)
         program->output_names[i] = record->operands[record->n_inputs + i].name;
     if (record->compute)
-        return program_parse(program, record->compute, err);
+        return program_parse(program, record->compute, err) &&
+               (program->n_outputs == record->n_outputs ||
+                fail(err, ERR_ARGUMENT, "it has %d outputs, but compute has %d", record->n_outputs,
+                     program->n_outputs));
     program_call(program, record->primitive);
     return true;
 }
@@ -270,9 +275,9 @@ static bool make_program(struct parsed_record *parsed, struct error *err)
 bool record_link(struct record *record, struct error *err)
 {
     struct parsed_record *parsed = CONTAINER_OF(record, struct parsed_record, record);
-    /* An expression has one output, and so has each primitive. */
+    /* Each primitive has one output. */
     return check_count(record->n_inputs, "inputs", MAX_INPUTS, err) &&
-           check_count(record->n_outputs, "outputs", 1, err) &&
+           check_count(record->n_outputs, "outputs", record->compute ? MAX_OUTPUTS : 1, err) &&
            link_attrs(parsed->json, record, err) && read_slots(parsed->json, record, err) &&
            (!(record->compute || record->primitive) || make_program(parsed, err));
 }

@@ -3,6 +3,9 @@
 
 #include "runtime/cpu/run.h"
 
+/* The time that an element takes, as the bytes that could be read from memory in that time. */
+int64_t chunks_element_cost(const struct launch *launch);
+
 /* The threads that the run is large enough for, and whether that could depend on their being awake.
  */
 int chunks_threads(const struct run *run);

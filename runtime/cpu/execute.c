@@ -13,7 +13,7 @@ enum { MIN_LARGE_ELEMS = 4 << 20 };
 
 static sink_runner *const sink_runners[N_SINKS] = {
     [SINK_STORE] = store_run,       [SINK_PACK] = pack_run,     [SINK_SCATTER] = scatter_run,
-    [SINK_COMPRESS] = compress_run, [SINK_REDUCE] = reduce_run,
+    [SINK_COMPRESS] = compress_run, [SINK_REDUCE] = reduce_run, [SINK_FOLD] = fold_run,
 };
 
 static bool run_sink(struct run *run, int64_t *n_true, struct error *err)
@@ -69,7 +69,7 @@ static NOT_INLINED bool run_in_full(const struct launch *launch, const struct ke
     run.args.is_large = plan->axes.n_elems >= MIN_LARGE_ELEMS;
     bool ok = operands_bind(&run, err) &&
               (plan->n_sets ? run_with_sets(&run, n_true, err) : run_sink(&run, n_true, err));
-    for (int i = 0; ok && i < plan->n_outputs; i++)
+    for (int i = 0; ok && !addresses->only_checks && i < plan->n_outputs; i++)
         if (view_is_formatted(plan->outputs[i].view))
             view_clear_padding(plan->outputs[i].view, addresses->outs[i]);
     if (may_burst)

@@ -126,7 +126,7 @@ bool operands_bind(struct run *run, struct error *err)
     const struct plan *plan = run->plan;
     run->args.may_repeat = true;
     for (int i = 0; i < plan->n_outputs; i++) {
-        run_bind(run, i, sink_is_elementwise(plan_sink(plan)) ? run->addresses->outs[i] : NULL,
+        run_bind(run, i, sink_has_operand(plan_sink(plan)) ? run->addresses->outs[i] : NULL,
                  run->axes->strides[i]);
         for (int earlier = 0; earlier < i; earlier++)
             if (overlaps_output(run, i, earlier))

@@ -32,11 +32,11 @@ static NOT_INLINED void choose_methods(struct launch *launch, struct schedule *s
                 choose_method(&launch->plan->sets[node->detail]);
 }
 
-static enum layout choose_layout(const struct launch *launch, int index)
+static enum layout choose_layout(const struct launch *launch, int index, int axis)
 {
     const struct plan *plan = launch->plan;
     const struct axes *axes = launch->axes;
-    int64_t stride = axes->strides[index][0], size = dtype_size(plan->operands[index].dtype);
+    int64_t stride = axes->strides[index][axis], size = dtype_size(plan->operands[index].dtype);
     if (stride == max_i64(size, 1) || staging_has(&schedule_of(launch)->staging, index))
         return LAYOUT_CONTIGUOUS;
     /* Should such an input have to be copied, the copy takes an axis more. */
@@ -52,11 +52,11 @@ static void choose_layouts(struct launch *launch)
     const struct axes *axes = launch->axes;
     struct kernel_key *key = &launch->key;
     for (int i = plan->n_outputs; i < axes->n_operands; i++)
-        key->nodes[plan->operands[i].node].form = choose_layout(launch, i);
-    for (int i = 0; i < plan->n_outputs && sink_is_elementwise(plan_sink(plan)); i++) {
+        key->nodes[plan->operands[i].node].form = choose_layout(launch, i, 0);
+    for (int i = 0; i < plan->n_outputs && sink_has_operand(plan_sink(plan)); i++) {
         bool splits_bytes =
             plan->outputs[i].has_flat_bits && axes->rank > 1 && axes->extents[0] % 8;
-        key->outputs[i].layout = splits_bytes ? LAYOUT_STRIDED : choose_layout(launch, i);
+        key->outputs[i].layout = splits_bytes ? LAYOUT_STRIDED : choose_layout(launch, i, 0);
     }
 }
 
@@ -79,7 +79,7 @@ static int choose_aligned(const struct launch *launch)
         schedule_of(launch)->staging.kind || axes->has_blocks)
         return NO_OPERAND;
     int chosen = NO_OPERAND, widest = 0;
-    for (int i = sink_is_elementwise(plan_sink(plan)) ? 0 : plan->n_outputs; i < axes->n_operands;
+    for (int i = sink_has_operand(plan_sink(plan)) ? 0 : plan->n_outputs; i < axes->n_operands;
          i++) {
         int size = dtype_size(plan->operands[i].dtype);
         if (size > widest && axes->strides[i][0] == size) {
@@ -212,6 +212,24 @@ static NOT_INLINED void choose_staging(struct launch *launch, struct schedule *s
         swap(axes->strides[i], 1, axis);
 }
 
+/* An output that has a value for each result is written a batch at a time, along the batch's axis.
+ */
+static NOT_INLINED void schedule_fold(struct launch *launch, struct schedule *schedule)
+{
+    const struct plan *plan = launch->plan;
+    struct kernel_key *key = &launch->key;
+    struct batching *batching = &schedule->batching;
+    batching_choose(batching, plan);
+    key->folds_columns = batching->batch_axis == batching->col_axis;
+    for (int i = plan->n_outputs; i < plan->axes.n_operands; i++)
+        key->nodes[plan->operands[i].node].form = choose_layout(launch, i, batching->col_axis);
+    for (int i = 0; i < plan->n_outputs; i++) {
+        int axis = sink_folds(plan->outputs[i].sink) ? batching->batch_axis : batching->col_axis;
+        bool is_strided = axis != NO_AXIS && choose_layout(launch, i, axis) == LAYOUT_STRIDED;
+        key->outputs[i].layout = is_strided ? LAYOUT_STRIDED : LAYOUT_CONTIGUOUS;
+    }
+}
+
 static HOT_PATH NOT_INLINED bool schedule_in_full(struct launch *launch, struct schedule *schedule,
                                                   struct error *err)
 {
@@ -219,6 +237,10 @@ static HOT_PATH NOT_INLINED bool schedule_in_full(struct launch *launch, struct 
     struct kernel_key *key = &launch->key;
     if (plan->n_sets)
         choose_methods(launch, schedule);
+    if (sink_folds(plan_sink(plan))) {
+        schedule_fold(launch, schedule);
+        return true;
+    }
     if (plan->axes.rank > 1)
         choose_staging(launch, schedule);
     choose_layouts(launch);

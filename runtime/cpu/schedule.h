@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/backend.h"
+#include "runtime/cpu/batches.h"
 #include "runtime/cpu/staging.h"
 
 /* Elements between two checks for cancellation, and the unit that threads share out. A small plan
@@ -18,7 +19,10 @@ struct schedule {
     int kept_operand;    /* of a scatter or a fill: what the output is where the mask is false */
     struct staging staging;
     enum set_method set_methods[MAX_SETS];
-    struct axes axes; /* if they differ from the plan's */
+    union {
+        struct axes axes;         /* if they differ from the plan's */
+        struct batching batching; /* of a fold */
+    };
 };
 
 _Static_assert(sizeof(struct schedule) <= MAX_SCHEDULE_BYTES, "a launch has room for it");

@@ -58,7 +58,7 @@ bool scatter_run(struct run *run, int64_t *n_true, struct error *err)
                     "the mask selects %" PRId64 " elements, but the source has %" PRId64, *n_true,
                     source->n_elems);
 
-    if (*n_true == 0 && run->args.in_place)
+    if (run->addresses->only_checks || (*n_true == 0 && run->args.in_place))
         return true;
 
     if (has_window && !window_open(run, source, data, positions, chunks_threads(run), err))
@@ -143,7 +143,7 @@ bool compress_run(struct run *run, int64_t *n_true, struct error *err)
         return true;
     if (!check_room(out, n, err))
         return false;
-    if (n * width == 0)
+    if (run->addresses->only_checks || n * width == 0)
         return true;
 
     enum route route = choose_route(run, width, positions != NULL);

@@ -1,0 +1,37 @@
+#include "runtime/launches.h"
+
+static bool init_one(struct launches *launches, struct error *err)
+{
+    const struct pipeline *pipeline = &launches->pipeline;
+    int index = launches->n++;
+    atomic_init(&launches->all[index].kernel, NULL);
+    return launch_init(&launches->all[index].launch, pipeline_plan(pipeline, index),
+                       pipeline_request(pipeline, index), err);
+}
+
+static NOT_INLINED bool init_phases(struct launches *launches, struct error *err)
+{
+    int n = pipeline_n_plans(&launches->pipeline);
+    launches->all = malloc((size_t)n * sizeof *launches->all);
+    bool ok = launches->all || fail_memory(err);
+    while (ok && launches->n < n)
+        ok = init_one(launches, err);
+    return ok;
+}
+
+bool launches_init(struct launches *launches, const struct request *request, struct error *err)
+{
+    launches->n = 0;
+    launches->all = &launches->only;
+    return pipeline_make(&launches->pipeline, request, err) &&
+           (launches->pipeline.cut ? init_phases(launches, err) : init_one(launches, err));
+}
+
+void launches_fini(struct launches *launches)
+{
+    for (int i = 0; i < launches->n; i++)
+        kernel_unref(atomic_load_explicit(&launches->all[i].kernel, memory_order_relaxed));
+    if (launches->all != &launches->only)
+        free(launches->all);
+    pipeline_fini(&launches->pipeline);
+}
