@@ -4,7 +4,7 @@
 # make test-frameworks  installs PyTorch, transformers, MindSpore and Dask, and tests their plugins
 # make test-targets     runs the kernels of AArch64 under qemu, and AVX-512's IR
 # make test-releases    runs programs and registries of earlier releases on this one
-# make test-maths       tries the maths functions on all of float32, which takes about an hour
+# make test-maths       tries the maths functions on all of float32, which takes hours; STRIDE=251 samples it
 # make fuzz     fuzzes each parser for a minute
 # make bench    times opkiln beside NumPy and PyTorch; BENCH=quick or BENCH="grid latency" picks sections
 # make bench-against REV=COMMIT  times this build beside that one; BENCH=small for the small calls alone

@@ -67,7 +67,7 @@ struct real exp_scale(struct real x, struct whole n)
     return mul(mul(x, half), rest);
 }
 
-/* For x up to the limit. */
+/* For x up to the limit. Scaling natively needs no lower one, since it leaves those lanes out. */
 static struct real bounded_exp(struct real x)
 {
     const struct coefficients *c = coefficients_of(x);
@@ -76,7 +76,7 @@ static struct real bounded_exp(struct real x)
     struct whole n = doublings(x);
     struct real r = mad(n.number, lit(-c->ln2[1]), mad(n.number, lit(-c->ln2[0]), x));
     struct real p = evaluate(&c->expm1, r);
-    if (!has_fma(x))
+    if (!has_fma(x)) /* Horner's last steps would each round twice */
         return exp_scale(add(mad(mul(r, r), p, r), lit(1)), n);
     return exp_scale(mad(mad(p, r, lit(1)), r, lit(1)), n);
 }

@@ -51,6 +51,7 @@ static void check_function(enum function function, enum dtype dtype)
         find_truths(function, dtype, trial.args[k], trial.truths[k]);
     }
     check_probe(&trial, (struct probe){ function, dtype, isa_of_host(), 1 });
+    check_probe(&trial, (struct probe){ function, dtype, ISA_NEON, 1 });
     for (enum isa isa = 0; isa < N_ISAS; isa++) {
         int lanes = isas[isa].vector_bytes / dtype_size(dtype);
         check_probe(&trial, (struct probe){ function, dtype, isa, lanes });
