@@ -23,6 +23,7 @@ DTYPES: list[np.dtype[Any]] = [
 ]
 FORMATS = ["ND", "NCHW", "NHWC", "HWCN", "NC1HWC0", "FRACTAL_NZ"]
 SERVED, STATIC_SHAPE = 1, 2
+MAX_OUTPUTS = 16
 NO_AUTOSTART, TRUST_SYSTEM = 1, 2
 
 Array = NDArray[Any]
@@ -106,6 +107,7 @@ class Request(c.Structure):
         ("count", c.POINTER(c.c_int64)),
         ("catalog", c.c_char_p),
         ("threads", c.c_int64),
+        ("n_outs", c.c_size_t),
     )
 
 
@@ -175,6 +177,15 @@ def to_request(
         rules=["numpy", "torch"].index(rules),
         count=c.pointer(c.c_int64()),
     )
+
+
+def expression_request(
+    expression: str, inputs: dict[str, Argument], rules: str = "numpy", flags: int = 0
+) -> Request:
+    request = to_request("", list(inputs.values()), rules, flags, {})
+    request.op, request.expression = None, expression.encode()
+    request.names = (c.c_char_p * len(inputs))(*map(str.encode, inputs))
+    return request
 
 
 class Client:
@@ -291,10 +302,55 @@ class Client:
         flags: int = 0,
         **inputs: Argument,
     ) -> Callable[[], Array]:
-        request = to_request("", list(inputs.values()), rules, flags, {})
-        request.op, request.expression = None, expression.encode()
-        request.names = (c.c_char_p * len(inputs))(*map(str.encode, inputs))
-        return self.bind_request(request, out, out_dtype)
+        return self.bind_request(
+            expression_request(expression, inputs, rules, flags), out, out_dtype
+        )
+
+    def allocate_outputs(self, request: Request) -> list[Array]:
+        """Plain ones. A compress has just the room that it needs."""
+        n = c.c_size_t(MAX_OUTPUTS)
+        results = (Tensor * MAX_OUTPUTS)(*[Tensor(c.sizeof(Tensor))] * MAX_OUTPUTS)
+        extents = (c.c_int64 * 16 * MAX_OUTPUTS)()
+        check(lib.opkiln_infer_outputs(self.handle, c.byref(request), results, extents, c.byref(n)))
+        request.n_outs, request.count = n.value, (c.c_int64 * n.value)()
+        shapes = [extents[i][: results[i].rank] for i in range(n.value)]
+        if any(-1 in shape for shape in shapes):
+            check(lib.opkiln_run(self.handle, c.byref(request)))
+        return [
+            np.zeros(
+                [request.count[i] if e < 0 else e for e in shape], DTYPES[results[i].dtype - 1]
+            )
+            for i, shape in enumerate(shapes)
+        ]
+
+    def run_all(self, request: Request, outs: Sequence[Array] | None = None) -> Sequence[Array]:
+        """Runs a request of any number of outputs. Its `count` then has their counts."""
+        outs = self.allocate_outputs(request) if outs is None else outs
+        tensors = [to_tensor(out) for out in outs]
+        request.out, request.n_outs = (Tensor * len(outs))(*tensors), len(outs)
+        request.count = (c.c_int64 * len(outs))()
+        check(lib.opkiln_run(self.handle, c.byref(request)))
+        return outs
+
+    def eval_all(
+        self,
+        expression: str,
+        /,
+        outs: Sequence[Array] | None = None,
+        rules: str = "numpy",
+        flags: int = 0,
+        **inputs: Argument,
+    ) -> Sequence[Array]:
+        return self.run_all(expression_request(expression, inputs, rules, flags), outs)
+
+    def explain(
+        self, expression: str, /, rules: str = "numpy", **inputs: Argument
+    ) -> dict[str, Any]:
+        replies: list[dict[str, Any]] = []
+        on_reply = ReplyFn(lambda _, text: replies.append(json.loads(text)))
+        request = expression_request(expression, inputs, rules)
+        check(lib.opkiln_explain(self.handle, c.byref(request), on_reply, None))
+        return replies[-1]
 
     def run(self, op: str, *inputs: Argument, **options: Any) -> Array:
         return self.bind(op, *inputs, **options)()

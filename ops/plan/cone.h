@@ -2,7 +2,7 @@
  * steps that are read from temporaries. Private to the planner. */
 #pragma once
 
-#include "ops/plan/survey.h"
+#include "ops/plan/facts.h"
 
 /* The cones of some steps, taken together. They have the survey's mark. */
 struct cone {

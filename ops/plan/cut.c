@@ -3,8 +3,9 @@
 #include "ops/plan/cone.h"
 #include "ops/plan/grouping.h"
 #include "ops/plan/outputs.h"
-#include "ops/plan/phase.h"
+#include "ops/plan/phase_writer.h"
 #include "ops/plan/stores.h"
+#include "ops/plan/survey.h"
 
 struct cutter {
     struct cut *cut;

@@ -2,8 +2,8 @@
  * to its checks. Private to the planner. */
 #pragma once
 
-#include "ops/plan/pipeline.h"
-#include "ops/plan/survey.h"
+#include "ops/plan/facts.h"
+#include "ops/plan/phase.h"
 
 struct group {
     enum purpose purpose;

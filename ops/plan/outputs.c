@@ -1,7 +1,7 @@
 #include "ops/plan/outputs.h"
 
 #include "ops/plan/admit.h"
-#include "ops/plan/phase.h"
+#include "ops/plan/phase_writer.h"
 
 /* Plans one output's last step alone. `wanted` is the caller's output, or only says what dtype and
  * format it should have. */

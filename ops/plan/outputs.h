@@ -2,8 +2,8 @@
  * one kernel. Private to the planner. */
 #pragma once
 
-#include "ops/plan/pipeline.h"
-#include "ops/plan/survey.h"
+#include "ops/plan/facts.h"
+#include "ops/plan/phase.h"
 
 /* Sets the cut's dtype row and results. `survey` is NULL if it failed, and then so does this: with
  * the record's reason if it has one, and otherwise with the survey's. */

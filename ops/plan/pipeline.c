@@ -1,7 +1,6 @@
 #include "ops/plan/pipeline.h"
 
 #include "base/fpu.h"
-#include "ops/plan/cut.h"
 
 static NOT_INLINED bool cut_request(struct pipeline *pipeline, struct error *err)
 {

@@ -18,7 +18,7 @@ struct input {
     };
 };
 
-/* What a request's plan is for. All but the first are made by phase.h. */
+/* What a request's plan is for. All but the first are made by phase_writer.h. */
 enum purpose {
     PLAN_WHOLE,
     PLAN_PHASE,

@@ -5,8 +5,8 @@
  * one label. A label can be sliced if nothing reduces it, and every output and reduction has it. */
 #pragma once
 
-#include "ops/plan/pipeline.h"
-#include "ops/plan/survey.h"
+#include "ops/plan/facts.h"
+#include "ops/plan/phase.h"
 
 struct slicing;
 

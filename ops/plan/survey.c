@@ -2,7 +2,7 @@
 
 #include "ops/plan/builder.h"
 #include "ops/plan/lower.h"
-#include "ops/plan/phase.h"
+#include "ops/plan/phase_writer.h"
 #include "ops/plan/result.h"
 
 static void find_live_steps(struct survey *survey)

@@ -9,9 +9,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from test_c_programs import FLAGS, LEVELS, assert_passes, listed
+from test_c_programs import assert_passes, listed
 
 from checkout import output
+from cpus import FLAGS, LEVELS
 from daemon import Daemon
 from libopkiln import BUILD, OpkilnError
 from skips import not_applicable

@@ -1,4 +1,4 @@
-#include "ops/plan/phase.h"
+#include "ops/plan/phase_writer.h"
 
 #include <string.h>
 
