@@ -5,9 +5,10 @@
 #include <string.h>
 
 const struct option_info option_infos[N_OPTIONS] = {
-    [OPT_OUTPUT] = { "output", 'o', "FILE", "write the result here; - is standard output" },
+    [OPT_OUTPUT] = { "output", 'o', "FILE",
+                     "write here, once for each output; - is standard output" },
     [OPT_IN_PLACE] = { "in-place", 0, NULL, "into the first input; without -o, replace its file" },
-    [OPT_OUT_DTYPE] = { "out-dtype", 0, "DTYPE", "the result's dtype; a mask becomes 0 and 1" },
+    [OPT_OUT_DTYPE] = { "out-dtype", 0, "DTYPE", "each result's dtype; a mask becomes 0 and 1" },
     [OPT_OUT_FORMAT] = { "out-format", 0, "FORMAT", "the result's format, if not its inputs'" },
     [OPT_ATTR] = { "attr", 0, "NAME=VALUE", "set an attribute; may be repeated" },
     [OPT_RULES] = { "rules", 0, "RULES", "promote as numpy (the default) or torch does" },
@@ -100,6 +101,10 @@ static enum exit_status take_option(struct arguments *args, char **argv, int *at
     if (option->value ? !value || !*value : value != NULL)
         return wrong_usage(command, "--%s takes %s", option->name,
                            option->value ? option->value : "no value");
+    if (index == OPT_OUTPUT && args->n_outputs == OPKILN_MAX_OUTPUTS)
+        return wrong_usage(command, "a request has at most %d outputs", OPKILN_MAX_OUTPUTS);
+    if (index == OPT_OUTPUT)
+        args->outputs[args->n_outputs++] = value;
     if (index == OPT_ATTR)
         args->attrs[args->n_attrs++] = value;
     args->options[index] = value ? value : "";

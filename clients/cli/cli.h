@@ -42,6 +42,8 @@ struct arguments {
     const char *options[N_OPTIONS]; /* NULL if absent, "" for a flag */
     char **attrs;                   /* each NAME=VALUE */
     int n_attrs;
+    const char *outputs[OPKILN_MAX_OUTPUTS]; /* the value of each -o */
+    int n_outputs;
 };
 
 struct command {

@@ -9,20 +9,24 @@ static void add_line(struct table *table, const char *label, const cJSON *value)
     table_add_json(table, value);
 }
 
-static void print_explanation(const cJSON *reply)
+static void print_record(const cJSON *record, const cJSON *plan)
 {
-    const cJSON *record = field(reply, "record"), *plan = field(reply, "plan"), *operand;
     struct table table = { .n_columns = 2 };
-    if (record) {
-        puts("Record");
-        add_line(&table, "operator", field(record, "op_name"));
-        table_add(&table, "inputs");
-        table_add_each(&table, field(record, "inputs"), "name");
-        add_line(&table, "row", field(plan, "row"));
-        table_print(&table, "  ");
-        putchar('\n');
-    }
-    puts("Plan");
+    puts("Record");
+    add_line(&table, "operator", field(record, "op_name"));
+    table_add(&table, "inputs");
+    table_add_each(&table, field(record, "inputs"), "name");
+    add_line(&table, "row", field(plan, "row"));
+    table_print(&table, "  ");
+    putchar('\n');
+}
+
+/* `kernel` is the whole reply, or one of its phases. */
+static void print_kernel(const cJSON *kernel, const char *title)
+{
+    const cJSON *plan = field(kernel, "plan"), *operand;
+    struct table table = { .n_columns = 2 };
+    printf("Plan%s\n", title);
     add_line(&table, "result dtype", field(plan, "dtype"));
     add_line(&table, "result shape", field(plan, "shape"));
     add_line(&table, "result format", field(plan, "format"));
@@ -41,10 +45,61 @@ static void print_explanation(const cJSON *reply)
 
     /* LLVM's output holds no user's text, so it needs no escapes. */
     if (field(plan, "kernel"))
-        printf("\nLLVM IR\n%s\nAssembly\n%s", text_of(field(reply, "ir")),
-               text_of(field(reply, "assembly")));
+        printf("\nLLVM IR%s\n%s\nAssembly%s\n%s", title, text_of(field(kernel, "ir")), title,
+               text_of(field(kernel, "assembly")));
     else
         puts("\nThere are no elements, so no kernel is needed.");
+}
+
+static void print_cut(const cJSON *reply)
+{
+    const cJSON *phases = field(reply, "phases"), *item;
+    double n_slices = number_of(reply, "slices");
+    printf("Cut into %d phases", cJSON_GetArraySize(phases));
+    if (n_slices > 1)
+        printf(", which run together over each of %.0f slices", n_slices);
+    putchar('\n');
+
+    struct table table = { 0 };
+    int number = 0;
+    table_add_headings(&table, "PHASE|READS|WRITES");
+    cJSON_ArrayForEach (item, phases) {
+        table_add(&table, "%d", ++number);
+        table_add_json(&table, field(item, "reads"));
+        table_add_json(&table, field(item, "writes"));
+    }
+    table_print(&table, "  ");
+    if (cJSON_GetArraySize(field(reply, "temporaries")) == 0)
+        return;
+    putchar('\n');
+    table = (struct table){ 0 };
+    table_add_headings(&table, "TEMPORARY|DTYPE|SHAPE|SIZE");
+    cJSON_ArrayForEach (item, field(reply, "temporaries")) {
+        table_add_json(&table, field(item, "name"));
+        table_add_json(&table, field(item, "dtype"));
+        table_add_json(&table, field(item, "shape"));
+        table_add(&table, "%s", size_text(number_of(item, "bytes")).chars);
+    }
+    table_print(&table, "  ");
+}
+
+static void print_explanation(const cJSON *reply)
+{
+    const cJSON *phases = field(reply, "phases"), *phase;
+    if (field(reply, "record"))
+        print_record(field(reply, "record"), field(reply, "plan"));
+    if (!phases) {
+        print_kernel(reply, "");
+        return;
+    }
+    print_cut(reply);
+    int number = 0;
+    cJSON_ArrayForEach (phase, phases) {
+        char title[32];
+        snprintf(title, sizeof title, " of phase %d", ++number);
+        putchar('\n');
+        print_kernel(phase, title);
+    }
 }
 
 enum exit_status command_explain(opkiln_client *client, const struct arguments *args)

@@ -7,20 +7,37 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Reads "NAME 12" at `*text` and moves past it. The result is 0 if that is not there. */
+static long read_place(const char **text, const char *name)
+{
+    if (strncmp(*text, name, strlen(name)) != 0)
+        return 0;
+    char *end;
+    long number = strtol(*text + strlen(name), &end, 10);
+    *text = end + strspn(end, ", ");
+    return number;
+}
+
 enum exit_status invocation_check(const struct invocation *invocation, opkiln_status status)
 {
-    static const char start[] = "expression: column ";
+    static const char start[] = "expression: ";
     const char *text = invocation->request.expression, *message = opkiln_last_error();
     enum exit_status outcome = check(status);
     if (outcome == EXIT_DONE || !text || strncmp(message, start, sizeof start - 1) != 0)
         return outcome;
-    char *line = must(strdup(text));
+    message += sizeof start - 1;
+    long number = read_place(&message, "line "), column = read_place(&message, "column ");
+    if (!column)
+        return outcome;
+    for (const char *end; number > 1 && (end = strchr(text, '\n')); number--)
+        text = end + 1;
+    char *line = must(strndup(text, strcspn(text, "\n")));
     for (char *c = line; *c; c++) /* each must take one column */
-        if (*c == '\t' || *c == '\n' || *c == '\r')
+        if (*c == '\t' || *c == '\r')
             *c = ' ';
     fputs("  ", stderr);
     print_escaped(stderr, line);
-    fprintf(stderr, "\n  %*s\n", (int)strtol(message + sizeof start - 1, NULL, 10), "^");
+    fprintf(stderr, "\n  %*s\n", (int)column, "^");
     free(line);
     return outcome;
 }
@@ -83,54 +100,86 @@ static enum exit_status read_options(struct invocation *invocation, const struct
     return EXIT_DONE;
 }
 
-static enum exit_status describe_result(struct invocation *invocation, const struct arguments *args)
+static enum exit_status describe_results(struct invocation *invocation,
+                                         const struct arguments *args)
 {
-    opkiln_tensor *result = &invocation->result.tensor;
-    *result = (opkiln_tensor)OPKILN_TENSOR(OPKILN_NO_DTYPE, NULL, 0, NULL);
-    result->dtype = opkiln_dtype_from_name(args->options[OPT_OUT_DTYPE]);
+    opkiln_tensor wanted = OPKILN_TENSOR(OPKILN_NO_DTYPE, NULL, 0, NULL);
+    wanted.dtype = opkiln_dtype_from_name(args->options[OPT_OUT_DTYPE]);
     const char *name = args->options[OPT_OUT_FORMAT];
-    if (name && opkiln_parse_format(name, &result->format))
+    if (name && opkiln_parse_format(name, &wanted.format))
         return wrong_usage(args->command, "--out-format: %s", opkiln_last_error());
-    bool wants_nd =
-        name && result->format == OPKILN_ND; /* the library takes ND to mean any format */
-    if (invocation_check(invocation, opkiln_infer(invocation->loader.client, &invocation->request,
-                                                  result, invocation->result.shape)))
+
+    int64_t shapes[OPKILN_MAX_OUTPUTS][OPKILN_MAX_RANK];
+    size_t n = OPKILN_MAX_OUTPUTS;
+    for (size_t i = 0; i < n; i++)
+        invocation->tensors[i] = wanted;
+    if (invocation_check(invocation,
+                         opkiln_infer_outputs(invocation->loader.client, &invocation->request,
+                                              invocation->tensors, shapes, &n)))
         return EXIT_REFUSED;
-    if (wants_nd)
-        result->format = OPKILN_ND;
+    invocation->request.n_outs = n;
+    for (size_t i = 0; i < n; i++) {
+        struct operand *result = invocation->outs[i] = &invocation->results[i];
+        result->tensor = invocation->tensors[i];
+        result->tensor.shape =
+            memcpy(result->shape, shapes[i], (size_t)result->tensor.rank * sizeof(int64_t));
+        if (name && wanted.format == OPKILN_ND) /* the library takes ND to mean any format */
+            result->tensor.format = OPKILN_ND;
+    }
     return EXIT_DONE;
 }
 
-static enum exit_status choose_output(struct invocation *invocation, const struct arguments *args)
+static bool is_compressed(const struct operand *result)
 {
-    enum exit_status status = describe_result(invocation, args);
+    return result->tensor.rank > 0 && result->shape[0] < 0;
+}
+
+static enum exit_status allocate_result(struct invocation *invocation, size_t i, int64_t n_rows)
+{
+    struct operand *result = &invocation->results[i];
+    if (n_rows >= 0)
+        result->shape[0] = n_rows;
+    result->path = must(strdup("the result"));
+    return operand_allocate(&invocation->loader, result);
+}
+
+/* A selection's length comes from a run with no outputs, which only counts. */
+static enum exit_status choose_outputs(struct invocation *invocation, const struct arguments *args)
+{
+    enum exit_status status = describe_results(invocation, args);
     if (status != EXIT_DONE)
         return status;
-    bool compresses = invocation->result.tensor.rank > 0 && invocation->result.shape[0] < 0;
     if (args->options[OPT_IN_PLACE]) {
-        invocation->out = &invocation->operands[0];
-        if (compresses)
+        invocation->outs[0] = &invocation->operands[0];
+        if (is_compressed(&invocation->results[0]))
             return wrong_usage(args->command,
                                "a selection has a length of its own, so it cannot be --in-place");
-        return invocation->out->path
-                   ? EXIT_DONE
-                   : wrong_usage(args->command, "--in-place needs a tensor as the first input");
+        if (!invocation->outs[0]->path)
+            return wrong_usage(args->command, "--in-place needs a tensor as the first input");
     }
-    /* With no output yet, this only counts. */
+    opkiln_request *request = &invocation->request;
+    bool compresses = false;
+    for (size_t i = 0; i < request->n_outs; i++)
+        compresses |= is_compressed(&invocation->results[i]);
     if (compresses && invocation->loader.needs_data &&
-        invocation_check(invocation, opkiln_run(invocation->loader.client, &invocation->request)))
+        invocation_check(invocation, opkiln_run(invocation->loader.client, request)))
         return EXIT_REFUSED;
-    if (compresses)
-        invocation->result.shape[0] = invocation->count;
-    invocation->out = &invocation->result;
-    invocation->result.path = must(strdup("the result"));
-    return operand_allocate(&invocation->loader, &invocation->result);
+
+    for (size_t i = 0; i < request->n_outs && status == EXIT_DONE; i++) {
+        const struct operand *out = invocation->outs[i];
+        if (out == &invocation->results[i])
+            status =
+                allocate_result(invocation, i, is_compressed(out) ? invocation->counts[i] : -1);
+        invocation->tensors[i] = out->tensor;
+    }
+    request->out = invocation->tensors;
+    return status;
 }
 
 bool invocation_has_expression(const struct arguments *args)
 {
     /* An operator's name has none of these, and an expression without any has named inputs. */
-    return strpbrk(args->words[0], "(<>=!&|^~") ||
+    return strpbrk(args->words[0], "(<>=!&|^~+*/%,;\n") ||
            (args->n_words > 1 && strchr(args->words[1], '=') && access(args->words[1], F_OK) != 0);
 }
 
@@ -151,15 +200,13 @@ enum exit_status invocation_init(struct invocation *invocation, opkiln_client *c
     else
         invocation->request =
             (opkiln_request)OPKILN_REQUEST(args->words[0], invocation->inputs, n_inputs, NULL);
-    invocation->request.count = &invocation->count;
+    invocation->request.count = invocation->counts;
 
     enum exit_status status = read_options(invocation, args);
     for (size_t i = 0; i < n_inputs && status == EXIT_DONE; i++)
         status = read_input(invocation, args, (int)i);
     if (status == EXIT_DONE)
-        status = choose_output(invocation, args);
-    if (status == EXIT_DONE)
-        invocation->request.out = &invocation->out->tensor;
+        status = choose_outputs(invocation, args);
     return status;
 }
 
@@ -167,7 +214,8 @@ void invocation_fini(struct invocation *invocation)
 {
     for (size_t i = 0; i < invocation->request.n_inputs; i++)
         operand_fini(&invocation->loader, &invocation->operands[i]);
-    operand_fini(&invocation->loader, &invocation->result);
+    for (size_t i = 0; i < OPKILN_MAX_OUTPUTS; i++)
+        operand_fini(&invocation->loader, &invocation->results[i]);
     free(invocation->operands);
     free(invocation->inputs);
     free(invocation->names);

@@ -22,10 +22,10 @@ static const struct command commands[] = {
       .summary = "Run an operator on .npy files",
       .details =
           "An input is a file (- is standard input) or a scalar: 7, -0.5, inf, nan, true.\n"
-          "As in Python, 7 and 7.0 are of different kinds. The output appears whole or not "
-          "at all.\n"
+          "As in Python, 7 and 7.0 are of different kinds.\n"
+          "Give -o once for each output. The files appear whole and together, or not at all.\n"
           "A file in a device format is FILE:FORMAT[LOGICAL SHAPE], then :RESHAPE_TYPE if wanted.\n"
-          "Without -o, a count or a truth value is printed.\n",
+          "Without -o, results of rank 0 are printed, one to a line.\n",
       .examples =
           "  opkiln run GreaterEqual x.npy 0.5 -o mask.npy\n"
           "  opkiln run IsIn x.npy 7 --attr invert=true -o mask.npy --rules torch\n"
@@ -41,16 +41,23 @@ static const struct command commands[] = {
       .run = command_run },
     { .name = "eval",
       .words = "EXPRESSION NAME=INPUT...",
-      .summary = "Run an expression as one kernel",
+      .summary = "Run an expression without storing its steps",
       .details =
-          "An expression has names, numbers, comparisons, & | ^ ~, and the functions isin, isnan,\n"
-          "isinf, isfinite, logical_and (or, xor, not), where, masked_fill and unpackbits. "
-          "Outermost,\n"
-          "it may have masked_scatter, masked_select, nonzero, count, any, all or packbits.\n"
-          "Inputs are as in 'run'.\n",
+          "An expression has names, numbers, Python's operators, maths functions such as exp,\n"
+          "casts such as float32(x), the mask functions such as where, isin and masked_select, "
+          "and\n"
+          "the reductions sum, prod, min, max, mean, var, std, argmin, argmax, count, any and "
+          "all,\n"
+          "which take axis=, keepdims= and where=. Statements NAME = EXPRESSION are parted by ; or "
+          "a\n"
+          "newline. The last one is the result, or several results with commas between them.\n"
+          "Inputs and outputs are as in 'run'. Write -- before an expression that starts with -.\n",
       .examples =
           "  opkiln eval 'masked_fill(x, (x < lo) | (x > hi), 0)' x=x.npy lo=-1 hi=1 -o out.npy\n"
           "  opkiln eval 'count(isnan(x))' x=x.npy\n"
+          "  opkiln eval 'mean(x, where=x > 0), std(x, where=x > 0)' x=x.npy\n"
+          "  opkiln eval 'm = max(x, axis=-1, keepdims=true); exp(x - m), m' x=x.npy -o e.npy -o "
+          "m.npy\n"
           "  opkiln eval 'packbits(isin(ids, [3, 8]))' ids=ids.npy --out-dtype int32 -o bits.npy\n",
       .min_words = 1,
       .max_words = INT_MAX,
@@ -61,7 +68,9 @@ static const struct command commands[] = {
       .summary = "Show the record, plan, IR and assembly of a request",
       .details = "It takes what 'run' or 'eval' takes, and neither runs nor writes anything. In "
                  "place of a\n"
-                 "file, an input may be DTYPE[SHAPE] or DTYPE/FORMAT[SHAPE].\n",
+                 "file, an input may be DTYPE[SHAPE] or DTYPE/FORMAT[SHAPE].\n"
+                 "Of a program that is cut into several kernels, it shows the phases and "
+                 "temporaries first.\n",
       .examples = "  opkiln explain GreaterEqual x.npy 0.5\n"
                   "  opkiln explain 'count(0 < x < y)' x=x.npy 'y=int8[1]'\n"
                   "  OPKILN_CPU=x86-64-v3 opkiln explain Less 'float16[8,1024]' 0.5\n",

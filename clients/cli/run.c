@@ -1,101 +1,118 @@
 /* opkiln run, and opkiln eval */
 #include "invocation.h"
 #include "output.h"
+#include "save.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <libgen.h>
-#include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-/* Returns false with errno set. Closes the file, which may be NULL from a failed open. */
-static bool write_and_close(FILE *file, struct npy *array, bool must_be_durable)
+static double read_float(opkiln_dtype dtype, uint64_t bits)
 {
-    if (!file)
-        return false;
-    bool ok = npy_write(file, array) && fflush(file) == 0 &&
-              (!must_be_durable || fsync(fileno(file)) == 0);
-    int cause = errno;
-    bool closed = fclose(file) == 0;
-    if (!ok)
-        errno = cause;
-    return ok && closed;
+    if (dtype == OPKILN_FLOAT16) {
+        int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
+        double size = exponent == 31 ? (fraction ? NAN : INFINITY)
+                      : exponent     ? (double)((int64_t)(1024 + fraction) << exponent) / (1 << 25)
+                                     : (double)fraction / (1 << 24);
+        return bits >> 15 ? -size : size;
+    }
+    double wide;
+    float narrow;
+    uint32_t word = (uint32_t)(dtype == OPKILN_BFLOAT16 ? bits << 16 : bits);
+    memcpy(&wide, &bits, sizeof wide);
+    memcpy(&narrow, &word, sizeof narrow);
+    return dtype == OPKILN_FLOAT64 ? wide : narrow;
 }
 
-/* Writes beside the file and renames, so that a failure leaves what was there. */
-static bool replace_file(const char *path, const struct stat *existing, struct npy *array)
+/* Whether `near` rounds to the float that has these bits. */
+static bool rounds_to(opkiln_dtype dtype, uint64_t bits, double near)
 {
-    char target[PATH_MAX], folder[PATH_MAX], temporary[PATH_MAX + 32];
-    if (existing && (access(path, W_OK) != 0 || !realpath(path, target))) /* through any symlink */
-        return false;
-    if (existing)
-        path = target;
-    snprintf(folder, sizeof folder, "%s", path);
-    snprintf(temporary, sizeof temporary, "%s/.opkiln-XXXXXX", dirname(folder));
-    int fd = mkstemp(temporary);
-    if (fd < 0)
-        return false;
-
-    mode_t mask = umask(0);
-    umask(mask);
-    fchmod(fd, existing ? existing->st_mode & 0777 : 0666 & ~mask);
-    if (write_and_close(fdopen(fd, "wb"), array, existing != NULL) && rename(temporary, path) == 0)
-        return true;
-    int cause = errno;
-    unlink(temporary);
-    errno = cause;
-    return false;
+    double value = read_float(dtype, bits);
+    if (dtype == OPKILN_FLOAT64 || near == value)
+        return near == value;
+    /* The gap towards zero is the smaller one, and it is finite. */
+    return 2 * fabs(near - value) < fabs(value - read_float(dtype, bits - 1));
 }
 
-static enum exit_status save(const char *path, struct npy *array)
+/* With as few digits as tell it from its neighbours, and so that it reads as a float again. */
+static void print_float(opkiln_dtype dtype, uint64_t bits)
 {
-    struct stat existing;
-    bool ok;
-    if (strcmp(path, "-") == 0)
-        ok = npy_write(stdout, array);
-    else if (stat(path, &existing) != 0)
-        ok = errno == ENOENT && replace_file(path, NULL, array);
-    else if (S_ISREG(existing.st_mode))
-        ok = replace_file(path, &existing, array);
-    else /* a pipe or a device, which renaming would destroy */
-        ok = write_and_close(fopen(path, "wb"), array, false);
-    return ok ? EXIT_DONE : complain("cannot write %s: %s", path, strerror(errno));
+    double value = read_float(dtype, bits);
+    char text[32] = "nan";
+    for (int n_digits = 1; !isnan(value) && n_digits <= 17; n_digits++) {
+        snprintf(text, sizeof text, "%.*g", n_digits, value);
+        if (rounds_to(dtype, bits, strtod(text, NULL)))
+            break;
+    }
+    if (strstr(text, "e+") && fabs(value) < 1e16)
+        snprintf(text, sizeof text, "%.0f", strtod(text, NULL));
+    printf("%s%s\n", text, strpbrk(text, ".en") ? "" : ".0");
 }
 
-/* A count, or the truth of `any` or `all`. */
-static bool is_printable(const struct npy *array)
+static void print_scalar(const struct npy *array)
 {
-    return array->rank == 0 && (array->dtype == OPKILN_BOOL || array->dtype == OPKILN_INT64);
-}
-
-static enum exit_status print_result(const struct npy *array)
-{
+    uint64_t bits = 0; /* little-endian, like the host */
+    size_t size = opkiln_dtype_size(array->dtype), n_spare = 64 - 8 * size;
+    memcpy(&bits, array->data, size);
     if (array->dtype == OPKILN_BOOL)
-        puts(*(char *)array->data ? "true" : "false");
+        puts(bits ? "true" : "false");
+    else if (array->dtype >= OPKILN_FLOAT16)
+        print_float(array->dtype, bits);
+    else if (array->dtype >= OPKILN_UINT8)
+        printf("%" PRIu64 "\n", bits);
     else
-        printf("%" PRId64 "\n", *(int64_t *)array->data);
+        printf("%" PRId64 "\n", (int64_t)(bits << n_spare) >> n_spare);
+}
+
+/* Finds each output's file. The paths stay NULL where the outputs are to be printed. */
+static enum exit_status choose_paths(const struct invocation *invocation,
+                                     const struct arguments *args, const char **paths)
+{
+    int n = (int)invocation->request.n_outs, n_named = 0;
+    const struct operand *first = invocation->outs[0];
+    if (args->options[OPT_IN_PLACE] && args->n_outputs == n - 1) {
+        if (first->has_more)
+            return complain("replacing %s would lose the bytes after its array; use -o",
+                            first->path);
+        paths[n_named++] = first->path;
+    }
+    for (int i = 0; i < args->n_outputs; i++)
+        paths[n_named++] = args->outputs[i];
+
+    bool are_scalars = !args->options[OPT_IN_PLACE];
+    for (int i = 0; i < n; i++)
+        are_scalars &= invocation->outs[i]->array.rank == 0;
+    if (n_named == 0 && n == 1 && !are_scalars)
+        return wrong_usage(args->command, "%s needs -o FILE or --in-place", args->command->name);
+    if (n_named != n && (n_named || !are_scalars))
+        return wrong_usage(args->command, "there %s %d output%s, and each needs one -o FILE",
+                           n == 1 ? "is" : "are", n, n == 1 ? "" : "s");
+    for (int i = 0; i < n_named; i++)
+        if (strcmp(paths[i], "-") == 0 && isatty(STDOUT_FILENO))
+            return wrong_usage(args->command,
+                               "a .npy file is not for a terminal; redirect the output");
     return EXIT_DONE;
 }
 
 static enum exit_status run_invocation(struct invocation *invocation, const struct arguments *args)
 {
-    const char *path = args->options[OPT_OUTPUT];
-    if (!path && args->options[OPT_IN_PLACE] && invocation->out->has_more)
-        return complain("replacing %s would lose the bytes after its array; use -o",
-                        invocation->out->path);
-    if (!path && args->options[OPT_IN_PLACE])
-        path = invocation->out->path;
-    if (!path && !is_printable(&invocation->out->array))
-        return wrong_usage(args->command, "%s needs -o FILE or --in-place", args->command->name);
-    if (path && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
-        return wrong_usage(args->command, "a .npy file is not for a terminal; redirect the output");
-    if (invocation_check(invocation, opkiln_run(invocation->loader.client, &invocation->request)) !=
-        EXIT_DONE)
-        return EXIT_REFUSED;
-    return path ? save(path, &invocation->out->array) : print_result(&invocation->out->array);
+    const char *paths[OPKILN_MAX_OUTPUTS] = { NULL };
+    struct npy *arrays[OPKILN_MAX_OUTPUTS];
+    int n = (int)invocation->request.n_outs;
+    enum exit_status status = choose_paths(invocation, args, paths);
+    if (status == EXIT_DONE)
+        status = invocation_check(invocation,
+                                  opkiln_run(invocation->loader.client, &invocation->request));
+    if (status != EXIT_DONE)
+        return status;
+    for (int i = 0; i < n; i++) {
+        arrays[i] = &invocation->outs[i]->array;
+        if (!paths[i])
+            print_scalar(arrays[i]);
+    }
+    return paths[0] ? save_all(paths, arrays, n) : EXIT_DONE;
 }
 
 static enum exit_status run_request(opkiln_client *client, const struct arguments *args,

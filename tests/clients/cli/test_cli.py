@@ -246,3 +246,55 @@ def test_json_output_stays_json_whatever_text_it_holds(home):
     printed = home.start().cli("status", "--json").stdout
     assert json.loads(printed)["state_dir"] == str(home.state)
     assert printed.strip().isprintable()
+
+
+@pytest.mark.parametrize("where", ["", "--served"])
+def test_each_output_has_its_file(opkiln, where):
+    text = "'m = x > 4; x * 2, masked_select(x, m), count(m)' x=x.npy"
+    opkiln(f"eval {text} -o a.npy -o b.npy -o c.npy {where}")
+    for name, want in zip("abc", (X * 2, X[X > 4], np.array(7)), strict=True):
+        assert_same(np.load(f"{name}.npy"), want)
+    opkiln(f"eval 'x + 1, x - 1' x=x.npy --in-place -o a.npy {where}")
+    assert_same(np.load("x.npy"), X + 1)
+    assert_same(np.load("a.npy"), X - 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "words"),
+    [
+        ("-o x.npy -o missing/b.npy", 1, "cannot write missing/b.npy"),
+        ("-o x.npy -o /dev/full", 1, "No space"),
+        ("-o a.npy -o ./a.npy", 1, "cannot both be"),
+        ("-o x.npy", 2, "there are 2 outputs"),
+        ("-o a.npy -o b.npy -o c.npy", 2, "there are 2 outputs"),
+        ("", 2, "there are 2 outputs"),
+    ],
+)
+def test_no_output_is_written_unless_all_are(opkiln, options, status, words):
+    assert words in opkiln(f"eval 'x + 1, sum(x)' x=x.npy {options}", status)
+    assert [path.name for path in Path().iterdir()] == ["x.npy"]
+    assert_same(np.load("x.npy"), X)
+
+
+def test_results_of_rank_0_are_printed(opkiln):
+    casts = "float16(s / 7), bfloat16(s / 7), s / 7, float64(s) / 7, s * 100, -s / 0, s * nan"
+    text = f"s = sum(x); {casts}, int8(-s), uint64(int8(-s)), s > 0"
+    assert opkiln(f"eval '{text}' x=x.npy").split() == [
+        *("9.43", "9.44", "9.428572", "9.428571428571429", "6600.0", "-inf", "nan"),
+        *("-66", str(2**64 - 66), "true"),
+    ]
+
+
+def test_an_error_points_into_its_line(opkiln):
+    message = opkiln("eval 'a = x + 1\nb = a * y\nb' x=x.npy -o out.npy", 1)
+    assert "line 2, column 9" in message
+    assert message.endswith("\n  b = a * y\n          ^\n")
+
+
+def test_explain_shows_the_cut(opkiln):
+    request = "'x - mean(x, axis=0) / max(x)' 'x=float32[3000,500]'"
+    reply, shown = json.loads(opkiln(f"explain {request} --json")), opkiln(f"explain {request}")
+    assert shown.startswith(f"Cut into {len(reply['phases'])} phases")
+    assert shown.count("\nAssembly of phase ") == len(reply["phases"]) > 1
+    table = shown[shown.index("TEMPORARY") : shown.index("Plan of phase 1")].splitlines()[1:-1]
+    assert [line.split()[0] for line in table] == [each["name"] for each in reply["temporaries"]]
