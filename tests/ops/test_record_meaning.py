@@ -124,16 +124,15 @@ def test_a_program_has_its_attributes_bound_and_its_inputs_by_their_place_in_the
     ],
     ids=lambda text: text[:30],
 )
-def test_a_formula_is_written_as_it_was_read(text):
-    """With nothing added, so that it stays within the limits that its source met."""
+def test_a_formula_is_written_so_that_it_means_the_same(text):
     spec, inputs = Spec(text, ("a", "b", "m", "s")), (A, B, A > B, 1)
-    assert str(formula_of(spec, inputs, inputs).term) == text
+    assert run_as_formula(spec, *inputs).tolist() == spec.operation("numpy")(*inputs).tolist()
 
 
-def test_a_term_that_a_chain_shares_stays_one_term():
-    text = "0<(0<(0<isin(a,a)<2)<2)<2"
-    formula = formula_of(Spec(text, ("a",)), (A,), (A,))
-    assert str(formula.term) == text.replace("a,a", "a,_1")
+def test_a_step_that_others_share_is_written_once():
+    formula = formula_of(Spec("a = a * a;" * 1000 + "isin(a, b), b", ("a", "b")), (A, B), (A, B))
+    assert str(formula.term).count("*") == 1000
+    assert formula.names() == ["a", "_2", "b"]
 
 
 def test_a_formula_keeps_the_names_in_a_record(ops):

@@ -2,8 +2,42 @@
 
 #include "objects.h"
 #include "shared.h"
+#include "value.h"
 
 #include <stdlib.h>
+
+void call_init(struct call *call, const opkiln_request *request)
+{
+    call->request = *request;
+    call->request.inputs = call->values;
+    call->request.count = call->counts;
+    call->n_named = 0;
+    call->given = call->made = 0;
+}
+
+bool call_add_input(struct call *call, PyObject *input)
+{
+    size_t i = call->request.n_inputs++;
+    return i < MAX_INPUTS && value_from_object(&call->values[i], &call->inputs[i], input);
+}
+
+static bool set_out(struct call *call, size_t i, PyObject *array)
+{
+    if (!operand_from_object(&call->outs[i], array) || !call->outs[i].is_writable)
+        return false;
+    call->arrays[i] = array;
+    call->tensors[i] = call->outs[i].tensor;
+    return true;
+}
+
+bool call_add_out(struct call *call, PyObject *out)
+{
+    size_t i = call->n_named++;
+    if (i >= MAX_OUTPUTS || out == Py_None)
+        return i < MAX_OUTPUTS;
+    call->given |= 1u << i;
+    return set_out(call, i, out);
+}
 
 /* The first input that has an element of its own for each of the result's. */
 static const struct operand *find_model(const struct call *call, const opkiln_tensor *result)
@@ -53,31 +87,71 @@ static void lay_out_result(const struct call *call, struct operand *result)
     }
 }
 
-bool call_infer(const struct call *call, struct operand *result)
+/* Results as the library describes them. */
+struct described {
+    size_t n;
+    opkiln_tensor tensors[MAX_OUTPUTS];
+    int64_t shapes[MAX_OUTPUTS][OPKILN_MAX_RANK];
+};
+
+/* Asks for the dtypes and formats of the outputs that the caller gave. */
+static void ask_for_outs(const struct call *call, struct described *described)
 {
-    const opkiln_tensor *out = call->request.out;
-    opkiln_tensor *tensor = &result->tensor;
-    operand_init(result, out ? out->dtype : OPKILN_NO_DTYPE, 0);
-    if (out) {
-        tensor->format = out->format;
-        memcpy(tensor->reshape_type, out->reshape_type, sizeof tensor->reshape_type);
+    described->n = MAX_OUTPUTS;
+    for (size_t i = 0; i < MAX_OUTPUTS; i++) {
+        opkiln_tensor *tensor = &described->tensors[i];
+        *tensor = (opkiln_tensor)OPKILN_TENSOR(OPKILN_NO_DTYPE, NULL, 0, NULL);
+        if (has_output(call->given, i)) {
+            const opkiln_tensor *out = &call->outs[i].tensor;
+            tensor->dtype = out->dtype;
+            tensor->format = out->format;
+            memcpy(tensor->reshape_type, out->reshape_type, sizeof tensor->reshape_type);
+        }
     }
-    opkiln_client *client = get_client();
-    if (!client ||
-        !check_status(WITHOUT_GIL(opkiln_infer(client, &call->request, tensor, result->shape))))
-        return false;
-    lay_out_result(call, result);
-    return true;
 }
 
-void call_infer_from(const struct call *call, const opkiln_plan *plan, struct operand *result)
+static void take_results(const struct call *call, const struct described *described,
+                         struct results *results)
 {
-    operand_init(result, OPKILN_NO_DTYPE, 0);
-    opkiln_plan_infer(plan, &result->tensor, result->shape);
-    lay_out_result(call, result);
+    results->n = described->n;
+    results->compressed = results->strided = 0;
+    for (size_t i = 0; i < results->n; i++) {
+        struct operand *result = &results->each[i];
+        result->tensor = described->tensors[i];
+        result->tensor.shape = result->shape;
+        result->is_writable = false;
+        memcpy(result->shape, described->shapes[i], (size_t)result->tensor.rank * sizeof(int64_t));
+        lay_out_result(call, result);
+        results->compressed |= (outputs)(result->tensor.rank > 0 && result->shape[0] < 0) << i;
+        results->strided |= (outputs)(result->tensor.strides != NULL) << i;
+    }
 }
 
-PyObject *call_allocate(struct call *call, const struct operand *result)
+bool call_infer(const struct call *call, struct results *results)
+{
+    struct described described;
+    ask_for_outs(call, &described);
+    opkiln_client *client = get_client();
+    if (!client || !check_status(WITHOUT_GIL(opkiln_infer_outputs(
+                       client, &call->request, described.tensors, described.shapes, &described.n))))
+        return false;
+    take_results(call, &described, results);
+    if (!call->n_named || call->n_named == results->n)
+        return true;
+    PyErr_Format(PyExc_ValueError, "the call has %zu output%s, but out has %zu", results->n,
+                 results->n == 1 ? "" : "s", call->n_named);
+    return false;
+}
+
+void call_infer_from(const struct call *call, const opkiln_plan *plan, struct results *results)
+{
+    struct described described;
+    ask_for_outs(call, &described);
+    opkiln_plan_infer_outputs(plan, described.tensors, described.shapes, &described.n);
+    take_results(call, &described, results);
+}
+
+bool call_allocate(struct call *call, size_t i, const struct operand *result)
 {
     const opkiln_tensor *tensor = &result->tensor;
     if (tensor->format > OPKILN_NCHW)
@@ -85,15 +159,22 @@ PyObject *call_allocate(struct call *call, const struct operand *result)
                             opkiln_format_name(tensor->format));
     PyArray_Descr *descr = dtype_to_numpy(tensor->dtype);
     if (!descr)
-        return NULL;
+        return false;
+    if (has_output(call->made, i))
+        Py_CLEAR(call->arrays[i]);
     int rank = (int)tensor->rank;
-    PyObject *array = call->request.flags & OPKILN_SERVED
+    call->made |= 1u << i;
+    call->arrays[i] = call->request.flags & OPKILN_SERVED
                           ? shared_array_new(descr, rank, tensor->shape, tensor->strides)
                           : PyArray_NewFromDescr(&PyArray_Type, descr, rank, tensor->shape,
                                                  tensor->strides, NULL, 0, NULL);
-    if (array && operand_from_object(&call->out, array))
-        call->request.out = &call->out.tensor;
-    return array;
+    return call->arrays[i] && set_out(call, i, call->arrays[i]);
+}
+
+void call_release(struct call *call)
+{
+    for (; call->made; call->made &= call->made - 1)
+        Py_XDECREF(call->arrays[__builtin_ctz(call->made)]);
 }
 
 bool call_is_brief(const struct call *call)

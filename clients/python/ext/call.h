@@ -1,34 +1,65 @@
-/* One call of an operation: its operands, and the result that they make. */
+/* One call of an operation: its operands, and the results that they make. */
 #pragma once
 
 #include "operand.h"
 
-enum { MAX_INPUTS = 16 };
+enum { MAX_INPUTS = OPKILN_MAX_INPUTS, MAX_OUTPUTS = OPKILN_MAX_OUTPUTS };
 
 enum { BRIEF_ELEMS = 4096 };
 
+/* A set of outputs, with a bit for each. */
+typedef uint32_t outputs;
+
 struct call {
     opkiln_request request; /* points at the rest */
-    int64_t count;
+    size_t n_named;         /* how many items the caller's `out` has, or 0 without one */
+    outputs given;          /* the caller's arrays, which the call borrows */
+    outputs made;           /* new arrays, which it owns until call_release() */
+    PyObject *arrays[MAX_OUTPUTS];
+    int64_t counts[MAX_OUTPUTS];
+    opkiln_tensor tensors[MAX_OUTPUTS]; /* those of `outs`, side by side */
     opkiln_value values[MAX_INPUTS];
+    struct operand outs[MAX_OUTPUTS];
     struct operand inputs[MAX_INPUTS];
-    struct operand out;
 };
 
-/* Describes the result. One of an input's shape lies in memory in that input's order, as NumPy's
- * would. The first extent of a compress is -1. */
-bool call_infer(const struct call *call, struct operand *result);
+struct results {
+    size_t n;
+    outputs compressed; /* whose first extent is -1 */
+    outputs strided;
+    struct operand each[MAX_OUTPUTS];
+};
 
-/* The same, from a plan of the call. */
-void call_infer_from(const struct call *call, const opkiln_plan *plan, struct operand *result);
-
-static inline bool is_compressed(const struct operand *result)
+static inline bool has_output(outputs set, size_t i)
 {
-    return result->tensor.rank > 0 && result->shape[0] < 0;
+    return set >> i & 1;
 }
 
-/* Makes the call's output: a new array, which it returns. */
-PyObject *call_allocate(struct call *call, const struct operand *result);
+static inline outputs all_outputs(size_t n)
+{
+    return ((outputs)1 << n) - 1;
+}
+
+/* Starts a call with no operands. */
+void call_init(struct call *call, const opkiln_request *request);
+
+/* These return false, with no exception, for what is not plain or is one too many. An output may be
+ * None, which asks for a new array. */
+bool call_add_input(struct call *call, PyObject *input);
+bool call_add_out(struct call *call, PyObject *out);
+
+/* Describes the results. One of an input's shape lies in memory in that input's order, as NumPy's
+ * would. */
+bool call_infer(const struct call *call, struct results *results);
+
+/* The same, from a plan of the call. */
+void call_infer_from(const struct call *call, const opkiln_plan *plan, struct results *results);
+
+/* Makes a new array for output `i`, in place of any that it made before. */
+bool call_allocate(struct call *call, size_t i, const struct operand *result);
+
+/* Drops the arrays that it made. */
+void call_release(struct call *call);
 
 /* Whether it ends too soon for other threads to gain by the GIL. */
 bool call_is_brief(const struct call *call);

@@ -2,7 +2,10 @@
 #define IMPORTS_NUMPY
 #include "core.h"
 
+#include "guard.h"
+#include "jitted.h"
 #include "operation.h"
+#include "pattern.h"
 #include "set.h"
 #include "shared.h"
 #include "view.h"
@@ -90,6 +93,9 @@ static PyMethodDef functions[] = {
     { "set_threads", operation_set_threads, METH_VARARGS, "Sets the most threads for a run." },
     { "view_dlpack", view_from_dlpack, METH_O, "A view of what a DLPack capsule holds." },
     { "shared_empty", shared_empty, METH_VARARGS, "An array that the daemon can map." },
+    { "guards_hold", jitted_guards_hold, METH_O, "Whether what a trace read is unchanged." },
+    { "variant_serves", jitted_variant_serves, METH_VARARGS, "Whether a trace fits a call." },
+    { "may_overlap", jitted_may_overlap, METH_VARARGS, "Whether two arrays' addresses meet." },
     { NULL },
 };
 
@@ -108,8 +114,14 @@ PyMODINIT_FUNC PyInit__core(void)
     if (_import_array() < 0)
         return NULL;
     AUTO_REF PyObject *module = PyModule_Create(&definition);
+    static PyTypeObject *jitted_type;
+    guard_missing = PyObject_CallNoArgs((PyObject *)&PyBaseObject_Type);
     bool ok = module && add_type(module, &operation_spec, &operation_type) &&
               add_type(module, &view_spec, &view_type) && add_type(module, &set_spec, &set_type) &&
+              add_type(module, &jitted_spec, &jitted_type) &&
+              PyModule_AddObjectRef(module, "MISSING", guard_missing) == 0 &&
+              PyModule_AddIntMacro(module, MAX_LEAVES) == 0 &&
+              PyModule_AddIntMacro(module, MAX_SYMBOLS) == 0 &&
               PyModule_AddStringConstant(module, "version", opkiln_version()) == 0;
     return ok ? Py_NewRef(module) : NULL;
 }

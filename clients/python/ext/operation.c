@@ -90,30 +90,44 @@ static PyObject *operation_new(PyTypeObject *type, PyObject *args, PyObject *Py_
     return Py_NewRef(object);
 }
 
-/* False, with no exception, if an operand is not plain. */
+void operation_begin(const struct operation *self, struct call *call)
+{
+    call_init(call, &self->request);
+    call->request.threads = n_threads;
+}
+
+/* False, with no exception, if an operand is not plain. `out` may be NULL, or a tuple. */
 static bool read_call(struct call *call, const struct operation *self, PyObject *inputs,
                       PyObject *out)
 {
-    Py_ssize_t n = PyTuple_Size(inputs);
-    if (n > MAX_INPUTS || (out && !(operand_from_object(&call->out, out) && call->out.is_writable)))
-        return false;
-    for (Py_ssize_t i = 0; i < n; i++)
-        if (!value_from_object(&call->values[i], &call->inputs[i], PyTuple_GetItem(inputs, i)))
+    operation_begin(self, call);
+    for (Py_ssize_t i = 0, n = PyTuple_Size(inputs); i < n; i++)
+        if (!call_add_input(call, PyTuple_GetItem(inputs, i)))
             return false;
-    call->request = self->request;
-    call->request.inputs = call->values;
-    call->request.n_inputs = (size_t)n;
-    call->request.out = out ? &call->out.tensor : NULL;
-    call->request.count = &call->count;
-    call->request.threads = n_threads;
-    return true;
+    if (!out || !PyTuple_CheckExact(out))
+        return !out || call_add_out(call, out);
+    for (Py_ssize_t i = 0; i < PyTuple_Size(out); i++)
+        if (!call_add_out(call, PyTuple_GetItem(out, i)))
+            return false;
+    return call->n_named > 0;
+}
+
+static bool is_read_only(PyObject *out)
+{
+    struct operand operand;
+    return operand_from_object(&operand, out) && !operand.is_writable;
 }
 
 static PyObject *refuse_call(PyObject *inputs, PyObject *out)
 {
-    struct operand operand;
-    if (out && operand_from_object(&operand, out) && !operand.is_writable)
-        return PyErr_Format(PyExc_ValueError, "the output is read-only");
+    bool has_several = out && PyTuple_CheckExact(out);
+    Py_ssize_t n_outs = has_several ? PyTuple_Size(out) : 1;
+    for (Py_ssize_t i = 0; out && i < n_outs; i++)
+        if (is_read_only(has_several ? PyTuple_GetItem(out, i) : out))
+            return PyErr_Format(PyExc_ValueError, "the output is read-only");
+    if (n_outs < 1 || n_outs > MAX_OUTPUTS)
+        return PyErr_Format(PyExc_ValueError, "out has %zd items; a call has 1 to %d outputs",
+                            n_outs, MAX_OUTPUTS);
     if (PyTuple_Size(inputs) > MAX_INPUTS)
         return PyErr_Format(PyExc_ValueError, "%zd inputs are more than the limit of %d",
                             PyTuple_Size(inputs), MAX_INPUTS);
@@ -141,14 +155,14 @@ static PyObject *operation_call(PyObject *object, PyObject *inputs, PyObject *ke
     bool is_plain = (!self->fallback || PyTuple_Size(inputs) == self->n_inputs) &&
                     read_keywords(self, keywords, &out);
     if (is_plain && self->is_in_place)
-        out = PyTuple_GetItem(inputs, 0);
+        out = PyTuple_GetItem(inputs, 0); /* None or a tuple is no plain input either */
     if (is_plain && read_call(&call, self, inputs, out))
-        return operation_run(self, &call, out);
+        return operation_run(self, &call);
     return self->fallback ? PyObject_Call(self->fallback, inputs, keywords)
                           : refuse_call(inputs, out);
 }
 
-/* The arguments of the methods below: inputs, an output or None, and threads or 0. */
+/* The arguments of the methods below: inputs, `out` or None, and threads or 0. */
 static bool read_method_call(struct call *call, PyObject *self, PyObject *args, PyObject **inputs)
 {
     PyObject *out = Py_None;
@@ -169,17 +183,32 @@ static bool read_method_call(struct call *call, PyObject *self, PyObject *args, 
     return true;
 }
 
-static PyObject *operation_infer(PyObject *self, PyObject *args)
+static PyObject *operation_infer_all(PyObject *self, PyObject *args)
 {
     struct call call;
-    struct operand result;
+    struct results results;
     PyObject *inputs;
-    if (!read_method_call(&call, self, args, &inputs) || !call_infer(&call, &result))
+    if (!read_method_call(&call, self, args, &inputs) || !call_infer(&call, &results))
         return NULL;
-    struct view *view = view_new(Py_None, result.tensor.dtype, result.tensor.rank);
-    if (view)
-        operand_copy(&view->operand, &result);
-    return (PyObject *)view;
+    AUTO_REF PyObject *views = PyTuple_New((Py_ssize_t)results.n);
+    for (size_t i = 0; views && i < results.n; i++) {
+        const struct operand *result = &results.each[i];
+        struct view *view = view_new(Py_None, result->tensor.dtype, result->tensor.rank);
+        if (!view)
+            return NULL;
+        operand_copy(&view->operand, result);
+        PyTuple_SetItem(views, (Py_ssize_t)i, (PyObject *)view);
+    }
+    return Py_XNewRef(views);
+}
+
+static PyObject *operation_infer(PyObject *self, PyObject *args)
+{
+    AUTO_REF PyObject *views = operation_infer_all(self, args);
+    if (views && PyTuple_Size(views) > 1)
+        return PyErr_Format(PyExc_ValueError, "the call has %zd outputs, and here it can have one",
+                            PyTuple_Size(views));
+    return views ? Py_NewRef(PyTuple_GetItem(views, 0)) : NULL;
 }
 
 static void keep_reply(void *reply, const char *json)
@@ -207,9 +236,10 @@ static PyObject *operation_fill(PyObject *self, PyObject *args)
     PyObject *inputs;
     if (!read_method_call(&call, self, args, &inputs))
         return NULL;
-    if (!call.request.out)
-        return PyErr_Format(PyExc_TypeError, "fill() needs an output");
-    return operation_try((struct operation *)self, &call) ? PyLong_FromLongLong(call.count) : NULL;
+    if (!call.given || call.given != all_outputs(call.n_named))
+        return PyErr_Format(PyExc_TypeError, "fill() needs every output");
+    return operation_try((struct operation *)self, &call) ? PyLong_FromLongLong(call.counts[0])
+                                                          : NULL;
 }
 
 /* With this, help() and inspect take it for a function. It does not bind, as a built-in does not.
@@ -244,15 +274,16 @@ static void operation_dealloc(PyObject *object)
 
 static PyMethodDef methods[] = {
     { "infer", operation_infer, METH_VARARGS, "A view, with no data, that describes the result." },
+    { "infer_all", operation_infer_all, METH_VARARGS, "Such a view for each output, in a tuple." },
     { "program", operation_program, METH_VARARGS, "The program that it runs, as JSON." },
-    { "fill", operation_fill, METH_VARARGS, "Runs into an output. Returns a compress's length." },
+    { "fill", operation_fill, METH_VARARGS, "Runs into `out`. Returns the first count." },
     { "__reduce__", operation_reduce, METH_NOARGS, NULL },
     { NULL },
 };
 
 static PyMemberDef members[] = {
     { "__dictoffset__", T_PYSSIZET, offsetof(struct operation, dict), READONLY },
-    { "room", T_LONGLONG, offsetof(struct operation, room), READONLY },
+    { "room", T_LONGLONG, offsetof(struct operation, rooms), READONLY },
     { NULL },
 };
 

@@ -10,13 +10,14 @@ struct planned_call {
     opkiln_plan *plan; /* or NULL */
     size_t n_inputs;
     int64_t threads;
-    bool has_out;
+    size_t n_named;
+    outputs given;
     bool is_brief;
-    struct operand result;
+    struct results results;
 };
 
 struct operation {
-    PyObject_HEAD opkiln_request request; /* without operands */
+    PyObject_HEAD opkiln_request request; /* without operands; `n_outs` is the last call's */
     const char *names[MAX_INPUTS];
     opkiln_attr attrs[MAX_ATTRS];
     PyObject *arguments; /* the constructor's, which hold the request's strings */
@@ -24,8 +25,8 @@ struct operation {
     PyObject *dict;
     Py_ssize_t n_inputs;
     int is_in_place;
-    int64_t room;        /* what the next compress is guessed to need */
-    bool last_is_in_use; /* by a thread that has released the GIL */
+    int64_t rooms[MAX_OUTPUTS]; /* what the next compress is guessed to need */
+    bool last_is_in_use;        /* by a thread that has released the GIL */
     struct planned_call last;
 };
 
@@ -38,9 +39,13 @@ PyObject *operation_set_threads(PyObject *module, PyObject *args);
 /* What that set, or 0. It needs no GIL. */
 int operation_threads(void);
 
-/* run.c. Returns `out`, or a new array if that is NULL; of a compress, the part that it wrote. */
-PyObject *operation_run(struct operation *self, struct call *call, PyObject *out);
+/* Starts a call of the operation. */
+void operation_begin(const struct operation *self, struct call *call);
 
-/* Runs into the call's output. A compress that finds too little room there writes nothing, and is
- * no error: see the call's `count`. */
+/* run.c. Returns each output, which is the caller's or a new array; of a compress, the part that it
+ * wrote. Several come in a tuple. */
+PyObject *operation_run(struct operation *self, struct call *call);
+
+/* Runs into the outputs, which the caller gave. If a compress finds too little room, nothing is
+ * written, and that is no error: see the call's `counts`. */
 bool operation_try(struct operation *self, struct call *call);

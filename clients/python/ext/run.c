@@ -1,20 +1,37 @@
 /* Running a call whose operands have been read. */
 #include "operation.h"
 
-static opkiln_status run_request(struct call *call)
+static void use_outputs(struct call *call, size_t n)
+{
+    call->request.out = call->tensors;
+    call->request.n_outs = n;
+}
+
+/* The outputs that were too short for what they were to get. */
+static outputs lacking_room(const struct call *call, opkiln_status status)
+{
+    outputs lacking = 0;
+    for (size_t i = 0; status == OPKILN_INVALID_SHAPE && i < call->request.n_outs; i++)
+        if (call->tensors[i].rank > 0 && call->counts[i] > call->tensors[i].shape[0])
+            lacking |= 1u << i;
+    return lacking;
+}
+
+static opkiln_status run_request(struct operation *self, struct call *call)
 {
     opkiln_client *client = get_client();
-    return WITHOUT_GIL(opkiln_run(client, &call->request));
+    memset(call->counts, 0, sizeof call->counts);
+    opkiln_status status = WITHOUT_GIL(opkiln_run(client, &call->request));
+    for (size_t i = 0; i < call->request.n_outs; i++)
+        self->rooms[i] = call->counts[i] + call->counts[i] / 16;
+    return status;
 }
 
 bool operation_try(struct operation *self, struct call *call)
 {
-    call->count = 0;
-    opkiln_status status = run_request(call);
-    self->room = call->count + call->count / 16;
-    bool lacks_room = status == OPKILN_INVALID_SHAPE && call->out.tensor.rank > 0 &&
-                      call->count > call->out.shape[0];
-    return lacks_room || check_status(status);
+    use_outputs(call, call->n_named);
+    opkiln_status status = run_request(self, call);
+    return lacking_room(call, status) || check_status(status);
 }
 
 static PyObject *first_rows(PyObject *array, int64_t n)
@@ -31,141 +48,218 @@ static PyObject *first_rows(PyObject *array, int64_t n)
     return part;
 }
 
-static PyObject *allocate_rows(struct call *call, const struct operand *compressed, int64_t n)
+/* The written part of a new array, which is copied if much of its room was not needed. */
+static PyObject *trim(const struct call *call, PyObject *array, int64_t count)
 {
-    struct operand result;
-    operand_copy(&result, compressed);
-    result.shape[0] = n;
-    return call_allocate(call, &result);
-}
-
-/* Counting first would cost a pass over the mask, so this guesses from the last compress. */
-static PyObject *compress_anew(struct operation *self, struct call *call,
-                               const struct operand *result)
-{
-    for (int64_t room = self->room;; room = call->count) {
-        AUTO_REF PyObject *array = allocate_rows(call, result, room);
-        if (!array || !operation_try(self, call))
-            return NULL;
-        if (call->count == room)
-            return Py_NewRef(array);
-        if (call->count > room)
-            continue;
-        AUTO_REF PyObject *rows = first_rows(array, call->count);
-        bool wastes_little = room - call->count <= room / 8;
-        if (!rows || wastes_little || (call->request.flags & OPKILN_SERVED))
-            return Py_XNewRef(rows);
-        return PyArray_NewCopy((PyArrayObject *)rows, NPY_CORDER);
-    }
+    int64_t room = PyArray_DIM((PyArrayObject *)array, 0);
+    if (count == room)
+        return Py_NewRef(array);
+    AUTO_REF PyObject *rows = first_rows(array, count);
+    bool wastes_little = room - count <= room / 8;
+    if (!rows || wastes_little || (call->request.flags & OPKILN_SERVED))
+        return Py_XNewRef(rows);
+    return PyArray_NewCopy((PyArrayObject *)rows, NPY_CORDER);
 }
 
 /* As with NumPy's functions, a new result of rank 0 is a scalar. */
-static PyObject *give(const struct call *call, const struct operand *result, PyObject *array,
-                      PyObject *out)
+static PyObject *give_one(const struct call *call, const struct results *results, size_t i)
 {
-    if (is_compressed(result))
-        return PyArray_Check(out) ? first_rows(out, call->count) : PyLong_FromLongLong(call->count);
-    return out ? Py_NewRef(out) : PyArray_Return((PyArrayObject *)Py_NewRef(array));
+    PyObject *array = call->arrays[i];
+    bool is_given = has_output(call->given, i);
+    if (!has_output(results->compressed, i))
+        return is_given ? Py_NewRef(array) : PyArray_Return((PyArrayObject *)Py_NewRef(array));
+    if (!is_given)
+        return trim(call, array, call->counts[i]);
+    return PyArray_Check(array) ? first_rows(array, call->counts[i])
+                                : PyLong_FromLongLong(call->counts[i]);
 }
 
-static PyObject *run_unplanned(struct operation *self, struct call *call, PyObject *out)
+static PyObject *give(const struct call *call, const struct results *results)
 {
-    struct operand result;
-    if (!call_infer(call, &result))
+    if (results->n == 1)
+        return give_one(call, results, 0);
+    AUTO_REF PyObject *tuple = PyTuple_New((Py_ssize_t)results->n);
+    for (size_t i = 0; tuple && i < results->n; i++) {
+        PyObject *item = give_one(call, results, i);
+        if (!item || PyTuple_SetItem(tuple, (Py_ssize_t)i, item) < 0)
+            return NULL;
+    }
+    return Py_XNewRef(tuple);
+}
+
+/* Makes the outputs in `wanted`. A compress gets as many rows as `rooms` says. */
+static bool allocate(struct call *call, const struct results *results, outputs wanted,
+                     const int64_t *rooms)
+{
+    for (size_t i = 0; i < results->n; i++) {
+        const struct operand *result = &results->each[i];
+        struct operand rows;
+        if (has_output(wanted & results->compressed, i)) {
+            operand_copy(&rows, result);
+            rows.shape[0] = rooms[i];
+            result = &rows;
+        }
+        if (has_output(wanted, i) && !call_allocate(call, i, result))
+            return false;
+    }
+    return true;
+}
+
+/* Counting first would cost a pass over the mask, so a compress guesses its room from the last. */
+static PyObject *run_guessing(struct operation *self, struct call *call,
+                              const struct results *results)
+{
+    use_outputs(call, results->n);
+    if (!allocate(call, results, ~call->given, self->rooms))
         return NULL;
-    if (is_compressed(&result) && !out)
-        return compress_anew(self, call, &result);
-    AUTO_REF PyObject *array = out ? Py_NewRef(out) : call_allocate(call, &result);
-    return array && check_status(run_request(call)) ? give(call, &result, array, out) : NULL;
+    for (;;) {
+        opkiln_status status = run_request(self, call);
+        outputs lacking = lacking_room(call, status);
+        if (!lacking || (lacking & call->given))
+            return check_status(status) ? give(call, results) : NULL;
+        if (!allocate(call, results, lacking, call->counts))
+            return NULL;
+    }
 }
 
-/* A copy of so little costs less than a wrong guess. */
+__attribute__((noinline)) static PyObject *run_unplanned(struct operation *self, struct call *call)
+{
+    struct results results;
+    if (!call_infer(call, &results))
+        return NULL;
+    self->request.n_outs = results.n;
+    return run_guessing(self, call, &results);
+}
+
+/* A copy of so little costs less than a wrong guess. The outputs share one buffer. */
 __attribute__((noinline)) static PyObject *
 compress_briefly(struct operation *self, struct call *call, const struct planned_call *planned)
 {
+    const struct results *results = &planned->results;
     uint64_t kept[BRIEF_ELEMS];
-    opkiln_tensor room =
-        OPKILN_TENSOR(planned->result.tensor.dtype, kept, 1, &(int64_t){ BRIEF_ELEMS });
-    if (opkiln_plan_run(planned->plan, call->values, &room, &call->count) != OPKILN_OK)
-        return run_unplanned(self, call, NULL);
-    PyObject *array = allocate_rows(call, &planned->result, call->count);
-    if (array)
-        memcpy(PyArray_DATA((PyArrayObject *)array), kept,
-               (size_t)call->count * opkiln_dtype_size(room.dtype));
-    return array;
+    int64_t room = BRIEF_ELEMS / __builtin_popcount(results->compressed);
+    uint64_t *part = kept;
+    for (size_t i = 0; i < results->n; i++) {
+        if (has_output(results->compressed, i)) {
+            call->tensors[i] =
+                (opkiln_tensor)OPKILN_TENSOR(results->each[i].tensor.dtype, part, 1, &room);
+            part += room;
+        }
+    }
+    if (!allocate(call, results, ~results->compressed, call->counts))
+        return NULL;
+    if (opkiln_plan_run(planned->plan, call->values, call->tensors, call->counts) != OPKILN_OK)
+        return run_unplanned(self, call);
+    if (!allocate(call, results, results->compressed, call->counts))
+        return NULL;
+    part = kept;
+    for (size_t i = 0; i < results->n; i++) {
+        const opkiln_tensor *out = &call->tensors[i];
+        if (has_output(results->compressed, i)) {
+            memcpy(out->data, part, (size_t)call->counts[i] * opkiln_dtype_size(out->dtype));
+            part += room;
+        }
+    }
+    return give(call, results);
+}
+
+static bool compresses_to_rank_1(const struct results *results)
+{
+    for (size_t i = 0; i < results->n; i++)
+        if (has_output(results->compressed, i) && results->each[i].tensor.rank != 1)
+            return false;
+    return true;
 }
 
 /* Releasing the GIL costs more than a brief run does, but a wait for the daemon must release it. */
 static PyObject *run_planned(struct operation *self, struct call *call,
-                             const struct planned_call *planned, bool is_ready, PyObject *out)
+                             const struct planned_call *planned, bool is_ready)
 {
-    const struct operand *result = &planned->result;
+    const struct results *results = &planned->results;
     bool keeps_gil = is_ready && planned->is_brief;
-    if (is_compressed(result) && !out)
-        return result->tensor.rank == 1 && keeps_gil ? compress_briefly(self, call, planned)
-                                                     : compress_anew(self, call, result);
-    AUTO_REF PyObject *array = out ? Py_NewRef(out) : call_allocate(call, result);
-    if (!array)
-        return NULL;
-    const opkiln_tensor *tensor = call->request.out;
+    if (results->compressed & ~call->given)
+        return keeps_gil && compresses_to_rank_1(results) ? compress_briefly(self, call, planned)
+                                                          : run_guessing(self, call, results);
+    for (size_t i = 0; i < results->n; i++)
+        if (!has_output(call->given, i) && !call_allocate(call, i, &results->each[i]))
+            return NULL;
+    const opkiln_plan *plan = planned->plan;
     opkiln_status status =
-        keeps_gil ? opkiln_plan_run(planned->plan, call->values, tensor, &call->count)
-                  : WITHOUT_GIL(opkiln_plan_run(planned->plan, call->values, tensor, &call->count));
-    if (status != OPKILN_STALE_PLAN)
-        return check_status(status) ? give(call, result, array, out) : NULL;
-    if (!out)
-        call->request.out = NULL;
-    return run_unplanned(self, call, out);
+        keeps_gil ? opkiln_plan_run(plan, call->values, call->tensors, call->counts)
+                  : WITHOUT_GIL(opkiln_plan_run(plan, call->values, call->tensors, call->counts));
+    if (status == OPKILN_STALE_PLAN)
+        return run_unplanned(self, call);
+    return check_status(status) ? give(call, results) : NULL;
 }
 
-static bool is_ready_for(const struct planned_call *planned, const struct call *call)
+/* Describes the outputs that are still to be made, beside those that the caller gave. */
+static const opkiln_tensor *describe_outputs(struct call *call, const struct results *results)
+{
+    for (size_t i = 0; i < results->n; i++)
+        if (!has_output(call->given, i))
+            call->tensors[i] = results->each[i].tensor;
+    return call->tensors;
+}
+
+static bool is_ready_for(const struct planned_call *planned, struct call *call)
 {
     const opkiln_request *request = &call->request;
     return planned->n_inputs == request->n_inputs && planned->threads == request->threads &&
-           planned->has_out == !!request->out &&
-           opkiln_plan_is_ready(planned->plan, call->values, request->out);
+           planned->given == call->given && planned->n_named == call->n_named &&
+           opkiln_plan_is_ready(planned->plan, call->values,
+                                call->given ? describe_outputs(call, &planned->results) : NULL);
 }
 
 /* False unless the library has a plan for the call. */
-static bool find_plan(struct planned_call *planned, const struct call *call)
+static bool find_plan(struct planned_call *planned, struct call *call)
 {
-    opkiln_plan *plan = opkiln_plan_find(opened_client(), &call->request);
+    opkiln_request request = call->request;
+    bool has_all = call->given && call->given == all_outputs(call->n_named);
+    request.out = has_all ? call->tensors : NULL;
+    request.n_outs = call->n_named ?: request.n_outs;
+    opkiln_plan *plan = opkiln_plan_find(opened_client(), &request);
     if (!plan)
         return false;
     opkiln_plan_free(planned->plan);
     planned->plan = plan;
-    planned->n_inputs = call->request.n_inputs;
-    planned->threads = call->request.threads;
-    planned->has_out = call->request.out;
+    planned->n_inputs = request.n_inputs;
+    planned->threads = request.threads;
+    planned->given = call->given;
+    planned->n_named = call->n_named;
     planned->is_brief = call_is_brief(call);
-    call_infer_from(call, plan, &planned->result);
-    if (planned->has_out || !planned->result.tensor.strides)
+    struct results *results = &planned->results;
+    call_infer_from(call, plan, results);
+    bool fits = !call->n_named || call->n_named == results->n;
+    if (fits && (has_all || !(call->given | results->strided)))
         return true;
 
-    /* That plan is for a row-major output, and another layout has a plan of its own. */
-    opkiln_request into_strides = call->request;
-    into_strides.out = &planned->result.tensor;
-    planned->plan = opkiln_plan_find(opened_client(), &into_strides);
+    /* That plan is for row-major outputs, and another layout has a plan of its own. */
+    request.out = describe_outputs(call, results);
+    request.n_outs = results->n;
+    bool is_described = fits && !(results->compressed & ~call->given);
+    planned->plan = is_described ? opkiln_plan_find(opened_client(), &request) : NULL;
     opkiln_plan_free(plan);
     return planned->plan != NULL;
 }
 
 /* Inferring and planning a small call cost ten times what running it does, so a call that repeats
  * takes the library's plan for it. Trying the last plan first saves a fifth more. */
-PyObject *operation_run(struct operation *self, struct call *call, PyObject *out)
+PyObject *operation_run(struct operation *self, struct call *call)
 {
     struct planned_call own, *planned = self->last_is_in_use ? &own : &self->last;
     own.plan = NULL;
+    PyObject *result;
     bool is_ready = planned->plan && is_ready_for(planned, call);
-    if (!is_ready && !find_plan(planned, call))
-        return run_unplanned(self, call, out);
-
-    self->last_is_in_use = true;
-    PyObject *result =
-        run_planned(self, call, planned, is_ready || is_ready_for(planned, call), out);
-    if (planned == &own)
-        opkiln_plan_free(own.plan);
-    else
-        self->last_is_in_use = false;
+    if (is_ready || find_plan(planned, call)) {
+        self->last_is_in_use = true;
+        result = run_planned(self, call, planned, is_ready || is_ready_for(planned, call));
+        if (planned == &own)
+            opkiln_plan_free(own.plan);
+        else
+            self->last_is_in_use = false;
+    } else {
+        result = run_unplanned(self, call);
+    }
+    call_release(call);
     return result;
 }

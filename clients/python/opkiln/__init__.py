@@ -9,6 +9,11 @@ array([False,  True,  True])
 >>> opkiln.compile("masked_fill(x, (x < lo) | (x > hi), 0)")(x, lo=-1, hi=1)
 array([0. , 0.5, 0. ], dtype=float16)
 
+`jit` runs a whole function that is written for NumPy as one kernel.
+
+>>> opkiln.jit(lambda x: (x[x > 0] * 2).sum())(x)
+np.float16(7.0)
+
 The plugins are `opkiln.torch`, `opkiln.mindspore` and `opkiln.dask`.
 """
 
@@ -26,6 +31,8 @@ from opkiln._functions import (
     count,
     equal,
     equal_,
+    erf,
+    erfc,
     greater,
     greater_,
     greater_equal,
@@ -55,10 +62,13 @@ from opkiln._functions import (
     not_equal,
     not_equal_,
     packbits,
+    rsqrt,
+    sigmoid,
     trans_data,
     unpackbits,
     where,
 )
+from opkiln._jit.function import Jitted, jit
 from opkiln._native import core as _native_core
 from opkiln._service import set_num_threads, status
 from opkiln.errors import Error
@@ -67,14 +77,14 @@ from opkiln.registry import register
 __version__: str = _native_core.version
 
 __all__ = [
-    "DataType", "Error", "Expression", "Formatted", "Operator", "Set", "TBERegOp", "all", "any",
-    "compare_scalar", "compile", "count", "empty", "equal", "equal_", "errors", "greater",
-    "greater_", "greater_equal", "greater_equal_", "isfinite", "isin", "isinf", "isnan", "less",
-    "less_", "less_equal", "less_equal_", "logical_and", "logical_and_", "logical_not",
-    "logical_not_", "logical_or", "logical_or_", "logical_xor", "logical_xor_", "masked_fill",
-    "masked_fill_", "masked_scatter", "masked_scatter_", "masked_select", "nonzero", "not_equal",
-    "not_equal_", "packbits", "register", "registry", "run", "set_num_threads", "status",
-    "trans_data", "unpackbits", "where",
+    "DataType", "Error", "Expression", "Formatted", "Jitted", "Operator", "Set", "TBERegOp", "all",
+    "any", "compare_scalar", "compile", "count", "empty", "equal", "equal_", "erf", "erfc",
+    "errors", "greater", "greater_", "greater_equal", "greater_equal_", "isfinite", "isin", "isinf",
+    "isnan", "jit", "less", "less_", "less_equal", "less_equal_", "logical_and", "logical_and_",
+    "logical_not", "logical_not_", "logical_or", "logical_or_", "logical_xor", "logical_xor_",
+    "masked_fill", "masked_fill_", "masked_scatter", "masked_scatter_", "masked_select", "nonzero",
+    "not_equal", "not_equal_", "packbits", "register", "registry", "rsqrt", "run",
+    "set_num_threads", "sigmoid", "status", "trans_data", "unpackbits", "where",
 ]  # fmt: skip
 
 

@@ -53,7 +53,8 @@ def compile(expression: str, *, rules: Rules | None = None, served: bool = False
     """A function that runs the whole expression as one kernel.
 
     Its inputs are the expression's names, in the order in which they first appear. A syntax error
-    is raised here, with its column. A kernel is compiled at the first call with new dtypes.
+    is raised here, with its column. With several outputs it returns a tuple, and
+    `out=` takes one. A kernel is compiled at the first call with new dtypes.
     """
     return Expression(expression, rules, served)
 

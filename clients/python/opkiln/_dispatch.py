@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,19 @@ _COMPARISONS = {"Equal", "NotEqual", "Greater", "GreaterEqual", "Less", "LessEqu
 
 
 def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None) -> Any:
-    """Runs on arrays of any kind, and returns `out` or a new one of that kind."""
-    given = (*inputs, out)
-    kind, like = kind_of(v.memory if isinstance(v, Formatted) else v for v in given)
-    kind.check(spec, inputs, out)
+    """Runs on arrays of any kind, and returns `out` or a new one of that kind.
+
+    With several outputs, both are tuples. None in `out` then asks for a new array.
+    """
+    outs = out if type(out) is tuple else (out,)
+    kind, like = kind_of(v.memory if isinstance(v, Formatted) else v for v in (*inputs, *outs))
+    for each in outs:
+        kind.check(spec, inputs, each)
     if (result := kind.take_over(spec, inputs, out)) is not None:
         return result
     operands = to_operands(spec, kind, inputs)
+    if type(out) is tuple:
+        return _compute_into_several(spec, kind, inputs, operands, out, like)
     if out is not None:
         return kind.compute_into(spec, operands, _to_plain(out, for_writing=True), out)
     if spec.attrs and "repeat_times" in dict(spec.attrs):
@@ -29,8 +36,29 @@ def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None) -> Any:
     if any(isinstance(v, Formatted) for v in inputs) or "dst_format" in dict(spec.attrs):
         return _compute_formatted(spec, kind, operands, like)
     result = kind.compute(spec, operands, like)
-    kind.check(spec, inputs, result)
+    for each in result if type(result) is tuple else (result,):
+        kind.check(spec, inputs, each)
     return result
+
+
+def _compute_into_several(
+    spec: Spec,
+    kind: Kind,
+    inputs: Sequence[Any],
+    operands: tuple[object, ...],
+    outs: tuple[Any, ...],
+    like: Any,
+) -> Any:
+    targets = tuple(None if out is None else _to_plain(out, for_writing=True) for out in outs)
+    given = spec.operation(kind.rules)(*operands, out=targets)
+    results = []
+    for out, target, result in zip(outs, targets, given if len(outs) > 1 else [given], strict=True):
+        if target is None:
+            results.append(kind.wrap(result, like))
+            kind.check(spec, inputs, results[-1])
+        else:
+            results.append(kind.written(out, target, result))
+    return tuple(results) if len(results) > 1 else results[0]
 
 
 def to_operands(spec: Spec, kind: Kind, inputs: Sequence[Any]) -> tuple[object, ...]:
@@ -83,10 +111,19 @@ def _compute_into_zeros(spec: Spec, kind: Kind, operands: tuple[object, ...], li
 
 def _compute_formatted(spec: Spec, kind: Kind, operands: tuple[object, ...], like: Any) -> Any:
     operation = spec.operation(kind.rules)
-    result = operation.infer(operands)
-    if result.format in ("ND", "NCHW"):
+
+    def allocate(result: core.View) -> Formatted | None:
+        if result.format in ("ND", "NCHW"):
+            return None
+        memory = empty(result.device_shape, result.dtype, shared=spec.served)
+        return Formatted(memory, result.format, result.shape, result.reshape_type)
+
+    outs = [allocate(result) for result in operation.infer_all(operands)]
+    if not any(outs):
         return kind.compute(spec, operands, like)
-    memory = empty(result.device_shape, result.dtype, shared=spec.served)
-    described = (result.format, result.shape, result.reshape_type)
-    operation(*operands, out=_to_plain(Formatted(memory, *described), for_writing=True))
-    return Formatted(kind.wrap(memory, like), *described)
+    given = operation(*operands, out=tuple(out and out._view(for_writing=True) for out in outs))
+    results = tuple(
+        replace(out, memory=kind.wrap(out.memory, like)) if out else kind.wrap(result, like)
+        for out, result in zip(outs, given if len(outs) > 1 else [given], strict=True)
+    )
+    return results if len(results) > 1 else results[0]

@@ -1,108 +1,132 @@
-"""A call as an expression that can be taken apart, for plugins that split or differentiate it.
+"""A call as an expression that can be taken apart, for code that splits or differentiates it.
 
 Only the C library parses expressions and reads records. This module takes the program that the
 library reports for a call (docs/expressions.md), and can write any part of it as text again.
 """
 
+import itertools
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+import operator
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
 
 from opkiln._native import core
 from opkiln._spec import Spec
 
+T = TypeVar("T", bound=Hashable)
 
-class Call(NamedTuple):
+# The `op` of the call whose arguments are the outputs of a program that has several.
+TUPLE = ","
+
+REDUCTIONS = frozenset(
+    ("sum", "prod", "min", "max", "mean", "var", "std", "argmin", "argmax", "count", "any", "all")
+)
+
+# Python's function for each symbol and number of operands. Between scalars, the two agree.
+OPERATORS: dict[tuple[str, int], Callable[..., Any]] = {
+    **{("+", 2): operator.add, ("-", 2): operator.sub, ("*", 2): operator.mul},
+    **{("/", 2): operator.truediv, ("//", 2): operator.floordiv, ("%", 2): operator.mod},
+    **{("**", 2): operator.pow, ("<<", 2): operator.lshift, (">>", 2): operator.rshift},
+    **{("&", 2): operator.and_, ("|", 2): operator.or_, ("^", 2): operator.xor},
+    **{("<", 2): operator.lt, ("<=", 2): operator.le, ("==", 2): operator.eq},
+    **{(">", 2): operator.gt, (">=", 2): operator.ge, ("!=", 2): operator.ne},
+    **{("-", 1): operator.neg, ("+", 1): operator.pos},
+    ("~", 1): lambda x: not x if type(x) is bool else ~x,
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Call:
+    """One step. Many others may use it, so whatever walks a term must visit each call once."""
+
     op: str
     args: Mapping[str, "Term"]
     # "whole" or "option", for each argument that is not broadcast with the rest.
-    uses: Mapping[str, str] = {}
+    uses: Mapping[str, str] = field(default_factory=dict)
     symbol: str | None = None
-    precedence: int = 0  # of the symbol; comparisons have the lowest, 0
+
+    def with_args(self, args: Mapping[str, "Term"]) -> "Call":
+        return replace(self, args=args)
 
     def __str__(self) -> str:
-        return _write(self)[0]
+        """The term as an expression, with a statement for each step."""
+        taken = set(leaves(self))
+        fresh = (name for i in itertools.count(1) if (name := f"t{i}") not in taken)
+        names: dict[Term, str] = {}
+        statements = []
+        for call in calls_in(self):
+            text = spell(call, {key: names.get(arg) or str(arg) for key, arg in call.args.items()})
+            names[call] = next(fresh)
+            statements.append(text if call is self else f"{names[call]}={text}")
+        return ";".join(statements)
 
 
-# A name, the text of a literal, or a call. The middle of `a < b < c` is an argument of two calls,
-# so whatever walks a term must visit each call only once.
+# A name, the text of a literal, or a call.
 Term = str | Call
 
-_TIGHTEST = 100
+
+def spell(call: Call, words: Mapping[str, str]) -> str:
+    """The text of one call, given a name or a literal for each argument."""
+    if call.op == TUPLE:
+        return ",".join(words.values())
+    if call.symbol:
+        operands = [f"({word})" if word[0] == "-" else word for word in words.values()]
+        return call.symbol.join(operands) if len(operands) > 1 else call.symbol + operands[0]
+    first, *rest = words
+    return f"{call.op}({words[first]}{''.join(f',{name}={words[name]}' for name in rest)})"
 
 
-def _write(term: Term) -> tuple[str, int]:
-    """A term's text, and how tightly that binds.
-
-    It keeps its source's spelling and adds no brackets, so that it still meets the limits on an
-    expression.
-    """
-    if isinstance(term, str):
-        return term, _TIGHTEST
-    if term.symbol is None:
-        args = (
-            f"{name}={arg}" if term.uses.get(name) == "option" else str(arg)
-            for name, arg in term.args.items()
-        )
-        return f"{term.op}({','.join(args)})", _TIGHTEST
-
-    def operand(arg: Term, least: int) -> str:
-        text, precedence = _write(arg)
-        return text if precedence >= least else f"({text})"
-
-    if links := _comparisons(term):
-        rest = (f"{link.symbol}{operand(link.args['x2'], 1)}" for link in links)
-        return operand(links[0].args["x1"], 1) + "".join(rest), 0
-    *left, right = term.args.values()
-    before = operand(left[0], term.precedence) if left else ""
-    return before + term.symbol + operand(right, term.precedence + len(left)), term.precedence
+def read_literal(text: str) -> Any:
+    """A scalar, a list of them, or None."""
+    if text[0] in "[{(":
+        return [core.parse_scalar(item.strip()) for item in text[1:-1].split(",") if item.strip()]
+    return None if text == "None" else core.parse_scalar(text)
 
 
-def _comparisons(term: Term) -> list[Call]:
-    """The comparisons in a chain such as `a < b < c`. The list is empty for any other term."""
-    if isinstance(term, str) or term.symbol is None:
-        return []
-    if term.precedence == 0:
-        return [term]
-    if term.symbol != "&":
-        return []
-    first, last = _comparisons(term.args["x1"]), _comparisons(term.args["x2"])
-    if not first or not last:
-        return []
-    # In a chain, two comparisons share one term. `==` on calls would take exponential time.
-    end, start = first[-1].args["x2"], last[0].args["x1"]
-    return first + last if end is start or (isinstance(end, str) and end == start) else []
+def in_order(roots: Iterable[T], needs: Callable[[T], Iterable[T]]) -> list[T]:
+    """The roots and all that they need, each once and after its needs, however deep that goes."""
+    order: list[T] = []
+    seen: set[T] = set()
+    stack: list[tuple[T, bool]] = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        item, is_ready = stack.pop()
+        if is_ready:
+            order.append(item)
+        elif item not in seen:
+            seen.add(item)
+            stack += [(item, True), *((need, False) for need in reversed(list(needs(item))))]
+    return order
 
 
-def leaves(term: Term, *, broadcast_only: bool = False) -> Iterator[str]:
-    """The names and literals in a term."""
-    seen: set[int] = set()
-
-    def visit(part: Term) -> Iterator[str]:
+def _parts(term: Term, broadcast_only: bool = False) -> list[Term]:
+    def args(part: Term) -> list[Term]:
         if isinstance(part, str):
-            yield part
-        elif id(part) not in seen:
-            seen.add(id(part))
-            for name, arg in part.args.items():
-                if not broadcast_only or part.uses.get(name) != "whole":
-                    yield from visit(arg)
+            return []
+        return [v for k, v in part.args.items() if not (broadcast_only and k in part.uses)]
 
-    return visit(term)
+    return in_order([term], args)
+
+
+def calls_in(term: Term) -> list[Call]:
+    """The calls in a term, each after its arguments."""
+    return [part for part in _parts(term) if isinstance(part, Call)]
+
+
+def leaves(term: Term, *, broadcast_only: bool = False) -> list[str]:
+    """The names and literals in a term."""
+    return [part for part in _parts(term, broadcast_only) if isinstance(part, str)]
 
 
 def rewrite(term: Term, change: Callable[[Term], Term]) -> Term:
     """Applies `change` to each leaf and call of a term, the innermost first."""
-    done: dict[int, Term] = {}
-
-    def visit(part: Term) -> Term:
-        if isinstance(part, str):
-            return change(part)
-        if id(part) not in done:
-            args = {name: visit(arg) for name, arg in part.args.items()}
-            done[id(part)] = change(part._replace(args=args))
-        return done[id(part)]
-
-    return visit(term)
+    done: dict[Term, Term] = {}
+    for part in _parts(term):
+        if isinstance(part, Call):
+            done[part] = change(part.with_args({k: done[arg] for k, arg in part.args.items()}))
+        else:
+            done[part] = change(part)
+    return done[term]
 
 
 class Formula(NamedTuple):
@@ -117,12 +141,25 @@ class Formula(NamedTuple):
         return self.term if isinstance(self.term, Call) else Call("", {})
 
     def names(self, *, broadcast_only: bool = False) -> list[str]:
-        found = dict.fromkeys(leaves(self.term, broadcast_only=broadcast_only))
+        found = leaves(self.term, broadcast_only=broadcast_only)
         return [leaf for leaf in found if leaf in self.values]
 
     def value_of(self, term: Term) -> Any:
         """What an argument stands for, if it is a name."""
         return self.values.get(term) if isinstance(term, str) else None
+
+    def option(self, call: Call, name: str, default: Any = None) -> Any:
+        """The value of an option, which is made of scalars alone."""
+        if name not in call.args:
+            return default
+        done: dict[Term, Any] = {}
+        for part in _parts(call.args[name]):
+            if isinstance(part, Call):
+                function = OPERATORS[part.symbol or part.op, len(part.args)]
+                done[part] = function(*(done[arg] for arg in part.args.values()))
+            else:
+                done[part] = self.values[part] if part in self.values else read_literal(part)
+        return done[call.args[name]]
 
 
 def add_value(values: dict[str, Any], value: Any) -> str:
@@ -156,8 +193,7 @@ def formula_of(spec: Spec, inputs: Sequence[Any], operands: tuple[Any, ...]) -> 
         if "call" in step:
             args = {arg["name"]: terms[arg["step"]] for arg in step["args"]}
             uses = {arg["name"]: arg["use"] for arg in step["args"] if arg["use"] != "broadcast"}
-            term = Call(step["call"], args, uses, step.get("symbol"), step.get("precedence", 0))
-            terms.append(term)
+            terms.append(Call(step["call"], args, uses, step.get("symbol")))
         elif "input" in step:
             terms.append(bind(step["input"], step["name"], inputs[step["input"]]))
         elif "attr" in step:
@@ -165,8 +201,8 @@ def formula_of(spec: Spec, inputs: Sequence[Any], operands: tuple[Any, ...]) -> 
             terms.append(bind(step["attr"], step["attr"], value))
         else:
             terms.append(step.get("scalar") or step["list"])
-    (output,) = program["outputs"]
-    return _set_apart(Formula(terms[output], values))
+    outputs = {str(i): terms[output] for i, output in enumerate(program["outputs"])}
+    return _set_apart(Formula(Call(TUPLE, outputs) if len(outputs) > 1 else outputs["0"], values))
 
 
 def _set_apart(formula: Formula) -> Formula:
@@ -181,6 +217,6 @@ def _set_apart(formula: Formula) -> Formula:
             for name, arg in term.args.items()
             if term.uses.get(name) == "whole" and arg in shared
         }
-        return term._replace(args={**term.args, **whole})
+        return term.with_args({**term.args, **whole})
 
     return Formula(rewrite(formula.term, rename), values)

@@ -194,6 +194,22 @@ def compare_scalar(
     return dispatch(Spec("CompareScalar", None, attrs, served), (x, scalar), out)
 
 
+def _of_expressions(name: str, doc: str) -> Unary:
+    def function(x: Any, out: Any = None, *, served: bool = False) -> Any:
+        return dispatch(Spec(f"{name}(x)", ("x",), served=served), (x,), out)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__, function.__module__ = doc, "opkiln"
+    return function
+
+
+# The functions of expressions that NumPy lacks, for use under `opkiln.jit`.
+erf = _of_expressions("erf", "The error function of each element.")
+erfc = _of_expressions("erfc", "`1 - erf(x)`, which keeps its precision for a large `x`.")
+rsqrt = _of_expressions("rsqrt", "`1 / sqrt(x)`.")
+sigmoid = _of_expressions("sigmoid", "`1 / (1 + exp(-x))`.")
+
+
 def trans_data(x: Any, format: str, *, out: Any = None, served: bool = False) -> Any:
     """A copy in a device format, as an `opkiln.Formatted`, or with "ND" a plain array again."""
     return dispatch(Spec("TransData", None, (("dst_format", format),), served), (x,), out)

@@ -22,6 +22,7 @@ _PLUGINS = [
     ("torch", "Tensor", "opkiln.torch._arrays"),
     ("mindspore", "Tensor", "opkiln.mindspore._arrays"),
     ("dask.array", "Array", "opkiln.dask._arrays"),
+    ("opkiln._jit.values", "Traced", "opkiln._jit.calls"),
 ]
 
 
@@ -31,11 +32,17 @@ def check_dtype(dtype: np.dtype[Any]) -> None:
         raise TypeError(f"opkiln takes bool, integers, bfloat16 and float16 to 64, not {dtype}")
 
 
+def is_masked(array: object) -> bool:
+    """Naming `np.ma` would import it, which takes longer than a first call does."""
+    return isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ()))
+
+
 class Kind:
     """NumPy's arrays, and whatever NumPy would read as one. Other kinds override what differs."""
 
     name = "NumPy"
     rules: Rules = "numpy"
+    is_lazy = False  # whether a call returns before its result is computed
 
     def take_over(self, spec: Spec, inputs: Sequence[Any], out: Any) -> Any:
         """Lets a kind run a call in its own way. Returns the result, or None for the usual way."""
@@ -43,7 +50,7 @@ class Kind:
 
     def view(self, array: Any, *, for_writing: bool) -> Plain:
         """One of this kind's own arrays, as the extension takes it."""
-        if isinstance(array, np.ma.MaskedArray):
+        if is_masked(array):
             raise TypeError("a masked array's mask would be lost: pass its .data or .filled()")
         plain = _as_numpy(array, for_writing=for_writing)
         check_dtype(plain.dtype)
@@ -54,6 +61,10 @@ class Kind:
         if for_writing:
             raise ValueError(f"the output is {plain.dtype}, which is not in this machine's order")
         return plain.astype(plain.dtype.newbyteorder("="))
+
+    def describe(self, array: Any) -> Plain:
+        """Something with the array's dtype and shape. It need not have the data."""
+        return self.view(array, for_writing=False)
 
     def adopt(self, inputs: Sequence[Any]) -> Sequence[Any]:
         """The inputs, with lists and scalars as this framework would take them."""
@@ -70,14 +81,20 @@ class Kind:
         return result
 
     def compute(self, spec: Spec, operands: tuple[object, ...], like: Any) -> Any:
-        """Runs into a new array."""
-        return self.wrap(spec.operation(self.rules)(*operands), like)
+        """Runs into a new array, or a tuple of them."""
+        result = spec.operation(self.rules)(*operands)
+        if isinstance(result, tuple):
+            return tuple(self.wrap(each, like) for each in result)
+        return self.wrap(result, like)
 
     def compute_into(
         self, spec: Spec, operands: tuple[object, ...], target: Plain, out: Any
     ) -> Any:
         """Runs into `target`, the view of `out`. A compress returns only the part that it wrote."""
-        result = spec.operation(self.rules)(*operands, out=target)
+        return self.written(out, target, spec.operation(self.rules)(*operands, out=target))
+
+    def written(self, out: Any, target: Plain, result: Any) -> Any:
+        """What a call returns for `out`, given what the extension returned for its view."""
         if result is target:
             return out
         return out[: result if isinstance(result, int) else len(result)]

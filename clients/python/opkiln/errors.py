@@ -18,6 +18,10 @@ class ScalarOverflow(InvalidArgument, OverflowError):
     """A scalar does not fit the dtype that it must take."""
 
 
+class TraceError(Error, TypeError):
+    """`opkiln.jit` cannot trace what the function does. The message names the line."""
+
+
 class UnknownOperator(Error, LookupError):
     """No record has that name, or it names no kernel."""
 

@@ -13,6 +13,8 @@ from typing import Any, Protocol, TypedDict, Unpack
 import numpy as np
 
 from opkiln._callables import Operator
+from opkiln._jit.function import Jitted
+from opkiln._jit.record import record_of
 from opkiln._native import core
 from opkiln._service import call
 from opkiln.errors import Error
@@ -39,8 +41,10 @@ class Filters(TypedDict, total=False):
     runnable: bool
 
 
-def to_json(record: Record) -> Json:
-    """A builder, a mapping or JSON text, as one record in a dict."""
+def to_json(record: Record | Jitted) -> Json:
+    """A builder, a mapping, JSON text or a traced function, as one record in a dict."""
+    if isinstance(record, Jitted):
+        return record_of(record, None, None)
     info = record.get_op_info() if hasattr(record, "get_op_info") else record
     value = json.loads(info) if isinstance(info, str) else info
     if not isinstance(value, Mapping):
@@ -48,13 +52,24 @@ def to_json(record: Record) -> Json:
     return dict(value)
 
 
-def register(record: Record, catalog: str | None = None) -> Operator:
+def register(
+    record: Record | Jitted,
+    catalog: str | None = None,
+    *,
+    name: str | None = None,
+    examples: Iterable[Sequence[Any]] | None = None,
+) -> Operator:
     """Stores a record, in place of any earlier one, and returns its operator as a function.
 
     A record with a `compute` expression is checked against each of its dtype rows, and can then be
     run by every client of this daemon.
+
+    A function from `opkiln.jit` is stored under `name`, or its own. It gets a dtype row for each of
+    `examples`, which are tuples of arguments, or else for each call that it has traced.
     """
-    value = to_json(record)
+    if not isinstance(record, Jitted) and (name, examples) != (None, None):
+        raise TypeError("name= and examples= are for a function from opkiln.jit")
+    value = record_of(record, name, examples) if isinstance(record, Jitted) else to_json(record)
     catalog = import_records([value], catalog)["catalog"]
     names = (v for key, v in value.items() if v and re.sub("[-_ ]", "", key).lower() == "opname")
     return Operator(next(names).strip(), catalog)

@@ -10,16 +10,20 @@ import numpy as np
 from opkiln._arrays import Formatted
 from opkiln._dispatch import to_operands
 from opkiln._formula import formula_of
-from opkiln._kinds import NUMPY, Kind, Plain, check_dtype
+from opkiln._kinds import NUMPY, Kind, Plain
 from opkiln._native import core
 from opkiln._spec import Spec
-from opkiln.dask._sinks import build
-from opkiln.dask._unpack import unpack_inputs
+from opkiln.dask._chunked import stand_in
+from opkiln.dask._stages import build
 from opkiln.errors import InvalidShape
 
 
 class DaskKind(Kind):
     name = "Dask"
+    is_lazy = True
+
+    def describe(self, array: Any) -> Plain:
+        return NUMPY.view(stand_in(array), for_writing=False)
 
     def view(self, array: Any, *, for_writing: bool) -> Plain:
         raise TypeError(
@@ -41,9 +45,9 @@ class DaskKind(Kind):
                 NUMPY.view(value._meta, for_writing=False)
 
     def take_over(self, spec: Spec, inputs: Sequence[Any], out: Any) -> Any:
-        operands = to_operands(spec, NUMPY, [_stand_in(value) for value in inputs])
+        operands = to_operands(spec, NUMPY, [stand_in(value) for value in inputs])
         try:
-            dtype = spec.operation(self.rules).infer(operands).dtype
+            results = spec.operation(self.rules).infer_all(operands)
         except InvalidShape as error:
             if any(isinstance(value, da.Array) and math.isnan(value.size) for value in inputs):
                 error.add_note("An unknown extent counts as 1 here: see compute_chunk_sizes().")
@@ -51,16 +55,7 @@ class DaskKind(Kind):
         values = [
             v if isinstance(v, da.Array) else o for v, o in zip(inputs, operands, strict=True)
         ]
-        return build(unpack_inputs(formula_of(spec, values, operands), spec), spec, dtype)
-
-
-def _stand_in(value: Any) -> Any:
-    """An array of the same dtype and shape that takes no memory. An unknown extent becomes 1."""
-    if not isinstance(value, da.Array):
-        return value
-    check_dtype(value.dtype)
-    shape = tuple(1 if math.isnan(extent) else extent for extent in value.shape)
-    return np.broadcast_to(np.zeros((), value.dtype.newbyteorder("=")), shape)
+        return build(formula_of(spec, values, operands), spec, [each.dtype for each in results])
 
 
 KIND = DaskKind()

@@ -13,7 +13,10 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
+from opkiln._dispatch import to_operands
 from opkiln._formula import Formula
+from opkiln._kinds import NUMPY, check_dtype
+from opkiln._native import core
 from opkiln._spec import Spec
 from opkiln.dask._grid import Grid, common_grid, fit, is_known, spans
 from opkiln.dask._kernel import Kernel
@@ -24,6 +27,23 @@ Index = tuple[int, ...]
 def is_array(value: Any) -> bool:
     """False for scalars and NumPy arrays of rank 0, which are stored in the tasks themselves."""
     return isinstance(value, da.Array) or np.ndim(value) > 0
+
+
+def stand_in(value: Any) -> Any:
+    """An array of the same dtype and shape that takes no memory. An unknown extent becomes 1."""
+    if not isinstance(value, da.Array):
+        return value
+    check_dtype(value.dtype)
+    shape = tuple(1 if math.isnan(extent) else extent for extent in value.shape)
+    return np.broadcast_to(np.zeros((), value.dtype.newbyteorder("=")), shape)
+
+
+def describe(formula: Formula, like: Spec) -> core.View:
+    """The dtype and shape of a formula's one result."""
+    names = tuple(formula.names())
+    spec = Spec(str(formula.term), names, rules=like.rules)
+    operands = to_operands(spec, NUMPY, [stand_in(formula.values[name]) for name in names])
+    return spec.operation("numpy").infer(operands)
 
 
 def grid_of(formula: Formula) -> Grid:
@@ -42,7 +62,7 @@ class Chunked:
     that `extra` names.
     """
 
-    def __init__(self, formula: Formula, like: Spec, dtype: str, grid: Grid, *extra: str) -> None:
+    def __init__(self, formula: Formula, like: Spec, dtype: Any, grid: Grid, *extra: str) -> None:
         values = formula.values
         names = [name for name in formula.names() if name not in extra]
         broadcast = [n for n in formula.names(broadcast_only=True) if is_array(values[n])]

@@ -26,7 +26,7 @@ def _between(edges: Iterable[int]) -> Cuts:
     return tuple(b - a for a, b in itertools.pairwise(sorted({0, *edges}))) or (0,)
 
 
-def _cuts_of(array: Any, axis: int) -> Cuts:
+def cuts_of(array: Any, axis: int) -> Cuts:
     return array.chunks[axis] if isinstance(array, da.Array) else (array.shape[axis],)
 
 
@@ -39,7 +39,7 @@ def common_grid(arrays: Sequence[Any]) -> Grid:
     """The chunks of the shape that the arrays broadcast to, cut wherever any array is cut."""
     grid = []
     for axis in range(-max((array.ndim for array in arrays), default=0), 0):
-        each = [_cuts_of(array, axis) for array in arrays if spans(array, axis)] or [(1,)]
+        each = [cuts_of(array, axis) for array in arrays if spans(array, axis)] or [(1,)]
         if all(map(is_known, each)):
             grid.append(_between(edge for cuts in each for edge in itertools.accumulate(cuts)))
         elif len(set(map(len, each))) == 1:
@@ -54,7 +54,7 @@ def fit(array: Any, grid: Grid) -> Any:
     chunks = tuple(
         (1,) if not spans(array, axis) else grid[axis] if is_known(grid[axis]) else own
         for axis in range(-array.ndim, 0)
-        for own in [_cuts_of(array, axis)]
+        for own in [cuts_of(array, axis)]
     )
     if not isinstance(array, da.Array):
         return da.from_array(array, chunks)

@@ -23,7 +23,7 @@ class Kernel:
 
     spec: Spec
     constants: tuple[Any, ...]
-    dtype: str
+    dtype: Any  # of the result; with several, a structure that has a field for each
     n_broadcast: int  # how many of the first inputs are chunks of the grid
     # The axes whose extents are unknown until a task runs, counted from the end. Each comes with
     # the positions of the chunks that must agree along it.
@@ -45,6 +45,16 @@ class Kernel:
         operation.fill(operands, result, _THREADS)
         return result
 
+    def run(self, *chunks: Any) -> tuple[NDArray[Any], ...]:
+        """Every result, in its own dtype. None may be a compress."""
+        self.check(chunks)
+        operation = self.spec.operation("numpy")
+        operands = to_operands(self.spec, NUMPY, (*chunks, *self.constants))
+        described = operation.infer_all(operands)
+        results = tuple(empty(v.shape, v.dtype, shared=self.spec.served) for v in described)
+        operation.fill(operands, results, _THREADS)
+        return results
+
     def check(self, chunks: tuple[Any, ...]) -> None:
         """Refuses chunks of unknown size that differ. An extent of 1 would be broadcast wrongly."""
         for axis, places in self.unchecked:
@@ -64,9 +74,6 @@ class Kernel:
         """What this kernel would count if its chunks were broadcast to `shape`."""
         own_size = math.prod(self.shape(*chunks))
         return int(self(*chunks)) * math.prod(shape) // own_size if own_size else 0
-
-    def reduce(self, rank: int, *chunks: Any) -> NDArray[Any]:
-        return self(*chunks).reshape((1,) * rank)
 
     def locate(self, origin: list[int], *chunks: Any) -> NDArray[Any]:
         """Coordinates in the whole array, from those in the chunk that starts at `origin`."""

@@ -1,41 +1,28 @@
 """Builds the Dask array of a formula, in a way that depends on its outermost operator."""
 
-import functools
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
-import dask.array as da
 import numpy as np
 from dask.task_spec import List
 
-from opkiln._formula import Call, Formula
+from opkiln._formula import REDUCTIONS, Call, Formula
 from opkiln._spec import Spec
 from opkiln.dask._chunked import Chunked, Layer, chunks_of, grid_of, indices
 from opkiln.dask._grid import fit, in_row_major_order, in_whole_words, is_known, refuse_unknown
+from opkiln.dask._reduce import reduce
 from opkiln.dask._scatter import scatter
 from opkiln.errors import InvalidArgument
 
 _SYMBOLS = {"LT": "<", "GT": ">", "GE": ">=", "EQ": "==", "NE": "!=", "LE": "<="}
 
 
-def build(formula: Formula, like: Spec, dtype: str) -> Any:
-    """`like` gives the promotion rules, and says whether the runs are served."""
-    return _SINKS.get(formula.outermost.op, _store)(formula, like, dtype)
-
-
-def _store(formula: Formula, like: Spec, dtype: str) -> Any:
+def store(formula: Formula, like: Spec, dtype: str) -> Any:
     chunked = Chunked(formula, like, dtype, grid_of(formula))
     label = formula.outermost.op
     return chunked.map(label if label.isidentifier() else "map", chunked.kernel, chunked.grid)
-
-
-def _reduce(formula: Formula, like: Spec, dtype: str) -> Any:
-    op = formula.outermost.op
-    chunked = Chunked(formula, like, "int64" if op == "count" else "bool", grid_of(formula))
-    function = functools.partial(chunked.kernel.reduce, len(chunked.grid))
-    partial = chunked.map(op, function, tuple((1,) * len(cuts) for cuts in chunked.grid))
-    return {"count": da.sum, "any": da.any, "all": da.all}[op](partial).astype(dtype)
 
 
 def _select(formula: Formula, like: Spec, dtype: str) -> Any:
@@ -114,10 +101,9 @@ def _trans_data(formula: Formula, like: Spec, dtype: str) -> Any:
     raise TypeError("a device format lays out one buffer, so a Dask array cannot have one")
 
 
-_SINKS = {
-    "count": _reduce,
-    "any": _reduce,
-    "all": _reduce,
+# How the array of a formula is built, by its outermost step. Any other step is stored.
+SINKS: dict[str, Callable[[Formula, Spec, str], Any]] = {
+    **dict.fromkeys(REDUCTIONS, reduce),
     "masked_select": _select,
     "nonzero": _nonzero,
     "masked_scatter": scatter,

@@ -7,8 +7,7 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
-from opkiln._formula import Call, Formula, Term, add_value, leaves, rewrite
-from opkiln._native import core
+from opkiln._formula import Call, Formula, Term, add_value, calls_in, rewrite
 from opkiln._spec import Spec
 from opkiln.dask._chunked import grid_of
 from opkiln.dask._grid import is_known, refuse_unknown
@@ -27,7 +26,7 @@ def unpack_inputs(formula: Formula, like: Spec) -> Formula:
         if not isinstance(part, Call) or part.op != "unpackbits":
             return part
         if "count" in part.args:
-            n_columns = _evaluate(Formula(part.args["count"], values))
+            n_columns = int(Formula(part, values).option(part, "count"))
         elif n_columns is None:
             return part
         elif n_columns == 1:
@@ -35,30 +34,24 @@ def unpack_inputs(formula: Formula, like: Spec) -> Formula:
         return add_value(values, _unpack(part, values, n_columns, like))
 
     stated = rewrite(formula.term, functools.partial(unpack, n_columns=None))
+    if not any(call.op == "unpackbits" for call in calls_in(stated)):
+        return Formula(stated, values)
     grid = grid_of(Formula(stated, values))
     n_columns = sum(grid[-1]) if grid else 1
     return Formula(rewrite(stated, functools.partial(unpack, n_columns=n_columns)), values)
 
 
-def _evaluate(count: Formula) -> int:
-    """A count is a literal or a name, perhaps negated. The library has refused a negative one."""
-    (word,) = leaves(count.term)
-    return int(abs(count.values[word] if word in count.values else core.parse_scalar(word)))
-
-
 def _unpack(call: Call, values: dict[str, Any], count: Any, like: Spec) -> Any:
-    name = str(call.args["bits"])
-    bits = da.asarray(values[name])
+    bits = da.asarray(values[str(call.args["bits"])])
     word_bits = 8 * bits.dtype.itemsize
     if count is not None:
         if not is_known((count, bits.shape[-1])):
             raise refuse_unknown("so is the place where a row of bits ends")
         bits = bits[..., : -(-count // word_bits)]
 
-    invert = Formula(call.args.get("invert", "false"), values)
-    text, names = f"unpackbits({name},invert={invert.term})", invert.names()
-    spec = Spec(text, (name, *names), served=like.served)
-    kernel = Kernel(spec, tuple(values[each] for each in names), "bool", 0)
+    invert = bool(Formula(call, values).option(call, "invert", False))
+    spec = Spec(f"unpackbits(bits,invert={invert})", ("bits",), served=like.served)
+    kernel = Kernel(spec, (), "bool", 0)
     mask = bits.map_blocks(
         kernel,
         name=f"opkiln-unpackbits-{tokenize(kernel, bits)}",

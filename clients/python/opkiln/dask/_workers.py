@@ -5,10 +5,11 @@ from typing import Any
 
 from opkiln import registry
 from opkiln._callables import Operator
+from opkiln._jit.function import Jitted
 
 
 def register(
-    record: registry.Record, catalog: str | None = None, *, client: Any = None
+    record: registry.Record | Jitted, catalog: str | None = None, *, client: Any = None
 ) -> Operator:
     """As `opkiln.register`, and also with the daemon of each present and future Dask worker.
 

@@ -16,7 +16,7 @@ from opkiln._kinds import NUMPY, Kind, Plain
 from opkiln._native import core
 from opkiln._spec import Rules, Spec
 from opkiln.mindspore._custom import prime_scalars, run_node
-from opkiln.mindspore._promotion import Slot, adopt, infer, to_lift
+from opkiln.mindspore._promotion import Slot, adopt, infer_all, to_lift
 
 
 class MindSporeKind(Kind):
@@ -36,10 +36,14 @@ class MindSporeKind(Kind):
     def take_over(self, spec: Spec, inputs: Sequence[Any], out: Any) -> Any:
         prime_scalars()
         adopted = inputs if spec.rules else [adopt(value) for value in inputs]
-        if PyNativeExecutor_.get_instance().grad_flag() and any(map(_is_tracked, (*inputs, out))):
-            if out is not None and "float" in str(getattr(out, "dtype", "")).lower():
+        outs = out if type(out) is tuple else (out,)
+        if PyNativeExecutor_.get_instance().grad_flag() and any(map(_is_tracked, (*inputs, *outs))):
+            if any("float" in str(getattr(each, "dtype", "")).lower() for each in outs):
                 raise RuntimeError("a write in place would be lost to the gradient: use the result")
-            if out is None and "float" in infer(spec, _to_slots(adopted)).dtype:
+            is_new = any(each is None for each in outs)
+            if is_new and any(
+                "float" in each.dtype for each in infer_all(spec, _to_slots(adopted))
+            ):
                 return run_node(json.dumps(spec), tuple(map(_to_node_input, adopted)))
         if spec.rules:
             return None
@@ -51,11 +55,15 @@ class MindSporeKind(Kind):
     def compute(self, spec: Spec, operands: tuple[object, ...], like: Any) -> Any:
         """MindSpore would copy a result that is not row-major."""
         operation = spec.operation(self.rules)
-        result = operation.infer(operands)
-        if len(result.shape) < 2 or result.shape[0] < 0:
-            return super().compute(spec, operands, like)
-        memory = empty(result.shape, result.dtype, shared=spec.served)
-        return self.wrap(operation(*operands, out=memory), like)
+        outs = tuple(
+            empty(each.shape, each.dtype, shared=spec.served)
+            if len(each.shape) > 1 and each.shape[0] >= 0
+            else None
+            for each in operation.infer_all(operands)
+        )
+        if len(outs) == 1:
+            return self.wrap(operation(*operands, out=outs[0]), like)
+        return tuple(self.wrap(each, like) for each in operation(*operands, out=outs))
 
     def wrap(self, result: NDArray[Any] | np.generic, like: Any) -> Any:
         return Tensor.from_numpy(np.asarray(result))

@@ -66,6 +66,8 @@ class Custom(nn.Cell):  # type: ignore[misc]
         name = op.__name__ if inspect.isroutine(op) else ""
         if name and getattr(_functions, name, None) is op and not name.endswith("_"):
             op = name
+        if op in ("erf", "erfc", "rsqrt", "sigmoid") and name:
+            op = Expression(f"{name}(x)")
         if op == "where":
             op = "Select"
         if isinstance(op, Expression):

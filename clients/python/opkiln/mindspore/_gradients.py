@@ -1,14 +1,28 @@
 """The gradient of a call, as more expressions.
 
-Every element of a result is an element of an input, so its gradient flows back to that element.
+Only steps that move elements have one: each element's gradient flows back to where it came from.
 """
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from opkiln._formula import Call, Formula, Term, rewrite
+from opkiln._formula import Call, Formula, Term, calls_in, rewrite
 from opkiln._spec import Spec
 from opkiln.mindspore._promotion import Slot, formula_of_slots, infer
+
+# For each step that chooses: its mask, and what it takes where that is true and where false.
+_CHOICES = {
+    "where": ("condition", "x1", "x2"),
+    "masked_fill": ("mask", "value", "x"),
+    "masked_scatter": ("mask", "", "x"),
+}
+
+# Their results are not floats, so no gradient passes them.
+_STEPWISE = (
+    *("equal", "not_equal", "greater", "greater_equal", "less", "less_equal", "isclose", "isin"),
+    *("logical_and", "logical_not", "logical_or", "logical_xor", "bool", "signbit"),
+    *("isfinite", "isinf", "isnan", "all", "any", "argmax", "argmin", "count"),
+)
 
 
 class Gradients(NamedTuple):
@@ -30,38 +44,58 @@ def gradients_of(spec: Spec, inputs: Sequence[Any]) -> Gradients:
     def rename(part: Term) -> Term:
         if isinstance(part, Call) or part not in values:
             return part
-        return names[values[part]] if isinstance(values[part], Slot) else f"({values[part]!r})"
+        return names[values[part]] if isinstance(values[part], Slot) else repr(values[part])
 
     term = rewrite(term, rename)
-    op, args, *_ = Formula(term, {}).outermost
+    op, args = Formula(term, {}).outermost.op, Formula(term, {}).outermost.args
     spread = source = None
     if op == "masked_select":
-        term, spread = args["x"], f"masked_scatter(z,{args['mask']},g)"
-    if op == "masked_scatter":
-        source = int(str(args["source"])[1:]), f"masked_select(g,{args['mask']})"
-    return Gradients(spread, [_flow(term, name) for name in names.values()], source)
+        term, spread = (
+            args["x"],
+            str(Call("masked_scatter", {"x": "z", "mask": args["mask"], "source": "g"})),
+        )
+    if op == "masked_scatter" and isinstance(args["source"], str):
+        gather = Call("masked_select", {"x": "g", "mask": args["mask"]})
+        source = int(args["source"][1:]), str(gather)
+    flows = (_flow(term, name) if "float" in slot.dtype else None for slot, name in names.items())
+    return Gradients(spread, [str(flow) if flow else None for flow in flows], source)
 
 
-def _flow(term: Term, name: str) -> str | None:
+def _flow(term: Term, name: str) -> Term | None:
     """`g` where the term takes its value from `name`, and 0 elsewhere. None if it never does."""
-    match term:
-        case Call("where", args):
-            mask, sides = args["condition"], (_flow(args["x1"], name), _flow(args["x2"], name))
-        case Call("masked_fill", args):
-            mask, sides = args["mask"], (_flow(args["value"], name), _flow(args["x"], name))
-        case Call("masked_scatter", args):
-            mask, sides = args["mask"], (None, _flow(args["x"], name))
-        case Call("TransData", args):
-            return _flow(args["src"], name)
-        case _:
-            return "g" if term == name else None
-    return f"where({mask},{sides[0] or 0},{sides[1] or 0})" if any(sides) else None
+    flows: dict[Term, Term | Exception] = {name: "g"}
+    for call in calls_in(term):
+        reached = {key: flows[arg] for key, arg in call.args.items() if arg in flows}
+        mask, *sides = _CHOICES.get(call.op, ("", "", ""))
+        reached.pop(mask, None)
+        if call is term and isinstance(call.args.get("source"), str):
+            reached.pop("source", None)
+        if not reached or call.op in _STEPWISE or call.op.startswith(("int", "uint")):
+            continue
+        if call.op == "TransData":
+            flows[call] = reached["src"]
+        elif not {*reached} <= {*sides} or (call.op == "masked_scatter" and call is not term):
+            flows[call] = NotImplementedError(
+                f"opkiln has no gradient for {call.symbol or call.op} here: it differentiates "
+                "where, masked_fill, masked_scatter and masked_select; do the rest in MindSpore"
+            )
+        else:
+            first, second = (reached.get(side, "0") for side in sides)
+            if isinstance(first, Exception) or isinstance(second, Exception):
+                flows[call] = first if isinstance(first, Exception) else second
+            else:
+                flows[call] = Call(
+                    "where", {"condition": call.args[mask], "x1": first, "x2": second}
+                )
+    if isinstance(flow := flows.get(term), Exception):
+        raise flow
+    return flow
 
 
 def compressed_from(spec: Spec, inputs: Sequence[Any]) -> tuple[int, ...]:
     """The shape that the operands of `masked_select` or `nonzero` broadcast to."""
     formula = formula_of_slots(spec, inputs)
     args = formula.outermost.args
-    text = f"logical_and({args['x']},{args.get('mask', 'true')})"
+    text = str(Call("logical_and", {"x1": args["x"], "x2": args.get("mask", "true")}))
     names = tuple(formula.names())
     return infer(Spec(text, names, rules=spec.rules), [formula.values[n] for n in names]).shape

@@ -42,9 +42,21 @@ def _operands(inputs: Sequence[Any], lifted: Sequence[int] = ()) -> tuple[Any, .
     )
 
 
+def infer_all(
+    spec: Spec, inputs: Sequence[Any], lifted: Sequence[int] = ()
+) -> tuple[core.View, ...]:
+    """Checks a call of slots and scalars, and describes its results."""
+    return spec.operation("torch").infer_all(_operands(inputs, lifted))
+
+
 def infer(spec: Spec, inputs: Sequence[Any], lifted: Sequence[int] = ()) -> core.View:
-    """Checks a call of slots and scalars, and describes its result."""
-    return spec.operation("torch").infer(_operands(inputs, lifted))
+    """The same, for a call that is a node of a graph."""
+    first, *others = infer_all(spec, inputs, lifted)
+    if others:
+        raise TypeError(
+            "a layer, or a call that has a gradient, can have only one output: make a call for each"
+        )
+    return first
 
 
 def formula_of_slots(spec: Spec, inputs: Sequence[Any]) -> Formula:
@@ -57,17 +69,19 @@ def to_lift(spec: Spec, inputs: Sequence[Any]) -> list[int]:
     is_mixed = len({slot.dtype for slot in slots} - {"bool"}) > 1
     if spec.rules or not is_mixed or all(slot.shape for slot in slots):
         return []
-    infer(spec, inputs)
+    shapes = [result.shape for result in infer_all(spec, inputs)]
     formula = formula_of_slots(spec, inputs)
 
     def without_fill_value(part: Term) -> Term:
         """A fill converts its value to the dtype of `x`."""
         if isinstance(part, Call) and part.op == "masked_fill":
             kept = {k: v for k, v in part.args.items() if k != "value" or not formula.value_of(v)}
-            return part._replace(args=kept)
+            return part.with_args(kept)
         return part
 
     promoted = Formula(rewrite(formula.term, without_fill_value), formula.values)
     values = (formula.values[name] for name in promoted.names(broadcast_only=True))
     slots = [value for value in values if isinstance(value, Slot)]
-    return [slot.place for slot in slots if not slot.shape] if any(s.shape for s in slots) else []
+    lifted = [slot.place for slot in slots if not slot.shape] if any(s.shape for s in slots) else []
+    # Beside the result of a reduction, a tensor of rank 1 would give that result an axis.
+    return lifted if [each.shape for each in infer_all(spec, inputs, lifted)] == shapes else []

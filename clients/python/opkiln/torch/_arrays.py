@@ -92,16 +92,14 @@ class TorchKind(Kind):
         if spec.served:
             return super().compute(spec, operands, like)
         operation = spec.operation(self.rules)
-        result = operation.infer(operands)
-        shape, dtype = result.shape, getattr(torch, result.dtype)
-        if shape and shape[0] < 0:
-            return compress(operation, operands, result)
-        if result.strides:
-            out = torch.empty_strided(shape, result.strides, dtype=dtype, device="cpu")
-        else:
-            out = torch.empty(shape, dtype=dtype, device="cpu")
-        operation.fill(operands, view(out), n_threads())
-        return out
+        results = operation.infer_all(operands)
+        if any(result.shape[:1] == (-1,) for result in results):
+            if len(results) > 1:
+                return super().compute(spec, operands, like)
+            return compress(operation, operands, results[0])
+        outs = tuple(map(_allocate, results))
+        operation.fill(operands, tuple(map(view, outs)), n_threads())
+        return outs if len(outs) > 1 else outs[0]
 
     def compute_into(
         self, spec: Spec, operands: tuple[object, ...], target: Plain, out: Any
@@ -111,9 +109,12 @@ class TorchKind(Kind):
         count = operation.fill(operands, target, n_threads())
         if is_compressed and count > len(out):
             return super().compute_into(spec, operands, target, out)  # this raises the error
-        if isinstance(written := getattr(out, "memory", out), Tensor):
-            torch.autograd.graph.increment_version(written)
-        return out[:count] if is_compressed else out
+        return self.written(out, target, count if is_compressed else target)
+
+    def written(self, out: Any, target: Plain, result: Any) -> Any:
+        if isinstance(memory := getattr(out, "memory", out), Tensor):
+            torch.autograd.graph.increment_version(memory)
+        return super().written(out, target, result)
 
     def check(self, spec: Spec, inputs: Sequence[Any], out: Any) -> None:
         if torch.jit.is_tracing() or torch._C._get_dispatch_mode(_PROXY_MODE) is not None:
@@ -127,6 +128,13 @@ class TorchKind(Kind):
                 f"{spec.text}: a tensor requires grad or has a tangent, and a direct call has no "
                 "derivative. Detach it, or call PyTorch's own function under opkiln.torch.enable()"
             )
+
+
+def _allocate(result: core.View) -> Tensor:
+    dtype = getattr(torch, result.dtype)
+    if result.strides:
+        return torch.empty_strided(result.shape, result.strides, dtype=dtype, device="cpu")
+    return torch.empty(result.shape, dtype=dtype, device="cpu")
 
 
 def _has_derivative(value: Any) -> bool:

@@ -26,7 +26,6 @@ _STEPS: dict[Any, str] = {
     aten.logical_or.default: "logical_or({}, {})",
     aten.logical_xor.default: "logical_xor({}, {})",
     aten.logical_not.default: "logical_not({})",
-    # On integers these mean bits, and the expression is then refused.
     aten.bitwise_and.Tensor: "({} & {})",
     aten.bitwise_or.Tensor: "({} | {})",
     aten.bitwise_xor.Tensor: "({} ^ {})",

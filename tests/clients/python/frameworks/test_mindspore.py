@@ -537,3 +537,34 @@ def test_the_records_that_mindspore_ships():
 
 def test_the_examples_of_the_page(tmp_path):
     run_examples("docs/mindspore.md", tmp_path)
+
+
+def test_arithmetic_and_several_outputs():
+    x = Tensor([[1.0, 2.0], [3.0, 4.0]])
+    twice, total = opkiln.compile("x * 2, sum(x, axis=0)")(x)
+    assert (twice.tolist(), total.tolist()) == ([[2, 4], [6, 8]], [4, 6])
+    assert opkiln.jit(lambda x: x[x > 1].mean())(x).item() == 3
+    assert Custom(opkiln.compile("x / sum(x)"))(x).tolist() == (x / 10).tolist()
+    with pytest.raises(TypeError, match="only one output"):
+        Custom(opkiln.compile("x, x + 1"))(x)
+
+
+def test_arithmetic_has_a_gradient_only_inside_a_mask():
+    x = Tensor([1.0, 2.0, 3.0])
+    above_mean = opkiln.compile("where(x * 2 > mean(x) * 2, x, 0)")
+    assert ms.grad(lambda x: above_mean(x).sum())(x).tolist() == [0, 0, 1]
+    for text in ("x * 2", "where(x > 1, exp(x), x)", "sum(x)"):
+        with pytest.raises(Exception, match="opkiln has no gradient for"):
+            ms.grad(lambda x, text=text: opkiln.compile(text)(x).sum())(x)
+
+
+def test_scipys_special_functions_are_traced():
+    """SciPy comes with MindSpore."""
+    from scipy import special
+
+    def function(x):
+        return special.erf(x) + special.erfc(x * 2) * special.expit(x)
+
+    for dtype in ("f2", "f4", "i1"):
+        x = np.arange(-3, 4).astype(dtype)
+        np.testing.assert_allclose(opkiln.jit(function)(x), function(x), rtol=1e-6, strict=True)

@@ -144,3 +144,26 @@ def test_the_array_api_gets_its_own_arrays_back():
 
 def test_the_pages_examples(tmp_path):
     run_examples("docs/pytorch.md", tmp_path)
+
+
+def test_several_outputs_are_tensors():
+    x, out = torch.arange(6, dtype=torch.int32).reshape(2, 3), torch.empty(2, 3)
+    half, total = opkiln.compile("x / 2, sum(x)")(x)
+    assert (torch.equal(half, x / 2), half.dtype, total.item()) == (True, torch.float32, 15)
+    half, kept = opkiln.compile("x / 2, masked_select(x, x > 3)")(x, out=(out, None))
+    assert (half is out, out._version, torch.equal(kept, x[x > 3])) == (True, 1, True)
+    with pytest.raises(RuntimeError, match="requires grad"):
+        opkiln.compile("x > 0, x * 2")(torch.ones(2, requires_grad=True))
+
+
+def test_a_traced_function_follows_pytorch_on_tensors():
+    def function(x, n, k):
+        x[n == 0] = k
+        return x.T[1:] + n.T[:-1] / 2, n[n != 0] // n[n != 0], (x * n).sum(1)[:, None]
+
+    jitted, n = opkiln.jit(function), torch.arange(6).reshape(2, 3)
+    jitted(np.ones((2, 3), "f4"), n.numpy(), 1)
+    for k in (2, 3):
+        ours, theirs = torch.ones(2, 3), torch.ones(2, 3)
+        got, want = jitted(ours, n, k), function(theirs, n, k)
+        torch.testing.assert_close((ours, *got), (theirs, *want))

@@ -1,0 +1,210 @@
+"""The callable that `opkiln.jit` returns."""
+
+import functools
+import math
+import sys
+import types
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+
+from opkiln._jit.arguments import Patterns, is_number, leaves_of, map_leaves
+from opkiln._jit.errors import refusal
+from opkiln._jit.graph import stand_in
+from opkiln._jit.trace import Program, overlaps, place_of, trace
+from opkiln._jit.values import Traced
+from opkiln._jit.watch import Unwatchable, guards_for, names_in
+from opkiln._kinds import NUMPY, Kind, kind_of, kind_of_array
+from opkiln._native import core
+from opkiln._spec import Rules, rules_number
+from opkiln.errors import Error, InvalidShape, LimitExceeded
+
+_MOST_VARIANTS = 64
+
+Call = tuple[tuple[Any, ...], dict[str, Any]]
+
+
+class Variant(NamedTuple):
+    """One trace, and the calls that it serves. ext/jitted.c reads the fields by their places."""
+
+    args: tuple[Any, ...]  # a pattern
+    keywords: tuple[Any, ...]  # a pattern
+    guards: tuple[Any, ...]  # of the objects among the arguments
+    operation: core.Operation | None  # None if the extension cannot run it alone
+    inputs: tuple[Any, ...]
+    outs: tuple[Any, ...] | None
+    finish: Callable[..., Any] | None
+    program: Program
+    call: Call  # the one that was traced, with stand-ins for its arrays
+
+
+class Jitted(core.Jitted):
+    """A function that runs as one expression. `__wrapped__` is the original.
+
+    The extension runs a call on plain NumPy arrays that some variant serves. It passes any other
+    call to `_call_slowly`.
+    """
+
+    __wrapped__: Callable[..., Any]
+    __name__: str
+    __qualname__: str
+
+    def __init__(
+        self, function: Callable[..., Any], rules: Rules | None = None, served: bool = False
+    ) -> None:
+        if not callable(function):
+            raise TypeError(f"opkiln.jit takes a function, not {type(function).__name__}")
+        rules_number(rules or "numpy")
+        self.__name__ = self.__qualname__ = type(function).__name__
+        functools.update_wrapper(self, function, updated=())
+        self._rules, self._served = rules, served
+        self._has_warned = False
+        self._state = ((), ())
+        if isinstance(function, types.FunctionType):
+            names_in(function.__code__)
+
+    def expression(self, /, *args: Any, **keywords: Any) -> str:
+        """The text that a call with these arguments runs, as `opkiln explain` takes it."""
+        kind, _ = kind_of(leaves_of((args, keywords)))
+        return self._program(kind, (args, keywords)).text.expression
+
+    def _call_slowly(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        leaves = leaves_of((args, keywords))
+        if any(isinstance(leaf, Traced) for leaf in leaves):
+            return self.__wrapped__(*args, **keywords)
+        kind, _ = kind_of(leaves)
+        program = self._program(kind, (args, keywords))
+        if kind.is_lazy:
+            sizes = (getattr(leaf, "size", 1) for leaf in leaves)
+            if program.reads_extents and any(map(math.isnan, sizes)):
+                message = "the function needs the arrays' shapes; call compute_chunk_sizes()"
+                raise refusal(message, InvalidShape, place_of(self.__wrapped__))
+        elif program.written and overlaps(program, [_plain(leaf) for leaf in leaves]):
+            # A trace takes its arguments to be distinct, so it would miss a write through another.
+            return self.__wrapped__(*args, **keywords)
+        return program.run(leaves, kind.is_lazy)
+
+    def _program(self, kind: Kind, given: Call) -> Program:
+        call: Call = map_leaves(given, functools.partial(_described, kind))
+        # Another kind's variants start with the kind, since its rules differ.
+        args = call[0] if kind is NUMPY else (kind.name, *call[0])
+        guards, variants = self._state
+        if not core.guards_hold(guards):
+            variants = ()
+        for variant in variants:
+            if core.variant_serves(variant, args, call[1]):
+                return variant.program  # type: ignore[no-any-return]
+
+        rules = self._rules or kind.rules
+        if len(leaves_of(call)) > core.MAX_LEAVES:
+            raise refusal(
+                f"a call can have at most {core.MAX_LEAVES} arrays and numbers", LimitExceeded
+            )
+        program = trace(self.__wrapped__, call, rules, self._served)
+        operation = None
+        if program.spec is not None:
+            program.spec = program.spec._replace(rules=self._rules)
+            try:
+                operation = program.spec.operation(rules)
+                core.expression_names(program.spec.text)
+            except Error as error:
+                program.blame(error)
+                raise
+
+        patterns = Patterns(program.fixed, program.reads_extents)
+        by_place, by_name = patterns.of(args), patterns.of(call[1])
+        objects = [each for each in patterns.objects if each is not None]
+        try:
+            guards = guards_for(self.__wrapped__)
+            own_guards = guards_for(self.__wrapped__, objects) if objects else ()
+        except Unwatchable as reason:
+            self._warn(str(reason))
+            return program
+        is_quick = kind is NUMPY and not (program.checks and program.written)
+        variant = Variant(
+            by_place,
+            by_name,
+            own_guards,
+            operation if is_quick else None,
+            program.inputs,
+            program.outs if program.written else None,
+            program.finish if program.build else None,
+            program,
+            map_leaves(call, _without_data),
+        )
+        self._state = (guards, (variant, *variants[: _MOST_VARIANTS - 1]))
+        return program
+
+    def _warn(self, reason: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                f"{self.__name__} is traced again at each call, which is slow, because it may read "
+                f"{reason}, where a change cannot be seen; pass such values as arguments",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"opkiln.jit({self.__wrapped__!r})"
+
+    def __reduce__(self) -> Any:
+        module: Any = sys.modules.get(self.__module__)
+        names = self.__qualname__.split(".")
+        if functools.reduce(lambda found, name: getattr(found, name, None), names, module) is self:
+            if self.__module__ != "__main__":
+                return self.__qualname__
+            # Dask's workers have another __main__, so cloudpickle must get the function itself.
+            # Under this name, plain pickle finds it too.
+            self.__wrapped__.__qualname__ = f"{self.__qualname__}.__wrapped__"
+        return Jitted, (self.__wrapped__, self._rules, self._served)
+
+
+def _plain(leaf: Any) -> Any:
+    return leaf if is_number(leaf) else kind_of_array(leaf).view(leaf, for_writing=False)
+
+
+def _described(kind: Kind, leaf: Any) -> Any:
+    """The leaf, or a stand-in for it that the extension can match."""
+    if isinstance(leaf, np.generic) and kind.rules == "torch":
+        return leaf.item()
+    if is_number(leaf):
+        return leaf
+    plain = kind_of_array(leaf).describe(leaf)
+    is_same = plain is leaf or isinstance(leaf, np.generic)
+    return leaf if is_same else stand_in(str(plain.dtype), plain.shape)
+
+
+def _without_data(leaf: Any) -> Any:
+    return stand_in(str(leaf.dtype), leaf.shape) if isinstance(leaf, np.ndarray) else leaf
+
+
+@overload
+def jit(
+    function: Callable[..., Any], /, *, rules: Rules | None = ..., served: bool = ...
+) -> Jitted: ...
+@overload
+def jit(
+    *, rules: Rules | None = ..., served: bool = ...
+) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    rules: Rules | None = None,
+    served: bool = False,
+) -> Any:
+    """Runs a function that is written for NumPy as one expression, without its temporaries.
+
+    The function is traced at its first call, and again for other dtypes or ranks, or when a global
+    that it reads has changed. It may use operators, most of NumPy's element-wise functions and
+    reductions, masks as indices, and opkiln's functions. `rules` and `served` are as in `run`.
+    """
+    if function is None:
+        return functools.partial(Jitted, rules=rules, served=served)
+    return Jitted(function, rules, served)
