@@ -13,7 +13,7 @@
 # make deb      makes a Debian package in build/; `make test-deb` installs it in private, and runs it
 # make deps     installs what all of these need
 #
-# Only demo, deps and the test targets install packages, and they say so first.
+# Only demo, deps, bench and the test targets install packages, and they say so first.
 
 comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
@@ -140,6 +140,7 @@ RUN_BENCH = OPKILN_BUILD=$(BUILD) PYTHONPATH=harness:$(BUILD)/python $(or $(BENC
 bench: export KMP_BLOCKTIME := 1
 bench:
 	@scripts/deps --check build python peers
+	@scripts/deps $(if $(filter jobs,$(or $(BENCH),jobs)),jobs)
 	@$(MAKE) $(JOBS) --no-print-directory --silent bench-programs
 	$(RUN_BENCH) bench/run.py $(BENCH)
 

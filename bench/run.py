@@ -23,6 +23,7 @@ import shapes
 import workloads
 from daemon import Daemon
 from grid.report import report_beside, report_grid
+from jobs.report import report as report_jobs
 from libopkiln import Client
 
 SECTIONS: dict[str, Callable[[Client], None]] = {
@@ -33,6 +34,7 @@ SECTIONS: dict[str, Callable[[Client], None]] = {
     "pytorch": lambda _: plugin.report(),
     "operators": operators.report,
     "workloads": workloads.report,
+    "jobs": lambda _: report_jobs(),
     "formats": formats.report,
     "registry": lambda _: registry.report(),
     "latency": lambda _: latency.report(),

@@ -1,0 +1,1 @@
+"""Whole jobs: `opkiln.jit` beside NumPy, numexpr, Numba, JAX and torch.compile."""

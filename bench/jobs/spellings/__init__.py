@@ -1,0 +1,1 @@
+"""A module for each job, with its inputs and the best spellings that we know for each peer."""
