@@ -23,6 +23,7 @@ import shapes
 import workloads
 from daemon import Daemon
 from grid.report import report_beside, report_grid
+from inductor import allow_vector_code
 from jobs.report import report as report_jobs
 from libopkiln import Client
 
@@ -61,6 +62,7 @@ def main(chosen: list[str]) -> None:
     sections = SECTIONS | EXTRA_SECTIONS
     if unknown := set(chosen) - set(sections):
         raise SystemExit(f"no section {', '.join(unknown)}; they are {', '.join(sections)}")
+    allow_vector_code()
     with Daemon() as daemon, daemon.start().client(threads=1) as client:
         os.environ |= daemon.env  # for the Python package
         print(describe_machine(client))

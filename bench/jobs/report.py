@@ -23,9 +23,6 @@ SETTINGS = {
     "glibc.malloc.arena_max=1",
     "TORCHINDUCTOR_CACHE_DIR": str(BUILD / "bench/inductor"),
     "TORCHINDUCTOR_COMPILE_THREADS": "1",  # no pool of compilers beside the timed calls
-    # conda-forge's PyTorch keeps SLEEF in a library that torch.compile does not link. Without it,
-    # torch.compile gives up vector code in silence, and is up to ten times slower.
-    "LD_PRELOAD": " ".join(map(str, Path(sys.prefix).glob("lib/libsleef.so"))),
     "JAX_PLATFORMS": "cpu",
 }
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import numexpr
 import numpy as np
-from torch._inductor.cpu_vec_isa import pick_vec_isa
 
 from grid.cell import OURS, Cell, Rival
+from inductor import allow_vector_code
 from jobs.choice import chosen_jobs, chosen_peers, chosen_sizes
 from jobs.job import THREADS, Job, Shape
 
@@ -73,8 +73,7 @@ def measure(job: Job, shape: Shape) -> dict[str, Any]:
 
 
 def main() -> None:
-    if "torch.compile" in chosen_peers() and not pick_vec_isa():
-        raise SystemExit("torch.compile cannot build vector code here; leave it out of BENCH_PEERS")
+    allow_vector_code()
     numexpr.set_num_threads(THREADS)
     np.seterr(all="ignore")
     for name in chosen_jobs():
