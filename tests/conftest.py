@@ -12,7 +12,7 @@ from skips import (  # noqa: F401 - pytest finds its hooks here
 )
 from wire import Wire
 
-pytest.register_assert_rewrite("overflow", "registries", "release")
+pytest.register_assert_rewrite("arithmetic", "overflow", "registries", "release")
 
 # These were for Python alone (scripts/test).
 FOR_PYTHON = {k: os.environ.pop(k) for k in ("LD_PRELOAD", "ASAN_OPTIONS") if k in os.environ}

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+import arithmetic
+from libopkiln import OpkilnError
+from programs import check_random_program
 from overflow import assert_enough_were_compared, our_result, their_result
 from samples import COMPARISONS, SCALARS, Samples, assert_same, describe
 from steps import Steps, assert_same_values
@@ -91,3 +94,37 @@ def test_random_expressions_agree_with_their_steps(client, seed):
             )
             n_with_elements += got.size > 0
     assert n_with_elements >= 55
+
+
+@dtypes
+def test_arithmetic_has_pytorchs_dtypes_and_refusals(client, dtype):
+    arithmetic.check_dtypes(client, TorchSteps, dtype)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "bfloat16", "float32"])
+def test_arithmetic_has_pytorchs_bits(client, dtype):
+    """The other dtypes have the nodes that they have under NumPy's rules."""
+    dtype = arithmetic.CASTS[dtype]
+    arithmetic.check_functions(client, TorchSteps, dtype)
+    arithmetic.check_scalars(client, TorchSteps, dtype)
+    arithmetic.check_mixed_dtypes(client, TorchSteps, dtype)
+
+
+def test_isclose_takes_pytorchs_steps(client):
+    arithmetic.check_isclose_options(client, TorchSteps)
+
+
+@pytest.mark.parametrize("symbol", ["//", "%"])
+def test_integer_division_by_zero_is_an_error(client, symbol):
+    x, out = np.arange(1, 100, dtype="i1"), np.full(99, 7, "i1")
+    # The last two become 0 as they are converted to int8.
+    for divisor in (x - x[70], 0, 256, np.array(256)):
+        with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+            eval(f"x {symbol} d", {"x": to_torch(x), "d": TorchSteps.adopt(divisor)})
+        with pytest.raises(OpkilnError, match="column 3: integer division by zero"):
+            client.eval(f"x {symbol} d", x=x, d=divisor, out=out, rules="torch")
+    assert (out == 7).all()
+
+
+def test_random_programs_agree_with_their_steps(client):
+    assert sum(check_random_program(client, TorchSteps, seed) > 9 for seed in range(30)) >= 10

@@ -50,6 +50,21 @@ class NumpySteps:
         return result if is_float(x.dtype) else np.where(x == 0, 0, result)
 
     @staticmethod
+    def nextafter(x, y):
+        """Of two zeros in float16, NumPy gave the first until release 2.5."""
+        result = np.nextafter(x, y)
+        is_zero = (result == 0) & np.equal(x, 0)
+        return np.where(is_zero, np.asarray(y).astype(result.dtype), result)
+
+    @staticmethod
+    def reduce(name, x, axis, keepdims, mask):
+        options = {"axis": axis, "keepdims": keepdims}
+        if mask is not None:
+            x, options["where"] = np.broadcast_arrays(x, mask)
+            options |= {"initial": 1} if name in ("min", "max") else {}
+        return np.sum(x != 0, **options) if name == "count" else getattr(np, name)(x, **options)
+
+    @staticmethod
     def count(x):
         return np.int64(np.count_nonzero(x != 0))
 

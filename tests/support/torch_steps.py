@@ -14,9 +14,9 @@ def as_tensor(x, dtype):
     return (x if torch.is_tensor(x) else torch.from_numpy(np.array(x))).to(dtype)
 
 
-def one_by_one(x):
+def one_by_one(x, dtype):
     """Strided, since PyTorch's vector loops give NaN for a remainder if the quotient overflows."""
-    return torch.stack([x, x], -1)[..., 0] if torch.is_tensor(x) else x
+    return torch.stack([x, x], -1).to(dtype)[..., 0] if torch.is_tensor(x) else x
 
 
 def second_of_equals(function, x, y):
@@ -63,16 +63,18 @@ class TorchSteps:
 
     @staticmethod
     def remainder(x, y):
-        return one_by_one(x) % one_by_one(y)
+        dtype = torch.result_type(x, y)
+        return one_by_one(x, dtype) % one_by_one(y, dtype)
 
     @staticmethod
     def floor_divide(x, y):
         """Of two tensors of halves, PyTorch rounds each of its steps, and can miss by several."""
-        dtype = torch.result_type(x, y)
+        dtype = wide = torch.result_type(x, y)
         if dtype in (torch.float16, torch.bfloat16):
+            wide = torch.float32
             x = as_tensor(x, dtype).float()
             y = as_tensor(y, dtype if torch.is_tensor(y) and y.dim() else torch.float32).float()
-        return (one_by_one(x) // one_by_one(y)).to(dtype)
+        return (one_by_one(x, wide) // one_by_one(y, wide)).to(dtype)
 
     @staticmethod
     def minimum(x, y):
@@ -89,6 +91,13 @@ class TorchSteps:
             return torch.where(result == x.to(result.dtype), x.to(result.dtype), result)
         x, low, high = (each.to(result.dtype) for each in (x, low, high))
         return TorchSteps.minimum(TorchSteps.maximum(x, low), high)
+
+    @staticmethod
+    def reduce(name, x, axis, keepdims, mask):
+        """PyTorch's reductions have no `where`, so only the dtype is its own."""
+        mask = None if mask is None else mask.numpy()
+        value = to_torch(np.asarray(NumpySteps.reduce(name, to_numpy(x), axis, keepdims, mask)))
+        return value.to(getattr(torch, name)(x).dtype) if name in ("sum", "prod") else value
 
     @staticmethod
     def adopt(value):
