@@ -86,7 +86,9 @@ class Job:
         adopt = jax.numpy.array if peer == "JAX" else torch.from_numpy
         arguments = [adopt(each) if isinstance(each, np.ndarray) else each for each in arguments]
         call = (
-            self._waited_for(function, arguments) if peer == "JAX" else partial(function, *arguments)
+            self._waited_for(function, arguments)
+            if peer == "JAX"
+            else partial(function, *arguments)
         )
         return Rival(peer, (lambda: select(*call())) if self.selects else call, [()])
 

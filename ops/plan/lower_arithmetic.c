@@ -1,7 +1,7 @@
 /* Operators, the functions that a node computes, and casts. */
 #include "ops/plan/arithmetic.h"
-#include "ops/plan/fold.h"
 #include "ops/plan/lowerings.h"
+#include "ops/plan/scalars.h"
 
 static bool is_logic(enum function function)
 {
@@ -30,7 +30,8 @@ static bool check_has_bits(const struct builder *b, const struct primitive *prim
 }
 
 /* Logic on bools is left to nodes, since Python's ~ would make an integer of one. */
-static bool is_folded(const struct primitive *primitive, const struct term *x, const struct term *y)
+static bool stays_scalar(const struct primitive *primitive, const struct term *x,
+                         const struct term *y)
 {
     return primitive->symbol && x->kind == TERM_SCALAR && y->kind == TERM_SCALAR &&
            !(is_logic(primitive->variant) && x->scalar->kind == KIND_BOOL &&
@@ -90,10 +91,10 @@ bool lower_arithmetic(struct builder *b, const struct primitive *primitive, stru
     struct term *x = &args[0], *y = &args[n_args - 1];
     if (!functions[function].takes_floats && !check_has_bits(b, primitive, args, n_args, err))
         return false;
-    if (is_folded(primitive, x, y)) {
+    if (stays_scalar(primitive, x, y)) {
         *result = term_of_scalar(b->spare);
         result->is_literal = x->is_literal && y->is_literal;
-        return fold_scalars(function, x->scalar, y->scalar, b->spare, err);
+        return scalars_compute(function, x->scalar, y->scalar, b->spare, err);
     }
     if (function == FN_POW && y->kind == TERM_SCALAR && y->is_literal) {
         enum dtype dtype = arithmetic_dtype(b, args, n_args);

@@ -6,8 +6,8 @@ import torch
 
 import arithmetic
 from libopkiln import OpkilnError
-from programs import check_random_program
 from overflow import assert_enough_were_compared, our_result, their_result
+from programs import check_random_program
 from samples import COMPARISONS, SCALARS, Samples, assert_same, describe
 from steps import Steps, assert_same_values
 from tensors import TORCH_DTYPES, to_numpy, to_torch

@@ -2,14 +2,13 @@
 
 import itertools
 import math
-from fractions import Fraction
 
 import numpy as np
 import pytest
 from test_c_programs import CPUS_HERE
 
 import arithmetic
-from libopkiln import DTYPES, OpkilnError, expression_request
+from libopkiln import DTYPES, OpkilnError
 from numpy_steps import NumpySteps
 from programs import check_random_program
 from samples import FLOATS, INTEGERS, Samples, bits_of, is_float

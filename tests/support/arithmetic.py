@@ -144,7 +144,9 @@ def check_mixed_dtypes(client, framework, dtype):
     x = mixed_values(samples, dtype, 1000)
     for shapes in ([1000], [()] * 10):
         for shape in shapes:
-            others = {f"y{i}": samples.values(each, shape) for i, each in enumerate(framework.dtypes)}
+            others = {
+                f"y{i}": samples.values(each, shape) for i, each in enumerate(framework.dtypes)
+            }
             calls = [("multiply", "x", name) for name in others]
             assert assert_agree(client, framework, calls, x=x, **others) == len(calls)
 

@@ -1,4 +1,4 @@
-#include "ops/plan/fold.h"
+#include "ops/plan/scalars.h"
 
 #include <math.h>
 
@@ -30,7 +30,7 @@ static wide_int floor_quotient(wide_int a, wide_int b)
     return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
-static wide_int fold_integers(enum function function, wide_int a, wide_int b)
+static wide_int compute_integer(enum function function, wide_int a, wide_int b)
 {
     switch (function) {
     case FN_NEGATIVE:
@@ -85,7 +85,7 @@ static double floor_real_quotient(double a, double b)
     return copysign(floor(near) + (near - floor(near) > 0.5), a / b);
 }
 
-static double fold_reals(enum function function, double a, double b)
+static double compute_real(enum function function, double a, double b)
 {
     switch (function) {
     case FN_NEGATIVE:
@@ -117,14 +117,14 @@ static bool check_arguments(enum function function, double a, double b, struct e
     return true;
 }
 
-bool fold_scalars(enum function function, const struct scalar *x, const struct scalar *y,
-                  struct scalar *result, struct error *err)
+bool scalars_compute(enum function function, const struct scalar *x, const struct scalar *y,
+                     struct scalar *result, struct error *err)
 {
     double a = scalar_as_double(x), b = scalar_as_double(y);
     if (!check_arguments(function, a, b, err))
         return false;
     if (x->kind == KIND_FLOAT || y->kind == KIND_FLOAT || (function == FN_POW && b < 0)) {
-        *result = scalar_real(fold_reals(function, a, b));
+        *result = scalar_real(compute_real(function, a, b));
         return function != FN_POW || isfinite(result->real) || !isfinite(a) || !isfinite(b) ||
                fail(err, ERR_ARGUMENT, "%s to the power %s is %s", scalar_text(*x).chars,
                     scalar_text(*y).chars,
@@ -134,7 +134,7 @@ bool fold_scalars(enum function function, const struct scalar *x, const struct s
         *result = scalar_real(true_quotient(x->integer, y->integer));
         return true;
     }
-    *result = scalar_integer(fold_integers(function, x->integer, y->integer));
+    *result = scalar_integer(compute_integer(function, x->integer, y->integer));
     return fits(result->integer) ||
            fail(
                err, ERR_ARGUMENT,

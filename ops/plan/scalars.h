@@ -8,5 +8,5 @@
 /* `function` is an operator's, with FN_POW for `**`, and takes floats if either scalar is one. A
  * unary one ignores `y`. Refuses what Python does, an integer past 64 bits, and a complex result.
  */
-bool fold_scalars(enum function function, const struct scalar *x, const struct scalar *y,
-                  struct scalar *result, struct error *err);
+bool scalars_compute(enum function function, const struct scalar *x, const struct scalar *y,
+                     struct scalar *result, struct error *err);
