@@ -12,6 +12,7 @@ void call_init(struct call *call, const opkiln_request *request)
     call->request.inputs = call->values;
     call->request.count = call->counts;
     call->n_named = 0;
+    call->is_traced = false;
     call->given = call->made = 0;
 }
 

@@ -15,6 +15,7 @@ struct call {
     size_t n_named;         /* how many items the caller's `out` has, or 0 without one */
     outputs given;          /* the caller's arrays, which the call borrows */
     outputs made;           /* new arrays, which it owns until call_release() */
+    bool is_traced;         /* so no scalar's value decides the dtype or shape of a result */
     PyObject *arrays[MAX_OUTPUTS];
     int64_t counts[MAX_OUTPUTS];
     opkiln_tensor tensors[MAX_OUTPUTS]; /* those of `outs`, side by side */

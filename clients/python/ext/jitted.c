@@ -135,6 +135,7 @@ static PyObject *run_variant(PyObject *variant, const struct match *match, struc
         return NULL;
     struct call call;
     operation_begin((struct operation *)operation, &call);
+    call.is_traced = true;
     if (!add_operands(&call, call_add_input, PyTuple_GetItem(variant, INPUTS), match, held) ||
         (outs != Py_None && !add_operands(&call, call_add_out, outs, match, held)))
         return NULL;

@@ -13,6 +13,7 @@ struct planned_call {
     size_t n_named;
     outputs given;
     bool is_brief;
+    opkiln_value values[MAX_INPUTS]; /* of which only the scalars are read */
     struct results results;
 };
 

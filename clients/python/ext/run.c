@@ -131,13 +131,18 @@ __attribute__((noinline)) static PyObject *run_unplanned(struct operation *self,
     return run_guessing(self, call, &results);
 }
 
+static int64_t brief_room(const struct results *results)
+{
+    return BRIEF_ELEMS / __builtin_popcount(results->compressed);
+}
+
 /* A copy of so little costs less than a wrong guess. The outputs share one buffer. */
 __attribute__((noinline)) static PyObject *
 compress_briefly(struct operation *self, struct call *call, const struct planned_call *planned)
 {
     const struct results *results = &planned->results;
     uint64_t kept[BRIEF_ELEMS];
-    int64_t room = BRIEF_ELEMS / __builtin_popcount(results->compressed);
+    int64_t room = brief_room(results);
     uint64_t *part = kept;
     for (size_t i = 0; i < results->n; i++) {
         if (has_output(results->compressed, i)) {
@@ -201,12 +206,13 @@ static const opkiln_tensor *describe_outputs(struct call *call, const struct res
     return call->tensors;
 }
 
-static bool is_ready_for(const struct planned_call *planned, struct call *call)
+static bool is_ready_for(const struct planned_call *planned, struct call *call,
+                         const opkiln_value *values)
 {
     const opkiln_request *request = &call->request;
     return planned->n_inputs == request->n_inputs && planned->threads == request->threads &&
            planned->given == call->given && planned->n_named == call->n_named &&
-           opkiln_plan_is_ready(planned->plan, call->values,
+           opkiln_plan_is_ready(planned->plan, values,
                                 call->given ? describe_outputs(call, &planned->results) : NULL);
 }
 
@@ -227,19 +233,50 @@ static bool find_plan(struct planned_call *planned, struct call *call)
     planned->given = call->given;
     planned->n_named = call->n_named;
     planned->is_brief = call_is_brief(call);
+    memcpy(planned->values, call->values, request.n_inputs * sizeof *call->values);
     struct results *results = &planned->results;
     call_infer_from(call, plan, results);
     bool fits = !call->n_named || call->n_named == results->n;
-    if (fits && (has_all || !(call->given | results->strided)))
+    bool has_rooms =
+        results->compressed && !call->given && planned->is_brief && compresses_to_rank_1(results);
+    if (fits && (has_all || !(call->given || results->strided || has_rooms)))
         return true;
 
-    /* That plan is for row-major outputs, and another layout has a plan of its own. */
+    /* That plan is for new row-major outputs. Any others have a plan of their own. */
+    for (size_t i = 0; has_rooms && i < results->n; i++)
+        if (has_output(results->compressed, i))
+            results->each[i].shape[0] = brief_room(results);
     request.out = describe_outputs(call, results);
     request.n_outs = results->n;
-    bool is_described = fits && !(results->compressed & ~call->given);
+    bool is_described = fits && (has_rooms || !(results->compressed & ~call->given));
     planned->plan = is_described ? opkiln_plan_find(opened_client(), &request) : NULL;
     opkiln_plan_free(plan);
     return planned->plan != NULL;
+}
+
+static bool is_ready_but_for_scalars(const struct planned_call *planned, struct call *call)
+{
+    size_t n = call->request.n_inputs;
+    if (!planned->plan || planned->n_inputs != n)
+        return false;
+    opkiln_value values[MAX_INPUTS];
+    for (size_t i = 0; i < n; i++) {
+        opkiln_value_kind kind = call->values[i].kind;
+        bool is_number = kind == OPKILN_VALUE_INT || kind == OPKILN_VALUE_FLOAT;
+        values[i] =
+            (is_number && kind == planned->values[i].kind ? planned->values : call->values)[i];
+    }
+    return is_ready_for(planned, call, values);
+}
+
+/* A traced call with new scalars can use the last plan, which saves parsing its text twice. To have
+ * a last plan, it must ask again: the library plans a request only when it meets it a second time,
+ * and find_plan() may make two requests. */
+static bool find_or_borrow_plan(struct planned_call *planned, struct call *call)
+{
+    return find_plan(planned, call) ||
+           (call->is_traced && (is_ready_but_for_scalars(planned, call) ||
+                                find_plan(planned, call) || find_plan(planned, call)));
 }
 
 /* Inferring and planning a small call cost ten times what running it does, so a call that repeats
@@ -249,10 +286,11 @@ PyObject *operation_run(struct operation *self, struct call *call)
     struct planned_call own, *planned = self->last_is_in_use ? &own : &self->last;
     own.plan = NULL;
     PyObject *result;
-    bool is_ready = planned->plan && is_ready_for(planned, call);
-    if (is_ready || find_plan(planned, call)) {
+    bool is_ready = planned->plan && is_ready_for(planned, call, call->values);
+    if (is_ready || find_or_borrow_plan(planned, call)) {
         self->last_is_in_use = true;
-        result = run_planned(self, call, planned, is_ready || is_ready_for(planned, call));
+        result =
+            run_planned(self, call, planned, is_ready || is_ready_for(planned, call, call->values));
         if (planned == &own)
             opkiln_plan_free(own.plan);
         else

@@ -362,3 +362,17 @@ def test_an_error_of_a_later_call_names_the_line_and_writes_nothing():
 
 def test_the_examples_in_the_manual(tmp_path):
     run_examples("docs/jit.md", tmp_path)
+
+
+def test_scalars_that_never_repeat_are_each_used():
+    def function(n, k):
+        n += k % 3
+        return n > k, n[n < k], n.T * (k / 2)
+
+    jitted = opkiln.jit(function)
+    for k in (*range(-3, 9), 1 << 40, 2**63, 4, 4, 4):
+        ours, theirs = N.copy(), N.copy()
+        assert_alike((jitted(ours, k), ours), (function(theirs, k), theirs))
+    scale = opkiln.jit(lambda x, k: x * k)
+    for k in (1, 2, 3, 0.5, 1.5, 4):
+        assert_same(scale(N, k), N * k)

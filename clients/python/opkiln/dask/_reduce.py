@@ -65,17 +65,12 @@ def reduce(formula: Formula, like: Spec, dtype: str) -> Any:
         {"initial", "where"} & {*call.args}
     )
     correction = formula.option(call, "correction", 0)
-    return da.reduction(
-        summaries,
-        _unchanged,
-        functools.partial(_finish, call.op, dtype, correction, needs_elements),
-        axis=axes,
-        keepdims=keepdims,
-        combine=merge,
-        dtype=dtype,
-        name=f"opkiln-{call.op}",
-        meta=np.empty((0,) * (len(grid) - (0 if keepdims else len(axes))), dtype),
+    merged = da.reduction(
+        summaries, _unchanged, merge, axes, keepdims=True, dtype=fields, name=f"opkiln-{call.op}"
     )
+    finish = functools.partial(_finish, call.op, dtype, correction, needs_elements)
+    result = merged.map_blocks(finish, meta=np.empty((0,) * len(grid), dtype))
+    return result if keepdims else result.squeeze(axes)
 
 
 def _step(op: str, args: dict[str, Term]) -> Call:
@@ -194,15 +189,8 @@ def _merge_places(
 
 
 def _finish(
-    op: str,
-    result_dtype: str,
-    correction: float,
-    needs_elements: bool,
-    summaries: Summaries,
-    axis: tuple[int, ...],
-    keepdims: bool,
+    op: str, dtype: str, correction: float, needs_elements: bool, merged: Summaries
 ) -> NDArray[Any]:
-    merged = _merge(op, summaries, axis, True)
     if needs_elements and not merged["n"].all():
         raise InvalidShape(f"{op}: there are no elements, and so no answer")
     result = merged["extra" if op.startswith("arg") else "value"]
@@ -212,5 +200,4 @@ def _finish(
         elif op in ("var", "std"):
             result = merged["extra"] * merged["n"] / np.maximum(merged["n"] - correction, 0)
             result = np.where(merged["n"] > 0, np.sqrt(result) if op == "std" else result, math.nan)
-        result = result.astype(result_dtype)
-    return result if keepdims else result.squeeze(axis)
+        return result.astype(dtype)
