@@ -14,8 +14,9 @@ static bool search_set(struct builder *b, struct term *x, const struct term *mem
                        struct error *err)
 {
     struct plan *plan = b->plan;
-    if (plan->n_sets == MAX_SETS)
-        return fail(err, ERR_LIMIT, "an expression searches at most %d sets", MAX_SETS);
+    b->is_full |= plan->n_sets == MAX_SETS;
+    if (b->is_full)
+        return true;
     struct plan_set *set = &plan->sets[plan->n_sets];
     set->input = members->kind == TERM_LIST ? NO_INPUT : members->index;
     set->is_prepared = members->kind == TERM_SET;
