@@ -64,7 +64,7 @@ def _compute_into_several(
 def to_operands(spec: Spec, kind: Kind, inputs: Sequence[Any]) -> tuple[object, ...]:
     """The inputs as the extension takes them."""
     operands = tuple(map(_to_operand, kind.adopt(inputs)))
-    if any(map(_is_too_long, operands)):
+    if any(map(is_too_long, operands)):
         return _shorten(spec, spec.rules or kind.rules, operands)
     return operands
 
@@ -83,7 +83,7 @@ def _to_operand(value: Any) -> object:
     return _to_plain(value, for_writing=False)
 
 
-def _is_too_long(operand: object) -> bool:
+def is_too_long(operand: object) -> bool:
     return isinstance(operand, int) and not -(2**63) <= operand < 2**64
 
 
@@ -95,9 +95,9 @@ def _shorten(spec: Spec, rules: str, operands: tuple[Any, ...]) -> tuple[object,
     """
     has_floats = any("float" in str(getattr(each, "dtype", "")) for each in operands)
     if rules != "numpy" or not (has_floats or spec.text in _COMPARISONS):
-        raise OverflowError(f"{next(filter(_is_too_long, operands))} does not fit 64 bits")
+        raise OverflowError(f"{next(filter(is_too_long, operands))} does not fit 64 bits")
     return tuple(
-        (float(v) if has_floats else math.inf if v > 0 else -math.inf) if _is_too_long(v) else v
+        (float(v) if has_floats else math.inf if v > 0 else -math.inf) if is_too_long(v) else v
         for v in operands
     )
 

@@ -326,6 +326,7 @@ def reads_beside_a_write(x):
         (lambda x: x[[0, 1]], 0, TraceError, "index"),
         (lambda x: x[x > 0] + x[x < 0], 0, TraceError, "that mask"),
         (lambda x: len(x[x > 0]), 0, TraceError, "count_nonzero"),
+        (lambda x: x.astype(int) + 2**70, 0, OverflowError, "64 bits"),
         (lambda x: x & x, 0, InvalidDtype, "float32"),
         (lambda x: x.astype(complex), 0, InvalidDtype, "complex"),
         (lambda x: x.sum(axis=2), 0, np.exceptions.AxisError, "axis 2"),
@@ -376,3 +377,5 @@ def test_scalars_that_never_repeat_are_each_used():
     scale = opkiln.jit(lambda x, k: x * k)
     for k in (1, 2, 3, 0.5, 1.5, 4):
         assert_same(scale(N, k), N * k)
+    for k in (2**70, 2, 2**70):
+        assert_same(scale(X, k), X * k)

@@ -126,6 +126,35 @@ def test_what_cannot_be_watched_is_traced_at_each_call():
         assert len(warnings) == 1
 
 
+def test_a_function_that_reads_what_it_changes_is_traced_at_each_call():
+    settings, state, queue, n_calls = Settings(0), {"t": 0}, [3, 2, 1], 0
+
+    def of_attribute(x):
+        settings.limit += 1
+        return x * settings.limit
+
+    def of_item(x):
+        state["t"] += 1
+        return x * state["t"]
+
+    for function in map(opkiln.jit, (of_attribute, of_item, lambda x: x * queue.pop())):
+        with pytest.warns(RuntimeWarning, match="which it also reads"):
+            assert [function(X)[1] for _ in range(3)] == [1, 2, 3]
+
+    @opkiln.jit
+    def counted(x):
+        nonlocal n_calls
+        n_calls += 1
+        return -x
+
+    assert ([counted(X)[1] for _ in range(3)], n_calls) == ([-1] * 3, 1)
+
+
+def test_a_change_to_a_container_among_the_arguments_is_refused():
+    with pytest.raises(TraceError, match="changes a list or a dict"):
+        opkiln.jit(lambda state: state.update(x=state["x"] + 1))({"x": X})
+
+
 def test_a_traced_value_cannot_be_kept():
     kept = []
     with pytest.raises(TraceError, match="keeps a traced value"):

@@ -60,6 +60,24 @@ def leaves_of(value: Any) -> list[Any]:
     return leaves
 
 
+def contents_of(value: Any) -> list[Any]:
+    """The value, and all the keys and items inside it."""
+    if type(value) is dict:
+        return [value, *value, *(each for item in value.values() for each in contents_of(item))]
+    items = value if is_sequence(value) else ()
+    return [value, *(each for item in items for each in contents_of(item))]
+
+
+def objects_of(value: Any) -> list[Any]:
+    """The arguments that a pattern can match only by their identity."""
+
+    def is_plain(each: Any) -> bool:
+        is_container = type(each) is dict or is_sequence(each)
+        return is_container or each is None or is_leaf(each) or isinstance(each, _BY_VALUE)
+
+    return [each for each in contents_of(value) if not is_plain(each)]
+
+
 class Patterns:
     """Makes the pattern of the calls that would be traced just as this one was.
 
@@ -68,7 +86,6 @@ class Patterns:
     """
 
     def __init__(self, fixed: Collection[int], is_exact: bool) -> None:
-        self.objects: list[Any] = []  # the arguments that are matched by identity
         self._fixed, self._is_exact = fixed, is_exact
         self._symbols: dict[int, int] = {}
         self._n_leaves = 0
@@ -90,7 +107,6 @@ class Patterns:
             return _ARRAY, type(value), model
         if isinstance(value, _BY_VALUE):
             return _EQUAL, value, False
-        self.objects.append(value)
         return _SAME, value, None
 
     def _extent(self, extent: int) -> int:

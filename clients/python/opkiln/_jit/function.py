@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from opkiln._jit.arguments import Patterns, is_number, leaves_of, map_leaves
+from opkiln._jit.arguments import Patterns, is_number, leaves_of, map_leaves, objects_of
 from opkiln._jit.errors import refusal
 from opkiln._jit.graph import stand_in
 from opkiln._jit.trace import Program, overlaps, place_of, trace
 from opkiln._jit.values import Traced
-from opkiln._jit.watch import Unwatchable, guards_for, names_in
+from opkiln._jit.watch import Unwatchable, Watch, names_in
 from opkiln._kinds import NUMPY, Kind, kind_of, kind_of_array
 from opkiln._native import core
 from opkiln._spec import Rules, rules_number
@@ -97,37 +97,27 @@ class Jitted(core.Jitted):
             if core.variant_serves(variant, args, call[1]):
                 return variant.program  # type: ignore[no-any-return]
 
-        rules = self._rules or kind.rules
         if len(leaves_of(call)) > core.MAX_LEAVES:
-            raise refusal(
-                f"a call can have at most {core.MAX_LEAVES} arrays and numbers", LimitExceeded
-            )
-        program = trace(self.__wrapped__, call, rules, self._served)
-        operation = None
-        if program.spec is not None:
-            program.spec = program.spec._replace(rules=self._rules)
-            try:
-                operation = program.spec.operation(rules)
-                core.expression_names(program.spec.text)
-            except Error as error:
-                program.blame(error)
-                raise
-
-        patterns = Patterns(program.fixed, program.reads_extents)
-        by_place, by_name = patterns.of(args), patterns.of(call[1])
-        objects = [each for each in patterns.objects if each is not None]
+            message = f"a call can have at most {core.MAX_LEAVES} arrays and numbers"
+            raise refusal(message, LimitExceeded)
+        program = None
         try:
-            guards = guards_for(self.__wrapped__)
-            own_guards = guards_for(self.__wrapped__, objects) if objects else ()
+            objects = objects_of(call)
+            watch = Watch(self.__wrapped__)
+            own_watch = Watch(self.__wrapped__, *objects) if objects else Watch()
+            program = self._trace(kind, call)
+            guards, own_guards = watch.after_trace(), own_watch.after_trace()
         except Unwatchable as reason:
             self._warn(str(reason))
-            return program
-        is_quick = kind is NUMPY and not (program.checks and program.written)
+            return program or self._trace(kind, call)
+
+        patterns = Patterns(program.fixed, program.reads_extents)
+        spec = None if kind is not NUMPY or (program.checks and program.written) else program.spec
         variant = Variant(
-            by_place,
-            by_name,
+            patterns.of(args),
+            patterns.of(call[1]),
             own_guards,
-            operation if is_quick else None,
+            spec.operation(kind.rules) if spec else None,
             program.inputs,
             program.outs if program.written else None,
             program.finish if program.build else None,
@@ -137,12 +127,23 @@ class Jitted(core.Jitted):
         self._state = (guards, (variant, *variants[: _MOST_VARIANTS - 1]))
         return program
 
+    def _trace(self, kind: Kind, call: Call) -> Program:
+        program = trace(self.__wrapped__, call, self._rules or kind.rules, self._served)
+        if program.spec is not None:
+            program.spec = program.spec._replace(rules=self._rules)
+            try:
+                core.expression_names(program.spec.text)  # which checks the limits
+            except Error as error:
+                program.blame(error)
+                raise
+        return program
+
     def _warn(self, reason: str) -> None:
         if not self._has_warned:
             self._has_warned = True
             warnings.warn(
-                f"{self.__name__} is traced again at each call, which is slow, because it may read "
-                f"{reason}, where a change cannot be seen; pass such values as arguments",
+                f"{self.__name__} is traced again at each call, which is slow, because {reason}; "
+                "pass such values as arguments",
                 RuntimeWarning,
                 stacklevel=4,
             )

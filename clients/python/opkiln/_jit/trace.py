@@ -9,9 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from opkiln._dispatch import dispatch
+from opkiln._dispatch import dispatch, is_too_long
 from opkiln._jit import numpy_api  # noqa: F401 - it fills the table of handlers
-from opkiln._jit.arguments import is_number, is_sequence, map_leaves, rebuild
+from opkiln._jit.arguments import (
+    contents_of,
+    is_number,
+    is_sequence,
+    leaves_of,
+    map_leaves,
+    rebuild,
+)
 from opkiln._jit.errors import blame, refusal
 from opkiln._jit.graph import Graph, NeedsValues, Node, Source, Text, stand_in, write
 from opkiln._jit.values import Dense, Indices, Memory, Number, Selection, Traced
@@ -105,7 +112,7 @@ def trace(
 
     If the function needs the value of a scalar argument, it is run again with that value.
     """
-    fixed: set[int] = set()
+    fixed = {leaf for leaf, value in enumerate(leaves_of(call)) if is_too_long(value)}
     while True:
         graph = Graph(rules)
         try:
@@ -137,9 +144,15 @@ class _Trace:
             code.co_varnames[: code.co_argcount] if code else (), itertools.repeat("")
         )
         args = [self._enter(value, name) for value, name in zip(call[0], names, strict=False)]
-        result = self.function(*args, **{k: self._enter(v, k) for k, v in call[1].items()})
+        keywords = {name: self._enter(value, name) for name, value in call[1].items()}
+        given = (args, keywords)
+        before = contents_of(given)
+        result = self.function(*args, **keywords)
         if self.graph.fixed:
             raise NeedsValues  # the function has caught it
+        if list(map(id, before)) != list(map(id, contents_of(given))):
+            message = "the function changes a list or a dict among its arguments; return a new one"
+            raise refusal(message, place=self.place)
 
         build = self._builder(result)
         parts = result if type(result) is tuple and len(result) > 1 else (result,)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from opkiln._dispatch import is_too_long
 from opkiln._jit import steps
 from opkiln._jit.errors import refusal
 from opkiln._jit.steps import apply, where
@@ -115,13 +116,18 @@ def step(form: str, *operands: Any) -> Array:
     # A literal exponent is part of the kernel, and gives x * x and sqrt(x) as NumPy does.
     if form == "{0}**{1}" and type(operands[1]) is Number:
         steps.known(operands[1])
-    return apply(form, *operands)
+    result = apply(form, *operands)
+    # An integer that does not fit 64 bits was taken as a float, which suits only floats.
+    longest = next((v for v in operands if type(v) is int and is_too_long(v)), None)
+    dtypes = (v.dtype.name for v in operands if isinstance(v, Array))
+    if longest and result.dtype != bool and not any("float" in name for name in dtypes):
+        raise refusal(f"{longest} does not fit 64 bits", OverflowError)
+    return result
 
 
 def _operate(function: Callable[..., Any], form: str, *operands: Any) -> Any:
     if not all(map(_is_weak, operands)):
-        is_foreign = any(value is None or isinstance(value, str) for value in operands)
-        return NotImplemented if is_foreign else step(form, *operands)
+        return step(form, *operands)
     if function is operator.pos:
         return operands[0]
     graph = steps.graph_of(*operands)

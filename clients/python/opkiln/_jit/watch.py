@@ -10,9 +10,10 @@ import collections
 import dis
 import enum
 import functools
+import itertools
 import sys
 import types
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ from opkiln._native import core
 
 # The kinds of guard, as in ext/guard.c.
 _ITEM, _ATTRIBUTE, _LENGTH, _ITEMS, _ELEMENTS = range(5)
+
+Guard = tuple[int, Any, Any, Any]
 
 _MOST_GUARDS = 2000
 
@@ -60,13 +63,20 @@ _METHODS = (types.FunctionType, staticmethod, classmethod, property)
 
 
 class Unwatchable(Exception):
-    """The function may read something whose changes cannot be seen. The message says what."""
+    """No guard can tell whether a trace still holds. The message says why."""
+
+
+def _hidden(what: str) -> Unwatchable:
+    return Unwatchable(f"it may read {what}, whose changes cannot be seen")
 
 
 class _Names(NamedTuple):
-    globals: frozenset[str]
-    attributes: frozenset[str]
-    imports: frozenset[str]
+    """What code loads, once for each mention."""
+
+    globals: tuple[str, ...]
+    cells: tuple[str, ...]
+    attributes: tuple[str, ...]
+    imports: tuple[str, ...]
 
 
 @functools.lru_cache(1024)
@@ -74,41 +84,57 @@ def names_in(code: types.CodeType) -> _Names:
     inner = [names_in(each) for each in code.co_consts if isinstance(each, types.CodeType)]
     used = [(each.opname, each.argval) for each in dis.get_instructions(code)]
 
-    def named_by(*opnames: str) -> frozenset[str]:
-        return frozenset(name for opname, name in used if opname in opnames)
+    def named_by(*opnames: str) -> tuple[str, ...]:
+        return tuple(name for opname, name in used if opname in opnames)
 
     own = _Names(
         named_by("LOAD_GLOBAL", "LOAD_NAME"),
+        named_by("LOAD_DEREF"),
         named_by("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"),
         named_by("IMPORT_NAME"),
     )
-    return _Names(*(frozenset().union(*sets) for sets in zip(own, *inner, strict=True)))
+    return _Names(*(tuple(itertools.chain(*names)) for names in zip(own, *inner, strict=True)))
 
 
 def _is_pure(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _PURE_MODULES and "random" not in (module or "")
 
 
-def guards_for(function: Any, arguments: Iterable[Any] = ()) -> tuple[tuple[Any, ...], ...]:
-    walk = _Walk()
-    walk.pending += [function, *arguments]
-    while walk.pending:
-        while walk.pending:
-            walk.visit(walk.pending.pop())
-        # The code that was just found may name more attributes of the objects found before.
-        for owner in list(walk.owners):
-            walk.visit_attributes(owner)
-    return tuple(walk.guards.values())
+class Watch:
+    """What a function, and the objects among its arguments, lead to. Make it before the trace."""
 
-
-class _Walk:
-    def __init__(self) -> None:
-        self.guards: dict[tuple[int, int, Any], tuple[Any, ...]] = {}
-        self.pending: list[Any] = []
+    def __init__(self, *roots: Any) -> None:
+        self.roots = roots
+        self.guards: dict[tuple[int, int, Any], Guard] = {}
+        self.pending: list[Any] = list(roots)
         self.owners: list[Any] = []  # the modules, classes and objects that have attributes
         self.attributes: set[str] = set()
+        self.mentions: collections.Counter[str] = collections.Counter()
+        self.names: dict[int, str] = {}  # by which each value or cell was reached
         self.computes_names = False
         self.seen: dict[int, Any] = {}
+        while self.pending:
+            while self.pending:
+                self.visit(self.pending.pop())
+            # The code that was just found may name more attributes of the objects found before.
+            for owner in list(self.owners):
+                self.visit_attributes(owner)
+
+    def after_trace(self) -> tuple[Guard, ...]:
+        """The guards for the state that the trace left.
+
+        A function that changes a value and also reads it, as in `self.t += 1; x / self.t`, means
+        something new at each call. One that only counts or logs its calls does not.
+        """
+        broken = [guard for guard in self.guards.values() if not core.guards_hold((guard,))]
+        guards = tuple((Watch(*self.roots) if broken else self).guards.values())
+        for kind, owner, key, expected in broken:
+            is_named = kind in (_ITEM, _ATTRIBUTE) and type(owner) is not types.CellType
+            name = key if is_named else self.names.get(id(owner), "")
+            has_shrunk = kind == _ITEMS and len(owner) < len(expected)
+            if kind != _LENGTH and (self.mentions[name] > 1 or has_shrunk):
+                raise Unwatchable(f"it changes {name or 'a container'}, which it also reads")
+        return guards
 
     def guard(self, kind: int, owner: Any, key: Any, expected: Any, of: Any = None) -> None:
         """`of` is the object that `owner` stands for, if that is made anew each time."""
@@ -116,12 +142,18 @@ class _Walk:
         if identity in self.guards:
             return
         if len(self.guards) == _MOST_GUARDS:
-            raise Unwatchable(f"more than {_MOST_GUARDS} values")
+            raise _hidden(f"more than {_MOST_GUARDS} values")
         self.guards[identity] = (kind, owner, key, expected)
         if kind in (_ITEM, _ATTRIBUTE) and expected is not core.MISSING:
             self.pending.append(expected)
+            self.names[id(expected)] = (
+                self.names[id(owner)] if type(owner) is types.CellType else key
+            )
         elif kind == _ITEMS:
             self.pending += expected
+            name = self.names.get(identity[1], "")
+            for each in (owner, *expected):
+                self.names.setdefault(id(each), name)
 
     def guard_item(self, mapping: Mapping[str, Any], key: str, of: Any = None) -> None:
         self.guard(_ITEM, mapping, key, mapping.get(key, core.MISSING), of)
@@ -137,14 +169,14 @@ class _Walk:
         if issubclass(cls, Traced):
             raise refusal("the function keeps a traced value outside itself; return that instead")
         if cls is Operator or any(value is each for each in _IMPURE):
-            raise Unwatchable(repr(value))
+            raise _hidden(repr(value))
         self.computes_names |= value is getattr or value is vars
 
         if cls in _PARTS:
             self.pending += [getattr(value, name) for name in _PARTS[cls]]
         elif issubclass(cls, np.ndarray):
             if value.dtype.hasobject or is_masked(value):
-                raise Unwatchable(f"a {cls.__name__} of {value.dtype}")
+                raise _hidden(f"a {cls.__name__} of {value.dtype}")
             self.guard(_ELEMENTS, value, None, np.array(value, order="C"))
         elif issubclass(cls, types.ModuleType):
             self.owners.append(value)
@@ -152,14 +184,14 @@ class _Walk:
             own = [base for base in value.__mro__ if not _is_pure(base.__module__)]
             self.owners += own
             if not all(map(_shows_its_state, own)):
-                raise Unwatchable(repr(value))
+                raise _hidden(repr(value))
         elif cls is types.FunctionType:
             self.visit_function(value)
         elif cls is types.BuiltinFunctionType:
             if not isinstance(value.__self__, types.ModuleType | None):
                 self.pending.append(value.__self__)
             elif not _is_pure(value.__module__):
-                raise Unwatchable(f"{value.__module__}.{value.__name__}")
+                raise _hidden(f"{value.__module__}.{value.__name__}")
         else:
             self.visit_object(value)
 
@@ -168,7 +200,8 @@ class _Walk:
             self.pending += [getattr(function, "__wrapped__", None)]
             return
         names = names_in(function.__code__)
-        self.attributes |= names.attributes
+        self.attributes.update(names.attributes)
+        self.mentions.update((*names.globals, *names.cells, *names.attributes))
         self.computes_names |= "__dict__" in names.attributes or "attrgetter" in names.attributes
         self.owners.append(function)
         self.guard(_ATTRIBUTE, function, "__code__", function.__code__)
@@ -179,7 +212,10 @@ class _Walk:
             self.guard_item(function.__globals__, name)
             if name not in function.__globals__:
                 self.pending.append(getattr(builtins, name, None))
-        for cell in function.__closure__ or ():
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
+            self.names[id(cell)] = name
             try:
                 self.guard(_ATTRIBUTE, cell, "cell_contents", cell.cell_contents)
             except ValueError:
@@ -187,7 +223,8 @@ class _Walk:
         for name in names.imports:
             package = function.__globals__.get("__package__") or ""
             modules = (name, name.partition(".")[0], f"{package}.{name}".strip("."))
-            self.pending += [sys.modules.get(module) for module in modules]
+            for module in modules:
+                self.guard_item(sys.modules, module)
 
     def visit_object(self, value: Any) -> None:
         cls = type(value)
@@ -201,7 +238,7 @@ class _Walk:
             self.pending.append(getattr(value, "__wrapped__", None))
             return
         elif not all(map(_shows_its_state, cls.__mro__)):
-            raise Unwatchable(f"a {cls.__module__}.{cls.__qualname__}")
+            raise _hidden(f"a {cls.__module__}.{cls.__qualname__}")
         if cls not in _CONTAINERS:
             self.owners.append(value)
             self.pending.append(cls)
@@ -215,7 +252,7 @@ class _Walk:
         if isinstance(owner, types.ModuleType) and _is_pure(owner.__name__):
             for name in self.attributes & _IMPURE_NAMES:
                 if hasattr(owner, name):
-                    raise Unwatchable(f"{owner.__name__}.{name}")
+                    raise _hidden(f"{owner.__name__}.{name}")
             return
         for name in list(space):
             is_special = is_class and name.startswith("__") and type(space[name]) in _METHODS

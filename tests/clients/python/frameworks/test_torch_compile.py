@@ -76,7 +76,7 @@ def scatter(x, y):
         (shared_mask, ["((x0 > 0) & (x1 > 0))", "where(x0, x1, x2)"]),
         (twice_inside, ["masked_fill(where((x0 > 0), x0, x1), ((x0 > 0) ^ (x1 < 0)), 7)"]),
         (among_others, ["where((x0 > 0.1), x0, x1)"]),
-        (bits, ["(x0 > 0)"]),
+        (bits, ["((x0 & x1) > 0)"]),
         (scatter, ["(x0 > 0)", "masked_scatter(x0, ((x0 > 0) & logical_not(isnan(x0))), x1)"]),
         (lambda x, y: ((x > y) & (y > 9)).any(), ["any(((x0 > x1) & (x1 > 9)))"]),
         (lambda x, y: (x.T > 0).T.view(-1), ["(x0 > 0)"]),
@@ -96,7 +96,7 @@ def test_a_chain_past_the_limits_is_split():
         return mask
 
     assert (
-        2 <= len(kernels_of(program, compiled(program), *(torch.randn(50) for _ in range(40)))) <= 6
+        2 <= len(kernels_of(program, compiled(program), *(torch.randn(50) for _ in range(70)))) <= 6
     )
 
 
