@@ -180,34 +180,16 @@ def test_a_function_gives_what_numpy_gives(name):
     check(CASES[name], X, Y, N)
 
 
-def test_every_view_of_a_reduction_is_numpys():
-    """Only the text is made here. NumPy runs it, since so many kernels would be slow to compile."""
-    items = [None, slice(None), slice(1, None), -1]
-    for axis in (None, 0, 1, 2, (0, 2)):
-        for keepdims in (False, True):
-            for _ in range(6):
-                index = tuple(items[i] for i in RNG.integers(4, size=RNG.integers(4)))
+@pytest.mark.parametrize("keepdims", [False, True])
+@pytest.mark.parametrize("axis", [None, 0, 1, -1, (0, 2)], ids=str)
+def test_views_of_a_reduction(axis, keepdims):
+    def function(x):
+        total = (x * x[0, :, :1]).sum(axis, keepdims=keepdims)
+        wide = total[None, ..., None]
+        views = [wide.T, wide[0, ..., None, :], total[None]]
+        return views + ([total[-1], total[::-1, None].T, total[:, None]] if total.ndim else [])
 
-                def function(x, axis=axis, keepdims=keepdims, index=index):
-                    return (x * x[0, :, :1]).sum(axis, keepdims=keepdims)[(*index, ...)].T
-
-                try:
-                    want = function(CUBE)
-                except IndexError:
-                    continue
-                if want.size:
-                    program = opkiln.jit(function)._program(opkiln._kinds.NUMPY, ((CUBE,), {}))
-                    inputs = [opkiln._jit.trace.fetch(each, [CUBE]) for each in program.inputs]
-                    names = dict(zip(program.spec.names, inputs, strict=True))
-                    names |= {
-                        "true": True,
-                        "sum": lambda x, axis=None, **k: np.sum(
-                            x, axis if type(axis) is not list else tuple(axis), **k
-                        ),
-                    }
-                    *steps, last = program.spec.text.split("\n")
-                    exec("\n".join(steps), names)
-                    np.testing.assert_allclose(names[last], want, strict=True)
+    check(function, CUBE)
 
 
 def test_arguments_come_by_place_by_name_by_default_and_in_containers():
@@ -361,6 +343,7 @@ def test_an_error_of_a_later_call_names_the_line_and_writes_nothing():
         add(N, 1 << 20)
 
 
+@pytest.mark.usefixtures("sanitized_children")
 def test_the_examples_in_the_manual(tmp_path):
     run_examples("docs/jit.md", tmp_path)
 
