@@ -83,7 +83,7 @@ class Job:
         arguments = [*(each.copy() for each in inputs[: self.n_written]), *inputs[self.n_written :]]
         if peer not in ("JAX", "torch.compile"):
             return Rival(peer, function, [tuple(arguments)])
-        adopt = jax.numpy.array if peer == "JAX" else torch.from_numpy
+        adopt = jax.numpy.array if peer == "JAX" else to_tensor
         arguments = [adopt(each) if isinstance(each, np.ndarray) else each for each in arguments]
         call = (
             self._waited_for(function, arguments)
@@ -91,6 +91,11 @@ class Job:
             else partial(function, *arguments)
         )
         return Rival(peer, (lambda: select(*call())) if self.selects else call, [()])
+
+
+def to_tensor(array: Array) -> Any:
+    """A mask becomes uint8, with which torch.compile's code is up to 17 times as fast."""
+    return torch.from_numpy(array.view(np.uint8) if array.dtype == bool else array)
 
 
 def select(values: Any, mask: Any) -> Any:

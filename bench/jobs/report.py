@@ -78,8 +78,7 @@ def print_memory(results: list[Result]) -> None:
     rows = [["job", "shape", "inputs", OURS, "the same function in NumPy"]]
     for result in results:
         sizes = [result["input_bytes"], *result["temporary_bytes"].values()]
-        if result["size"] == "large":
-            rows.append([result["title"], shape_text(result), *(f"{n / 1e6:.1f}" for n in sizes)])
+        rows.append([result["title"], shape_text(result), *(f"{n / 1e6:.1f}" for n in sizes)])
     print_table("Peak temporary memory, in MB", rows)
 
 
@@ -94,7 +93,8 @@ def report_jobs() -> None:
             result["us"] |= {p: min(result["us"][p], alone["us"][p]) for p in chosen_peers()}
         print_times(name, runs[name])
     print_summary(runs)
-    print_memory(next(iter(runs.values())))
+    if large := [result for result in next(iter(runs.values())) if result["size"] == "large"]:
+        print_memory(large)
 
 
 def report() -> None:

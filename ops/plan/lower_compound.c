@@ -40,7 +40,7 @@ static int sign(struct builder *b, const struct term *x)
 static int sign_bit(struct builder *b, const struct term *x)
 {
     if (!dtypes[x->dtype].is_signed)
-        return builder_constant_mask(b, false);
+        return test_always(b, x, false);
     enum dtype bits = dtype_integer(dtype_size(x->dtype), true);
     int node = bits == x->dtype ? x->index : builder_unary(b, NODE_BITCAST, bits, x->index);
     return builder_in_partial_range(b, node, integer_min(bits), -1);

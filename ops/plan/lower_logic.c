@@ -32,6 +32,16 @@ bool lower_logic(struct builder *b, const struct primitive *primitive, struct te
     return true;
 }
 
+/* A kernel that folds tells an output's shape from its nodes, so there the mask must come of `x`.
+ */
+int test_always(struct builder *b, const struct term *x, bool answer)
+{
+    int constant = builder_constant_mask(b, answer);
+    return b->has_folds
+               ? builder_binary(b, answer ? NODE_OR : NODE_AND, builder_mask(b, x), constant)
+               : constant;
+}
+
 /* Without its sign, a float's bits rise through the finite values and infinity to the NaNs. */
 bool test_class(struct builder *b, struct term *x, enum float_class class, int *mask,
                 struct error *err)
@@ -39,7 +49,7 @@ bool test_class(struct builder *b, struct term *x, enum float_class class, int *
     if (!builder_load(b, x, err))
         return false;
     if (!dtype_is_float(x->dtype)) {
-        *mask = builder_constant_mask(b, class == CLASS_FINITE);
+        *mask = test_always(b, x, class == CLASS_FINITE);
         return true;
     }
     enum dtype bits = dtype_integer(dtype_size(x->dtype), true);

@@ -19,6 +19,8 @@ lowering_fn lower_arithmetic, lower_cast;
 lowering_fn lower_compound, lower_clip, lower_isclose;
 /* lower_logic.c */
 lowering_fn lower_logic, lower_class;
+/* The mask of a test whose answer is the same for all values of a loaded term's dtype. */
+int test_always(struct builder *b, const struct term *x, bool answer);
 /* The mask of the elements of a class. */
 bool test_class(struct builder *b, struct term *x, enum float_class class, int *mask,
                 struct error *err);

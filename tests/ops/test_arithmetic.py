@@ -106,9 +106,15 @@ def test_any_true_byte_of_a_bool_counts_as_1(client):
         assert got.astype("f8").tolist() == [0] + [1] * 255
 
 
+def test_an_answer_that_the_dtype_settles_has_the_shape_of_a_reduced_argument(client):
+    x, text = np.ones((3, 40), "u2"), "t = max(x, axis=1); isnan(t), isfinite(t), signbit(t)"
+    results = client.eval_all(text, x=x)
+    assert [each.tolist() for each in results] == [[False] * 3, [True] * 3, [False] * 3]
+
+
 def test_no_value_of_a_scalar_causes_a_compile(daemon):
     x = np.arange(100, dtype="f4")
-    text = "clip(x ** s + x // (s * 2 + 1) - s / x, s, 9), int32(x) ** n >> n"
+    text = "clip(x ** s + x // (s * 2 + 1) - s / x, s, 9), int32(x) ** n >> n, x ** (s + 1)"
     with daemon.client() as client:
         compiles = set()
         for s, n in [(2.0, 2), (0.5, 0), (1.0, 1), (0.0, 3), (-1.0, 99), (math.nan, 2)]:

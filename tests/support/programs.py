@@ -1,4 +1,4 @@
-"""Random programs: statements, arithmetic, reductions and several outputs, among the steps of masks.
+"""Random programs: statements, arithmetic, reductions and several outputs, among masks' steps.
 
 Every step is exact, so the answers can be compared bit for bit.
 """

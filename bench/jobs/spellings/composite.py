@@ -66,4 +66,4 @@ def with_jax_unrolled(stack: Any, clear: Any) -> Any:
 
 @job.torch
 def with_torch(stack: Any, clear: Any) -> Any:
-    return torch.where(clear, stack, 0).sum(0) / clear.float().sum(0)
+    return (stack * clear.float()).sum(0) / clear.float().sum(0)

@@ -58,4 +58,6 @@ def with_jax(score: Any, label: Any) -> Any:
 
 @job.torch
 def with_torch(score: Any, label: Any) -> Any:
-    return tuple(case.sum(dtype=torch.int32) for case in cases(score, label))
+    """Each row is counted in float32, which is exact for so few and stays in vector code."""
+    rows = (torch.where(case, 1.0, 0.0).sum(-1) for case in cases(score, label.float()))
+    return tuple(counts.long().sum() for counts in rows)

@@ -65,8 +65,13 @@ def with_jax(red: Any, nir: Any, scl: Any) -> Any:
     return jnp.where(is_cloudy(scl), jnp.nan, (n - r) / (n + r))
 
 
+# Eagerly, since torch.compile converts 16-bit integers one by one.
+to_floats = torch.compiler.disable(
+    lambda *bands: [band.view(torch.int16).float() for band in bands]
+)
+
+
 @job.torch
 def with_torch(red: Any, nir: Any, scl: Any) -> Any:
-    """As int16, which holds these values: torch.compile has no vector code for uint16."""
-    r, n = red.view(torch.int16).float(), nir.view(torch.int16).float()
-    return torch.where(is_cloudy(scl), torch.nan, (n - r) / (n + r))
+    r, n = to_floats(red, nir)
+    return torch.where(is_cloudy(scl.float()), torch.nan, (n - r) / (n + r))

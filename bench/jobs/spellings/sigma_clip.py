@@ -32,7 +32,8 @@ def plain(image: Any) -> Any:
 
 def by_sums(image: Any, deviations: Any) -> Any:
     """`deviations` gives each pixel's from the mean, or 0 past the limit, and how many are kept."""
-    mean, sigma = image.mean(), image.std()
+    mean = image.mean()
+    sigma = ((image - mean) ** 2).mean() ** 0.5
     for _ in range(ROUNDS):
         d, n = deviations(image, mean, 3 * sigma)
         shift = d.sum() / n
@@ -95,6 +96,6 @@ def with_jax(image: Any) -> Any:
 def with_torch(image: Any) -> Any:
     def deviations(x: Any, mean: Any, limit: Any) -> Any:
         kept = abs(x - mean) <= limit
-        return torch.where(kept, x - mean, 0), kept.float().sum()
+        return torch.where(kept, x - mean, 0), torch.where(kept, 1.0, 0.0).sum()
 
     return by_sums(image, deviations)

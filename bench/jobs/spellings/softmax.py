@@ -76,4 +76,4 @@ def with_jax(scores: Any, allowed: Any) -> Any:
 
 @job.torch
 def with_torch(scores: Any, allowed: Any) -> Any:
-    return torch.where(allowed, scores, -torch.inf).softmax(-1)
+    return torch.where(allowed.float() > 0, scores, -torch.inf).softmax(-1)
