@@ -7,6 +7,7 @@
 # make test-maths       tries the maths functions on all of float32, which takes hours; STRIDE=251 samples it
 # make fuzz     fuzzes each parser for a minute
 # make bench    times opkiln beside NumPy and PyTorch; BENCH=quick or BENCH="grid latency" picks sections
+#               BENCH=jobs BENCH_JOBS="q6 gelu" BENCH_PEERS=jax picks among the jobs (bench/jobs/choice.py)
 # make bench-against REV=COMMIT  times this build beside that one; BENCH=small for the small calls alone
 # make lint     the includes, clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
 # make install  installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes it again

@@ -5,16 +5,19 @@ AVX-512, a stand-in worker compiles that strategy's IR for AVX2 (stand_in/avx512
 """
 
 import json
+import re
 import subprocess
 
 import numpy as np
 import pytest
 from test_c_programs import assert_passes, listed
 
+import arithmetic
 from checkout import output
 from cpus import FLAGS, LEVELS
 from daemon import Daemon
-from libopkiln import BUILD, OpkilnError
+from libopkiln import BUILD, DTYPES, OpkilnError, expression_request
+from numpy_steps import NumpySteps
 from skips import not_applicable
 
 QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", "cortex-a72"]
@@ -68,6 +71,30 @@ def test_the_command_line_on_aarch64(cpu, place, aarch64_daemon, tmp_path):
     kernels = json.loads(output(*opkiln, "cache", "list", "--json", env=env))
     assert {each["isa"] for each in kernels} == {"neon"}
     assert cpu in {each["cpu"] for each in kernels}
+
+
+class EmulatedClient:
+    """Evaluates with the command line, under qemu. `host` tells the results' dtypes."""
+
+    def __init__(self, host, daemon, folder):
+        self.host, self.env, self.folder, self.infer = host, daemon.env, folder, host.infer
+
+    def eval_all(self, text, rules, **inputs):
+        used = {name: x for name, x in inputs.items() if re.search(rf"\b{name}\b", text)}
+        words = ["eval", text, "--rules", rules]
+        for name, x in used.items():
+            np.save(self.folder / f"{name}.npy", x)
+            words.append(f"{name}={name}.npy")
+        models = self.host.allocate_outputs(expression_request(text, used, rules))
+        for number in range(len(models)):
+            words += ["-o", f"{number}.npy"]
+        output(*on_aarch64([BUILD / "bin/opkiln"]), *words, env=self.env, cwd=self.folder)
+        return [np.load(self.folder / f"{i}.npy").view(each.dtype) for i, each in enumerate(models)]
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_arithmetic_on_aarch64(dtype, client, aarch64_daemon, tmp_path):
+    arithmetic.check_functions(EmulatedClient(client, aarch64_daemon, tmp_path), NumpySteps, dtype)
 
 
 def test_a_client_gets_no_code_of_another_architecture(aarch64_daemon, warm_daemon):

@@ -5,7 +5,6 @@ from typing import Any
 import jax.numpy as jnp
 import numexpr as ne
 import numpy as np
-import torch
 from numba import prange
 
 from grid.cell import Arguments

@@ -61,7 +61,4 @@ def with_jax(day: Any, discount: Any, quantity: Any, price: Any) -> Any:
 
 @job.torch
 def with_torch(day: Any, discount: Any, quantity: Any, price: Any) -> Any:
-    """Masks of two widths are slow to combine there, so the year's is made a weight."""
-    in_year = torch.where((day >= 730) & (day < 1095), 1.0, 0.0).double()
-    is_wanted = (discount >= 0.05) & (discount <= 0.07) & (quantity < 24)
-    return torch.where(is_wanted, price * discount * in_year, 0).sum()
+    return torch.where(wanted(day, discount, quantity), price * discount, 0).sum()

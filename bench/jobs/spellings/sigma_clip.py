@@ -95,7 +95,7 @@ def with_jax(image: Any) -> Any:
 @job.torch
 def with_torch(image: Any) -> Any:
     def deviations(x: Any, mean: Any, limit: Any) -> Any:
-        kept = abs(x - mean) <= limit
-        return torch.where(kept, x - mean, 0), torch.where(kept, 1.0, 0.0).sum()
+        weight = torch.where(abs(x - mean) <= limit, 1.0, 0.0)
+        return (x - mean) * weight, weight.sum()
 
     return by_sums(image, deviations)
