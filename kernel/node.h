@@ -88,6 +88,14 @@ static inline int node_function_cost(const struct node *node)
     return node->op == NODE_UNARY || node->op == NODE_BINARY ? functions[node->detail].cost : 0;
 }
 
+static inline int nodes_function_cost(const struct node *nodes, int n_nodes)
+{
+    int cost = 0;
+    for (int i = 0; i < n_nodes; i++)
+        cost += node_function_cost(&nodes[i]);
+    return cost;
+}
+
 /* Whether node number `index` has the right arguments and dtypes. Those before it must have. */
 bool node_is_valid(const struct node *nodes, int index);
 

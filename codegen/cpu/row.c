@@ -172,6 +172,18 @@ static struct frame for_wide_strips(const struct frame *frame)
     return wide;
 }
 
+/* Each width is one more copy of the loop to compile, so a long one has no narrow strips. */
+static int next_lanes(const struct kernel_key *key, int lanes)
+{
+    enum { LONG_LOOP_COST = 32 };
+    if (lanes > NARROW_LANES)
+        return nodes_function_cost(key->nodes, key->n_nodes) < LONG_LOOP_COST ||
+                       !may_start_anywhere(key)
+                   ? NARROW_LANES
+                   : 1;
+    return lanes / 8;
+}
+
 /* Wide strips, then narrow ones, then single elements. */
 void cover_row(const struct frame *frame, int lanes, void (*visit)(struct strip *strip))
 {
@@ -183,7 +195,7 @@ void cover_row(const struct frame *frame, int lanes, void (*visit)(struct strip 
     while (lanes > NARROW_LANES && n_baked && (uint32_t)lanes > n_baked)
         lanes /= 2;
     struct frame wide = for_wide_strips(frame);
-    for (; lanes; lanes = lanes > NARROW_LANES ? NARROW_LANES : lanes / 8) {
+    for (; lanes; lanes = next_lanes(frame->key, lanes)) {
         const struct frame *own = lanes > NARROW_LANES ? &wide : frame;
         struct ir_value end = ir_with(ir, LLVMAnd, own->n_cols, -lanes);
         if (is_free && !n_baked && lanes > 1)

@@ -18,7 +18,7 @@ static struct whole doublings(struct real x)
 static bool scales_natively(struct real x)
 {
     int n_bytes = x.value.lanes * dtype_size(x.value.dtype);
-    return isa_includes(x.ir->isa, ISA_AVX512) && n_bytes >= isas[x.ir->isa].vector_bytes &&
+    return isas[x.ir->isa].scale_intrinsics[0] && n_bytes >= isas[x.ir->isa].vector_bytes &&
            __builtin_popcount(n_bytes) == 1;
 }
 
@@ -43,9 +43,8 @@ static struct ir_value scale_natively(struct ir *ir, struct ir_value x, struct i
         ir_reinterpret(ir, kept, is_narrow ? DTYPE_UINT16 : DTYPE_UINT8, 0).ref,
         ir_constant(ir, DTYPE_INT32, 0, CURRENT_ROUNDING).ref,
     };
-    const char *name =
-        is_narrow ? "llvm.x86.avx512.mask.scalef.ps.512" : "llvm.x86.avx512.mask.scalef.pd.512";
-    x.ref = ir_intrinsic(ir, name, NULL, 0, args, COUNT_OF(args));
+    x.ref =
+        ir_intrinsic(ir, isas[ir->isa].scale_intrinsics[!is_narrow], NULL, 0, args, COUNT_OF(args));
     return ir_reinterpret(ir, x, x.dtype, x.lanes);
 }
 

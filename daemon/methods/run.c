@@ -140,9 +140,7 @@ static double cost_in_elems(const struct plan *plan)
                            output->sink->result == RESULT_BITS ? output->view->n_elems : 0);
     for (int i = 0; i < plan->n_sets; i++)
         cost = max_i64(cost, min_i64(plan->sets[i].members.n_elems, INT32_MAX) * ELEMS_PER_MEMBER);
-    int n_instructions = 0;
-    for (int i = 0; i < plan->n_nodes; i++)
-        n_instructions += node_function_cost(&plan->nodes[i]);
+    int n_instructions = nodes_function_cost(plan->nodes, plan->n_nodes);
     return (double)cost + (double)plan->axes.n_elems * n_instructions / INSTRUCTIONS_PER_ELEM;
 }
 

@@ -14,6 +14,17 @@ static const struct kernel_key scatter = {
                { NODE_TRUTH, DTYPE_MASK, .args = { 1 } } },
 };
 
+/* It has a node of each dtype that a fold takes. */
+static const struct kernel_key foldable = {
+    .n_outputs = 1,
+    .n_nodes = 5,
+    .nodes = { { NODE_LOAD, DTYPE_FLOAT32, 1 },
+               { NODE_LOAD, DTYPE_INT32, 2, LAYOUT_STRIDED },
+               { NODE_INDEX, DTYPE_INT64 },
+               { NODE_SCALAR, DTYPE_FLOAT64 },
+               { NODE_TRUTH, DTYPE_MASK, .args = { 1 } } },
+};
+
 static void check_refused(void (*write_body)(struct ir *ir, LLVMValueRef args), const char *words)
 {
     for (enum isa isa = 0; isa < N_ISAS; isa++) {
@@ -143,7 +154,8 @@ static void mutate(struct kernel_key *key, enum node_op op)
     int n = key->n_nodes++;
     struct node *node = &key->nodes[n];
     *node = (struct node){ op, random_below(2) * random_below(N_DTYPES),
-                           random_below(2) * random_below(8), random_below(2) * random_below(4) };
+                           random_below(2) * random_below(random_below(2) ? 8 : N_FUNCTIONS),
+                           random_below(2) * random_below(4) };
     for (int i = 0; i < node_n_args(node); i++)
         node->args[i] = random_below(n);
     if (n_bounds)
@@ -153,6 +165,7 @@ static void mutate(struct kernel_key *key, enum node_op op)
     const struct sink *sink = &sinks[output->sink];
     output->mask = !sink->takes_mask ? 0 : node->dtype == DTYPE_MASK ? n : random_below(n);
     output->value = !sink->takes_value ? 0 : node->dtype ? n : random_below(n);
+    key->folds_columns = sink_folds(sink) && random_below(2);
     key->target.isa = random_below(N_ISAS);
 }
 
@@ -171,7 +184,8 @@ static void every_key_that_is_accepted_compiles(void)
         key_describe(&decoded, &description);
         describe_case("%s, for %s", description.data, isas[decoded.target.isa].name);
         CHECK_THAT(compile_image(&decoded, &image, &err), "%s", err.message);
-        key = ++n_accepted % (N_NODE_OPS + 1) ? decoded : scatter;
+        int next = ++n_accepted % (N_NODE_OPS + 1);
+        key = next == 0 ? scatter : next == NODE_FOLD ? foldable : decoded;
     }
 }
 

@@ -7,8 +7,7 @@
 #include "codegen/compile.h"
 #include "codegen/cpu/shuffle.h"
 #include "ops/expr/parse.h"
-#include "ops/plan/planner.h"
-#include "runtime/launch.h"
+#include "runtime/launches.h"
 #include "tests/support/check.h"
 
 enum { N_ROWS = 64, N_COLS = 4096, N_MEMBERS = 100 };
@@ -69,6 +68,14 @@ static const struct sample {
     { "masked_select(x, x > 1)", DTYPE_FLOAT32 },
     { "masked_select(x, m)", DTYPE_INT64 },
     { "nonzero(m)", DTYPE_INT8 },
+    { "sqrt(x * y + 1)", DTYPE_FLOAT32 },
+    { "int32(x) >> 3", DTYPE_FLOAT32 },
+    { "sum(exp(x), 1, where=m)", DTYPE_FLOAT32 },
+    { "sum(x * y)", DTYPE_FLOAT64 },
+    { "mean(x, 0, where=m)", DTYPE_FLOAT32 },
+    { "max(x, 1)", DTYPE_FLOAT32 },
+    { "argmin(x, 0)", DTYPE_INT32 },
+    { "count(x > 1, 1)", DTYPE_INT8 },
 };
 
 /* `step` is the distance between x's elements, in elements. */
@@ -89,8 +96,7 @@ static struct kernel_key plan_sample(const struct sample *sample, enum isa isa, 
     };
     static struct program program;
     static struct request request;
-    static struct plan plan;
-    static struct launch launch;
+    static struct launches launches;
     struct error err;
     bool ok = program_of_expression(&program, sample->expression, names, LENGTH(names), &err);
     request_of_program(&request, &program, RULES_NUMPY);
@@ -100,11 +106,11 @@ static struct kernel_key plan_sample(const struct sample *sample, enum isa isa, 
         ok = view_init(&request.inputs[i].view, inputs[i].dtype, 2, inputs[i].extents,
                        i == 0 ? strides : NULL, &err);
     }
-    CHECK_THAT(ok && plan_make(&plan, &request, &err) &&
-                   launch_init(&launch, &plan, &request, &err),
-               "%s", err.message);
-    launch.key.target.isa = isa;
-    return launch.key;
+    CHECK_THAT(ok && launches_init(&launches, &request, &err), "%s", err.message);
+    struct kernel_key key = launches.all->launch.key;
+    launches_fini(&launches);
+    key.target.isa = isa;
+    return key;
 }
 
 static bool matches(const char *line, const char *pattern)
@@ -159,7 +165,7 @@ static void count_instruction(struct hot_loop *loop, enum isa isa, const char *l
 
 /* LLVM's comments say which loop each block is in. */
 static struct hot_loop find_hot_loop(enum isa isa, const char *ir_text, const char *assembly,
-                                     const char *entry)
+                                     const char *entry, const char *loop_mark)
 {
     char mark[64], line[256];
     snprintf(mark, sizeof mark, "@%s(", entry);
@@ -167,7 +173,7 @@ static struct hot_loop find_hot_loop(enum isa isa, const char *ir_text, const ch
 
     snprintf(mark, sizeof mark, "\n%s:", entry);
     const char *begin = strstr(assembly, mark), *end = strstr(begin, "\n.Lfunc_end");
-    const char *header = strstr(begin, " %cols\n");
+    const char *header = strstr(begin, loop_mark);
     CHECK(header && header < end);
     while (header[-1] != '\n')
         header--;
@@ -215,6 +221,11 @@ static const char *judge(const struct sample *sample, const struct kernel_key *k
     bool gathers =
         sample->leeway == GATHERS || (sample->leeway == GATHERS_ON_SSE2 && isa == ISA_SSE2);
 
+    if (sink_folds(key_sink(key)))
+        return fault_of(find_hot_loop(isa, ir_text.data, assembly->data, "count",
+                                      key->folds_columns ? " %rows\n" : " %cols\n"),
+                        false, 0);
+
     /* A mask of whole rows is counted with no loop along them. */
     const struct key_output *output = key->outputs;
     bool counts = key_sink(key)->n_passes > 1 && !node_is_uniform(key->nodes, output->mask);
@@ -225,7 +236,7 @@ static const char *judge(const struct sample *sample, const struct kernel_key *k
     const char *fault = NULL;
     for (int i = 0; !fault && i <= counts; i++) {
         struct hot_loop loop =
-            find_hot_loop(isa, ir_text.data, assembly->data, i ? "count" : "run");
+            find_hot_loop(isa, ir_text.data, assembly->data, i ? "count" : "run", " %cols\n");
         fault = fault_of(loop, gathers, i ? 0 : shuffled_lanes);
     }
     return fault;

@@ -77,18 +77,16 @@ def test_grammar(client, text, expected, flags):
         ("isnan(x, @x)", "no place for this argument in isnan(x)"),
         ("isin(x, [1], @inverse=true)", "no argument inverse in isin(elements, test_elements, "),
         ("isin(x, [1, @t])", "expected a number, not 't'"),
-        ("@isin(x, x > 0)", "test_elements must be an input, a scalar or a list, not a computed"),
         ("x @> [1]", "must be a tensor or a scalar, not a list"),
-        ("@count(a) > 1", "count can only be the outermost operation"),
+        ("@nonzero(a) > 1", "nonzero can only be a result"),
         ("@masked_fill(bits, true, 300)", "300 cannot become uint8 without overflow"),
         ("@masked_fill(a, b, x)", "a value of float32 cannot fill bool"),
         ("@masked_scatter(x, a, a)", "the source is bool, but x is float32"),
         ("@unpackbits(x)", "packed bits are in integers, not in float32"),
-        ("(" * 25 + "@(a" + ")" * 26, "nests at most 24 deep"),
-        ("~" * 25 + "@" + "~" * 3000 + "a", "nests at most 24 deep"),
-        ("a" + " & b" * 48 + " @& c", "at most 48 operations"),
-        ("isin(x, [" + "1, " * 256 + "@1])", "at most 256 items"),
-        ("isin(x, [1]) | " * 4 + "@isin(x, [1])", "at most 4 sets"),
+        ("(" * 101 + "@(a" + ")" * 102, "nests at most 100 deep"),
+        ("~" * 101 + "@" + "~" * 3000 + "a", "nests at most 100 deep"),
+        ("a" + " & b" * 2048 + " @& c", "at most 2048 operations"),
+        ("isin(x, [" + "1, " * 4096 + "@1])", "at most 4096 items"),
     ],
     ids=lambda value: value[:40],
 )
@@ -119,10 +117,11 @@ def test_an_error_points_at_its_column(client, marked, words):
             {"x": X, "s": np.ndarray((4096,) * 3, "u1", bytes(12288), 0, (1, 1, 1))},
             "68719476736 members in 12286 bytes",
         ),
-        ("a" + " " * 4096, {"a": A}, "at most 4096 bytes"),
-        ("v0", {f"v{n}": A for n in range(17)}, "17 inputs, and the limit is 16"),
+        ("a" + " " * 65536, {"a": A}, "at most 65536 bytes"),
+        ("v0", {f"v{n}": A for n in range(65)}, "65 inputs, and the limit is 64"),
         ("inf", {"inf": A}, "'inf' cannot be a name"),
     ],
+    ids=lambda value: value[:40] if isinstance(value, str) else "",
 )
 def test_bad_inputs_are_named(client, text, inputs, words):
     with pytest.raises(OpkilnError, match=re.escape(words)):
@@ -143,15 +142,17 @@ def test_packed_bits_cost_what_is_read_of_them(client):
     assert client.run("UnpackBits", bits, out=out).sum(1).tolist() == [1, 2]
 
 
-def test_an_expression_at_the_limits_runs(client):
+def test_an_expression_that_fills_a_kernel_runs(client):
     inputs = {f"v{n}": np.roll(X, n).astype("f8" if n % 2 else "f2") for n in range(16)}
     text = " ^ ".join(f"(v{n % 16} < v{(n * 5 + 1) % 16})" for n in range(24))
     assert_same(client.eval(f"~({text})", **inputs), ~eval(text, inputs.copy()))
 
 
-def test_one_that_outgrows_a_kernel_is_refused(client):
-    with pytest.raises(OpkilnError, match=r"LimitExceeded: .*at most 16 operands"):
-        client.eval(" & ".join(["unpackbits(bits)"] * 17), **INPUTS)
+def test_one_that_outgrows_a_kernel_is_cut(client):
+    inputs = {f"v{n}": np.uint8([n * 37 % 256, n]) for n in range(17)}
+    got = client.eval(" ^ ".join(f"unpackbits({name})" for name in inputs), **inputs)
+    bits = np.bitwise_xor.reduce([*inputs.values()])
+    assert_same(got, np.unpackbits(bits, bitorder="little").view(bool))
 
 
 def test_an_expression_is_one_kernel_whatever_its_names_scalars_and_members(daemon):

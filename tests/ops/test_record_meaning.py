@@ -96,7 +96,7 @@ def test_a_program_has_its_attributes_bound_and_its_inputs_by_their_place_in_the
             {"input": 0, "name": "b"},
             {"attr": "limit", "scalar": "6.0"},
             operator("greater", ">", 0, 3, 4),
-            operator("|", "|", 1, 2, 5),
+            operator("bitwise_or", "|", 1, 2, 5),
         ],
         "outputs": [6],
     }
