@@ -13,19 +13,13 @@ static void describe_type(enum dtype dtype, enum layout layout, struct text *tex
 static const char *function_name(const struct node *node)
 {
     static const char *const names[N_NODE_OPS] = {
-        [NODE_INDEX] = "index",
-        [NODE_TRUTH] = "truth",
-        [NODE_NOT] = "not",
-        [NODE_AND] = "and",
-        [NODE_OR] = "or",
-        [NODE_XOR] = "xor",
-        [NODE_ORDINAL] = "ordinal",
-        [NODE_MAGNITUDE] = "magnitude",
-        [NODE_WITHIN] = "within",
-        [NODE_CHOOSE] = "either",
-        [NODE_BETWEEN] = "between",
-        [NODE_BITCAST] = "bits_of",
-        [NODE_FOLD_PLACE] = "place_of_max",
+        [NODE_INDEX] = "index",     [NODE_TRUTH] = "truth",
+        [NODE_NOT] = "not",         [NODE_AND] = "and",
+        [NODE_OR] = "or",           [NODE_XOR] = "xor",
+        [NODE_ORDINAL] = "ordinal", [NODE_MAGNITUDE] = "magnitude",
+        [NODE_WITHIN] = "within",   [NODE_CHOOSE] = "either",
+        [NODE_BETWEEN] = "between", [NODE_BITCAST] = "bits_of",
+        [NODE_TRUE] = "all",        [NODE_FOLD_PLACE] = "place_of_max",
     };
     static const char *const relations[REL_ALL + 1] = {
         "never",     "eq",  "gt",     "ge",     "lt",     "le",     "lt_or_gt", "ordered",

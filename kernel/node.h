@@ -41,10 +41,11 @@ enum node_op {
     NODE_UNARY, /* these two compute the `enum function` in `detail` */
     NODE_BINARY,
     NODE_BITCAST, /* the same bits, as another dtype of their size */
-    /* The `enum fold` in `detail` of args[0], over the reduced axes. A node that is computed from a
-     * fold has one value for each result, and can load nothing. */
+    NODE_TRUE,    /* the mask of all elements */
+    /* The `enum fold` in `detail` of args[0] over the reduced axes, where the mask args[1] is true.
+     * A node that is computed from a fold has one value for each result, and can load nothing. */
     NODE_FOLD,
-    NODE_FOLD_PLACE, /* the least int64 args[1] among the elements where args[0] is greatest */
+    NODE_FOLD_PLACE, /* likewise, the least int64 args[2] where args[0] is greatest; or -1 */
     N_NODE_OPS
 };
 

@@ -14,9 +14,10 @@ const struct isa_info isas[N_ISAS] = {
     [ISA_AVX2] = { "avx2", ARCH_X86_64, "x86-64-v3", "", 32, .converts_float16 = true,
                    .has_fma = true },
     [ISA_AVX512] = { "avx512", ARCH_X86_64, "x86-64-v4", "", 64, .converts_float16 = true,
-                     .has_fma = true, SCALEF },
+                     .has_fma = true, .has_mask_registers = true, SCALEF },
     [ISA_AVX512_VBMI2] = { "avx512-vbmi2", ARCH_X86_64, "x86-64-v4", "+avx512vbmi,+avx512vbmi2", 64,
-                           .converts_float16 = true, .has_fma = true, SCALEF },
+                           .converts_float16 = true, .has_fma = true, .has_mask_registers = true,
+                           SCALEF },
     [ISA_NEON] = { "neon", ARCH_AARCH64, "generic", "+neon", 16, .converts_float16 = true,
                    .has_fma = true, .rounds_int64_twice = true },
 };

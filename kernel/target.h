@@ -26,6 +26,7 @@ struct isa_info {
     bool converts_float16; /* to and from float32, in one instruction */
     bool cannot_round;     /* a float to a whole number, in one instruction */
     bool has_fma;
+    bool has_mask_registers;
     /* Multiply a register of float32, and one of float64, by powers of two; NULL if it cannot. */
     const char *scale_intrinsics[2];
     /* LLVM converts a vector of 64-bit integers to float32 by way of float64. */

@@ -172,15 +172,17 @@ static struct frame for_wide_strips(const struct frame *frame)
     return wide;
 }
 
-/* Each width is one more copy of the loop to compile, so a long one has no narrow strips. */
-static int next_lanes(const struct kernel_key *key, int lanes)
+bool row_is_costly(const struct frame *frame)
 {
-    enum { LONG_LOOP_COST = 32 };
+    enum { COSTLY = 32 };
+    return nodes_function_cost(frame->key->nodes, frame->key->n_nodes) >= COSTLY;
+}
+
+/* Each width is one more copy of the loop, so a costly one has no narrow strips. */
+static int next_lanes(const struct frame *frame, int lanes)
+{
     if (lanes > NARROW_LANES)
-        return nodes_function_cost(key->nodes, key->n_nodes) < LONG_LOOP_COST ||
-                       !may_start_anywhere(key)
-                   ? NARROW_LANES
-                   : 1;
+        return row_is_costly(frame) && may_start_anywhere(frame->key) ? 1 : NARROW_LANES;
     return lanes / 8;
 }
 
@@ -195,7 +197,7 @@ void cover_row(const struct frame *frame, int lanes, void (*visit)(struct strip 
     while (lanes > NARROW_LANES && n_baked && (uint32_t)lanes > n_baked)
         lanes /= 2;
     struct frame wide = for_wide_strips(frame);
-    for (; lanes; lanes = next_lanes(frame->key, lanes)) {
+    for (; lanes; lanes = next_lanes(frame, lanes)) {
         const struct frame *own = lanes > NARROW_LANES ? &wide : frame;
         struct ir_value end = ir_with(ir, LLVMAnd, own->n_cols, -lanes);
         if (is_free && !n_baked && lanes > 1)

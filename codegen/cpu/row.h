@@ -9,6 +9,9 @@ enum { WORD_LANES = 64 };
 /* Calls `visit` for strips that cover the row. They have at most row_limit_lanes() lanes. */
 void cover_row(const struct frame *frame, int lanes, void (*visit)(struct strip *strip));
 
+/* Whether the kernel's functions are so long that each copy of its loop adds much to a compile. */
+bool row_is_costly(const struct frame *frame);
+
 /* At most `lanes`, and fewer where the kernel is long or an operand is strided. */
 int row_limit_lanes(const struct frame *frame, int lanes);
 

@@ -138,26 +138,6 @@ static struct ir_value new_lanes(const struct folding *f, struct ir_value n_repe
                       ir_splat(ir, ir_resize(ir, n_repeated, DTYPE_INT32), f->lanes));
 }
 
-/* The narrow partial of each of a strip's elements. `n_repeated` matters only to a count of bits.
- */
-static struct partial elements_of(const struct folding *f, struct strip *strip, int fold,
-                                  struct ir_value n_repeated)
-{
-    struct ir *ir = f->ir;
-    const struct node *node = fold_node(f, fold);
-    if (element_dtype(f, fold) == DTYPE_MASK && f->counts_bits) {
-        struct ir_value bits =
-            ir_binary(ir, LLVMLShr, strip_bits(strip, node->args[0]), n_repeated);
-        return (struct partial){ { ir_splat(ir, ir_count_ones(ir, bits), 1) } };
-    }
-    struct partial partial = { { strip_value(strip, node->args[0]) } };
-    if (partial.words[0].dtype == DTYPE_MASK)
-        partial.words[0] = ir_resize(ir, partial.words[0], DTYPE_INT32);
-    if (node->op == NODE_FOLD_PLACE)
-        partial.words[1] = strip_value(strip, node->args[1]);
-    return partial;
-}
-
 /* Writes the outputs that have a value for each result, or else those with one for each element. */
 static void store_outputs(struct strip *strip, bool of_results)
 {
@@ -170,6 +150,53 @@ static void store_outputs(struct strip *strip, bool of_results)
     }
 }
 
+/* Merges a strip's elements into the narrow partials, but for its first `n_repeated` if that is not
+ * NULL. */
+static void fold_strip(const struct folding *f, struct strip *strip, struct ir_value n_repeated,
+                       const struct partials *narrow)
+{
+    struct ir *ir = f->ir;
+    for (int i = 0; i < f->layout.n_folds; i++) {
+        const struct node *node = fold_node(f, i);
+        struct ir_value value = strip_value(strip, node->args[0]),
+                        mask = strip_value(strip, node->args[1]);
+        if (value.dtype == DTYPE_MASK && f->counts_bits) {
+            struct ir_value bits = ir_binary(ir, LLVMAnd, strip_bits(strip, node->args[0]),
+                                             strip_bits(strip, node->args[1]));
+            bits = n_repeated.ref ? ir_binary(ir, LLVMLShr, bits, n_repeated) : bits;
+            merge_into(f, narrow, i,
+                       (struct partial){ { ir_splat(ir, ir_count_ones(ir, bits), 1) } });
+            continue;
+        }
+        struct partial more = { { value } };
+        if (value.dtype == DTYPE_MASK) {
+            mask = ir_binary(ir, LLVMAnd, mask, value);
+            more.words[0] = ir_constant(ir, DTYPE_INT32, f->lanes, 1);
+        }
+        if (node->op == NODE_FOLD_PLACE)
+            more.words[1] = strip_value(strip, node->args[2]);
+        /* A maximum does not mind taking an element twice. */
+        if (n_repeated.ref && kind_of(f, i) != STATE_MAXIMUM && kind_of(f, i) != STATE_PLACE)
+            mask = ir_binary(ir, LLVMAnd, mask, new_lanes(f, n_repeated));
+        set(f, narrow, i, partial_merge_where(ir, kind_of(f, i), get(f, narrow, i), more, mask));
+    }
+    store_outputs(strip, false);
+}
+
+/* False for a row that need not even be read: all the folds have one mask, which is false all along
+ * it, and no output has a value for each element. */
+static struct ir_value row_matters(const struct folding *f, const struct frame *row)
+{
+    const struct kernel_key *key = row->key;
+    int mask = fold_node(f, 0)->args[1];
+    bool may_skip = node_is_uniform(key->nodes, mask);
+    for (int i = 0; i < f->layout.n_folds; i++)
+        may_skip &= fold_node(f, i)->args[1] == mask;
+    for (int i = 0; i < key->n_outputs; i++)
+        may_skip &= sink_folds(&sinks[key->outputs[i].sink]);
+    return may_skip ? row_is_true(row, mask) : ir_constant(f->ir, DTYPE_MASK, 0, 1);
+}
+
 /* Along rows */
 
 /* Whether a narrow partial must join the wide one after each run of elements. */
@@ -180,34 +207,32 @@ static bool needs_runs(const struct folding *f, int fold)
            dtype != DTYPE_MASK && dtype != DTYPE_INT64;
 }
 
-/* A maximum does not mind taking an element twice. */
-static bool minds_repeats(const struct folding *f, int fold)
-{
-    return f->lanes > 1 && kind_of(f, fold) != STATE_MAXIMUM && kind_of(f, fold) != STATE_PLACE &&
-           element_dtype(f, fold) != DTYPE_MASK;
-}
-
-static void fold_strip(const struct folding *f, const struct frame *row, struct ir_value wanted,
-                       const struct partials *narrow)
+/* Whole strips, and the one that overlaps them. A short loop has a copy of its own for that, and a
+ * long one masks every strip, since it would take twice as long to compile. */
+static void fold_run(const struct folding *f, const struct frame *row, struct ir_value begin,
+                     struct ir_value end, const struct partials *narrow)
 {
     struct ir *ir = f->ir;
-    struct strip strip = { .frame = row, .col = strip_start(f, wanted), .lanes = f->lanes };
-    struct ir_value n_repeated = ir_binary(ir, LLVMSub, wanted, strip.col);
-    struct partials elements;
-    for (int i = 0; i < f->layout.n_folds; i++)
-        declare(f, &elements, i, elements_of(f, &strip, i, n_repeated));
-    store_outputs(&strip, false);
-
-    struct ir_branch overlaps = ir_if(ir, ir_compare_with(ir, REL_GT, n_repeated, 0));
-    for (int i = 0; i < f->layout.n_folds; i++)
-        if (minds_repeats(f, i))
-            set(f, &elements, i,
-                (struct partial){
-                    { ir_choose(ir, new_lanes(f, n_repeated), get(f, &elements, i).words[0],
-                                none(f, i).words[0]) } });
-    ir_end_if(ir, &overlaps);
-    for (int i = 0; i < f->layout.n_folds; i++)
-        merge_into(f, narrow, i, get(f, &elements, i));
+    bool has_copy = f->lanes > 1 && !row_is_costly(row);
+    struct ir_value whole_end = has_copy ? ir_with(ir, LLVMAnd, end, -f->lanes) : end;
+    struct ir_loop cols = ir_for(ir, "cols", begin, whole_end, f->lanes);
+    struct strip strip = { .frame = row,
+                           .col = has_copy ? cols.index : strip_start(f, cols.index),
+                           .lanes = f->lanes };
+    prefetch_inputs(&strip);
+    fold_strip(f, &strip,
+               has_copy || f->lanes == 1 ? (struct ir_value){ 0 }
+                                         : ir_binary(ir, LLVMSub, cols.index, strip.col),
+               narrow);
+    ir_end_for(ir, &cols);
+    if (!has_copy)
+        return;
+    struct ir_branch tail = ir_if(ir, ir_compare(ir, REL_LT, whole_end, end));
+    strip = (struct strip){ .frame = row,
+                            .col = ir_with(ir, LLVMSub, end, f->lanes),
+                            .lanes = f->lanes };
+    fold_strip(f, &strip, ir_binary(ir, LLVMSub, whole_end, strip.col), narrow);
+    ir_end_if(ir, &tail);
 }
 
 static void fold_row(const struct folding *f, const struct frame *row, struct ir_value state)
@@ -226,9 +251,7 @@ static void fold_row(const struct folding *f, const struct frame *row, struct ir
         runs = ir_for(ir, "runs", runs.index, end, FOLD_RUN * f->lanes);
         end = lesser(ir, ir_with(ir, LLVMAdd, runs.index, runs.step), end);
     }
-    struct ir_loop cols = ir_for(ir, "cols", runs.index, end, f->lanes);
-    fold_strip(f, row, cols.index, &narrow);
-    ir_end_for(ir, &cols);
+    fold_run(f, row, runs.index, end, &narrow);
     for (int i = 0; i < f->layout.n_folds; i++) {
         if (!needs_runs(f, i))
             continue;
@@ -254,7 +277,9 @@ static void fold_rows(const struct folding *f)
     struct ir_value step = FRAME_ARGUMENT(&row, fold.state_row_step);
     struct ir_loop rows = ir_for(ir, "rows", ir_index(ir, 0), FRAME_ARGUMENT(&row, n_rows), 1);
     frame_seek_row(&row, rows.index);
+    struct ir_branch matters = ir_if(ir, row_matters(f, &row));
     fold_row(f, &row, ir_binary(ir, LLVMMul, rows.index, step));
+    ir_end_if(ir, &matters);
     ir_end_for(ir, &rows);
 }
 
@@ -275,9 +300,9 @@ static void fold_columns(const struct folding *f)
 
     struct ir_loop rows = ir_for(ir, "rows", runs.index, end, 1);
     frame_seek_row(&row, rows.index);
-    for (int i = 0; i < f->layout.n_folds; i++)
-        merge_into(f, &narrow, i, elements_of(f, &strip, i, zero));
-    store_outputs(&strip, false);
+    struct ir_branch matters = ir_if(ir, row_matters(f, &row));
+    fold_strip(f, &strip, (struct ir_value){ 0 }, &narrow);
+    ir_end_if(ir, &matters);
     ir_end_for(ir, &rows);
 
     struct ir_value is_new = new_lanes(f, ir_binary(ir, LLVMSub, cols.index, strip.col));
@@ -288,15 +313,21 @@ static void fold_columns(const struct folding *f)
     ir_end_for(ir, &runs);
 }
 
-/* Counts are the same in any order, so they can take as many lanes as suit their masks. */
+/* Counts are the same in any order, so they can take as many lanes as suit their masks. So can any
+ * fold down columns, where more lanes share the work of finding each row. */
 static int widest_lanes(const struct folding *f)
 {
-    int lanes = WORD_LANES;
+    enum { COLUMN_REGISTERS = 8 };
+    int lanes = WORD_LANES, n_bytes = 0;
     for (int i = 0; i < f->layout.n_folds; i++) {
-        bool counts = f->counts_bits && element_dtype(f, i) == DTYPE_MASK;
-        lanes = (int)min_i64(lanes, counts ? mask_lanes(f->frame, fold_node(f, i)->args[0]) : 0);
+        enum dtype dtype = element_dtype(f, i);
+        if (f->counts_bits)
+            lanes = (int)min_i64(lanes, dtype == DTYPE_MASK ? bit_lanes(f->frame) : 0);
+        n_bytes += (int)max_i64(dtype_size(dtype), 4) + (kind_of(f, i) == STATE_PLACE ? 8 : 0);
     }
-    return (int)max_i64(row_limit_lanes(f->frame, lanes), FOLD_LANES);
+    while (!f->counts_bits && lanes * n_bytes > COLUMN_REGISTERS * isas[f->ir->isa].vector_bytes)
+        lanes /= 2;
+    return (int)max_i64(row_is_costly(f->frame) ? 0 : row_limit_lanes(f->frame, lanes), FOLD_LANES);
 }
 
 /* At the first of these that the rows are long enough for: `lanes`, FOLD_LANES and 1. */
@@ -323,7 +354,9 @@ static void finish_strips(const struct frame *frame, struct ir_value begin, stru
 {
     struct folding f = folding_of(frame, lanes);
     struct ir_loop results = ir_for(f.ir, "results", begin, end, lanes);
-    struct strip strip = { .frame = frame, .col = results.index, .lanes = lanes };
+    struct strip strip = {
+        .frame = frame, .col = results.index, .lanes = lanes, .has_prefetched = true
+    };
     for (int i = 0; i < f.layout.n_folds; i++)
         strip.values[f.layout.slots[i].node] =
             partial_result(f.ir, kind_of(&f, i), load_states(&f, i, strip.col, lanes));

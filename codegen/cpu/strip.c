@@ -38,7 +38,7 @@ void prefetch_inputs(struct strip *strip)
     const struct frame *frame = strip->frame;
     const struct kernel_key *key = frame->key;
     struct ir *ir = frame->ir;
-    if (strip->lanes < MIN_LANES || strip->has_prefetched || sink_folds(key_sink(key)) ||
+    if (strip->lanes < MIN_LANES || strip->has_prefetched ||
         (key->keeps_mask && !frame->only_counts))
         return;
     strip->has_prefetched = true;
@@ -92,6 +92,8 @@ static struct ir_value compute(struct strip *strip, int index)
         return load(strip, node);
     case NODE_INDEX:
         return indices(strip);
+    case NODE_TRUE:
+        return ir_constant(ir, DTYPE_MASK, strip->lanes, 1);
     case NODE_BETWEEN:
         return element_between(ir, strip_value(strip, node->args[0]), &frame->ranges[index]);
     case NODE_MEMBER:
@@ -119,6 +121,8 @@ static struct ir_value compute_bits(struct strip *strip, int node)
     struct ir *ir = frame->ir;
     if (top->op == NODE_LOAD && top->form == LAYOUT_CONTIGUOUS)
         return read_bits(strip, frame->rows[top->detail]);
+    if (top->op == NODE_TRUE)
+        return ir_index(ir, (int64_t)(UINT64_MAX >> (64 - strip->lanes)));
     if (top->op == NODE_NOT)
         return ir_with(ir, LLVMXor, strip_bits(strip, top->args[0]),
                        (int64_t)(UINT64_MAX >> (64 - strip->lanes)));

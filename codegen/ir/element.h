@@ -5,7 +5,7 @@
 #include "codegen/ir/ir.h"
 
 /* For any node but those that read the launch, which are the back end's: NODE_LOAD, NODE_SCALAR,
- * NODE_INDEX, NODE_MEMBER and the folds. NODE_BETWEEN has the two functions below. */
+ * NODE_INDEX, NODE_TRUE, NODE_MEMBER and the folds. NODE_BETWEEN has the two functions below. */
 struct ir_value element_compute(struct ir *ir, const struct node *node,
                                 const struct ir_value *args);
 

@@ -72,6 +72,21 @@ struct partial partial_merge(struct ir *ir, enum fold_state kind, struct partial
     }
 }
 
+/* With masks in registers of their own, this is one instruction. Otherwise it is cheaper to make
+ * the other lanes zero, and the wait for the last merge is shorter too. */
+struct partial partial_merge_where(struct ir *ir, enum fold_state kind, struct partial partial,
+                                   struct partial more, struct ir_value mask)
+{
+    bool masks_result = isas[ir->isa].has_mask_registers;
+    struct ir_value first = more.words[0];
+    struct partial other =
+        masks_result ? partial : partial_of_none(ir, kind, first.dtype, first.lanes);
+    struct partial chosen = masks_result ? partial_merge(ir, kind, partial, more) : more;
+    for (int i = 0; i < 2 && chosen.words[i].ref; i++)
+        chosen.words[i] = ir_choose_number(ir, mask, chosen.words[i], other.words[i]);
+    return masks_result ? chosen : partial_merge(ir, kind, partial, chosen);
+}
+
 struct partial partial_merge_lanes(struct ir *ir, enum fold_state kind, struct partial partial)
 {
     for (int half = partial.words[0].lanes / 2; half; half /= 2) {

@@ -18,6 +18,10 @@ struct partial partial_widen(struct ir *ir, enum fold_state kind, struct partial
 struct partial partial_merge(struct ir *ir, enum fold_state kind, struct partial a,
                              struct partial b);
 
+/* `more` merged into `partial` where the mask is true. */
+struct partial partial_merge_where(struct ir *ir, enum fold_state kind, struct partial partial,
+                                   struct partial more, struct ir_value mask);
+
 /* Merges all lanes into one, half with half. */
 struct partial partial_merge_lanes(struct ir *ir, enum fold_state kind, struct partial partial);
 

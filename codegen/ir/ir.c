@@ -250,6 +250,16 @@ struct ir_value ir_choose(struct ir *ir, struct ir_value mask, struct ir_value a
     return a;
 }
 
+struct ir_value ir_choose_number(struct ir *ir, struct ir_value mask, struct ir_value a,
+                                 struct ir_value b)
+{
+    if (a.dtype != DTYPE_FLOAT32 && a.dtype != DTYPE_FLOAT64)
+        return ir_choose(ir, mask, a, b);
+    LLVMValueRef first = as_float(ir, a);
+    a.ref = LLVMBuildSelect(ir->builder, mask.ref, first, as_float(ir, b), "");
+    return ir_reinterpret(ir, a, a.dtype, a.lanes);
+}
+
 struct ir_value ir_resize(struct ir *ir, struct ir_value a, enum dtype dtype)
 {
     LLVMValueRef ref = LLVMBuildIntCast2(ir->builder, a.ref, ir_type(ir, dtype, a.lanes),

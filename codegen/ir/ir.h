@@ -73,6 +73,11 @@ struct ir_value ir_compare_with(struct ir *ir, int relation, struct ir_value a, 
 struct ir_value ir_choose(struct ir *ir, struct ir_value mask, struct ir_value a,
                           struct ir_value b);
 
+/* The same, but float32 and float64 are chosen as floats, so that LLVM can join the choice to the
+ * arithmetic around it. */
+struct ir_value ir_choose_number(struct ir *ir, struct ir_value mask, struct ir_value a,
+                                 struct ir_value b);
+
 /* Truncates an integer or mask, or extends it as its own sign says. */
 struct ir_value ir_resize(struct ir *ir, struct ir_value a, enum dtype dtype);
 

@@ -146,11 +146,8 @@ struct condition opposite(struct condition a)
 /* LLVM finds a minimum or a masked instruction only in a choice between floats. */
 struct real choose(struct condition condition, struct real a, struct real b)
 {
-    struct ir *ir = condition.ir;
     match(&a, &b);
-    a.value.ref = LLVMBuildSelect(ir->builder, condition.mask.ref, as_floats(ir, a.value),
-                                  as_floats(ir, b.value), "");
-    return beside(a, ir_reinterpret(ir, a.value, a.value.dtype, a.value.lanes));
+    return beside(a, ir_choose_number(condition.ir, condition.mask, a.value, b.value));
 }
 
 struct condition is_tiny(struct real size)

@@ -51,6 +51,11 @@ int builder_add(struct builder *b, struct node node)
     uint64_t word = node.op | node.dtype << 8 | node.detail << 16 | (uint64_t)node.form << 24 |
                     (uint64_t)node.args[0] << 32 | (uint64_t)node.args[1] << 40 |
                     (uint64_t)node.args[2] << 48;
+    /* A small call has no time to look for an equal node, and LLVM finds most. But each fold has a
+     * state of its own. */
+    for (int i = 0; b->request->purpose == PLAN_PHASE && i < plan->n_nodes; i++)
+        if (memcmp(&plan->nodes[i], &word, sizeof word) == 0)
+            return i;
     memcpy(&plan->nodes[plan->n_nodes], &word, sizeof word);
     return plan->n_nodes++;
 }

@@ -4,14 +4,13 @@
 
 #include <float.h>
 
-enum { NO_MASK = -1 };
-
 /* One reduction, once its arguments are loaded. */
 struct reducing {
     struct builder *b;
     enum reducer reducer;
     const struct term *x;
-    int mask; /* of `where`, or NO_MASK */
+    bool has_where;
+    int mask; /* of the elements that take part */
 };
 
 static int constant(struct builder *b, enum dtype dtype, int64_t value)
@@ -35,25 +34,12 @@ static int cast(struct builder *b, int node, enum dtype dtype)
     return dtype_of(b, node) == dtype ? node : builder_unary(b, NODE_CAST, dtype, node);
 }
 
-static int fold(struct builder *b, enum fold kind, int node)
+static int fold(const struct reducing *r, enum fold kind, int node)
 {
-    enum dtype dtype = dtype_is_float(dtype_of(b, node)) ? DTYPE_FLOAT64 : DTYPE_INT64;
+    enum dtype dtype = dtype_is_float(dtype_of(r->b, node)) ? DTYPE_FLOAT64 : DTYPE_INT64;
     return builder_add(
-        b, (struct node){ .op = NODE_FOLD, .dtype = dtype, .detail = kind, .args = { node } });
-}
-
-/* `node`, but `neutral` for the elements that are left out. */
-static int masked(const struct reducing *r, int node, int64_t neutral)
-{
-    return r->mask == NO_MASK
-               ? node
-               : builder_choose(r->b, r->mask, node, constant(r->b, dtype_of(r->b, node), neutral));
-}
-
-static int count_among(const struct reducing *r, int mask)
-{
-    return fold(r->b, FOLD_SUM,
-                r->mask == NO_MASK ? mask : builder_binary(r->b, NODE_AND, mask, r->mask));
+        r->b, (struct node){
+                  .op = NODE_FOLD, .dtype = dtype, .detail = kind, .args = { node, r->mask } });
 }
 
 /* Sums and means */
@@ -61,20 +47,20 @@ static int count_among(const struct reducing *r, int mask)
 /* How many elements take part, as a float64. */
 static int n_taken(const struct reducing *r)
 {
-    return r->mask == NO_MASK ? real(r->b, (double)r->b->plan->n_reduced)
-                              : cast(r->b, fold(r->b, FOLD_SUM, r->mask), DTYPE_FLOAT64);
+    return r->has_where ? cast(r->b, fold(r, FOLD_SUM, r->mask), DTYPE_FLOAT64)
+                        : real(r->b, (double)r->b->plan->n_reduced);
 }
 
 static int sum(const struct reducing *r)
 {
     enum dtype dtype = r->x->dtype;
     if (dtype == DTYPE_BOOL)
-        return count_among(r, builder_mask(r->b, r->x));
+        return fold(r, FOLD_SUM, builder_mask(r->b, r->x));
     bool is_narrow = dtype_size(dtype) <= 2;
     enum dtype wide = dtype_is_float(dtype) ? (is_narrow ? DTYPE_FLOAT32 : dtype)
                       : is_narrow           ? DTYPE_INT32
                                             : DTYPE_INT64;
-    return fold(r->b, FOLD_SUM, masked(r, builder_number(r->b, r->x, wide), 0));
+    return fold(r, FOLD_SUM, builder_number(r->b, r->x, wide));
 }
 
 /* A sum of 64-bit integers could wrap, so NumPy adds them as floats. */
@@ -82,7 +68,7 @@ static int mean(const struct reducing *r)
 {
     struct builder *b = r->b;
     int total = dtype_size(r->x->dtype) == 8
-                    ? fold(b, FOLD_SUM, masked(r, builder_number(b, r->x, DTYPE_FLOAT64), 0))
+                    ? fold(r, FOLD_SUM, builder_number(b, r->x, DTYPE_FLOAT64))
                     : cast(b, sum(r), DTYPE_FLOAT64);
     return builder_function(b, FN_DIVIDE, total, n_taken(r));
 }
@@ -94,10 +80,9 @@ static int variance(const struct reducing *r, const struct term *centre, double 
     struct builder *b = r->b;
     enum dtype dtype = centre->dtype == DTYPE_FLOAT64 ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
     int value = builder_number(b, r->x, dtype);
-    int distance =
-        masked(r, builder_function(b, FN_SUBTRACT, value, builder_number(b, centre, dtype)), 0);
-    int squares = fold(b, FOLD_SUM, builder_function(b, FN_MULTIPLY, distance, distance));
-    int total = fold(b, FOLD_SUM, distance), n = n_taken(r), zero = real(b, 0);
+    int distance = builder_function(b, FN_SUBTRACT, value, builder_number(b, centre, dtype));
+    int squares = fold(r, FOLD_SUM, builder_function(b, FN_MULTIPLY, distance, distance));
+    int total = fold(r, FOLD_SUM, distance), n = n_taken(r), zero = real(b, 0);
     int excess = builder_function(b, FN_MULTIPLY, total, builder_function(b, FN_DIVIDE, total, n));
     /* If both have overflowed, the difference must be infinite and not NaN. */
     excess = builder_function(b, FN_MINIMUM, excess, real(b, DBL_MAX));
@@ -148,18 +133,12 @@ static int to_key(const struct reducing *r, int value)
     return builder_choose(b, is_nan, constant(b, dtype, (int64_t)integer_max(dtype)), key);
 }
 
-static int masked_key(const struct reducing *r, int value)
-{
-    int key = to_key(r, value);
-    return masked(r, key, (int64_t)integer_min(dtype_of(r->b, key)));
-}
-
 static bool extreme(const struct reducing *r, const struct term *initial, int *node,
                     struct error *err)
 {
     struct builder *b = r->b;
     enum dtype dtype = keyed_dtype(r->x->dtype);
-    int best = fold(b, FOLD_MAXIMUM, masked_key(r, builder_number(b, r->x, dtype)));
+    int best = fold(r, FOLD_MAXIMUM, to_key(r, builder_number(b, r->x, dtype)));
     if (initial->kind == TERM_SCALAR) {
         uint64_t bits = 0;
         struct term first;
@@ -182,10 +161,10 @@ static int place_of_extreme(const struct reducing *r)
     int value = builder_number(b, r->x, dtype);
     if (dtype_is_float(dtype)) /* so that -0 ties with 0 */
         value = builder_function(b, FN_ADD, value, constant(b, dtype, 0));
-    int key = masked_key(r, value),
-        place = masked(r, builder_unary(b, NODE_INDEX, DTYPE_INT64, 0), -1);
-    return builder_add(
-        b, (struct node){ .op = NODE_FOLD_PLACE, .dtype = DTYPE_INT64, .args = { key, place } });
+    int key = to_key(r, value), place = builder_unary(b, NODE_INDEX, DTYPE_INT64, 0);
+    return builder_add(b, (struct node){ .op = NODE_FOLD_PLACE,
+                                         .dtype = DTYPE_INT64,
+                                         .args = { key, r->mask, place } });
 }
 
 /* Checking */
@@ -233,7 +212,7 @@ static bool check_defined(const struct reducing *r, const struct primitive *prim
     bool is_empty = r->b->plan->n_reduced == 0;
     bool lacks_initial =
         (r->reducer == REDUCER_MIN || r->reducer == REDUCER_MAX) && initial->kind == TERM_ABSENT;
-    if (lacks_initial && r->mask != NO_MASK)
+    if (lacks_initial && r->has_where)
         return fail(err, ERR_ARGUMENT, "%s with where= needs initial=, for when no element is left",
                     primitive->function);
     if (is_empty && (lacks_initial || r->reducer == REDUCER_ARGMIN || r->reducer == REDUCER_ARGMAX))
@@ -279,14 +258,15 @@ static bool compute(const struct reducing *r, const struct term *args, int *node
     case REDUCER_COUNT:
     case REDUCER_ANY:
     case REDUCER_ALL: /* the count of those that are false */
-        *node = count_among(r, builder_not_if(b, r->reducer == REDUCER_ALL, builder_mask(b, r->x)));
+        *node =
+            fold(r, FOLD_SUM, builder_not_if(b, r->reducer == REDUCER_ALL, builder_mask(b, r->x)));
         break;
     case REDUCER_SUM:
         *node = sum(r);
         break;
     case REDUCER_PROD:
         *node = builder_number(b, r->x, dtype_is_float(r->x->dtype) ? DTYPE_FLOAT64 : DTYPE_INT64);
-        *node = fold(b, FOLD_PRODUCT, masked(r, *node, 1));
+        *node = fold(r, FOLD_PRODUCT, *node);
         break;
     case REDUCER_MIN:
     case REDUCER_MAX:
@@ -312,10 +292,12 @@ static NOT_INLINED bool lower_fold(struct builder *b, const struct primitive *pr
                                    struct term *args, enum dtype dtype, struct term *result,
                                    struct error *err)
 {
-    struct reducing r = { b, primitive->variant, &args[REDUCED_X], NO_MASK };
+    struct reducing r = { b, primitive->variant, &args[REDUCED_X],
+                          args[REDUCED_WHERE].kind != TERM_ABSENT };
+    if (!r.has_where)
+        r.mask = builder_add(b, (struct node){ .op = NODE_TRUE, .dtype = DTYPE_MASK });
     int node = 0;
-    if ((args[REDUCED_WHERE].kind != TERM_ABSENT &&
-         !builder_load_mask(b, &args[REDUCED_WHERE], &r.mask, err)) ||
+    if ((r.has_where && !builder_load_mask(b, &args[REDUCED_WHERE], &r.mask, err)) ||
         (r.reducer >= REDUCER_VAR && !builder_load(b, &args[REDUCED_CENTRE], err)) ||
         !read_axes(b, &args[REDUCED_AXIS], err) ||
         !check_defined(&r, primitive, &args[REDUCED_EXTRA], err) || !compute(&r, args, &node, err))

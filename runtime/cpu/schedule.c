@@ -106,14 +106,18 @@ static bool should_bake(const struct launch *launch)
 }
 
 /* A computed mask is worth saving between counting and writing once its inputs no longer fit the
- * cache. The bits must take whole bytes in each row, and less room than some input really has. */
+ * cache, or sooner if its functions are costly. The bits must take whole bytes in each row, and
+ * less room than some input really has. */
 static bool should_keep_mask(const struct launch *launch)
 {
+    enum { COSTLY = 16, MIN_COSTLY_ELEMS = 1024 };
     const struct plan *plan = launch->plan;
     const struct axes *axes = launch->axes;
     const struct node *nodes = launch->key.nodes;
     int mask = plan->outputs[0].mask;
-    if (plan_sink(plan)->n_passes == 1 || axes->n_elems <= CHUNK_ELEMS ||
+    bool is_costly =
+        axes->n_elems >= MIN_COSTLY_ELEMS && nodes_function_cost(nodes, mask + 1) >= COSTLY;
+    if (plan_sink(plan)->n_passes == 1 || (axes->n_elems <= CHUNK_ELEMS && !is_costly) ||
         (axes->rank > 1 && axes->extents[0] % 8) || node_is_uniform(nodes, mask) ||
         node_is_narrow_mask(nodes, mask))
         return false;
