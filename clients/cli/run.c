@@ -78,7 +78,8 @@ static enum exit_status choose_paths(const struct invocation *invocation,
                             first->path);
         paths[n_named++] = first->path;
     }
-    for (int i = 0; i < args->n_outputs; i++)
+    /* For a single output, the last -o wins, as with any other option. */
+    for (int i = n == 1 && args->n_outputs ? args->n_outputs - 1 : 0; i < args->n_outputs; i++)
         paths[n_named++] = args->outputs[i];
 
     bool are_scalars = !args->options[OPT_IN_PLACE];

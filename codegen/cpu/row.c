@@ -12,11 +12,12 @@ static int affordable_lanes(const struct frame *frame)
     enum { MAX_REGISTER_STEPS = 96 };
     const struct kernel_key *key = frame->key;
     int bytes_per_lane = 0, lanes = WORD_LANES;
-    bool has_functions = false;
+    int widest = 0; /* of the dtypes that functions compute in */
     for (int i = 0; i < key->n_nodes; i++) {
         const struct node *node = &key->nodes[i];
         int size = node_n_args(node) ? dtype_size(key->nodes[node->args[0]].dtype) : 0;
-        has_functions |= node_function_cost(node) > 0;
+        if (node_function_cost(node))
+            widest = (int)max_i64(widest, max_i64(size, 4));
         /* A table is read lane by lane: once for 2 bytes, and on each of two paths for more. */
         bool gathers = node->op == NODE_MEMBER && node->form == SET_TABLE && size > 1;
         bytes_per_lane += size * node_function_cost(node) / 2;
@@ -25,9 +26,10 @@ static int affordable_lanes(const struct frame *frame)
             bytes_per_lane +=
                 size * (node->form == SET_BUCKETS ? 6 : set_method_length(node->form) / 2);
     }
-    /* Functions always get a whole register of 32-bit elements. */
-    int least = has_functions ? (int)max_i64(isas[frame->ir->isa].vector_bytes / 4, NARROW_LANES)
-                              : NARROW_LANES;
+    /* A long chain of functions waits for its own results, unless two registers take turns. */
+    int n_registers = row_is_costly(frame) ? 2 : 1;
+    int least = (int)max_i64(widest ? n_registers * isas[frame->ir->isa].vector_bytes / widest : 0,
+                             NARROW_LANES);
     while (lanes > least &&
            lanes * bytes_per_lane > MAX_REGISTER_STEPS * isas[frame->ir->isa].vector_bytes)
         lanes /= 2;
@@ -182,7 +184,7 @@ bool row_is_costly(const struct frame *frame)
 static int next_lanes(const struct frame *frame, int lanes)
 {
     if (lanes > NARROW_LANES)
-        return row_is_costly(frame) && may_start_anywhere(frame->key) ? 1 : NARROW_LANES;
+        return row_is_costly(frame) ? 1 : NARROW_LANES;
     return lanes / 8;
 }
 

@@ -103,16 +103,13 @@ static struct partial load_states(const struct folding *f, int fold, struct ir_v
     return states;
 }
 
-/* Unless `is_new` is NULL, only the states of those lanes change. */
 static void merge_into_states(const struct folding *f, int fold, struct ir_value first,
-                              struct partial wide, struct ir_value is_new)
+                              struct partial wide)
 {
-    struct partial old = load_states(f, fold, first, wide.words[0].lanes);
-    struct partial merged = partial_merge(f->ir, kind_of(f, fold), old, wide);
+    struct partial merged = partial_merge(f->ir, kind_of(f, fold),
+                                          load_states(f, fold, first, wide.words[0].lanes), wide);
     for (int i = 0; i < fold_state_words(kind_of(f, fold)); i++)
-        ir_store(f->ir, state_array(f, fold, i), first,
-                 is_new.ref ? ir_choose(f->ir, is_new, merged.words[i], old.words[i])
-                            : merged.words[i]);
+        ir_store(f->ir, state_array(f, fold, i), first, merged.words[i]);
 }
 
 /* Strips */
@@ -184,8 +181,9 @@ static void fold_strip(const struct folding *f, struct strip *strip, struct ir_v
 }
 
 /* False for a row that need not even be read: all the folds have one mask, which is false all along
- * it, and no output has a value for each element. */
-static struct ir_value row_matters(const struct folding *f, const struct frame *row)
+ * it, and no output has a value for each element. In any other row, the frame then knows
+ * that mask to be true. */
+static struct ir_value row_matters(const struct folding *f, struct frame *row)
 {
     const struct kernel_key *key = row->key;
     int mask = fold_node(f, 0)->args[1];
@@ -194,7 +192,12 @@ static struct ir_value row_matters(const struct folding *f, const struct frame *
         may_skip &= fold_node(f, i)->args[1] == mask;
     for (int i = 0; i < key->n_outputs; i++)
         may_skip &= sink_folds(&sinks[key->outputs[i].sink]);
-    return may_skip ? row_is_true(row, mask) : ir_constant(f->ir, DTYPE_MASK, 0, 1);
+    struct ir_value always = ir_constant(f->ir, DTYPE_MASK, 0, 1);
+    if (!may_skip)
+        return always;
+    struct ir_value matters = row_is_true(row, mask);
+    row->numbers[mask] = always;
+    return matters;
 }
 
 /* Along rows */
@@ -265,8 +268,7 @@ static void fold_row(const struct folding *f, const struct frame *row, struct ir
         struct partial whole =
             partial_merge_lanes(ir, kind_of(f, i), get(f, needs_runs(f, i) ? &wide : &narrow, i));
         merge_into_states(f, i, state,
-                          needs_runs(f, i) ? whole : partial_widen(ir, kind_of(f, i), whole),
-                          (struct ir_value){ 0 });
+                          needs_runs(f, i) ? whole : partial_widen(ir, kind_of(f, i), whole));
     }
 }
 
@@ -285,6 +287,18 @@ static void fold_rows(const struct folding *f)
 
 /* Down columns. A strip goes down a run of rows in registers, and only then touches its states. */
 
+static void forget_repeats(const struct folding *f, const struct partials *narrow,
+                           struct ir_value n_repeated)
+{
+    struct ir *ir = f->ir;
+    struct ir_branch overlaps = ir_if(ir, ir_compare_with(ir, REL_GT, n_repeated, 0));
+    for (int i = 0; i < f->layout.n_folds; i++)
+        set(f, narrow, i,
+            partial_merge_where(ir, kind_of(f, i), none(f, i), get(f, narrow, i),
+                                new_lanes(f, n_repeated)));
+    ir_end_if(ir, &overlaps);
+}
+
 static void fold_columns(const struct folding *f)
 {
     struct ir *ir = f->ir;
@@ -297,18 +311,21 @@ static void fold_columns(const struct folding *f)
     struct partials narrow;
     for (int i = 0; i < f->layout.n_folds; i++)
         declare(f, &narrow, i, none(f, i));
+    struct ir_variable has_rows = ir_variable(ir, "has_rows", ir_constant(ir, DTYPE_MASK, 0, 0));
 
     struct ir_loop rows = ir_for(ir, "rows", runs.index, end, 1);
     frame_seek_row(&row, rows.index);
     struct ir_branch matters = ir_if(ir, row_matters(f, &row));
     fold_strip(f, &strip, (struct ir_value){ 0 }, &narrow);
+    ir_set(ir, has_rows, ir_constant(ir, DTYPE_MASK, 0, 1));
     ir_end_if(ir, &matters);
     ir_end_for(ir, &rows);
 
-    struct ir_value is_new = new_lanes(f, ir_binary(ir, LLVMSub, cols.index, strip.col));
+    struct ir_branch has_news = ir_if(ir, ir_get(ir, has_rows));
+    forget_repeats(f, &narrow, ir_binary(ir, LLVMSub, cols.index, strip.col));
     for (int i = 0; i < f->layout.n_folds; i++)
-        merge_into_states(f, i, strip.col, partial_widen(ir, kind_of(f, i), get(f, &narrow, i)),
-                          is_new);
+        merge_into_states(f, i, strip.col, partial_widen(ir, kind_of(f, i), get(f, &narrow, i)));
+    ir_end_if(ir, &has_news);
     ir_end_for(ir, &cols);
     ir_end_for(ir, &runs);
 }

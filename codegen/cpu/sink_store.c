@@ -18,7 +18,7 @@ static const struct node *sole_choice(const struct kernel_key *key)
 
 static int output_lanes(const struct frame *frame)
 {
-    int lanes = 0;
+    int lanes = row_is_costly(frame) ? row_limit_lanes(frame, WORD_LANES) : 0;
     for (int i = 0; i < frame->key->n_outputs; i++)
         lanes = (int)max_i64(lanes, value_lanes(frame, frame->key->outputs[i].value));
     return lanes;

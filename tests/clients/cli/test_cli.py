@@ -257,6 +257,9 @@ def test_each_output_has_its_file(opkiln, where):
     opkiln(f"eval 'x + 1, x - 1' x=x.npy --in-place -o a.npy {where}")
     assert_same(np.load("x.npy"), X + 1)
     assert_same(np.load("a.npy"), X - 1)
+    opkiln(f"eval 'x > 4' x=x.npy -o a.npy -o b.npy {where}")
+    assert_same(np.load("a.npy"), X - 1)
+    assert_same(np.load("b.npy"), X + 1 > 4)
 
 
 @pytest.mark.parametrize(
