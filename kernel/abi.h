@@ -96,7 +96,7 @@ struct kernel_args {
     /* Only a kernel that folds reads these, and it has its states in `scratch`. */
     struct fold_args {
         int64_t state_row_step; /* 1 where each row is a result of its own, and otherwise 0 */
-        int64_t index_row_step; /* NODE_INDEX starts at `first_index`, and moves by these */
+        int64_t index_row_step; /* a place starts at `first_index`, and moves by these */
         int64_t index_col_step;
     } fold;
 };

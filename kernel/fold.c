@@ -10,7 +10,7 @@ const uint64_t fold_identities[N_FOLD_STATES][2] = {
 static enum fold_state state_of(const struct node *nodes, const struct node *fold)
 {
     bool is_float = dtype_is_float(fold->dtype);
-    if (fold->op == NODE_FOLD_PLACE)
+    if (fold->detail == FOLD_PLACE)
         return STATE_PLACE;
     if (fold->detail == FOLD_MAXIMUM)
         return STATE_MAXIMUM;

@@ -19,7 +19,7 @@ static const char *function_name(const struct node *node)
         [NODE_ORDINAL] = "ordinal", [NODE_MAGNITUDE] = "magnitude",
         [NODE_WITHIN] = "within",   [NODE_CHOOSE] = "either",
         [NODE_BETWEEN] = "between", [NODE_BITCAST] = "bits_of",
-        [NODE_TRUE] = "all",        [NODE_FOLD_PLACE] = "place_of_max",
+        [NODE_TRUE] = "all",
     };
     static const char *const relations[REL_ALL + 1] = {
         "never",     "eq",  "gt",     "ge",     "lt",     "le",     "lt_or_gt", "ordered",
@@ -27,7 +27,7 @@ static const char *function_name(const struct node *node)
     };
     static const char *const methods[N_SET_METHODS] = { "among_4", "among_8", "in_buckets",
                                                         "in_table" };
-    static const char *const folds[N_FOLDS] = { "sum", "product", "max" };
+    static const char *const folds[N_FOLDS] = { "sum", "product", "max", "place_of_max" };
     switch (node->op) {
     case NODE_UNARY:
     case NODE_BINARY:

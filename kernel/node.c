@@ -14,7 +14,7 @@ enum {
     WORDS = 1 << DTYPE_INT64 | 1 << DTYPE_FLOAT64,
 };
 
-/* All arguments of a node have one dtype, but for the mask of a choice or a fold, and a place. */
+/* All arguments of a node have one dtype, but for the mask of a choice or a fold. */
 static const struct node_type {
     int n_args;
     int arg_dtypes;
@@ -43,7 +43,6 @@ static const struct node_type {
     [NODE_BITCAST] = { 1, VALUES, VALUES, 1, 1 },
     [NODE_TRUE] = { 0, 0, MASK, 1, 1 },
     [NODE_FOLD] = { 2, MASK | KEYS | NATIVE_FLOATS, WORDS, N_FOLDS, 1 },
-    [NODE_FOLD_PLACE] = { 3, KEYS, 1 << DTYPE_INT64, 1, 1 },
 };
 
 int node_n_args(const struct node *node)
@@ -65,10 +64,7 @@ static bool args_are_valid(const struct node *nodes, int index)
             return false;
         int dtype = nodes[node->args[i]].dtype;
         bool is_mask = node->op == NODE_CHOOSE ? i == 2 : node_is_fold(node) && i == 1;
-        int wanted = is_mask ? MASK
-                     : node_is_fold(node) && i == 2
-                         ? 1 << DTYPE_INT64
-                         : type->arg_dtypes & 1 << nodes[node->args[0]].dtype;
+        int wanted = is_mask ? MASK : type->arg_dtypes & 1 << nodes[node->args[0]].dtype;
         if (i < type->n_args && !dtype_in(dtype, wanted))
             return false;
     }

@@ -45,14 +45,14 @@ enum node_op {
     /* The `enum fold` in `detail` of args[0] over the reduced axes, where the mask args[1] is true.
      * A node that is computed from a fold has one value for each result, and can load nothing. */
     NODE_FOLD,
-    NODE_FOLD_PLACE, /* likewise, the least int64 args[2] where args[0] is greatest; or -1 */
     N_NODE_OPS
 };
 
 /* A sum takes a mask, int32, int64, float32 or float64. Its int32s must lie within 2^27 of zero. A
- * product takes int64 or float64, and a maximum int32 or int64. The result is int64 or float64. The
- * planner makes every other reduction out of these. */
-enum fold { FOLD_SUM, FOLD_PRODUCT, FOLD_MAXIMUM, N_FOLDS };
+ * product takes int64 or float64. A maximum takes int32 or int64, and so does a place: that of the
+ * first maximum in row-major order, or -1. The result is int64 or float64. The planner makes every
+ * other reduction out of these. */
+enum fold { FOLD_SUM, FOLD_PRODUCT, FOLD_MAXIMUM, FOLD_PLACE, N_FOLDS };
 
 /* How an operand moves along a row. Packed bits are strided when a row may start inside a byte.
  * Only an input has a step of 2, and the bytes between its elements are read too. */
@@ -80,7 +80,7 @@ int node_n_args(const struct node *node);
 
 static inline bool node_is_fold(const struct node *node)
 {
-    return node->op == NODE_FOLD || node->op == NODE_FOLD_PLACE;
+    return node->op == NODE_FOLD;
 }
 
 /* About how many vector instructions a node's function takes; 0 for a node that has none. */

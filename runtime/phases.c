@@ -64,7 +64,8 @@ static bool run_phase(const struct slice *slice, int number, bool only_checks, s
     if (ok && is_refused)
         return fail(err, ERR_ARGUMENT, "%s", phase->refusal) ||
                program_fail(run->request->program, phase->column, err);
-    return ok;
+    return ok ||
+           (err->code == ERR_SHAPE && program_fail(run->request->program, phase->column, err));
 }
 
 /* Every compress is counted, even after one has been found too long, so that the caller can make

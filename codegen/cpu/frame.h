@@ -35,10 +35,9 @@ struct frame {
     struct element_range ranges[MAX_NODES]; /* by node */
 
     struct operand_args operands[MAX_OPERANDS];
-    struct ir_value index_row_step;
-    struct ir_value index_col_step;
 
     /* frame_seek_row() sets the rest, or moves it on. */
+    struct ir_value row; /* its number in the box */
     struct ir_value first_index;
     struct row_start scratch;
     struct row_start rows[MAX_OPERANDS];

@@ -69,9 +69,6 @@ static void load_frame(struct frame *frame)
         (struct ir_array){ ir_pointer_field(ir, frame->args, ARGUMENT(scratch)), DTYPE_UINT8 };
     frame->n_cols = key->n_cols ? ir_index(ir, key->n_cols) : FRAME_ARGUMENT(frame, n_cols);
     frame->first_index = FRAME_ARGUMENT(frame, first_index);
-    bool folds = sink_folds(key_sink(key));
-    frame->index_row_step = folds ? FRAME_ARGUMENT(frame, fold.index_row_step) : frame->n_cols;
-    frame->index_col_step = folds ? FRAME_ARGUMENT(frame, fold.index_col_step) : ir_index(ir, 1);
     frame->limit = FRAME_ARGUMENT(frame, limit);
     frame->in_place = FRAME_ARGUMENT(frame, in_place);
     frame->may_repeat = FRAME_ARGUMENT(frame, may_repeat);

@@ -147,6 +147,40 @@ static void store_outputs(struct strip *strip, bool of_results)
     }
 }
 
+/* A narrow place is a position in the box along its reduced side, which any key's dtype can hold.
+ */
+static struct ir_value positions(const struct folding *f, const struct strip *strip,
+                                 enum dtype dtype)
+{
+    struct ir *ir = f->ir;
+    bool is_row = f->frame->key->folds_columns;
+    struct ir_value first =
+        ir_splat(ir, ir_resize(ir, is_row ? strip->frame->row : strip->col, dtype), f->lanes);
+    return is_row
+               ? first
+               : ir_binary(ir, LLVMAdd, first, ir_resize(ir, ir_lane_numbers(ir, f->lanes), dtype));
+}
+
+/* `row` is that of a partial along one, and 0 for one down columns. */
+static struct partial widen(const struct folding *f, int fold, struct partial narrow,
+                            struct ir_value row)
+{
+    struct ir *ir = f->ir;
+    struct partial wide = partial_widen(ir, kind_of(f, fold), narrow);
+    if (kind_of(f, fold) != STATE_PLACE)
+        return wide;
+    struct ir_value position = wide.words[1],
+                    row_step = FRAME_ARGUMENT(f->frame, fold.index_row_step);
+    struct ir_value step =
+        f->frame->key->folds_columns ? row_step : FRAME_ARGUMENT(f->frame, fold.index_col_step);
+    struct ir_value first =
+        ir_binary(ir, LLVMAdd, f->frame->first_index, ir_binary(ir, LLVMMul, row, row_step));
+    struct ir_value place = ir_binary(ir, LLVMMul, position, ir_splat(ir, step, position.lanes));
+    place = ir_binary(ir, LLVMAdd, place, ir_splat(ir, first, position.lanes));
+    wide.words[1] = ir_choose(ir, ir_compare_with(ir, REL_LT, position, 0), position, place);
+    return wide;
+}
+
 /* Merges a strip's elements into the narrow partials, but for its first `n_repeated` if that is not
  * NULL. */
 static void fold_strip(const struct folding *f, struct strip *strip, struct ir_value n_repeated,
@@ -170,10 +204,13 @@ static void fold_strip(const struct folding *f, struct strip *strip, struct ir_v
             mask = ir_binary(ir, LLVMAnd, mask, value);
             more.words[0] = ir_constant(ir, DTYPE_INT32, f->lanes, 1);
         }
-        if (node->op == NODE_FOLD_PLACE)
-            more.words[1] = strip_value(strip, node->args[2]);
+        if (kind_of(f, i) == STATE_PLACE) {
+            more.words[1] = positions(f, strip, value.dtype);
+            set(f, narrow, i, partial_take_later(ir, get(f, narrow, i), more, mask));
+            continue;
+        }
         /* A maximum does not mind taking an element twice. */
-        if (n_repeated.ref && kind_of(f, i) != STATE_MAXIMUM && kind_of(f, i) != STATE_PLACE)
+        if (n_repeated.ref && kind_of(f, i) != STATE_MAXIMUM)
             mask = ir_binary(ir, LLVMAnd, mask, new_lanes(f, n_repeated));
         set(f, narrow, i, partial_merge_where(ir, kind_of(f, i), get(f, narrow, i), more, mask));
     }
@@ -206,8 +243,7 @@ static struct ir_value row_matters(const struct folding *f, struct frame *row)
 static bool needs_runs(const struct folding *f, int fold)
 {
     enum dtype dtype = element_dtype(f, fold);
-    return fold_node(f, fold)->op == NODE_FOLD && fold_node(f, fold)->detail == FOLD_SUM &&
-           dtype != DTYPE_MASK && dtype != DTYPE_INT64;
+    return fold_node(f, fold)->detail == FOLD_SUM && dtype != DTYPE_MASK && dtype != DTYPE_INT64;
 }
 
 /* Whole strips, and the one that overlaps them. A short loop has a copy of its own for that, and a
@@ -267,8 +303,7 @@ static void fold_row(const struct folding *f, const struct frame *row, struct ir
     for (int i = 0; i < f->layout.n_folds; i++) {
         struct partial whole =
             partial_merge_lanes(ir, kind_of(f, i), get(f, needs_runs(f, i) ? &wide : &narrow, i));
-        merge_into_states(f, i, state,
-                          needs_runs(f, i) ? whole : partial_widen(ir, kind_of(f, i), whole));
+        merge_into_states(f, i, state, needs_runs(f, i) ? whole : widen(f, i, whole, row->row));
     }
 }
 
@@ -324,7 +359,7 @@ static void fold_columns(const struct folding *f)
     struct ir_branch has_news = ir_if(ir, ir_get(ir, has_rows));
     forget_repeats(f, &narrow, ir_binary(ir, LLVMSub, cols.index, strip.col));
     for (int i = 0; i < f->layout.n_folds; i++)
-        merge_into_states(f, i, strip.col, partial_widen(ir, kind_of(f, i), get(f, &narrow, i)));
+        merge_into_states(f, i, strip.col, widen(f, i, get(f, &narrow, i), zero));
     ir_end_if(ir, &has_news);
     ir_end_for(ir, &cols);
     ir_end_for(ir, &runs);
@@ -340,7 +375,7 @@ static int widest_lanes(const struct folding *f)
         enum dtype dtype = element_dtype(f, i);
         if (f->counts_bits)
             lanes = (int)min_i64(lanes, dtype == DTYPE_MASK ? bit_lanes(f->frame) : 0);
-        n_bytes += (int)max_i64(dtype_size(dtype), 4) + (kind_of(f, i) == STATE_PLACE ? 8 : 0);
+        n_bytes += (int)max_i64(dtype_size(dtype), 4) * (kind_of(f, i) == STATE_PLACE ? 2 : 1);
     }
     while (!f->counts_bits && lanes * n_bytes > COLUMN_REGISTERS * isas[f->ir->isa].vector_bytes)
         lanes /= 2;

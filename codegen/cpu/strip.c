@@ -59,12 +59,9 @@ void prefetch_inputs(struct strip *strip)
 static struct ir_value indices(const struct strip *strip)
 {
     struct ir *ir = strip->frame->ir;
-    struct ir_value step = strip->frame->index_col_step;
-    struct ir_value first =
-        ir_binary(ir, LLVMAdd, strip->frame->first_index, ir_binary(ir, LLVMMul, strip->col, step));
-    struct ir_value within =
-        ir_binary(ir, LLVMMul, ir_lane_numbers(ir, strip->lanes), ir_splat(ir, step, strip->lanes));
-    return ir_binary(ir, LLVMAdd, ir_splat(ir, first, strip->lanes), within);
+    struct ir_value first = ir_binary(ir, LLVMAdd, strip->frame->first_index, strip->col);
+    return ir_binary(ir, LLVMAdd, ir_splat(ir, first, strip->lanes),
+                     ir_lane_numbers(ir, strip->lanes));
 }
 
 static struct ir_value search(struct strip *strip, int index)
@@ -155,8 +152,9 @@ void frame_seek_row(struct frame *frame, struct ir_value row)
 {
     struct ir *ir = frame->ir;
     const struct kernel_key *key = frame->key;
-    frame->first_index = ir_binary(ir, LLVMAdd, frame->first_index,
-                                   ir_binary(ir, LLVMMul, row, frame->index_row_step));
+    frame->first_index =
+        ir_binary(ir, LLVMAdd, frame->first_index, ir_binary(ir, LLVMMul, row, frame->n_cols));
+    frame->row = row;
     frame->scratch.first_bit = frame->first_index;
     for (int i = 0; i < key->n_outputs; i++)
         frame->rows[i] = locate_row(ir, &frame->operands[i], row);

@@ -91,7 +91,6 @@ struct ir_value element_compute(struct ir *ir, const struct node *node, const st
         return ir_reinterpret(ir, args[0], node->dtype, args[0].lanes);
     case NODE_TRUE:
     case NODE_FOLD:
-    case NODE_FOLD_PLACE:
     case NODE_LOAD:
     case NODE_SCALAR:
     case NODE_INDEX:

@@ -6,7 +6,7 @@ struct partial partial_of_none(struct ir *ir, enum fold_state kind, enum dtype d
     uint64_t bits = is_maximum ? (uint64_t)integer_min(dtype) : fold_identities[kind][0];
     struct partial none = { { ir_constant(ir, dtype, lanes, bits) } };
     if (kind == STATE_PLACE)
-        none.words[1] = ir_constant(ir, DTYPE_INT64, lanes, fold_identities[kind][1]);
+        none.words[1] = ir_constant(ir, dtype, lanes, fold_identities[kind][1]);
     return none;
 }
 
@@ -16,6 +16,8 @@ struct partial partial_widen(struct ir *ir, enum fold_state kind, struct partial
     *first = ir_convert(ir, *first, dtype_is_float(first->dtype) ? DTYPE_FLOAT64 : DTYPE_INT64);
     if (kind == STATE_EXACT_SUM) /* -0, since adding that is no work */
         narrow.words[1] = ir_real(ir, *first, -0.0);
+    if (kind == STATE_PLACE)
+        narrow.words[1] = ir_resize(ir, narrow.words[1], DTYPE_INT64);
     return narrow;
 }
 
@@ -39,7 +41,7 @@ static struct partial add_exactly(struct ir *ir, struct partial a, struct partia
 static struct partial take_better(struct ir *ir, struct partial a, struct partial b)
 {
     struct ir_value a_place = a.words[1], b_place = b.words[1];
-    a_place.dtype = b_place.dtype = DTYPE_UINT64;
+    a_place.dtype = b_place.dtype = dtype_integer(dtype_size(a_place.dtype), false);
     struct ir_value is_earlier = ir_compare(ir, REL_LT, b_place, a_place);
     struct ir_value wins_tie =
         ir_binary(ir, LLVMAnd, ir_compare(ir, REL_EQ, b.words[0], a.words[0]), is_earlier);
@@ -85,6 +87,18 @@ struct partial partial_merge_where(struct ir *ir, enum fold_state kind, struct p
     for (int i = 0; i < 2 && chosen.words[i].ref; i++)
         chosen.words[i] = ir_choose_number(ir, mask, chosen.words[i], other.words[i]);
     return masks_result ? chosen : partial_merge(ir, kind, partial, chosen);
+}
+
+struct partial partial_take_later(struct ir *ir, struct partial best, struct partial later,
+                                  struct ir_value mask)
+{
+    struct ir_value is_none = ir_compare_with(ir, REL_LT, best.words[1], 0);
+    struct ir_value wins =
+        ir_binary(ir, LLVMOr, ir_compare(ir, REL_GT, later.words[0], best.words[0]), is_none);
+    wins = ir_binary(ir, LLVMAnd, wins, mask);
+    for (int i = 0; i < 2; i++)
+        best.words[i] = ir_choose(ir, wins, later.words[i], best.words[i]);
+    return best;
 }
 
 struct partial partial_merge_lanes(struct ir *ir, enum fold_state kind, struct partial partial)

@@ -22,6 +22,10 @@ struct partial partial_merge(struct ir *ir, enum fold_state kind, struct partial
 struct partial partial_merge_where(struct ir *ir, enum fold_state kind, struct partial partial,
                                    struct partial more, struct ir_value mask);
 
+/* The same for places, when the later ones are known: there is no tie to break. */
+struct partial partial_take_later(struct ir *ir, struct partial best, struct partial later,
+                                  struct ir_value mask);
+
 /* Merges all lanes into one, half with half. */
 struct partial partial_merge_lanes(struct ir *ir, enum fold_state kind, struct partial partial);
 

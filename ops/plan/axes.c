@@ -189,8 +189,8 @@ static void describe_operands(const struct builder *b)
 static NOT_INLINED void describe_fold(struct plan *plan)
 {
     for (int i = 0; i < plan->n_nodes; i++)
-        plan->keeps_order |=
-            plan->nodes[i].op == NODE_FOLD_PLACE && __builtin_popcount(plan->reduced) > 1;
+        plan->keeps_order |= node_is_fold(&plan->nodes[i]) && plan->nodes[i].detail == FOLD_PLACE &&
+                             __builtin_popcount(plan->reduced) > 1;
     if (plan->n_reduced == 0)
         plan->axes.n_elems = plan->outputs[0].result.n_elems;
 }

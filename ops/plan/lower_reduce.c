@@ -161,10 +161,7 @@ static int place_of_extreme(const struct reducing *r)
     int value = builder_number(b, r->x, dtype);
     if (dtype_is_float(dtype)) /* so that -0 ties with 0 */
         value = builder_function(b, FN_ADD, value, constant(b, dtype, 0));
-    int key = to_key(r, value), place = builder_unary(b, NODE_INDEX, DTYPE_INT64, 0);
-    return builder_add(b, (struct node){ .op = NODE_FOLD_PLACE,
-                                         .dtype = DTYPE_INT64,
-                                         .args = { key, r->mask, place } });
+    return fold(r, FOLD_PLACE, to_key(r, value));
 }
 
 /* Checking */

@@ -158,8 +158,8 @@ static void mutate(struct kernel_key *key, enum node_op op)
                            random_below(2) * random_below(4) };
     for (int i = 0; i < node_n_args(node); i++)
         node->args[i] = random_below(n);
-    if (node_is_fold(node)) /* `foldable` has a mask there, and then an int64 */
-        memcpy(node->args + 1, (uint8_t[]){ 4, op == NODE_FOLD ? 0 : 2 }, 2);
+    if (node_is_fold(node)) /* `foldable` has a mask there */
+        node->args[1] = 4;
     if (n_bounds)
         memcpy(node->args, (uint8_t[]){ bounded, n - 2, n - 1 }, sizeof node->args);
     struct key_output *output = key->outputs;

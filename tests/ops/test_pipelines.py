@@ -179,7 +179,7 @@ def test_a_scatters_source_and_result_may_be_parts_of_a_program(client):
     expected[x > 0] = (source * source)[: (x > 0).sum()]
     assert_same(client.eval("masked_scatter(x, x > 0, s * s) + 1", x=x, s=source), expected + 1)
     outs = [np.full(50, -1), np.full(50, -1)]
-    with pytest.raises(OpkilnError, match="but the source has 2"):
+    with pytest.raises(OpkilnError, match=r"column 8: .* but the source has 2"):
         client.eval_all("x + 1, masked_scatter(x, x > 0, s * s)", outs, x=x, s=source[:2])
     assert (np.array(outs) == -1).all()
 
@@ -191,7 +191,7 @@ def test_members_may_be_computed(client):
 
 def test_a_refused_element_stops_every_output(client):
     outs = [np.full(50, -1), np.full(50, -1)]
-    with pytest.raises(OpkilnError, match="line 2, column 10: .*zero"):
+    with pytest.raises(OpkilnError, match=r"line 2, column 10: .*zero"):
         client.eval_all("d = x - 49\nx + 1, x // d", outs, rules="torch", x=np.arange(50))
     assert (np.array(outs) == -1).all()
 

@@ -66,6 +66,7 @@ def test_exact_reductions_have_numpys_values_and_dtypes(client, dtype):
     assert_same(count, np.count_nonzero(exact, axis).astype("i8"))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, of the empty row
 @pytest.mark.parametrize("axis", [0, 1])
 def test_what_where_leaves_out_has_no_effect(client, axis):
     x = RNG.integers(-8, 8, (19, 37)).astype("f4")
@@ -76,16 +77,39 @@ def test_what_where_leaves_out_has_no_effect(client, axis):
     extras = {"max": ", initial=-5", "min": ", initial=inf"}
     text = ", ".join(f"{f}(x, {axis}, where=m{extras.get(f, '')})" for f in calls)
     got = dict(zip(calls, client.eval_all(text, x=spoilt, m=keep), strict=True))
-    with pytest.warns(RuntimeWarning):  # of the empty row
-        for name in ["sum", "prod", "mean", "any", "all", "var"]:
-            expected = getattr(x, name)(axis, where=keep)
-            assert got[name].dtype == expected.dtype
-            np.testing.assert_allclose(got[name], expected, rtol=1e-6, err_msg=name)
+    for name in ["sum", "prod", "mean", "any", "all", "var"]:
+        expected = getattr(x, name)(axis, where=keep)
+        assert got[name].dtype == expected.dtype
+        np.testing.assert_allclose(got[name], expected, rtol=1e-6, err_msg=name)
     assert_equal(got["max"], x.max(axis, where=keep, initial=-5))
     assert_equal(got["min"], x.min(axis, where=keep, initial=np.inf))
     assert_same(got["count"], (keep & (x != 0)).sum(axis))
     first = np.where(keep, x, -np.inf).argmax(axis)
     assert_same(got["argmax"], np.where(keep.any(axis), first, -1))
+
+
+@pytest.mark.parametrize("axis", [1, 2, (1, 2)], ids=str)
+def test_rows_that_are_left_out_whole(client, axis):
+    x, keep = RNG.integers(-99, 99, (3, 37, 83)), RNG.random((3, 37, 1)) < 0.5
+    keep[0], keep[1, :20] = False, False
+    text = "sum(x, {0}, where=m), count(x, {0}, where=m), argmax(x, {0}, where=m)"
+    total, count, place = client.eval_all(text.format(axis), x=x, m=keep)
+    assert_same(total, x.sum(axis, where=keep))
+    assert_same(count, (keep & (x != 0)).sum(axis))
+    left = np.where(keep, x, -100).reshape((3, -1) if axis == (1, 2) else x.shape)
+    axis = 1 if axis == (1, 2) else axis
+    assert_same(place, np.where(left.max(axis) > -100, left.argmax(axis), -1))
+
+
+def test_costly_functions_take_rows_of_any_length(client):
+    for shape in [(5,), (31,), (1029,), (40, 27), (9, 136)]:
+        x = RNG.standard_normal(shape).astype("f4")
+        waves = client.eval("sin(x) * exp(x)", x=x)
+        assert_same(
+            client.eval("w = sin(x) * exp(x); masked_select(w, w > 0)", x=x), waves[waves > 0]
+        )
+        assert_same(client.eval("max(sin(x) * exp(x), -1)", x=x), waves.max(-1))
+        assert_same(client.eval("count(sin(x) * exp(x) > 0, 0)", x=x), (waves > 0).sum(0))
 
 
 def test_the_least_integer_can_still_be_the_greatest_that_is_left(client):
@@ -175,7 +199,7 @@ def test_a_sums_bits_depend_on_no_thread_count_and_no_processor(warm_daemon):
 def test_dtypes_under_the_torch_rules(client):
     x = np.uint8([[200, 100]])
     assert_same(client.eval("sum(x, 1)", x=x, rules="torch"), np.int64([300]))
-    with pytest.raises(OpkilnError, match="column 1: under the torch rules mean.* not uint8"):
+    with pytest.raises(OpkilnError, match=r"column 1: under the torch rules mean.* not uint8"):
         client.eval("mean(x)", x=x, rules="torch")
     # A result of rank 0 does not widen a tensor there.
     inputs = {"x": np.float32([1, 2]), "y": np.float64([1, 2])}
