@@ -33,6 +33,8 @@ struct fact {
     uint32_t reduced;    /* as a plan's */
     struct usage usage;  /* without its arguments */
     const char *refusal; /* as the builder's */
+    bool waits;          /* it comes from rows of packed bits whose length is not stated */
+    int64_t n_cols;      /* of such rows; 1 for all their bits */
 
     /* The rest is the cut's (stores.c, grouping.c). */
     bool is_constant; /* it comes from scalars alone */
@@ -50,7 +52,6 @@ struct fact {
 struct survey {
     const struct request *request;
     const struct program *program;
-    int64_t n_cols; /* of rows of packed bits whose length is not stated; 1 for all their bits */
     bool has_folds;
     bool counts_alone; /* the program's one result needs only a count of its argument */
     int mark;          /* raise either of these to clear it from all facts */

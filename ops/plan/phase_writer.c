@@ -82,14 +82,14 @@ static int add_read(const struct copier *c, int index)
 
 static int copy_step(const struct copier *c, int index);
 
-static int copy_call(const struct copier *c, struct step call)
+static int copy_call(const struct copier *c, struct step call, int64_t n_cols)
 {
     for (int i = 0; i < MAX_PRIMITIVE_ARGS; i++)
         if (call.call.args[i] != NO_STEP)
             call.call.args[i] = copy_step(c, call.call.args[i]);
     if (call.call.primitive->lowering == LOWER_UNPACKBITS && call.call.args[1] == NO_STEP &&
-        c->survey->n_cols != 1)
-        call.call.args[1] = add_scalar(c, scalar_integer(c->survey->n_cols), call.column);
+        n_cols != 1)
+        call.call.args[1] = add_scalar(c, scalar_integer(n_cols), call.column);
     return add(c, call);
 }
 
@@ -103,7 +103,7 @@ static int copy_step(const struct copier *c, int index)
     if (fact->kind == FACT_SCALAR)
         fact->number = add_scalar(c, fact->scalar, step->column);
     else if (step->kind == STEP_CALL && fact->mark == c->survey->mark)
-        fact->number = copy_call(c, *step);
+        fact->number = copy_call(c, *step, fact->n_cols);
     else if (step->kind == STEP_CALL || step->kind == STEP_INPUT)
         fact->number = add_read(c, index);
     else

@@ -31,16 +31,58 @@ static void survey_input(struct fact *fact, const struct input *input)
     }
 }
 
-/* Rows of bits are as long as those of the inputs that are read element by element. */
-static void find_row_length(struct survey *survey)
+static bool lacks_row_length(const struct step *step)
 {
-    survey->n_cols = 1;
-    for (int i = 0; i < survey->program->n_steps && survey->n_cols == 1; i++) {
-        FOR_TENSOR_ARGS (arg, survey, i) {
-            const struct shape *shape = &survey->facts[arg].shape;
-            if (survey->facts[i].is_live && survey->n_cols == 1 && shape->rank &&
-                primitive_broadcasts(survey->program->steps[i].call.primitive, arg_place))
-                survey->n_cols = shape->extents[shape->rank - 1];
+    return step->kind == STEP_CALL && step->call.primitive->lowering == LOWER_UNPACKBITS &&
+           step->call.args[1] == NO_STEP;
+}
+
+static void find_waiting_steps(struct survey *survey)
+{
+    for (int i = 0; i < survey->program->n_steps; i++) {
+        const struct step *step = &survey->program->steps[i];
+        survey->facts[i].waits = lacks_row_length(step);
+        for (int k = 0; step->kind == STEP_CALL && k < MAX_PRIMITIVE_ARGS; k++)
+            if (step->call.args[k] != NO_STEP)
+                survey->facts[i].waits |= survey->facts[step->call.args[k]].waits;
+    }
+}
+
+/* The argument in that place, if a live step that waits broadcasts it; or NO_STEP. */
+static int broadcast_arg(const struct survey *survey, int index, int place)
+{
+    const struct step *step = &survey->program->steps[index];
+    return survey->facts[index].is_live && survey->facts[index].waits &&
+                   primitive_broadcasts(step->call.primitive, place)
+               ? step->call.args[place]
+               : NO_STEP;
+}
+
+static int64_t row_length(const struct survey *survey, int index)
+{
+    const struct fact *fact = &survey->facts[index];
+    if (fact->waits)
+        return survey_role(survey, index) == ROLE_ELEMENTWISE ? fact->n_cols : 1;
+    return fact->shape.rank ? fact->shape.extents[fact->shape.rank - 1] : 1;
+}
+
+/* Rows of bits are as long as those of the tensors that they are broadcast with. A length goes
+ * forward to the step where the two meet, and from there back to the bits. */
+static void find_row_lengths(struct survey *survey)
+{
+    struct fact *facts = survey->facts;
+    for (int i = 0; i < survey->program->n_steps; i++) {
+        facts[i].n_cols = 1;
+        for (int k = 0; k < MAX_TENSOR_ARGS && facts[i].n_cols == 1; k++)
+            if (broadcast_arg(survey, i, k) != NO_STEP)
+                facts[i].n_cols = row_length(survey, broadcast_arg(survey, i, k));
+    }
+    for (int i = survey->program->n_steps - 1; i >= 0; i--) {
+        for (int k = 0; k < MAX_TENSOR_ARGS; k++) {
+            int arg = broadcast_arg(survey, i, k);
+            if (arg != NO_STEP && survey_role(survey, arg) == ROLE_ELEMENTWISE &&
+                facts[arg].n_cols == 1)
+                facts[arg].n_cols = facts[i].n_cols;
         }
     }
 }
@@ -101,6 +143,17 @@ static bool check_not_compressed(const struct survey *survey, int index, struct 
     return true;
 }
 
+static bool survey_calls(struct survey *survey, bool waits, struct phase *scratch,
+                         struct error *err)
+{
+    for (int i = 0; i < survey->program->n_steps; i++)
+        if (survey->facts[i].is_live && survey->facts[i].waits == waits &&
+            survey->program->steps[i].kind == STEP_CALL &&
+            !(check_not_compressed(survey, i, err) && survey_step(survey, i, scratch, err)))
+            return false;
+    return true;
+}
+
 static bool survey_steps(struct survey *survey, struct error *err)
 {
     const struct program *program = survey->program;
@@ -110,12 +163,11 @@ static bool survey_steps(struct survey *survey, struct error *err)
     for (int i = 0; i < program->n_steps; i++)
         if (program->steps[i].kind == STEP_INPUT)
             survey_input(&survey->facts[i], &survey->request->inputs[program->steps[i].index]);
-    find_row_length(survey);
-    for (int i = 0; i < program->n_steps; i++)
-        if (survey->facts[i].is_live && program->steps[i].kind == STEP_CALL &&
-            !(check_not_compressed(survey, i, err) && survey_step(survey, i, scratch, err)))
-            return false;
-    return true;
+    find_waiting_steps(survey);
+    if (!survey_calls(survey, false, scratch, err))
+        return false;
+    find_row_lengths(survey);
+    return survey_calls(survey, true, scratch, err);
 }
 
 struct survey *survey_new(const struct request *request, struct error *err)

@@ -189,6 +189,26 @@ def test_members_may_be_computed(client):
     assert_same(client.eval("isin(x, max(x, 0))", x=x), np.isin(x, x.max(0)))
 
 
+def test_rows_of_bits_are_as_long_as_the_tensors_that_they_meet(client):
+    inputs = {
+        "a": integers(9, 3, dtype="u1"),
+        "b": integers(9, 3, dtype="u1"),
+        "x": integers(9, 20),
+    }
+    a, b = (np.unpackbits(inputs[name], 1, bitorder="little").view(bool) for name in "ab")
+    x = inputs["x"]
+    for text, expected in {
+        "unpackbits(a & b)": [a & b],
+        "unpackbits(a), x + 1": [a, x + 1],
+        "sum(x, where=~unpackbits(a | b))": [x.sum(where=~(a | b)[:, :20])],
+        "unpackbits(a) & (sum(x, 1) > 0)": [a[:, :9] & (x.sum(1) > 0)],
+        "m = unpackbits(a, 10); m & unpackbits(b)": [(a & b)[:, :10]],
+        "m = unpackbits(a) & (x > 0); m ^ unpackbits(b)": [(a[:, :20] & (x > 0)) ^ b[:, :20]],
+    }.items():
+        for got, each in zip(client.eval_all(text, **inputs), expected, strict=True):
+            assert_same(got, each, text)
+
+
 def test_a_refused_element_stops_every_output(client):
     outs = [np.full(50, -1), np.full(50, -1)]
     with pytest.raises(OpkilnError, match=r"line 2, column 10: .*zero"):
