@@ -2,8 +2,10 @@
 
 import collections
 import dataclasses
+import enum
 import functools
 import gc
+import operator
 import pickle
 import subprocess
 import sys
@@ -47,6 +49,25 @@ def helper():
     return LIMIT
 
 
+class Level(enum.IntEnum):
+    LOW = 1
+
+    def limit(self):
+        return LIMIT
+
+
+class Meta(type):
+    limit = property(lambda cls: LIMIT)
+
+
+@functools.singledispatch
+def dispatched(value):
+    return 0
+
+
+dispatched.register(int, lambda value: LIMIT)
+
+
 @opkiln.jit
 def above(x, by=0.0):
     return x > helper() + by
@@ -67,6 +88,22 @@ def sources(monkeypatch):
     def default(limit=1):
         return limit
 
+    def matched():
+        match settings:
+            case Settings(limit):
+                return limit
+
+    def set_limit(value):
+        settings.limit = value
+
+    def set_class(value):
+        settings.__class__ = type("Other", (Settings,), {"shared": value})
+
+    wrapped, chain = collections.UserDict(limit=1), collections.ChainMap({"limit": 1})
+    line, get_limit = np.polynomial.Polynomial([1.0]), operator.attrgetter("limit")
+    lazy, special, level = types.ModuleType("lazy"), Meta("Special", (), {}), Level.LOW
+    lazy.__getattr__ = lambda name: LIMIT
+    vectorized = np.vectorize(lambda _: LIMIT)
     set_global = functools.partial(monkeypatch.setattr, this, "LIMIT")
     return {
         "global": (lambda: LIMIT, set_global),
@@ -90,6 +127,18 @@ def sources(monkeypatch):
         "dict": (lambda: table["inner"]["limit"], lambda v: table["inner"].update(limit=v)),
         "set": (lambda: max(members), members.add),
         "array": (lambda: float(array.mean()), array.fill),
+        "UserDict": (lambda: wrapped["limit"], lambda v: wrapped.update(limit=v)),
+        "ChainMap": (lambda: chain["limit"], lambda v: chain.update(limit=v)),
+        "polynomial": (lambda: line(0), line.coef.fill),
+        "vectorize": (lambda: float(vectorized(0)), set_global),
+        "singledispatch": (lambda: dispatched(0), set_global),
+        "enum's method": (lambda: level.limit(), set_global),
+        "metaclass": (lambda: special.limit, set_global),
+        "module's hook": (lambda: lazy.limit, set_global),
+        "attrgetter": (lambda: get_limit(settings), set_limit),
+        "match": (matched, set_limit),
+        "new dict": (lambda: settings.limit, lambda v: setattr(settings, "__dict__", {"limit": v})),
+        "new class": (lambda: settings.shared, set_class),
     }
 
 
@@ -124,6 +173,18 @@ def test_what_cannot_be_watched_is_traced_at_each_call():
         with pytest.warns(RuntimeWarning, match="traced again at each call") as warnings:
             assert len({float(function(X)[0]) for _ in range(4)}) == 4
         assert len(warnings) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*traced again at each call")
+def test_a_file_and_a_function_inside_a_ufunc_cannot_be_watched(tmp_path, monkeypatch):
+    load, path = np.loadtxt, str(tmp_path / "limit")
+    ufunc = np.frompyfunc(lambda _: LIMIT, 1, 1)
+    for read in (lambda: load(path), lambda: ufunc(0)):
+        function = opkiln.jit(lambda x, read=read: x + read())
+        for limit in (1, 2):
+            np.savetxt(path, [limit])
+            monkeypatch.setattr(sys.modules[__name__], "LIMIT", limit)
+            assert function(X)[0] == limit
 
 
 def test_a_function_that_reads_what_it_changes_is_traced_at_each_call():

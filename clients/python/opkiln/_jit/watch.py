@@ -11,6 +11,7 @@ import dis
 import enum
 import functools
 import itertools
+import operator
 import sys
 import types
 from collections.abc import Mapping
@@ -39,6 +40,7 @@ _PURE_MODULES = frozenset(
 )
 _IMPURE_NAMES = frozenset(("random", "load", "loadtxt", "fromfile", "genfromtxt", "memmap", "run"))
 _IMPURE = (builtins.open, input, eval, exec, globals, __import__, run)
+_NAME_COMPUTERS = (getattr, vars, operator.attrgetter, operator.methodcaller)
 _TUPLE_FIELD = type(vars(collections.namedtuple("Pair", "first"))["first"])
 _CONSTANTS = (
     *(bool, int, float, complex, str, bytes, range, types.NoneType, types.EllipsisType),
@@ -52,6 +54,7 @@ _CONTAINERS = (tuple, list, dict, set, frozenset, collections.deque, types.Mappi
 _PARTS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
+    functools.partialmethod: ("func", "args", "keywords"),
     functools.cached_property: ("func",),
     property: ("fget",),
     staticmethod: ("__func__",),
@@ -90,7 +93,9 @@ def names_in(code: types.CodeType) -> _Names:
     own = _Names(
         named_by("LOAD_GLOBAL", "LOAD_NAME"),
         named_by("LOAD_DEREF"),
-        named_by("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"),
+        named_by("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
+        # A class pattern reads attributes that no instruction names.
+        + tuple("__dict__" for opname, _ in used if opname == "MATCH_CLASS"),
         named_by("IMPORT_NAME"),
     )
     return _Names(*(tuple(itertools.chain(*names)) for names in zip(own, *inner, strict=True)))
@@ -98,6 +103,25 @@ def names_in(code: types.CodeType) -> _Names:
 
 def _is_pure(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _PURE_MODULES and "random" not in (module or "")
+
+
+def _has_library_state(cls: type) -> bool:
+    """Whether code that the walk does not read, such as a UserDict's, keeps attributes in it."""
+    return any(
+        _is_pure(base.__module__)
+        and base.__module__.partition(".")[0] not in ("logging", "opkiln", "typing", "enum")
+        and isinstance(vars(base).get("__init__"), types.FunctionType)
+        for base in cls.__mro__
+    )
+
+
+def _is_impure(value: Any) -> bool:
+    if isinstance(value, np.ufunc):  # one from frompyfunc hides its function
+        return all(signature.endswith("O") for signature in value.types)
+    if isinstance(value, type | types.FunctionType | types.BuiltinFunctionType):
+        is_reader = _is_pure(value.__module__) and value.__name__ in _IMPURE_NAMES
+        return is_reader or any(value is each for each in _IMPURE)
+    return type(value) in (Operator, np.void)
 
 
 class Watch:
@@ -163,15 +187,20 @@ class Watch:
 
     def visit(self, value: Any) -> None:
         cls = type(value)
-        if id(value) in self.seen or issubclass(cls, _CONSTANTS):
+        if id(value) in self.seen:
             return
         self.seen[id(value)] = value
         if issubclass(cls, Traced):
             raise refusal("the function keeps a traced value outside itself; return that instead")
-        if cls is Operator or any(value is each for each in _IMPURE):
+        if _is_impure(value):
             raise _hidden(repr(value))
-        self.computes_names |= value is getattr or value is vars
+        self.computes_names |= any(each is value or each is cls for each in _NAME_COMPUTERS)
 
+        if issubclass(cls, (*_CONSTANTS, np.ndarray, type)) and not _is_pure(cls.__module__):
+            self.owners.append(value)  # the user's subclass may add methods and attributes
+            self.pending.append(cls)
+        if issubclass(cls, _CONSTANTS):
+            return
         if cls in _PARTS:
             self.pending += [getattr(value, name) for name in _PARTS[cls]]
         elif issubclass(cls, np.ndarray):
@@ -197,12 +226,15 @@ class Watch:
 
     def visit_function(self, function: types.FunctionType) -> None:
         if _is_pure(function.__globals__.get("__name__")):
-            self.pending += [getattr(function, "__wrapped__", None)]
+            # functools.singledispatch keeps the other functions in a registry.
+            self.pending += [getattr(function, name, None) for name in ("__wrapped__", "registry")]
             return
         names = names_in(function.__code__)
         self.attributes.update(names.attributes)
         self.mentions.update((*names.globals, *names.cells, *names.attributes))
-        self.computes_names |= "__dict__" in names.attributes or "attrgetter" in names.attributes
+        self.computes_names |= not {"__dict__", "attrgetter", "methodcaller"}.isdisjoint(
+            names.attributes
+        )
         self.owners.append(function)
         self.guard(_ATTRIBUTE, function, "__code__", function.__code__)
         for name in ("__defaults__", "__kwdefaults__"):
@@ -234,7 +266,9 @@ class Watch:
             self.guard(_ITEMS, value, None, tuple(value))
             if isinstance(value, Mapping):
                 self.guard(_ITEMS, value.values(), "values", tuple(value.values()), value)
-        elif cls.__module__ == "logging" or (callable(value) and _is_pure(cls.__module__)):
+        elif cls.__module__ == "logging" or (
+            callable(value) and _is_pure(cls.__module__) and not _has_library_state(cls)
+        ):
             self.pending.append(getattr(value, "__wrapped__", None))
             return
         elif not all(map(_shows_its_state, cls.__mro__)):
@@ -242,6 +276,10 @@ class Watch:
         if cls not in _CONTAINERS:
             self.owners.append(value)
             self.pending.append(cls)
+            # Either can be assigned. Only some items of the dict matter, so it is not visited.
+            for name in ("__class__", "__dict__"):
+                expected = getattr(value, name, core.MISSING)
+                self.guards[_ATTRIBUTE, id(value), name] = (_ATTRIBUTE, value, name, expected)
 
     def is_read(self, name: str) -> bool:
         return name in self.attributes or (self.computes_names and not name.startswith("__"))
@@ -254,9 +292,11 @@ class Watch:
                 if hasattr(owner, name):
                     raise _hidden(f"{owner.__name__}.{name}")
             return
+        has_hooks = is_class or isinstance(owner, types.ModuleType)
+        is_all_read = _has_library_state(type(owner))
         for name in list(space):
-            is_special = is_class and name.startswith("__") and type(space[name]) in _METHODS
-            if is_special or self.is_read(name):
+            is_special = has_hooks and name.startswith("__") and type(space[name]) in _METHODS
+            if is_special or is_all_read or self.is_read(name):
                 self.guard_item(space, name, owner)
         # An attribute that appears later may hide a class's, or answer a hasattr().
         if hasattr(owner, "__dict__") and not isinstance(owner, types.FunctionType):
