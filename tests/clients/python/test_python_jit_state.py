@@ -198,7 +198,19 @@ def test_a_function_that_reads_what_it_changes_is_traced_at_each_call():
         state["t"] += 1
         return x * state["t"]
 
-    for function in map(opkiln.jit, (of_attribute, of_item, lambda x: x * queue.pop())):
+    def of_new_attribute(x):
+        other.shared += 1
+        return x * (other.shared - 1)
+
+    def of_cell(x):
+        nonlocal step
+        now = step
+        step = now + 1
+        return x * now
+
+    other, step = Settings(), 1
+    functions = (of_attribute, of_item, of_new_attribute, of_cell, lambda x: x * queue.pop())
+    for function in map(opkiln.jit, functions):
         with pytest.warns(RuntimeWarning, match="which it also reads"):
             assert [function(X)[1] for _ in range(3)] == [1, 2, 3]
 

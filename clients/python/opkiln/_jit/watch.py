@@ -80,12 +80,14 @@ class _Names(NamedTuple):
     cells: tuple[str, ...]
     attributes: tuple[str, ...]
     imports: tuple[str, ...]
+    assigned: tuple[str, ...]  # but not by an operator such as +=
 
 
 @functools.lru_cache(1024)
 def names_in(code: types.CodeType) -> _Names:
     inner = [names_in(each) for each in code.co_consts if isinstance(each, types.CodeType)]
-    used = [(each.opname, each.argval) for each in dis.get_instructions(code)]
+    instructions = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
+    used = [(each.opname, each.argval) for each in instructions]
 
     def named_by(*opnames: str) -> tuple[str, ...]:
         return tuple(name for opname, name in used if opname in opnames)
@@ -97,6 +99,13 @@ def names_in(code: types.CodeType) -> _Names:
         # A class pattern reads attributes that no instruction names.
         + tuple("__dict__" for opname, _ in used if opname == "MATCH_CLASS"),
         named_by("IMPORT_NAME"),
+        tuple(
+            each.argval
+            for before, each in itertools.pairwise(instructions)
+            if each.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
+            and before.opname != "SWAP"
+            and not (before.opname == "BINARY_OP" and before.argrepr.endswith("="))
+        ),
     )
     return _Names(*(tuple(itertools.chain(*names)) for names in zip(own, *inner, strict=True)))
 
@@ -134,6 +143,7 @@ class Watch:
         self.owners: list[Any] = []  # the modules, classes and objects that have attributes
         self.attributes: set[str] = set()
         self.mentions: collections.Counter[str] = collections.Counter()
+        self.assigned: set[str] = set()
         self.names: dict[int, str] = {}  # by which each value or cell was reached
         self.computes_names = False
         self.seen: dict[int, Any] = {}
@@ -151,14 +161,17 @@ class Watch:
         something new at each call. One that only counts or logs its calls does not.
         """
         broken = [guard for guard in self.guards.values() if not core.guards_hold((guard,))]
-        guards = tuple((Watch(*self.roots) if broken else self).guards.values())
+        guards = (Watch(*self.roots) if broken else self).guards
+        grown = {id(owner) for kind, owner, _, _ in broken if kind == _LENGTH}
+        broken += [g for key, g in guards.items() if key not in self.guards and id(g[1]) in grown]
         for kind, owner, key, expected in broken:
             is_named = kind in (_ITEM, _ATTRIBUTE) and type(owner) is not types.CellType
             name = key if is_named else self.names.get(id(owner), "")
             has_shrunk = kind == _ITEMS and len(owner) < len(expected)
-            if kind != _LENGTH and (self.mentions[name] > 1 or has_shrunk):
+            is_read = self.mentions[name] > (name not in self.assigned)
+            if kind != _LENGTH and (is_read or has_shrunk):
                 raise Unwatchable(f"it changes {name or 'a container'}, which it also reads")
-        return guards
+        return tuple(guards.values())
 
     def guard(self, kind: int, owner: Any, key: Any, expected: Any, of: Any = None) -> None:
         """`of` is the object that `owner` stands for, if that is made anew each time."""
@@ -232,6 +245,7 @@ class Watch:
         names = names_in(function.__code__)
         self.attributes.update(names.attributes)
         self.mentions.update((*names.globals, *names.cells, *names.attributes))
+        self.assigned.update(names.assigned)
         self.computes_names |= not {"__dict__", "attrgetter", "methodcaller"}.isdisjoint(
             names.attributes
         )
