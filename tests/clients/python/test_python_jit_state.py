@@ -223,6 +223,22 @@ def test_a_function_that_reads_what_it_changes_is_traced_at_each_call():
     assert ([counted(X)[1] for _ in range(3)], n_calls) == ([-1] * 3, 1)
 
 
+def test_a_branch_on_a_scalar_does_not_change_state_twice():
+    numbers, settings = iter(range(9)), Settings(0)
+    draw = opkiln.jit(lambda x, k: (x + next(numbers)) * max(k, 1))
+    with pytest.warns(RuntimeWarning, match="traced again at each call"):
+        assert [draw(X, 2)[0] for _ in range(3)] == [0, 2, 4]
+
+    @opkiln.jit
+    def step(x, k):
+        settings.limit += 1
+        return x * settings.limit * max(k, 1)
+
+    with pytest.raises(TraceError, match="takes a second run, but it changes limit"):
+        step(X, 2)
+    assert settings.limit == 1
+
+
 def test_a_change_to_a_container_among_the_arguments_is_refused():
     with pytest.raises(TraceError, match="changes a list or a dict"):
         opkiln.jit(lambda state: state.update(x=state["x"] + 1))({"x": X})

@@ -105,11 +105,12 @@ class Jitted(core.Jitted):
             objects = objects_of(call)
             watch = Watch(self.__wrapped__)
             own_watch = Watch(self.__wrapped__, *objects) if objects else Watch()
-            program = self._trace(kind, call)
+            check = functools.partial(self._check_repeatable, watch, own_watch)
+            program = self._trace(kind, call, check)
             guards, own_guards = watch.after_trace(), own_watch.after_trace()
         except Unwatchable as reason:
             self._warn(str(reason))
-            return program or self._trace(kind, call)
+            return program or self._trace(kind, call, None)
 
         patterns = Patterns(program.fixed, program.reads_extents)
         spec = None if kind is not NUMPY or (program.checks and program.written) else program.spec
@@ -127,8 +128,19 @@ class Jitted(core.Jitted):
         self._state = (guards, (variant, *variants[: _MOST_VARIANTS - 1]))
         return program
 
-    def _trace(self, kind: Kind, call: Call) -> Program:
-        program = trace(self.__wrapped__, call, self._rules or kind.rules, self._served)
+    def _check_repeatable(self, *watches: Watch) -> None:
+        try:
+            for watch in watches:
+                watch.after_trace()
+        except Unwatchable as reason:
+            message = (
+                "the function needs the value of a scalar argument, which takes a second run, but "
+                f"{reason}; make that change outside the function"
+            )
+            raise refusal(message, place=place_of(self.__wrapped__)) from None
+
+    def _trace(self, kind: Kind, call: Call, check: Callable[[], None] | None) -> Program:
+        program = trace(self.__wrapped__, call, self._rules or kind.rules, self._served, check)
         if program.spec is not None:
             program.spec = program.spec._replace(rules=self._rules)
             try:

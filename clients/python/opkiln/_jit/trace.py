@@ -107,12 +107,19 @@ def trace(
     call: tuple[tuple[Any, ...], dict[str, Any]],
     rules: Rules,
     served: bool,
+    check_repeatable: Callable[[], None] | None = lambda: None,
 ) -> Program:
     """`call` has stand-ins for the arrays of other libraries.
 
-    If the function needs the value of a scalar argument, it is run again with that value.
+    If the function needs the value of a scalar argument, it is run again with that value, after
+    `check_repeatable`. Without that check it may run only once, so it gets every value at once.
     """
-    fixed = {leaf for leaf, value in enumerate(leaves_of(call)) if is_too_long(value)}
+    fixed = {
+        leaf
+        for leaf, value in enumerate(leaves_of(call))
+        if is_too_long(value)
+        or (check_repeatable is None and (is_number(value) or isinstance(value, np.generic)))
+    }
     while True:
         graph = Graph(rules)
         try:
@@ -125,6 +132,8 @@ def trace(
                 raise
         finally:
             graph.is_open = False
+        if check_repeatable:
+            check_repeatable()
         fixed |= graph.fixed
 
 
