@@ -240,6 +240,11 @@ def test_a_scalar_whose_value_shapes_the_trace_is_not_stale(function, kind):
         assert_alike(jitted(X, k), function(X, k))
 
 
+def test_an_exponent_that_a_mask_leaves_out_may_be_negative():
+    check(lambda n: n[n > 0] ** n[n > 0], N)
+    check(lambda n: np.power(2, n, out=np.zeros_like(n), where=n > 0), N)
+
+
 def test_shapes_that_would_trace_differently_get_their_own_traces():
     def function(x, y):
         return (x + y)[1:].sum(), x[y > 0]

@@ -14,8 +14,8 @@ from opkiln.errors import InvalidDtype, InvalidShape
 
 BOOL = np.dtype(bool)
 
-# Under PyTorch's rules these fail on some integers, which a selection may have left out.
-_DIVISIONS = ("{0}//{1}", "{0}%{1}")
+# Under each of the rules, the steps that refuse some integers as their second operand.
+_REFUSING = {"numpy": ("{0}**{1}",), "torch": ("{0}//{1}", "{0}%{1}")}
 
 
 def graph_of(*values: Any) -> Graph:
@@ -91,12 +91,18 @@ def combine(make: Callable[..., Node], *values: Any) -> Array:
     return Selection(graph, make(*nodes), first.mask)
 
 
+def may_refuse(form: str | None, values: Sequence[Any]) -> bool:
+    """If so, each element of the second value that a mask leaves out must be made harmless."""
+    second = values[-1]
+    is_integers = isinstance(second, Array) and second.dtype.kind in "iu"
+    return is_integers and form in _REFUSING[second.graph.rules]
+
+
 def apply(form: str, *values: Any) -> Array:
     graph = graph_of(*values)
-    divisor = values[1] if form in _DIVISIONS and graph.rules == "torch" else None
-    if isinstance(divisor, Selection) and divisor.dtype.kind in "iu":
-        safe = graph.step("where({0},{1},1)", divisor.wide_mask, divisor.node)
-        values = (values[0], Selection(graph, safe, divisor.mask))
+    if may_refuse(form, values) and isinstance(second := values[1], Selection):
+        safe = graph.step("where({0},{1},1)", second.wide_mask, second.node)
+        values = (values[0], Selection(graph, safe, second.mask))
     return combine(lambda *nodes: graph.step(form, *nodes), *values)
 
 

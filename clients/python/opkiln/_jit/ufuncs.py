@@ -174,6 +174,8 @@ def _call_ufunc(caller: Traced, ufunc: np.ufunc, method: str, *inputs: Any, **op
         inputs = tuple(steps.as_array(graph, value) for value in inputs)
     elif not any(isinstance(value, Traced) for value in inputs):
         inputs = tuple(v if _is_weak(v) else steps.as_array(graph, v) for v in inputs)
+    if mask is not True and steps.may_refuse(form, inputs):
+        inputs = (inputs[0], where(mask, inputs[1], 1))
     result = step(form, *inputs) if form else _follow_recipe(ufunc, inputs)
     for out, value in zip(outs, result if ufunc.nout > 1 else (result,), strict=False):
         _copy_to(out, value, casting, mask)
