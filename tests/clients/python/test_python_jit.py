@@ -293,6 +293,12 @@ def adds_floats_to_integers(x):
     n += x
 
 
+def reads_an_old_reshape(x):
+    flat = x.T.ravel()
+    x += 1
+    return flat * 2
+
+
 def reads_beside_a_write(x):
     x[0] = 1
     return x + 1
@@ -304,6 +310,9 @@ def reads_beside_a_write(x):
         (branches, 1, TraceError, "branch"),
         (adds_floats_to_integers, 2, InvalidDtype, "float64 into int64"),
         (reads_beside_a_write, 2, TraceError, "only that slice"),
+        (reads_an_old_reshape, 3, TraceError, "reshape it again"),
+        (lambda x: x[np.True_], 0, TraceError, "index"),
+        (lambda x: x[x.any()], 0, TraceError, "index"),
         (lambda x: np.sort(x), 0, TraceError, "numpy.sort"),
         (lambda x: np.cbrt(x), 0, TraceError, "cbrt"),
         (lambda x: x.cumsum(), 0, TraceError, "cumsum"),

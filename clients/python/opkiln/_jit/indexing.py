@@ -29,7 +29,7 @@ def _split(x: Array, index: Any) -> tuple[Array | None, Index]:
         if first.dtype == bool and first.ndim:
             mask, items = first, items[1:]
     for item in items:
-        if isinstance(item, np.ndarray | list | bool | Indices):
+        if isinstance(item, np.ndarray | list | bool | np.bool_ | Indices):
             raise refusal(
                 "opkiln.jit can index by slices, integers and None, after at most one mask"
             )

@@ -231,14 +231,20 @@ class Memory:
 
 
 class Reshaped(Memory):
-    """The result of `reshape`. It sees writes to its base, but takes none of its own."""
+    """The result of `reshape`. Strides, which a trace ignores, make it a view or else a copy."""
 
     def __init__(self, base: "Dense", shape: Shape) -> None:
         super().__init__(base.graph, take(base.graph, base.node, Reshape(shape)))
-        self.base = base
+        self.base, self.base_node = base.memory, base.memory.node
+
+    def is_outdated(self) -> bool:
+        is_reshaped = isinstance(self.base, Reshaped) and self.base.is_outdated()
+        return is_reshaped or self.base.node is not self.base_node
 
     def read(self, view: View) -> Node:
-        return take(self.graph, take(self.graph, self.base.node, Reshape(self.shape)), view)
+        if self.is_outdated():
+            raise refusal("an array was written after it was reshaped; reshape it again")
+        return super().read(view)
 
     def write(self, view: View, node: Node) -> None:
         raise refusal("opkiln.jit cannot write to a reshaped array; write to a .copy() of it")
