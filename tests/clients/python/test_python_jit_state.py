@@ -222,6 +222,18 @@ def test_a_function_that_reads_what_it_changes_is_traced_at_each_call():
 
     assert ([counted(X)[1] for _ in range(3)], n_calls) == ([-1] * 3, 1)
 
+    class Counted:
+        def __init__(self):
+            self.n_calls = 0
+
+        @opkiln.jit
+        def negate(self, x):
+            self.n_calls += 1
+            return -x
+
+    own = Counted()
+    assert ([own.negate(X)[1] for _ in range(3)], own.n_calls) == ([-1] * 3, 1)
+
 
 def test_a_branch_on_a_scalar_does_not_change_state_twice():
     numbers, settings = iter(range(9)), Settings(0)

@@ -245,7 +245,8 @@ class Watch:
         names = names_in(function.__code__)
         self.attributes.update(names.attributes)
         self.mentions.update((*names.globals, *names.cells, *names.attributes))
-        self.assigned.update(names.assigned)
+        if function.__name__ != "__init__":  # which ran before the trace
+            self.assigned.update(names.assigned)
         self.computes_names |= not {"__dict__", "attrgetter", "methodcaller"}.isdisjoint(
             names.attributes
         )
