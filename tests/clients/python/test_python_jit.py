@@ -345,7 +345,7 @@ def test_an_error_of_a_later_call_names_the_line_and_writes_nothing():
     first = function.__wrapped__.__code__.co_firstlineno
     source = np.arange((N > 5).sum())
     function(N.copy(), 0, source)
-    for k, line, kind in ((1 << 20, 2, OverflowError), (3, 0, ValueError), (-3, 3, ValueError)):
+    for k, line, kind in ((1 << 20, 2, OverflowError), (3, 3, ValueError), (-3, 3, ValueError)):
         n = N.copy()
         with pytest.raises(kind, match=rf"test_python_jit\.py:{first + line}: "):
             function(n, k, source)
