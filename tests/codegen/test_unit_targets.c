@@ -146,7 +146,8 @@ static void count_instruction(struct hot_loop *loop, enum isa isa, const char *l
     static const struct {
         const char *memory, *whole, *lane, *shuffle;
     } syntaxes[N_ARCHS] = {
-        [ARCH_X86_64] = { "^\t[^l].*[(]", "^\t(mov[au]p|movdq|p[^ie]|v[^m]|vmov[au]p|vmovdq)",
+        [ARCH_X86_64] = { "^\t[^l].*[(]",
+                          "^\t(mov[au]p|movdq|p[^ie]|v[^m]|vm[aiu]|vmov[au]p|vmovdq)",
                           "^\tv?(pinsr|pextr|insertps|extractps)",
                           "^\t(ps[lr]l[dq]|v?pshuf|shufp|movl?h|p?unpck|vperm|vp?expand|vp?"
                           "compress)" },

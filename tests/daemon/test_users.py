@@ -236,6 +236,21 @@ def test_the_quota_of_sets(system, wires):
     ok(alice.call(*prepare))
 
 
+def test_the_quota_of_temporaries(system, wires):
+    daemon = system(temporary_bytes=1 << 20)
+    alice = wires(ALICE, daemon)
+
+    def spread_of_rows(n_rows):
+        x = inline(X[:1])["tensor"] | {"shape": [n_rows, 2], "strides": [0, 0]}
+        text = "max(x - mean(x, 1, keepdims=true))"
+        return alice.call("Run", {"expression": text, "names": ["x"], "inputs": [{"tensor": x}]})
+
+    assert_over_quota(spread_of_rows(1 << 18), "temporary_bytes")
+    for _ in range(3):
+        ok(spread_of_rows(1 << 17))
+    assert used_by(ALICE, daemon)["temporary_bytes"] == 0
+
+
 def test_the_quota_of_fds_counts_those_that_wait_at_either_end(system, wires):
     daemon = system(fds=4)
     hoarder, alice = wires(ALICE, daemon), wires(ALICE, daemon)
