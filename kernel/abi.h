@@ -98,10 +98,11 @@ struct kernel_args {
         int64_t state_row_step; /* 1 where each row is a result of its own, and otherwise 0 */
         int64_t index_row_step; /* a place starts at `first_index`, and moves by these */
         int64_t index_col_step;
+        int64_t n_ahead; /* the elements by which it prefetches, if it `is_large` */
     } fold;
 };
 
-_Static_assert(sizeof(struct kernel_args) == 688 && sizeof(struct set_table) == 160,
+_Static_assert(sizeof(struct kernel_args) == 696 && sizeof(struct set_table) == 160,
                "these have changed: raise LAUNCH_ABI, and note their new sizes");
 
 /* ENTRY_RUN writes the outputs. ENTRY_COUNT, in a sink of two passes, only reads the mask. Both

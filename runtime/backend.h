@@ -33,6 +33,8 @@ struct addresses {
     /* Of a sink with a sequence: count, and refuse a sequence that is too short, but write nothing.
      */
     bool only_checks;
+    /* The inputs are a slice of large tensors, and what follows them in memory is needed next. */
+    bool is_followed;
     union {
         char *data;
         struct set *set;

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+enum { MIN_UNCACHED_SLICES = 64 };
+
 struct phased_run {
     const struct launches *launches;
     const struct cut *cut;
@@ -46,6 +48,7 @@ static bool run_phase(const struct slice *slice, int number, bool only_checks, s
     char is_refused = false;
     addresses.sequence = NULL;
     addresses.only_checks = only_checks;
+    addresses.is_followed = number > 0 && run->cut->slices.n >= MIN_UNCACHED_SLICES;
     for (int i = 0; i < phase->program.n_inputs; i++) {
         if (phase->request.inputs[i].kind == INPUT_SET)
             addresses.inputs[i].set = run->addresses->inputs[phase->inputs[i].index].set;

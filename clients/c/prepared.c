@@ -214,7 +214,7 @@ bool prepared_match(const opkiln_plan *plan, const opkiln_value *inputs, const o
                     bool needs_data, struct addresses *addresses, struct view *sequence)
 {
     const struct request *request = &plan->checked.request;
-    addresses->only_checks = false;
+    addresses->only_checks = addresses->is_followed = false;
     addresses->sequence = plan->sequence == NO_INPUT ? NULL : sequence;
     for (int i = 0; i < request->program->n_inputs; i++) {
         const struct input *own = &request->inputs[i];

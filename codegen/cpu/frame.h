@@ -29,6 +29,7 @@ struct frame {
     struct ir_value in_place;
     struct ir_value may_repeat;
     struct ir_value is_large;
+    struct ir_value n_ahead;
     struct ir_variable position;
     struct ir_variable empty_strips;        /* of a fill: whether each recent strip was all false */
     struct set_args *sets[MAX_NODES];       /* by node */

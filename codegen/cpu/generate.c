@@ -73,6 +73,8 @@ static void load_frame(struct frame *frame)
     frame->in_place = FRAME_ARGUMENT(frame, in_place);
     frame->may_repeat = FRAME_ARGUMENT(frame, may_repeat);
     frame->is_large = FRAME_ARGUMENT(frame, is_large);
+    if (sink_folds(key_sink(key)))
+        frame->n_ahead = FRAME_ARGUMENT(frame, fold.n_ahead);
     frame->position = ir_variable(ir, "position", FRAME_ARGUMENT(frame, position));
     frame->empty_strips = ir_variable(ir, "empty_strips", ir_index(ir, -1));
 }

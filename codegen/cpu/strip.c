@@ -42,6 +42,8 @@ void prefetch_inputs(struct strip *strip)
         (key->keeps_mask && !frame->only_counts))
         return;
     strip->has_prefetched = true;
+    bool folds = sink_folds(key_sink(key));
+    struct ir_value col = folds ? ir_binary(ir, LLVMAdd, strip->col, frame->n_ahead) : strip->col;
     struct ir_branch large = ir_if(ir, ir_compare_with(ir, REL_GT, frame->is_large, 0));
     for (int i = 0; i < key->n_nodes; i++) {
         const struct node *node = &key->nodes[i];
@@ -51,7 +53,7 @@ void prefetch_inputs(struct strip *strip)
             (!frame->only_counts || node_needs(key->nodes, key->outputs[0].mask, i));
         for (int at = 0; is_read_ahead && at < strip->lanes * size; at += LINE_BYTES)
             ir_prefetch(ir, frame->rows[node->detail].array,
-                        ir_with(ir, LLVMAdd, strip->col, (AHEAD_BYTES + at) / size));
+                        ir_with(ir, LLVMAdd, col, ((folds ? 0 : AHEAD_BYTES) + at) / size));
     }
     ir_end_if(ir, &large);
 }

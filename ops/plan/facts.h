@@ -70,17 +70,20 @@ static inline enum role survey_role(const struct survey *survey, int index)
                : step->call.primitive->role;
 }
 
-/* The step that is argument number `arg` of step `index`, if that is a tensor; or NO_STEP. */
-static inline int survey_tensor_arg(const struct survey *survey, int index, int arg)
+/* The step of the first argument, from number `*place` on, that is a tensor; or NO_STEP. No
+ * primitive has a tensor past a reduction's centre. */
+static inline int survey_next_tensor(const struct survey *survey, int index, int *place)
 {
     const struct step *step = &survey->program->steps[index];
-    int found = step->kind == STEP_CALL ? step->call.args[arg] : NO_STEP;
-    return found != NO_STEP && survey->facts[found].kind == FACT_TENSOR ? found : NO_STEP;
+    for (; step->kind == STEP_CALL && *place <= REDUCED_CENTRE; ++*place) {
+        int arg = step->call.args[*place];
+        if (arg != NO_STEP && survey->facts[arg].kind == FACT_TENSOR)
+            return arg;
+    }
+    return NO_STEP;
 }
 
-/* No primitive has a tensor among its later arguments. */
-enum { MAX_TENSOR_ARGS = REDUCED_CENTRE + 1 };
-
+/* Declares `arg`, and `arg_place` for its place among the arguments of step number `index`. */
 #define FOR_TENSOR_ARGS(arg, survey, index)                                                        \
-    for (int arg##_place = 0, arg; arg##_place < MAX_TENSOR_ARGS; arg##_place++)                   \
-        if (((arg) = survey_tensor_arg(survey, index, arg##_place)) != NO_STEP)
+    for (int arg##_place = 0, arg;                                                                 \
+         ((arg) = survey_next_tensor(survey, index, &arg##_place)) != NO_STEP; arg##_place++)
