@@ -77,6 +77,7 @@ static bool plan_phases(struct cutter *c, const struct grouping *grouping, struc
     struct cut *cut = c->cut;
     int n_plans = grouping->n_groups * (1 + cut->slices.has_longer_last);
     cut->n_phases = grouping->n_groups;
+    memset(cut->last_readers, -1, sizeof cut->last_readers);
     cut->first_guarded = grouping->first_guarded;
     cut->phases = calloc((size_t)n_plans, sizeof(struct phase *));
     if (!cut->phases)
@@ -138,12 +139,12 @@ static bool place_tensors(struct cutter *c, const struct grouping *grouping, str
     if (!all || !last_readers || !cut->temporaries)
         return fail_memory(err);
     cut->n_temporaries = grouping->n_temporaries;
-    memset(cut->last_readers, -1, sizeof cut->last_readers);
-    for (int i = 0; i < cut->n_phases; i++) {
+    for (int i = 0; i < cut->n_plans; i++) {
         const struct phase *phase = cut->phases[i];
         for (const struct place *read = phase->inputs;
              read < phase->inputs + phase->program.n_inputs; read++)
-            (read->kind == PLACE_INPUT ? cut->last_readers : last_readers)[read->index] = i;
+            (read->kind == PLACE_INPUT ? cut->last_readers : last_readers)[read->index] =
+                i % cut->n_phases;
     }
     struct rooms rooms = { 0, all, last_readers };
     for (int i = 0; i < cut->n_phases; i++) {

@@ -11,7 +11,7 @@ enum {
 
 static bool is_reduced(const struct axes *axes, int axis)
 {
-    return axes->reduced >> axis & 1;
+    return axis != NO_AXIS && axes->reduced >> axis & 1;
 }
 
 /* The innermost axis that fills a strip, or else the longest. Where that is not the innermost of
@@ -42,9 +42,9 @@ static int choose_rows(const struct axes *axes, int cols)
 static void list_axis(struct batching *batching, const struct axes *axes, int axis)
 {
     if (is_reduced(axes, axis))
-        batching->reduced[batching->n_reduced++] = (int8_t)axis;
+        batching->reduced[batching->n_reduced++] = axis;
     else
-        batching->kept[batching->n_kept++] = (int8_t)axis;
+        batching->kept[batching->n_kept++] = axis;
 }
 
 static void choose_batches(struct batching *batching, const struct plan *plan)
@@ -78,11 +78,11 @@ void batching_choose(struct batching *batching, const struct plan *plan)
     const struct axes *axes = &plan->axes;
     fold_layout_init(&batching->layout, plan->nodes, plan->n_nodes);
     int cols = choose_cols(axes), rows = choose_rows(axes, cols);
-    batching->col_axis = (int8_t)cols;
-    batching->row_axis = (int8_t)rows;
-    batching->batch_axis = (int8_t)(!is_reduced(axes, cols)                      ? cols
-                                    : rows != NO_AXIS && !is_reduced(axes, rows) ? rows
-                                                                                 : NO_AXIS);
+    batching->col_axis = cols;
+    batching->row_axis = rows;
+    batching->batch_axis = (!is_reduced(axes, cols)                      ? cols
+                            : rows != NO_AXIS && !is_reduced(axes, rows) ? rows
+                                                                         : NO_AXIS);
     batching->n_kept = batching->n_reduced = 0;
     list_axis(batching, axes, cols);
     if (rows != NO_AXIS)

@@ -10,13 +10,13 @@ enum { NO_AXIS = -1 };
 
 struct batching {
     struct fold_layout layout;
-    int8_t col_axis; /* of the kernel's boxes */
-    int8_t row_axis;
-    int8_t batch_axis; /* whichever of those two is kept; NO_AXIS if a batch is one result */
-    int8_t n_kept;
-    int8_t n_reduced;
-    int8_t kept[MAX_RANK]; /* both in the order that they are walked in, the box's first */
-    int8_t reduced[MAX_RANK];
+    int col_axis; /* of the kernel's boxes */
+    int row_axis;
+    int batch_axis; /* whichever of those two is kept; NO_AXIS if a batch is one result */
+    int n_kept;
+    int n_reduced;
+    int kept[MAX_RANK]; /* both in the order that they are walked in, the box's first */
+    int reduced[MAX_RANK];
     int64_t max_cols; /* of one box, along a reduced axis */
     int64_t batch_length;
     int64_t n_batches;
