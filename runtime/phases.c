@@ -42,7 +42,7 @@ static char *locate(const struct slice *slice, struct place place)
 static bool run_phase(const struct slice *slice, int number, bool only_checks, struct error *err)
 {
     const struct phased_run *run = slice->run;
-    const struct phase *phase = run->cut->phases[slice->first_plan + number];
+    const struct phase *phase = &run->cut->phases[slice->first_plan + number];
     const struct loaded_launch *loaded = &run->launches->all[slice->first_plan + number];
     struct addresses addresses;
     char is_refused = false;
@@ -79,7 +79,7 @@ static bool check_sequences(const struct slice *slice, struct error *err)
     bool ok = true;
     struct error later;
     for (int i = cut->first_guarded; i < cut->n_phases; i++)
-        if (plan_sink(&cut->phases[i]->plan)->sequence != SEQUENCE_NONE)
+        if (plan_sink(&cut->phases[i].plan)->sequence != SEQUENCE_NONE)
             ok &= run_phase(slice, i, true, ok ? err : &later);
     return ok;
 }
@@ -132,7 +132,7 @@ static bool may_overlap(const struct phased_run *run, int input, int output, con
     const struct cut *cut = run->cut;
     int reader = cut->last_readers[input], writer = cut->writers[output];
     return (reader < writer ||
-            (reader == writer && !sink_folds(plan_sink(&cut->phases[writer]->plan)))) &&
+            (reader == writer && !sink_folds(plan_sink(&cut->phases[writer].plan)))) &&
            (cut->slices.n == 1 || is_same_view(run, input, output, out));
 }
 

@@ -113,7 +113,7 @@ static void put_plan(struct text *reply, const struct served_request *served, in
 
     bool has_kernel = !plan_is_empty(plan);
     put_axes(reply, "extents", has_kernel ? launch->axes->rank : 0, launch->axes->extents);
-    put_operands(reply, served->request.program, cut ? cut->phases[index] : NULL, launch);
+    put_operands(reply, served->request.program, cut ? &cut->phases[index] : NULL, launch);
     put_scalars(reply, plan);
     if (has_kernel) {
         AUTO_TEXT struct text description = { 0 };
@@ -147,7 +147,7 @@ static void put_places(struct text *reply, const char *key, const struct program
 static void put_phase(struct text *reply, const struct served_request *served, int index,
                       const struct compiled *listing)
 {
-    const struct phase *phase = served->launches.pipeline.cut->phases[index];
+    const struct phase *phase = &served->launches.pipeline.cut->phases[index];
     json_begin(reply, NULL, '{');
     put_plan(reply, served, index);
     put_listing(reply, listing);

@@ -18,8 +18,6 @@ struct cutter {
 
 void cut_free(struct cut *cut)
 {
-    for (int i = 0; i < cut->n_plans; i++)
-        free(cut->phases[i]);
     free(cut->phases);
     free(cut->temporaries);
     free(cut);
@@ -75,18 +73,15 @@ static bool plan_phase(struct cutter *c, const struct group *group, struct phase
 static bool plan_phases(struct cutter *c, const struct grouping *grouping, struct error *err)
 {
     struct cut *cut = c->cut;
-    int n_plans = grouping->n_groups * (1 + cut->slices.has_longer_last);
+    cut->n_plans = grouping->n_groups * (1 + cut->slices.has_longer_last);
     cut->n_phases = grouping->n_groups;
-    memset(cut->last_readers, -1, sizeof cut->last_readers);
     cut->first_guarded = grouping->first_guarded;
-    cut->phases = calloc((size_t)n_plans, sizeof(struct phase *));
+    cut->phases = malloc((size_t)cut->n_plans * sizeof *cut->phases);
     if (!cut->phases)
         return fail_memory(err);
-    for (int i = 0; i < n_plans; i++) {
-        struct phase *phase = cut->phases[cut->n_plans++] = malloc(sizeof *phase);
+    for (int i = 0; i < cut->n_plans; i++) {
         c->is_last = i >= cut->n_phases;
-        if (!(phase ? plan_phase(c, &grouping->groups[i % cut->n_phases], phase, err)
-                    : fail_memory(err)))
+        if (!plan_phase(c, &grouping->groups[i % cut->n_phases], &cut->phases[i], err))
             return false;
     }
     return true;
@@ -139,12 +134,13 @@ static bool place_tensors(struct cutter *c, const struct grouping *grouping, str
     if (!all || !last_readers || !cut->temporaries)
         return fail_memory(err);
     cut->n_temporaries = grouping->n_temporaries;
-    for (int i = 0; i < cut->n_plans; i++) {
-        const struct phase *phase = cut->phases[i];
-        for (const struct place *read = phase->inputs;
-             read < phase->inputs + phase->program.n_inputs; read++)
-            (read->kind == PLACE_INPUT ? cut->last_readers : last_readers)[read->index] =
-                i % cut->n_phases;
+    memset(cut->last_readers, -1, sizeof cut->last_readers);
+    for (int i = 0; i < cut->n_plans && i < cut->n_phases; i++) {
+        const struct phase *phase = &cut->phases[i];
+        for (int k = 0; k < phase->program.n_inputs; k++) {
+            struct place read = phase->inputs[k];
+            (read.kind == PLACE_INPUT ? cut->last_readers : last_readers)[read.index] = i;
+        }
     }
     struct rooms rooms = { 0, all, last_readers };
     for (int i = 0; i < cut->n_phases; i++) {

@@ -50,7 +50,7 @@ struct cut {
     int first_guarded;
     /* The phases; then, with a longer last slice, the same again for that one. */
     int n_plans;
-    struct phase **phases;
+    struct phase *phases;
     int n_temporaries;
     struct temporary_plan *temporaries;
     int64_t scratch_bytes;            /* for each slice that is being worked on */

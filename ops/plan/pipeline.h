@@ -38,13 +38,13 @@ static inline int pipeline_n_plans(const struct pipeline *pipeline)
 
 static inline const struct plan *pipeline_plan(const struct pipeline *pipeline, int index)
 {
-    return pipeline->cut ? &pipeline->cut->phases[index]->plan : &pipeline->plan;
+    return pipeline->cut ? &pipeline->cut->phases[index].plan : &pipeline->plan;
 }
 
 /* The request that plan number `index` is for. */
 static inline const struct request *pipeline_request(const struct pipeline *pipeline, int index)
 {
-    return pipeline->cut ? &pipeline->cut->phases[index]->request : pipeline->request;
+    return pipeline->cut ? &pipeline->cut->phases[index].request : pipeline->request;
 }
 
 /* These three are as `result`, `view` and plan_compresses() of a plan, for one of the outputs. */

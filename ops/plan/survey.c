@@ -73,12 +73,12 @@ static void find_row_lengths(struct survey *survey)
     struct fact *facts = survey->facts;
     for (int i = 0; i < survey->program->n_steps; i++) {
         facts[i].n_cols = 1;
-        for (int k = 0; k < MAX_TENSOR_ARGS && facts[i].n_cols == 1; k++)
+        for (int k = 0; k <= REDUCED_CENTRE && facts[i].n_cols == 1; k++)
             if (broadcast_arg(survey, i, k) != NO_STEP)
                 facts[i].n_cols = row_length(survey, broadcast_arg(survey, i, k));
     }
     for (int i = survey->program->n_steps - 1; i >= 0; i--) {
-        for (int k = 0; k < MAX_TENSOR_ARGS; k++) {
+        for (int k = 0; k <= REDUCED_CENTRE; k++) {
             int arg = broadcast_arg(survey, i, k);
             if (arg != NO_STEP && survey_role(survey, arg) == ROLE_ELEMENTWISE &&
                 facts[arg].n_cols == 1)

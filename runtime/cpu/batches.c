@@ -11,7 +11,7 @@ enum {
 
 static bool is_reduced(const struct axes *axes, int axis)
 {
-    return axis != NO_AXIS && axes->reduced >> axis & 1;
+    return axes->reduced >> axis & 1;
 }
 
 /* The innermost axis that fills a strip, or else the longest. Where that is not the innermost of
@@ -29,8 +29,8 @@ static int choose_cols(const struct axes *axes)
 static int choose_rows(const struct axes *axes, int cols)
 {
     int first[2] = { NO_AXIS, NO_AXIS };
-    for (int axis = axes->rank - 1; axis >= 0; axis--)
-        if (axis != cols)
+    for (int axis = 0; axis < axes->rank; axis++)
+        if (axis != cols && first[is_reduced(axes, axis)] == NO_AXIS)
             first[is_reduced(axes, axis)] = axis;
     int kept = first[0], reduced = first[1];
     if (!is_reduced(axes, cols) || kept == NO_AXIS)
@@ -80,9 +80,8 @@ void batching_choose(struct batching *batching, const struct plan *plan)
     int cols = choose_cols(axes), rows = choose_rows(axes, cols);
     batching->col_axis = cols;
     batching->row_axis = rows;
-    batching->batch_axis = (!is_reduced(axes, cols)                      ? cols
-                            : rows != NO_AXIS && !is_reduced(axes, rows) ? rows
-                                                                         : NO_AXIS);
+    bool keeps_rows = rows != NO_AXIS && !is_reduced(axes, rows);
+    batching->batch_axis = !is_reduced(axes, cols) ? cols : keeps_rows ? rows : NO_AXIS;
     batching->n_kept = batching->n_reduced = 0;
     list_axis(batching, axes, cols);
     if (rows != NO_AXIS)
