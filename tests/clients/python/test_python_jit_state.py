@@ -345,6 +345,7 @@ def test_a_function_is_registered_for_its_calls_or_else_for_every_dtype():
         (lambda x: x[1:] + 1, "view"),
         (lambda x: x + X, "not an argument"),
         (lambda x: x / len(x), "extents"),
+        (lambda x: x.sum(axis=x.ndim - 1), "ndim"),
         (lambda x: np.add(x, 1, out=x), "writes"),
     ],
 )

@@ -1,5 +1,6 @@
 """A traced function as the record of an operator."""
 
+import contextlib
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from opkiln._jit.errors import refusal
 from opkiln._jit.function import Call, Jitted
 from opkiln._jit.graph import Source, stand_in
 from opkiln._jit.trace import Program, place_of, trace
+from opkiln._jit.watch import Unwatchable, Watch
 from opkiln._kinds import kind_of_array
 from opkiln._native import core
 from opkiln.errors import Error
@@ -26,6 +28,11 @@ def record_of(function: Jitted, name: str | None, examples: Iterable[Sequence[An
 
     If there is neither, it has a row for each dtype that all the arrays can have together.
     """
+    # An operator takes any rank. The tracer reads ranks too, so only the code tells who asked.
+    with contextlib.suppress(Unwatchable):
+        if "ndim" in Watch(function.__wrapped__).attributes:
+            message = "the function cannot be an operator, because it reads .ndim"
+            raise refusal(message, place=place_of(function))
     if examples is not None:
         calls: list[Call] = [(tuple(example), {}) for example in examples]
     else:
