@@ -140,6 +140,25 @@ bool view_check_distinct(const struct view *view, struct error *err)
     return view_is_contiguous(view) || check_axes_nest(view, err);
 }
 
+/* Two views that are alike are one view with an axis more. */
+bool views_are_disjoint(const struct view *a, const char *a_data, const struct view *b,
+                        const char *b_data)
+{
+    int rank = a->shape.rank;
+    if (!spans_overlap(a_data, a->span, b_data, b->span))
+        return true;
+    if (rank == MAX_RANK || a->block || b->block || dtype_size(a->dtype) != dtype_size(b->dtype) ||
+        !shape_equal(&a->shape, &b->shape) ||
+        memcmp(a->strides, b->strides, (size_t)rank * sizeof *a->strides) != 0)
+        return false;
+    struct view both = *a;
+    struct error unused;
+    both.shape.extents[rank] = 2;
+    both.strides[rank] = b_data - a_data;
+    both.shape.rank++;
+    return check_axes_nest(&both, &unused);
+}
+
 static inline __attribute__((always_inline)) void copy_sized(char *to, int64_t to_stride,
                                                              const char *from, int64_t from_stride,
                                                              int64_t n, size_t size)

@@ -103,6 +103,11 @@ static inline bool spans_overlap(const char *a, struct span a_span, const char *
            (uintptr_t)b + (uintptr_t)b_span.low < (uintptr_t)a + (uintptr_t)a_span.high;
 }
 
+/* Whether two views, at these addresses, provably share no byte. That is so if their spans lie
+ * apart, or if they are alike and interleave. */
+bool views_are_disjoint(const struct view *a, const char *a_data, const struct view *b,
+                        const char *b_data);
+
 bool shape_equal(const struct shape *a, const struct shape *b);
 
 /* Widens `shape` to what it and `other` broadcast to. False, leaving it as it was, if they don't.

@@ -77,7 +77,7 @@ extern const struct function_info functions[N_FUNCTIONS];
 
 static inline bool function_takes(enum function function, enum dtype dtype)
 {
-    return dtype_is_float(dtype) ? functions[function].takes_floats
-                                 : dtypes[dtype].kind == KIND_INTEGER &&
-                                       functions[function].takes_integers;
+    return dtype_is_float(dtype)
+               ? functions[function].takes_floats
+               : dtypes[dtype].kind == KIND_INTEGER && functions[function].takes_integers;
 }

@@ -174,8 +174,8 @@ static bool settle_overlaps(struct phased_run *run, const struct launch_limits *
         const struct view *out = pipeline_output(pipeline, output);
         const char *data = run->addresses->outs[output];
         for (int earlier = 0; earlier < output; earlier++)
-            if (spans_overlap(data, out->span, run->addresses->outs[earlier],
-                              pipeline_output(pipeline, earlier)->span))
+            if (!views_are_disjoint(out, data, pipeline_output(pipeline, earlier),
+                                    run->addresses->outs[earlier]))
                 return fail(err, ERR_ARGUMENT, "outputs %d and %d overlap", earlier, output);
         for (int i = 0; i < request->program->n_inputs; i++)
             if (run->cut->last_readers[i] >= 0 && request->inputs[i].kind == INPUT_TENSOR &&

@@ -3,6 +3,8 @@
 #include "ops/plan/admit.h"
 #include "ops/plan/phase_writer.h"
 
+#include <stdio.h>
+
 /* Plans one output's last step alone. `wanted` is the caller's output, or only says what dtype and
  * format it should have. */
 static bool plan_output(struct phase *phase, struct survey *survey, int index,
@@ -76,9 +78,8 @@ static void describe_wanted(struct view *wanted, const struct builder *b, int in
     *wanted = (struct view){ .dtype = request->outs[index].dtype ?: proposal->dtype,
                              .format = proposal->format };
     if (!format_is_plain(proposal->format))
-        strncpy(wanted->reshape_type,
-                *recorded || !proposal->model ? recorded : proposal->model->reshape_type,
-                sizeof wanted->reshape_type - 1);
+        snprintf(wanted->reshape_type, sizeof wanted->reshape_type, "%.7s",
+                 *recorded || !proposal->model ? recorded : proposal->model->reshape_type);
 }
 
 /* The survey has left out an output that is not a call, and has no dtype for a scalar. */

@@ -129,7 +129,8 @@ bool operands_bind(struct run *run, struct error *err)
         run_bind(run, i, sink_has_operand(plan_sink(plan)) ? run->addresses->outs[i] : NULL,
                  run->axes->strides[i]);
         for (int earlier = 0; earlier < i; earlier++)
-            if (overlaps_output(run, i, earlier))
+            if (!views_are_disjoint(plan->operands[i].view, run->addresses->outs[i],
+                                    plan->operands[earlier].view, run->addresses->outs[earlier]))
                 return fail(err, ERR_ARGUMENT, "outputs %d and %d overlap", earlier, i);
     }
     for (int i = plan->n_outputs; i < run->axes->n_operands; i++)

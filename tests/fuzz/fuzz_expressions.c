@@ -32,7 +32,8 @@ static void plan(const struct request *request)
     for (int i = 0; ok && i < launches.n; i++) {
         const struct kernel_key *made = &launches.all[i].launch.key;
         struct kernel_key key;
-        REQUIRE(!launches_need_kernel(&launches, i) || key_decode(&key, made, key_size(made), &err), "%s", err.message);
+        REQUIRE(!launches_need_kernel(&launches, i) || key_decode(&key, made, key_size(made), &err),
+                "%s", err.message);
     }
     launches_fini(&launches);
     if (ok)

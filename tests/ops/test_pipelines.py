@@ -144,6 +144,16 @@ def test_outputs_may_swap_their_inputs_but_not_overlap_each_other(client):
     assert_same(a, before[1])
 
 
+@pytest.mark.parametrize("n", [9, 30001])
+def test_outputs_may_be_the_columns_of_one_array(client, n):
+    xy, m = integers(n, 2), integers(n, 20)
+    x, y = xy.T.copy()
+    client.eval_all("x + y, x - y + max(m, 1)", [xy[:, 0], xy[:, 1]], x=xy[:, 0], y=xy[:, 1], m=m)
+    assert_same(xy, np.stack([x + y, x - y + m.max(1)], 1))
+    with pytest.raises(OpkilnError, match="outputs 0 and 1 overlap"):
+        client.eval_all("x, -x", [xy[1:, 0], xy[:-1, 0]], x=x[1:])
+
+
 SELECTIONS = "m = a > 0; masked_select(x * 2, m), masked_select(y, m), nonzero(m), x + 1"
 
 

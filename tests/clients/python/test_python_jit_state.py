@@ -251,6 +251,18 @@ def test_a_branch_on_a_scalar_does_not_change_state_twice():
     assert settings.limit == 1
 
 
+def test_a_refusal_stands_though_the_function_catches_it():
+    @opkiln.jit
+    def lenient(x):
+        try:
+            return x if x.sum() > 0 else -x
+        except Exception:
+            return x * 0
+
+    with pytest.raises(TraceError, match="a branch on an array's data"):
+        lenient(X)
+
+
 def test_a_change_to_a_container_among_the_arguments_is_refused():
     with pytest.raises(TraceError, match="changes a list or a dict"):
         opkiln.jit(lambda state: state.update(x=state["x"] + 1))({"x": X})

@@ -96,6 +96,7 @@ class Graph:
         self.reads_extents = False  # whether the trace holds only for these very shapes
         self.scalar_leaves: set[int] = set()
         self.fixed: set[int] = set()  # the scalar arguments whose values the function asked for
+        self.refusal: Exception | None = None  # the last, which NumPy's arrays would not have met
         self.checks: list[Check] = []
         self.views: dict[tuple[Node, View | Reshape], Node] = {}
         self._nodes: dict[Any, Node] = {}

@@ -159,6 +159,8 @@ class _Trace:
         result = self.function(*args, **keywords)
         if self.graph.fixed:
             raise NeedsValues  # the function has caught it
+        if self.graph.refusal:
+            raise self.graph.refusal  # likewise, and then it took a way that it never would
         if list(map(id, before)) != list(map(id, contents_of(given))):
             message = "the function changes a list or a dict among its arguments; return a new one"
             raise refusal(message, place=self.place)

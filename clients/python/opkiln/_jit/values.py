@@ -61,7 +61,10 @@ class Traced:
     def refuse(self, message: str, kind: type[Exception] = TraceError) -> NoReturn:
         """Raises an error, unless the values of some scalar arguments are all that is missing."""
         self.graph.fix_scalars([self.node])
-        raise refusal(message, kind)
+        error = refusal(message, kind)
+        if kind is TraceError:
+            self.graph.refusal = error
+        raise error
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return HANDLERS[np.ufunc](self, ufunc, method, *inputs, **options)
