@@ -93,6 +93,7 @@ static bool run_slice(const void *context, int64_t number, char *scratch,
     slice.run = run;
     slice.scratch = scratch;
     slice.limits = limits;
+    slice.index[0] = 0;
     for (int k = 0; k < cut->slices.rank; number /= cut->slices.extents[k++])
         slice.index[k] = number % cut->slices.extents[k];
     slice.first_plan = cut->slices.has_longer_last && slice.index[0] == cut->slices.extents[0] - 1

@@ -158,12 +158,11 @@ static bool can_slice(const struct slicing *s, int label)
 struct slicing *slicing_new(const struct survey *survey)
 {
     const struct program *program = survey->program;
-    struct slicing *s = malloc(sizeof *s + (size_t)program->n_steps * sizeof *s->of_step);
+    struct slicing *s = calloc(1, sizeof *s + (size_t)program->n_steps * sizeof *s->of_step);
     if (!s)
         return NULL;
     s->survey = survey;
     s->is_possible = true;
-    s->n_labels = s->n_sliced = 0;
     for (int i = 0; i < program->n_steps; i++) {
         if (!survey->facts[i].is_live || survey->facts[i].kind != FACT_TENSOR)
             continue;
