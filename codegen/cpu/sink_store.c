@@ -45,7 +45,7 @@ static void store_strip(struct strip *strip)
     const struct frame *frame = strip->frame;
     const struct kernel_key *key = frame->key;
     int lanes = (int)min_i64(group_lanes(frame), strip->lanes);
-    if (nodes_function_cost(key->nodes, key->n_nodes) >= functions[FN_DIVIDE].cost)
+    if (row_is_costly(frame))
         prefetch_inputs(strip);
     for (int first = 0; first < strip->lanes; first += lanes) {
         struct strip group = strip_part(strip, first, lanes);
