@@ -69,6 +69,8 @@ class Tensor(c.Structure):
         ("capacity", c.c_int64),
         ("format", c.c_int),
         ("reshape_type", c.c_char * 12),
+        ("device_kind", c.c_int),
+        ("device_index", c.c_int32),
     )
 
 
@@ -108,6 +110,8 @@ class Request(c.Structure):
         ("catalog", c.c_char_p),
         ("threads", c.c_int64),
         ("n_outs", c.c_size_t),
+        ("stream", c.c_void_p),
+        ("target", c.c_char_p),
     )
 
 

@@ -15,7 +15,7 @@
  *         fprintf(stderr, "%s\n", opkiln_last_error());
  *
  * Threads. Any number of threads may use one client, plan or set at once. All three keep working in
- * a forked child.
+ * a forked child, but a GPU that the parent has used does not.
  *
  * Errors. A function that fails returns a status, and leaves its message in opkiln_last_error(). It
  * has written nothing, unless a served run ended in OPKILN_TIMED_OUT or OPKILN_UNAVAILABLE: the
@@ -141,6 +141,41 @@ OPKILN_API void opkiln_close(opkiln_client *client);
 OPKILN_API opkiln_status opkiln_alloc(opkiln_client *client, size_t size, void **data);
 OPKILN_API opkiln_status opkiln_free(opkiln_client *client, void *data);
 
+/* Devices (docs/gpu.md) ************************************************************************ */
+
+typedef enum opkiln_device_kind { OPKILN_CPU = 0, OPKILN_CUDA = 1 } opkiln_device_kind;
+
+/* Whose memory a tensor is in. All zeros is the CPU. */
+typedef struct opkiln_device {
+    opkiln_device_kind kind;
+    int32_t index; /* as CUDA numbers the GPUs that the process can see */
+} opkiln_device;
+
+/* A GPU's queue of work. A run on a GPU adds its kernels to the stream and returns, unless it must
+ * learn a count or may have to refuse the data. */
+typedef struct opkiln_stream {
+    uint32_t struct_size;
+    void *handle; /* a CUstream or cudaStream_t; NULL is the default stream */
+    /* Both NULL, or the caller's allocator for a run's temporaries. `allocate` returns memory of
+     * the device, aligned to 16 bytes, or NULL. `release` is called before the run returns, while
+     * its kernels may still be queued, so only later work on the stream may reuse that memory. */
+    void *(*allocate)(void *context, size_t size);
+    void (*release)(void *context, void *memory);
+    void *context;
+} opkiln_stream;
+
+#define OPKILN_STREAM(handle) { sizeof(opkiln_stream), (void *)(handle), NULL, NULL, NULL }
+
+/* Memory of a GPU, for a caller that has no allocator of its own. Both calls take effect in the
+ * order of the stream, which may be NULL. */
+OPKILN_API opkiln_status opkiln_device_alloc(opkiln_device device, const opkiln_stream *stream,
+                                             size_t size, void **data);
+OPKILN_API opkiln_status opkiln_device_free(opkiln_device device, const opkiln_stream *stream,
+                                            void *data);
+
+/* Waits until a GPU has done all that is on the stream, which may be NULL. */
+OPKILN_API opkiln_status opkiln_stream_finish(opkiln_device device, const opkiln_stream *stream);
+
 /* Requests ************************************************************************************* */
 
 /* A view of the caller's memory, of rank 0 to 16 and any alignment. */
@@ -160,10 +195,14 @@ typedef struct opkiln_tensor {
      * record names them. That can take more memory than opkiln_device_shape() finds, so a run then
      * needs a `capacity`. */
     char reshape_type[12];
+    opkiln_device device; /* the same for all the tensors of a request */
 } opkiln_tensor;
 
+/* clang-format off */
 #define OPKILN_TENSOR(dtype, data, rank, shape)                                                    \
-    { sizeof(opkiln_tensor), (dtype), (void *)(data), (rank), (shape), NULL, 0, 0, OPKILN_ND, "" }
+    { sizeof(opkiln_tensor), (dtype), (void *)(data), (rank), (shape), NULL, 0, 0, OPKILN_ND, "",  \
+      { OPKILN_CPU, 0 } }
+/* clang-format on */
 
 enum { OPKILN_MAX_RANK = 16, OPKILN_MAX_INPUTS = 64, OPKILN_MAX_OUTPUTS = 16 };
 
@@ -184,7 +223,8 @@ typedef enum opkiln_value_kind {
 typedef struct opkiln_set opkiln_set;
 
 /* Copies a tensor's elements into a set. A run that is given a plain tensor of members builds a
- * lookup table each time. A set builds one for each dtype that is looked up in it, and keeps it. */
+ * lookup table each time. A set builds one for each dtype that is looked up in it, and keeps it.
+ * A set serves runs on any device. Members on a GPU are read in the default stream's order. */
 OPKILN_API opkiln_status opkiln_set_new(opkiln_client *client, const opkiln_tensor *members,
                                         opkiln_set **set);
 OPKILN_API void opkiln_set_free(opkiln_set *set);
@@ -263,15 +303,19 @@ typedef struct opkiln_request {
     /* How many outputs the expression or operator has; 0 stands for 1. `out` and `count` point at
      * arrays of so many. If any output is too short, every count is set and nothing is written. */
     size_t n_outs;
+    const opkiln_stream *stream; /* for tensors on a GPU; NULL is the default stream */
+    /* For opkiln_explain() and opkiln_warm() alone: a GPU's architecture, such as "sm_90", in place
+     * of the tensors' device. It needs no GPU and no driver. */
+    const char *target;
 } opkiln_request;
 
 /* clang-format off */
 #define OPKILN_REQUEST(op, inputs, n_inputs, out)                                                  \
     { sizeof(opkiln_request), 0, (op), (inputs), (n_inputs), (out), NULL, 0, OPKILN_RULES_NUMPY,   \
-      NULL, NULL, NULL, NULL, 0, 0 }
+      NULL, NULL, NULL, NULL, 0, 0, NULL, NULL }
 #define OPKILN_EXPRESSION(expression, names, inputs, n_inputs, out)                                \
     { sizeof(opkiln_request), 0, NULL, (inputs), (n_inputs), (out), NULL, 0, OPKILN_RULES_NUMPY,   \
-      (expression), (names), NULL, NULL, 0, 0 }
+      (expression), (names), NULL, NULL, 0, 0, NULL, NULL }
 /* clang-format on */
 
 typedef void opkiln_name_fn(void *context, const char *name);
@@ -345,6 +389,11 @@ OPKILN_API opkiln_status opkiln_plan_infer_outputs(const opkiln_plan *plan, opki
  * opkiln_run(). A static plan refuses new shapes and strides. */
 OPKILN_API opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
                                          const opkiln_tensor *out, int64_t *count);
+
+/* The same on a stream. A plan keeps none, so opkiln_plan_run() uses the default one. */
+OPKILN_API opkiln_status opkiln_plan_run_on(const opkiln_plan *plan, const opkiln_stream *stream,
+                                            const opkiln_value *inputs, const opkiln_tensor *out,
+                                            int64_t *count);
 OPKILN_API void opkiln_plan_free(opkiln_plan *plan);
 
 /* Queries ************************************************************************************** */
