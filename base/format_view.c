@@ -116,26 +116,38 @@ static void clear_row_ends(char *rows, int64_t n_rows, int row_bytes, int n_used
     }
 }
 
-/* Both blocked formats are (outer, blocks, rows, C0). The last block's rows end in padding, and in
- * FRACTAL_NZ so does each block. */
-void view_clear_padding(const struct view *view, char *data)
+bool view_find_padding(const struct view *view, struct padding *padding)
 {
     struct shape padded, device;
     struct error found_before;
     bool is_fractal = view->format == FORMAT_FRACTAL_NZ && view->shape.rank >= 2;
     if (view->span.high == view_dense_bytes(view))
-        return;
+        return false;
     format_pad(view->format, &view->shape, view->reshape_type, &padded, &found_before);
     view_device_shape(view, &device);
 
     const int64_t *tail = device.extents + device.rank - 4;
-    int size = dtype_size(view->dtype), c0 = (int)tail[3], row_bytes = c0 * size;
-    int64_t n_blocks = tail[0], n_rows = tail[1] * tail[2], block_bytes = n_rows * row_bytes;
-    int64_t n_used_rows = is_fractal ? padded.extents[padded.rank - 2] : n_rows;
+    int size = dtype_size(view->dtype), c0 = (int)tail[3];
     int n_last_lanes = (int)(padded.extents[is_fractal ? padded.rank - 1 : 1] % c0);
-    for (int64_t block = 0; block < view->span.high / block_bytes; block++, data += block_bytes) {
-        memset(data + n_used_rows * row_bytes, 0, (size_t)((n_rows - n_used_rows) * row_bytes));
-        if (n_last_lanes && block % n_blocks == n_blocks - 1)
-            clear_row_ends(data, n_used_rows, row_bytes, n_last_lanes * size);
+    padding->n_blocks = tail[0];
+    padding->n_rows = tail[1] * tail[2];
+    padding->n_used_rows = is_fractal ? padded.extents[padded.rank - 2] : padding->n_rows;
+    padding->row_bytes = c0 * size;
+    padding->n_used_bytes = (n_last_lanes ?: c0) * size;
+    padding->n_outer = view->span.high / (padding->n_blocks * padding->n_rows * padding->row_bytes);
+    return true;
+}
+
+void view_clear_padding(const struct view *view, char *data)
+{
+    struct padding p;
+    if (!view_find_padding(view, &p))
+        return;
+    for (int64_t block = 0; block < p.n_outer * p.n_blocks;
+         block++, data += p.n_rows * p.row_bytes) {
+        memset(data + p.n_used_rows * p.row_bytes, 0,
+               (size_t)((p.n_rows - p.n_used_rows) * p.row_bytes));
+        if (p.n_used_bytes < p.row_bytes && block % p.n_blocks == p.n_blocks - 1)
+            clear_row_ends(data, p.n_used_rows, p.row_bytes, p.n_used_bytes);
     }
 }

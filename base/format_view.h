@@ -35,5 +35,17 @@ static inline int64_t view_stored_bytes(const struct view *view)
     return view_is_formatted(view) ? view->span.high : view_dense_bytes(view);
 }
 
+/* The slots of a formatted view that hold no element. Both blocked formats are (outer, blocks,
+ * rows, C0). The last block's rows end in padding, and in FRACTAL_NZ so does each block. */
+struct padding {
+    int64_t n_outer, n_blocks;
+    int64_t n_rows, n_used_rows; /* of each block */
+    int row_bytes;
+    int n_used_bytes; /* of each row of the last block */
+};
+
+/* False if there are none. */
+bool view_find_padding(const struct view *view, struct padding *padding);
+
 /* Zeroes the slots of a formatted view at `data` that hold no element. */
 void view_clear_padding(const struct view *view, char *data);

@@ -114,6 +114,14 @@ bool view_is_contiguous(const struct view *view)
     return !view->block;
 }
 
+bool view_is_aligned(const struct view *view)
+{
+    uint64_t bits = (uintptr_t)view->data;
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        bits |= (uint64_t)view->strides[axis];
+    return (bits & (dtype_size(view->dtype) - 1)) == 0;
+}
+
 /* Each axis must step over all that the finer axes cover together. */
 static NOT_INLINED bool check_axes_nest(const struct view *view, struct error *err)
 {

@@ -66,6 +66,9 @@ bool view_check_distinct(const struct view *view, struct error *err);
 
 bool view_is_contiguous(const struct view *view);
 
+/* Whether each element's address is a multiple of its size. */
+bool view_is_aligned(const struct view *view);
+
 static inline int64_t view_dense_bytes(const struct view *view)
 {
     return view->n_elems * dtype_size(view->dtype);

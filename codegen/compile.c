@@ -1,16 +1,16 @@
 #include "codegen/compile.h"
 
 #include "codegen/cpu/backend.h"
+#include "codegen/cuda/backend.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
-/* The IR is already vector code, so these only tidy it. Each pass adds to a first use. */
-static const char passes[] = "mem2reg,early-cse,instsimplify,adce,simplifycfg";
-
-static const struct generator *const generators[N_BACKENDS] = { [BACKEND_CPU] = &cpu_generator };
+static const struct generator *const generators[N_BACKENDS] = {
+    [BACKEND_CPU] = &cpu_generator, [BACKEND_CUDA] = &cuda_generator
+};
 
 static const struct generator *generator_for(const struct ir *ir)
 {
@@ -20,7 +20,8 @@ static const struct generator *generator_for(const struct ir *ir)
 void compile_init(void)
 {
     for (int i = 0; i < N_BACKENDS; i++)
-        generators[i]->init();
+        if (generators[i]->init)
+            generators[i]->init();
 }
 
 static void dispose_message(char **message)
@@ -28,7 +29,7 @@ static void dispose_message(char **message)
     LLVMDisposeMessage(*message);
 }
 
-static bool optimise(struct ir *ir, struct error *err)
+bool compile_optimise(struct ir *ir, struct error *err)
 {
     LLVMTargetMachineRef machine = generator_for(ir)->machine_for(ir->isa);
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
@@ -42,7 +43,7 @@ static bool optimise(struct ir *ir, struct error *err)
         return fail(err, ERR_COMPILE, "the generator wrote invalid IR: %s", message);
 
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMErrorRef failure = LLVMRunPasses(ir->module, passes, machine, options);
+    LLVMErrorRef failure = LLVMRunPasses(ir->module, generator_for(ir)->passes, machine, options);
     LLVMDisposePassBuilderOptions(options);
     return llvm_succeeded(failure, "optimise", err);
 }
@@ -62,7 +63,7 @@ static LLVMMemoryBufferRef emit(struct ir *ir, LLVMCodeGenFileType type, struct 
 
 bool compile_module(struct ir *ir, int n_entries, struct text *image, struct error *err)
 {
-    if (!optimise(ir, err))
+    if (!compile_optimise(ir, err))
         return false;
     LLVMMemoryBufferRef emitted = emit(ir, generator_for(ir)->file_type, err);
     return emitted && generator_for(ir)->link(emitted /* consumed */, n_entries, image, err);
@@ -83,7 +84,7 @@ bool compile_listing(const struct kernel_key *key, struct text *ir_text, struct 
     AUTO(ir_fini) struct ir ir;
     ir_init(&ir, key->target.isa);
     generator_for(&ir)->generate(&ir, key);
-    if (!optimise(&ir, err))
+    if (!compile_optimise(&ir, err))
         return false;
     AUTO(dispose_message) char *printed = LLVMPrintModuleToString(ir.module);
     text_add(ir_text, printed);

@@ -13,5 +13,8 @@ bool compile_image(const struct kernel_key *key, struct text *image, struct erro
 bool compile_listing(const struct kernel_key *key, struct text *ir_text, struct text *assembly,
                      struct error *err);
 
+/* Verifies a module, and runs its back end's passes. */
+bool compile_optimise(struct ir *ir, struct error *err);
+
 /* The image of a module that has the first `n_entries` entries. */
 bool compile_module(struct ir *ir, int n_entries, struct text *image, struct error *err);

@@ -3,8 +3,8 @@
 
 #include <stdint.h>
 
-/* Raise this with any change to the structs here or in key.h, or to what their fields can mean,
- * such as a new node or sink. */
+/* Raise this with any change to the structs here, in key.h or in grid.h, or to what their fields
+ * can mean, such as a new node or sink. */
 enum { LAUNCH_ABI = 3 };
 
 /* The daemon also serves clients of this ABI, which release 0.1.0 has. They send another form of
@@ -115,7 +115,8 @@ static inline const char *entry_name(enum entry entry)
     return entry == ENTRY_RUN ? "run" : "count";
 }
 
-/* An image is this header, then code and constants that run at any page-aligned address. */
+/* An image is this header, then code and constants that run at any page-aligned address. For a GPU
+ * it is followed by PTX and a NUL instead, and every entry is at the start of that text. */
 struct image_header {
     uint32_t magic;
     uint32_t abi;

@@ -1,6 +1,7 @@
 #include "kernel/key.h"
 
 #include "kernel/fold.h"
+#include "kernel/grid.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -77,6 +78,9 @@ bool key_decode(struct kernel_key *key, const void *bytes, size_t size, struct e
         if (!node_is_valid(key->nodes, i) ||
             (key->nodes[i].op == NODE_LOAD && key->nodes[i].detail != n_operands++))
             return fail(err, ERR_ARGUMENT, "node %d of the kernel key is invalid", i);
-    return (outputs_are_valid(key) && folds_are_valid(key)) ||
-           fail(err, ERR_ARGUMENT, "the kernel key's sink is invalid");
+    if (!outputs_are_valid(key) || !folds_are_valid(key))
+        return fail(err, ERR_ARGUMENT, "the kernel key's sink is invalid");
+    return (target_backend(key->target) == BACKEND_CPU ? is_zero(&key->grid, sizeof key->grid)
+                                                       : grid_is_valid(key)) ||
+           fail(err, ERR_ARGUMENT, "the kernel key's grid does not suit its target");
 }

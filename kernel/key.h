@@ -23,6 +23,25 @@ struct key_output {
     uint8_t layout;
 };
 
+/* What only a GPU's kernel is compiled for (grid.h). For a CPU it is all zeros. */
+struct key_grid {
+    uint8_t lanes;       /* of the strip that a thread takes at a time */
+    uint8_t count_lanes; /* the same, in an entry that only counts a mask */
+    uint8_t rank;
+    /* Strips are numbered along this many axes. A fold has the others as its outer axes: they are
+     * the results if it goes along rows, and what it reduces if it goes down columns. */
+    uint8_t n_inner;
+    uint8_t is_unaligned; /* an element's address may not be a multiple of its size */
+    uint8_t has_blocks;
+    uint8_t has_mover;
+    uint8_t sequence_layout;
+    uint8_t n_coordinates; /* that a compress makes of each index; 0 to write the value itself */
+    struct key_members {   /* of a set with a table: their dtype, and what they are promoted to */
+        uint8_t dtype;
+        uint8_t common;
+    } members[MAX_SETS];
+};
+
 struct kernel_key {
     uint32_t n_cols; /* baked, or 0 for any */
     struct target target;
@@ -31,7 +50,8 @@ struct kernel_key {
     uint8_t n_outputs;
     uint8_t n_nodes;
     uint8_t folds_columns; /* each column is a result of its own, and not each row (fold.h) */
-    uint8_t unused[5];
+    struct key_grid grid;
+    uint8_t unused[4];
     struct key_output outputs[MAX_KERNEL_OUTPUTS];
     struct node nodes[MAX_NODES];
 };

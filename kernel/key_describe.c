@@ -96,6 +96,11 @@ void key_describe(const struct kernel_key *key, struct text *text)
         text_add(text, key->folds_columns ? ", down columns" : ", along rows");
     else if (key->has_rows)
         text_add(text, ", in rows");
+    if (key->grid.lanes)
+        text_printf(text, ", %d to a thread%s", key->grid.lanes,
+                    key->grid.is_unaligned ? ", unaligned" : "");
+    if (key->grid.rank > 1)
+        text_printf(text, ", over %d axes", key->grid.rank);
     if (key->n_cols)
         text_printf(text, key->has_rows ? " of %u" : ", %u elements", key->n_cols);
 }

@@ -8,6 +8,18 @@
     .scale_intrinsics = { "llvm.x86.avx512.mask.scalef.ps.512",                                    \
                           "llvm.x86.avx512.mask.scalef.pd.512" }
 
+/* Each asks for the oldest version of PTX that has it, so that any driver for the GPU loads it. */
+#define GPU(number, ptx)                                                                           \
+    { "sm_" #number,                                                                               \
+      ARCH_NVPTX,                                                                                  \
+      "sm_" #number,                                                                               \
+      "+ptx" #ptx,                                                                                 \
+      16,                                                                                          \
+      .converts_float16 = true,                                                                    \
+      .has_fma = true,                                                                             \
+      .backend = BACKEND_CUDA,                                                                     \
+      .capability = (number) }
+
 const struct isa_info isas[N_ISAS] = {
     [ISA_SSE2] = { "sse2", ARCH_X86_64, "x86-64", "", 16, .cannot_round = true },
     [ISA_SSE4] = { "sse4.2", ARCH_X86_64, "x86-64-v2", "", 16 },
@@ -20,6 +32,9 @@ const struct isa_info isas[N_ISAS] = {
                            SCALEF },
     [ISA_NEON] = { "neon", ARCH_AARCH64, "generic", "+neon", 16, .converts_float16 = true,
                    .has_fma = true, .rounds_int64_twice = true },
+    [ISA_SM_75] = GPU(75, 63),
+    [ISA_SM_80] = GPU(80, 70),
+    [ISA_SM_90] = GPU(90, 78),
 };
 
 /* LLVM ends the process on a name that it does not know, so only these ever reach it. */
@@ -166,6 +181,27 @@ bool target_parse(const char *cpu, enum isa usable, struct target *target, struc
     return false;
 }
 
+bool target_of_gpu(int capability, struct target *target, struct error *err)
+{
+    for (int isa = N_ISAS - 1; isa >= ISA_SM_75; isa--) {
+        if (isas[isa].backend == BACKEND_CUDA && isas[isa].capability <= capability) {
+            *target = (struct target){ .isa = (uint8_t)isa };
+            return true;
+        }
+    }
+    return fail(err, ERR_VERSION, "the GPU is sm_%d, but opkiln needs %s or later", capability,
+                isas[ISA_SM_75].name);
+}
+
+bool target_parse_gpu(const char *name, struct target *target, struct error *err)
+{
+    size_t n_digits = strncmp(name, "sm_", 3) == 0 ? strspn(name + 3, "0123456789") : 0;
+    if (n_digits < 2 || n_digits > 3 || name[3 + n_digits])
+        return fail(err, ERR_ARGUMENT, "the target must be a GPU's, such as sm_90, not '%.64s'",
+                    name);
+    return target_of_gpu((int)strtol(name + 3, NULL, 10), target, err);
+}
+
 bool target_is_valid(struct target target)
 {
     return target.isa < N_ISAS && target.cpu < COUNT_OF(cpus) &&
@@ -174,5 +210,5 @@ bool target_is_valid(struct target target)
 
 const char *target_cpu_name(struct target target)
 {
-    return cpus[target.cpu].name;
+    return target_backend(target) == BACKEND_CPU ? cpus[target.cpu].name : "gpu";
 }

@@ -2,20 +2,33 @@
  *
  * Only the compile worker links LLVM, yet the daemon must name a target to search its cache, and
  * must never run code that this machine lacks the instructions for. So a target is one of a few
- * instruction sets, found by asking the processor, and a CPU to tune for. */
+ * instruction sets, found by asking the processor, and a CPU to tune for. A GPU has only the
+ * first, since its driver tunes the code. */
 #pragma once
 
 #include "base/error.h"
 
 #include <stdint.h>
 
-/* Each has a table of functions in runtime/backends.c, and one in codegen/compile.c. */
-enum backend_kind { BACKEND_CPU, N_BACKENDS };
+/* Each has a table of functions in runtime/backends.c, and one in codegen/compile.c. These numbers
+ * are public, as `opkiln_device_kind`. */
+enum backend_kind { BACKEND_CPU, BACKEND_CUDA, N_BACKENDS };
 
-enum arch { ARCH_X86_64, ARCH_AARCH64, N_ARCHS };
+enum arch { ARCH_X86_64, ARCH_AARCH64, ARCH_NVPTX, N_ARCHS };
 
 /* Keys store these numbers, so a new one goes last. Compare them with isa_includes(). */
-enum isa { ISA_SSE2, ISA_SSE4, ISA_AVX2, ISA_AVX512, ISA_AVX512_VBMI2, ISA_NEON, N_ISAS };
+enum isa {
+    ISA_SSE2,
+    ISA_SSE4,
+    ISA_AVX2,
+    ISA_AVX512,
+    ISA_AVX512_VBMI2,
+    ISA_NEON,
+    ISA_SM_75,
+    ISA_SM_80,
+    ISA_SM_90,
+    N_ISAS
+};
 
 struct isa_info {
     const char *name;
@@ -32,6 +45,7 @@ struct isa_info {
     /* LLVM converts a vector of 64-bit integers to float32 by way of float64. */
     bool rounds_int64_twice;
     enum backend_kind backend;
+    int capability; /* of a GPU: the least that it needs, as 10 * major + minor */
 };
 
 extern const struct isa_info isas[N_ISAS];
@@ -58,6 +72,15 @@ bool isa_limit_to_host(enum isa *isa, struct error *err);
 /* The target for an LLVM CPU name; NULL, "host" and "native" mean this machine's. Refuses a name
  * whose instructions go beyond `usable`. */
 bool target_parse(const char *cpu, enum isa usable, struct target *target, struct error *err);
+
+/* The target for a GPU of that compute capability, or of a name such as "sm_86". */
+bool target_of_gpu(int capability, struct target *target, struct error *err);
+bool target_parse_gpu(const char *name, struct target *target, struct error *err);
+
+static inline enum backend_kind target_backend(struct target target)
+{
+    return isas[target.isa].backend;
+}
 
 bool target_is_valid(struct target target);
 const char *target_cpu_name(struct target target);

@@ -211,11 +211,13 @@ void cache_close(struct cache *cache)
     free(cache);
 }
 
-/* A kernel for a named CPU is the same wherever it is compiled, so a cache can be filled on one
- * machine and used on another. */
+/* A kernel for a named CPU or a GPU is the same wherever it is compiled, so a cache can be filled
+ * on one machine and used on another. */
 static const char *toolchain_of(const struct cache *cache, const struct kernel_key *key)
 {
-    return key->target.cpu == TARGET_HOST ? cache->generator_and_host : cache->generator;
+    return key->target.cpu == TARGET_HOST && target_backend(key->target) == BACKEND_CPU
+               ? cache->generator_and_host
+               : cache->generator;
 }
 
 static int64_t checksum(const struct cache *cache, const struct kernel_key *key, const void *image,

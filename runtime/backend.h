@@ -15,7 +15,7 @@ struct launch {
     const struct backend *backend;
     const struct plan *plan;
     const struct axes *axes; /* the plan's, or as the schedule has rearranged them */
-    struct kernel_key key;   /* whose target the daemon completes; unset for an empty plan */
+    struct kernel_key key;   /* to which the daemon adds a CPU; unset for an empty plan */
     _Alignas(16) unsigned char schedule[MAX_SCHEDULE_BYTES]; /* the back end's own struct */
 };
 
@@ -35,6 +35,8 @@ struct addresses {
     bool only_checks;
     /* The inputs are a slice of large tensors, and what follows them in memory is needed next. */
     bool is_followed;
+    /* The only output is a bool in this process's own memory, wherever the inputs are. */
+    bool is_answered;
     union {
         char *data;
         struct set *set;
@@ -66,7 +68,31 @@ struct backend {
                 int64_t *n_true, struct error *err);
     bool (*run_slices)(const struct slice_task *task, const struct launch_limits *limits,
                        struct error *err);
+    /* Copies a tensor, with its strides. Returns the memory for `release`, or NULL, and points the
+     * view at the copy. */
+    void *(*copy)(struct view *view, const struct launch_limits *limits, struct error *err);
+    void (*release)(void *memory, const struct launch_limits *limits);
+    const struct device_functions *devices; /* NULL for the CPU */
 };
+
+/* What callers need of a processor that has memory of its own. All but the first follow the order
+ * of the stream. */
+struct device_functions {
+    /* Refuses a device that is not there, or cannot be used. */
+    bool (*find_target)(int index, struct target *target, struct error *err);
+    void *(*allocate)(const struct stream *stream, size_t size, struct error *err);
+    bool (*free)(const struct stream *stream, void *memory, struct error *err);
+    /* Copies to this process's memory, and waits. With a `size` of 0 it only waits. */
+    bool (*fetch)(const struct stream *stream, void *to, const void *from, size_t size,
+                  struct error *err);
+};
+
+static inline bool check_source(const struct view *source, int64_t n_true, struct error *err)
+{
+    return n_true <= source->n_elems ||
+           fail(err, ERR_SHAPE, "the mask selects %lld elements, but the source has %lld",
+                (long long)n_true, (long long)source->n_elems);
+}
 
 /* Refuses a compressed result that is longer than its output. */
 static inline bool check_room(const struct view *out, int64_t n_true, struct error *err)

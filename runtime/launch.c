@@ -21,10 +21,12 @@ static void start_key(struct kernel_key *key, const struct plan *plan)
 bool launch_init(struct launch *launch, const struct plan *plan, const struct request *request,
                  struct error *err)
 {
-    launch->backend = backends[request->backend];
+    launch->backend = backends[request->device.backend];
     launch->plan = plan;
     launch->axes = &plan->axes;
     start_key(&launch->key, plan);
+    launch->key.target = request->device.target;
+    launch->key.grid.is_unaligned = request->device.has_unaligned;
     return launch->backend->schedule(launch, err) || request_fail(request, NULL, err);
 }
 
@@ -51,7 +53,7 @@ struct kernel *kernel_load(const struct kernel_key *key, int fd, struct error *e
                   LAUNCH_ABI);
         return NULL;
     }
-    struct kernel *kernel = backends[isas[key->target.isa].backend]->load(key, &header, fd, err);
+    struct kernel *kernel = backends[target_backend(key->target)]->load(key, &header, fd, err);
     if (kernel)
         memcpy(&kernel->key, key, key_size(key));
     return kernel;
@@ -60,7 +62,7 @@ struct kernel *kernel_load(const struct kernel_key *key, int fd, struct error *e
 void addresses_init(struct addresses *addresses, const struct request *request)
 {
     addresses->sequence = NULL;
-    addresses->only_checks = addresses->is_followed = false;
+    addresses->only_checks = addresses->is_followed = addresses->is_answered = false;
     for (int i = 0; i < request->program->n_outputs; i++)
         addresses->outs[i] = request->has_outs ? request->outs[i].data : NULL;
     for (int i = 0; i < request->program->n_inputs; i++) {

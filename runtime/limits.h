@@ -10,11 +10,21 @@ enum { MAX_THREADS = 256 };
 /* OPKILN_THREADS, or else the processors that this thread may use. */
 bool limits_default_threads(int *n_threads, struct error *err);
 
+/* Where a GPU's work goes: `opkiln_stream`, and the device's index. */
+struct stream {
+    int device;
+    void *handle;
+    void *(*allocate)(void *context, size_t size);
+    void (*release)(void *context, void *memory);
+    void *context;
+};
+
 struct launch_limits {
     int n_threads;
     int64_t deadline_ns;          /* 0 for none */
     const atomic_bool *cancelled; /* or NULL */
     bool may_spin;                /* threads may stay awake for a moment after it */
+    const struct stream *stream;  /* NULL on the CPU */
 };
 
 /* False, with ERR_TIMEOUT, once cancelled or past the deadline. */

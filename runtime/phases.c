@@ -1,18 +1,17 @@
 /* Runs the phases of a program that has been cut, slice by slice. */
 #include "runtime/launches.h"
 
-#include <inttypes.h>
-
 enum { MIN_UNCACHED_SLICES = 64 };
 
 struct phased_run {
     const struct launches *launches;
+    const struct backend *backend;
     const struct cut *cut;
     const struct request *request;
     const struct addresses *addresses; /* the caller's, or `with_copies` */
     int64_t *counts;
     int n_copies;
-    char *copies[MAX_INPUTS];
+    void *copies[MAX_INPUTS];
     struct addresses with_copies;
 };
 
@@ -48,6 +47,7 @@ static bool run_phase(const struct slice *slice, int number, bool only_checks, s
     char is_refused = false;
     addresses.sequence = NULL;
     addresses.only_checks = only_checks;
+    addresses.is_answered = phase->refusal != NULL;
     addresses.is_followed = number > 0 && run->cut->slices.n >= MIN_UNCACHED_SLICES;
     for (int i = 0; i < phase->program.n_inputs; i++) {
         if (phase->request.inputs[i].kind == INPUT_SET)
@@ -141,28 +141,16 @@ static bool may_overlap(const struct phased_run *run, int input, int output, con
 static NOT_INLINED bool copy_input(struct phased_run *run, int input,
                                    const struct launch_limits *limits, struct error *err)
 {
-    struct view from = run->request->inputs[input].view;
-    int64_t size = from.span.high - from.span.low;
-    char *copy = run->copies[run->n_copies++] = malloc((size_t)size);
-    if (!copy)
-        return fail(err, ERR_MEMORY, "out of memory for %" PRId64 " bytes of temporaries", size);
-    from.data = run->addresses->inputs[input].data;
-    if (!view_is_formatted(&from))
-        view_drop_repeats(&from);
-    struct view to = from;
-    to.data = copy - from.span.low;
-    uint64_t buffer[1024];
-    for (int64_t begin = 0; begin < from.n_elems; begin += COUNT_OF(buffer)) {
-        int64_t end = min_i64(begin + COUNT_OF(buffer), from.n_elems);
-        if (!launch_may_continue(limits, err))
-            return false;
-        view_read(&from, begin, end, buffer);
-        view_write(&to, begin, end, buffer);
-    }
+    struct view view = run->request->inputs[input].view;
+    view.data = run->addresses->inputs[input].data;
+    void *memory = run->backend->copy(&view, limits, err);
+    if (!memory)
+        return false;
+    run->copies[run->n_copies++] = memory;
     if (run->addresses != &run->with_copies)
         run->with_copies = *run->addresses;
     run->addresses = &run->with_copies;
-    run->with_copies.inputs[input].data = to.data;
+    run->with_copies.inputs[input].data = view.data;
     return true;
 }
 
@@ -194,6 +182,7 @@ bool launches_run_cut(const struct launches *launches, const struct addresses *a
     const struct cut *cut = launches->pipeline.cut;
     struct phased_run run; /* no initialiser, which would clear all the copies */
     run.launches = launches;
+    run.backend = launches->all[0].launch.backend;
     run.cut = cut;
     run.request = launches->pipeline.request;
     run.addresses = addresses;
@@ -203,9 +192,8 @@ bool launches_run_cut(const struct launches *launches, const struct addresses *a
 
     struct slice_task task = { cut->slices.n,      launches->all, cut->n_phases,
                                cut->scratch_bytes, run_slice,     &run };
-    bool ok = settle_overlaps(&run, limits, err) &&
-              launches->all[0].launch.backend->run_slices(&task, limits, err);
+    bool ok = settle_overlaps(&run, limits, err) && run.backend->run_slices(&task, limits, err);
     while (run.n_copies)
-        free(run.copies[--run.n_copies]);
+        run.backend->release(run.copies[--run.n_copies], limits);
     return ok;
 }

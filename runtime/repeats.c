@@ -22,15 +22,20 @@ void repeats_gather(const struct repeats *repeats, char *data, char *rows)
     }
 }
 
-static void merge_dense(const struct repeats *repeats, const char *result, char *out)
+/* 16 bytes of the result are one, two or four repeats. */
+void repeats_find_mask(const struct repeats *repeats, uint64_t mask[2])
 {
-    /* 16 bytes of the result are one, two or four repeats. */
-    uint64_t mask[2] = { repeats->lane_mask[0], repeats->lane_mask[1] };
+    memcpy(mask, repeats->lane_mask, sizeof repeats->lane_mask);
     if (repeats->n_lanes == 32)
         mask[0] |= mask[0] << 32;
     if (repeats->n_lanes <= 64)
         mask[1] = mask[0];
+}
 
+static void merge_dense(const struct repeats *repeats, const char *result, char *out)
+{
+    uint64_t mask[2];
+    repeats_find_mask(repeats, mask);
     int n_bytes = repeats->n_repeats * repeats->n_lanes / 8, at = 0;
     for (; at + 8 <= n_bytes; at += 8) {
         uint64_t kept, found;

@@ -294,6 +294,7 @@ void set_init(struct set *set, const struct view *members, char *dense)
     view_init(&set->members, members->dtype, 1, &members->n_elems, NULL, &cannot_fail);
     set->members.data = dense;
     atomic_init(&set->tables, NULL);
+    atomic_init(&set->device_tables, NULL);
 }
 
 void set_fini(struct set *set)
@@ -301,5 +302,9 @@ void set_fini(struct set *set)
     for (struct kept_table *kept = set->tables, *next; kept; kept = next) {
         next = kept->next;
         kept_table_free(kept);
+    }
+    for (struct device_table *table = set->device_tables, *next; table; table = next) {
+        next = table->next;
+        table->destroy(table);
     }
 }

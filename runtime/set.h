@@ -37,6 +37,13 @@ const struct set_table *set_table_build(const struct view *view, struct set_reci
 struct set {
     struct view members; /* dense, of rank 1, and its owner's */
     _Atomic(struct kept_table *) tables;
+    _Atomic(struct device_table *) device_tables;
+};
+
+/* A table in a GPU's memory. Its back end embeds it in a struct of its own. */
+struct device_table {
+    struct device_table *next;
+    void (*destroy)(struct device_table *table);
 };
 
 /* The caller copies the members to `dense`, which must outlast the set. */

@@ -21,6 +21,7 @@ enum {
     FIRST_SIZE_opkiln_options = END_OF(opkiln_options, timeout_ms),
     FIRST_SIZE_opkiln_tensor = END_OF(opkiln_tensor, reshape_type),
     FIRST_SIZE_opkiln_request = END_OF(opkiln_request, catalog),
+    FIRST_SIZE_opkiln_stream = END_OF(opkiln_stream, context),
     FIRST_SIZE_opkiln_filter = END_OF(opkiln_filter, backend),
     FIRST_SIZE_opkiln_lookup = END_OF(opkiln_lookup, prefer),
 };

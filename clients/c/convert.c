@@ -1,5 +1,6 @@
 #include "clients/c/convert.h"
 
+#include "clients/c/device.h"
 #include "clients/c/records.h"
 #include "clients/c/sets.h"
 #include "clients/c/tensor.h"
@@ -56,20 +57,25 @@ bool convert_operands(const opkiln_client *client, struct request *request,
 {
     if (request->program->n_inputs && !require(inputs, err))
         return request_fail(request, NULL, err);
+    bool is_on_cpu = true;
     for (int i = 0; i < request_n_values(request); i++) {
         struct input spare, *input = request_value(request, i, &spare);
         if (!convert_input(client, &inputs[i], request_value_reshape_type(request, i), needs, input,
                            err) ||
             (input == &spare && !request_value_to_attr(request, i, input, err)))
             return request_fail(request, request_value_name(request, i), err);
+        is_on_cpu &=
+            input->kind != INPUT_TENSOR || device_is_cpu(device_of_tensor(inputs[i].as.tensor));
     }
     request->has_outs = out && needs != NEEDS_INPUTS_ONLY;
     request->only_counts = !out && needs == NEEDS_DATA;
-    for (int i = 0; request->has_outs && i < request->program->n_outputs; i++)
+    for (int i = 0; request->has_outs && i < request->program->n_outputs; i++) {
         if (!convert_tensor(tensor_at(out, i), request_output_reshape_type(request, i),
                             needs == NEEDS_DATA, &request->outs[i], err))
             return request_fail(request, request->program->output_names[i], err);
-    return true;
+        is_on_cpu &= device_is_cpu(device_of_tensor(tensor_at(out, i)));
+    }
+    return is_on_cpu || device_settle(request, inputs, out, err);
 }
 
 static bool check_n_outs(const opkiln_request *given, const struct request *request,
@@ -151,5 +157,11 @@ HOT_PATH bool convert_request(opkiln_client *client, const opkiln_request *given
     for (uint32_t i = 0; i < given->n_attrs; i++)
         if (!convert_attr(request, &given->attrs[i], err))
             return request_fail(request, NULL, err);
-    return true;
+    const char *target = added_field(given, target);
+    if (target && needs != NEEDS_TARGET)
+        return fail(err, ERR_ARGUMENT, "only opkiln_explain() and opkiln_warm() take a target");
+    if (target)
+        return device_name_target(request, target, err);
+    return request->device.backend == BACKEND_CPU || needs == NEEDS_INPUTS_ONLY ||
+           device_find_target(request, given->flags, err);
 }

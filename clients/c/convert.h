@@ -9,6 +9,7 @@
 enum needs {
     NEEDS_DATA,         /* run it */
     NEEDS_DESCRIPTIONS, /* plan it with the record that a run would use */
+    NEEDS_TARGET,       /* the same in the daemon, for any target that it names */
     NEEDS_PLAN,         /* plan it with the record for dynamic calls, unless it is static */
     NEEDS_INPUTS_ONLY   /* describe it, ignoring its output */
 };

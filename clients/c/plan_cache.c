@@ -3,6 +3,7 @@
  * request is its own. */
 #include "clients/c/prepared.h"
 #include "clients/c/records.h"
+#include "clients/c/tensor.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -15,7 +16,7 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 /* False for a tensor that no plan would match. */
 static bool hash_tensor(const opkiln_tensor *tensor, bool may_be_sequence, uint64_t *hash)
 {
-    if (!tensor || tensor->struct_size != sizeof *tensor || !format_is_plain((int)tensor->format) ||
+    if (!tensor_is_known(tensor) || !format_is_plain((int)tensor->format) ||
         (uint64_t)tensor->rank > MAX_RANK || (tensor->rank && !tensor->shape))
         return false;
     *hash = mix(*hash, tensor->dtype);
@@ -31,7 +32,7 @@ static bool hash_request(const opkiln_request *request, uint64_t *result)
 {
     struct error unused;
     if (!check_request(request, &unused) || request->n_inputs > MAX_INPUTS || !request->inputs ||
-        request->n_attrs > MAX_ATTRS)
+        request->n_attrs > MAX_ATTRS || added_field(request, target))
         return false;
     enum { SCATTER_SOURCE = 2 };
     uint64_t hash = request->flags;

@@ -2,6 +2,7 @@
 
 #include "clients/c/records.h"
 #include "clients/c/sets.h"
+#include "clients/c/tensor.h"
 
 /* Making */
 
@@ -74,7 +75,7 @@ static bool keep_request(opkiln_plan *plan, const opkiln_request *given, struct 
 }
 
 /* Matching knows no formats, takes each value as the input in its place, and takes any set for
- * another of its size. */
+ * another of its size. A GPU's kernel for unaligned elements is too slow to stand in for others. */
 static bool can_match(const opkiln_plan *plan, const opkiln_request *given)
 {
     const struct request *request = &plan->checked.request;
@@ -87,7 +88,8 @@ static bool can_match(const opkiln_plan *plan, const opkiln_request *given)
         if (view_is_formatted(pipeline_output(pipeline, i)))
             return false;
     return !(request->record && request->record->has_constant_inputs) &&
-           (pipeline->cut || !plan_is_empty(&pipeline->plan)) && given->n_attrs <= MAX_ATTRS;
+           !request->device.has_unaligned && (pipeline->cut || !plan_is_empty(&pipeline->plan)) &&
+           given->n_attrs <= MAX_ATTRS;
 }
 
 /* The length of a scatter's source, or of a compress's output, follows the data and does not change
@@ -172,13 +174,14 @@ bool prepared_is_current(const opkiln_plan *plan)
 
 /* Matching. Whatever is not plainly valid is no match, and the full checks then say why. */
 
-static inline bool match_tensor(const opkiln_tensor *tensor, const struct view *view,
-                                bool is_contiguous, bool needs_data, char **data)
+static inline bool match_tensor(const struct device *device, const opkiln_tensor *tensor,
+                                const struct view *view, bool is_contiguous, bool needs_data,
+                                char **data)
 {
-    if (!tensor || tensor->struct_size != sizeof *tensor || (needs_data && !tensor->data) ||
-        (int)tensor->dtype != (int)view->dtype || tensor->rank != view->shape.rank ||
-        (tensor->rank && !tensor->shape) || (!tensor->strides && !is_contiguous) ||
-        !format_is_plain((int)tensor->format))
+    if (!tensor_is_known(tensor) || !device_is(device_of_tensor(tensor), device) ||
+        (needs_data && !tensor->data) || (int)tensor->dtype != (int)view->dtype ||
+        tensor->rank != view->shape.rank || (tensor->rank && !tensor->shape) ||
+        (!tensor->strides && !is_contiguous) || !format_is_plain((int)tensor->format))
         return false;
     for (int axis = 0; axis < view->shape.rank; axis++) {
         int64_t extent = view->shape.extents[axis];
@@ -186,18 +189,22 @@ static inline bool match_tensor(const opkiln_tensor *tensor, const struct view *
             (tensor->strides && extent > 1 && tensor->strides[axis] != view->strides[axis]))
             return false;
     }
+    if (device->backend != BACKEND_CPU &&
+        ((uintptr_t)tensor->data + (uintptr_t)tensor->offset) & (dtype_size(view->dtype) - 1))
+        return false;
     *data = needs_data ? (char *)tensor->data + tensor->offset : NULL;
     return !tensor->capacity || view_fits(view, tensor->offset, tensor->capacity);
 }
 
 /* The same for a sequence, whose view it makes. */
-static NOT_INLINED bool match_sequence(const opkiln_tensor *tensor, enum dtype dtype,
-                                       bool needs_data, struct view *view, char **data)
+static NOT_INLINED bool match_sequence(const struct device *device, const opkiln_tensor *tensor,
+                                       enum dtype dtype, bool needs_data, struct view *view,
+                                       char **data)
 {
     struct error unused;
-    return tensor && tensor->struct_size == sizeof *tensor && tensor->rank == 1 && tensor->shape &&
+    return tensor_is_known(tensor) && tensor->rank == 1 && tensor->shape &&
            view_init(view, (int)dtype, 1, tensor->shape, NULL, &unused) &&
-           match_tensor(tensor, view, true, needs_data, data);
+           match_tensor(device, tensor, view, true, needs_data, data);
 }
 
 /* Any set of the same dtype and size is searched by the same kernel. */
@@ -214,31 +221,33 @@ bool prepared_match(const opkiln_plan *plan, const opkiln_value *inputs, const o
                     bool needs_data, struct addresses *addresses, struct view *sequence)
 {
     const struct request *request = &plan->checked.request;
-    addresses->only_checks = addresses->is_followed = false;
+    const struct device *device = &request->device;
+    addresses->only_checks = addresses->is_followed = addresses->is_answered = false;
     addresses->sequence = plan->sequence == NO_INPUT ? NULL : sequence;
     for (int i = 0; i < request->program->n_inputs; i++) {
         const struct input *own = &request->inputs[i];
         const opkiln_value *given = &inputs[i];
         char **data = &addresses->inputs[i].data;
-        bool matches =
-            given->kind != plan->values[i].kind ? false
-            : own->kind == INPUT_SCALAR         ? given->as.u == plan->values[i].as.u
-            : own->kind == INPUT_SET
-                ? match_set(plan, given->as.set, &own->view, &addresses->inputs[i].set)
-            : i == plan->sequence
-                ? match_sequence(given->as.tensor, own->view.dtype, needs_data, sequence, data)
-                : match_tensor(given->as.tensor, &own->view, plan->is_contiguous[i], needs_data,
-                               data);
+        bool matches = given->kind != plan->values[i].kind ? false
+                       : own->kind == INPUT_SCALAR         ? given->as.u == plan->values[i].as.u
+                       : own->kind == INPUT_SET
+                           ? match_set(plan, given->as.set, &own->view, &addresses->inputs[i].set)
+                       : i == plan->sequence
+                           ? match_sequence(device, given->as.tensor, own->view.dtype, needs_data,
+                                            sequence, data)
+                           : match_tensor(device, given->as.tensor, &own->view,
+                                          plan->is_contiguous[i], needs_data, data);
         if (!matches)
             return false;
     }
     if (!out)
         return !needs_data;
     if (plan->sequence == OUT_PLACE)
-        return match_sequence(out, request->outs[0].dtype, needs_data, sequence, addresses->outs);
+        return match_sequence(device, out, request->outs[0].dtype, needs_data, sequence,
+                              addresses->outs);
     for (int i = 0; i < request->program->n_outputs; i++)
-        if (!match_tensor(&out[i], &request->outs[i], plan->is_contiguous[OUT_PLACE + i],
-                          needs_data, &addresses->outs[i]))
+        if (!match_tensor(device, tensor_at(out, i), &request->outs[i],
+                          plan->is_contiguous[OUT_PLACE + i], needs_data, &addresses->outs[i]))
             return false;
     return true;
 }

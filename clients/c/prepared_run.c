@@ -77,8 +77,9 @@ static bool check_promises(const opkiln_plan *plan, const struct request *given,
     return true;
 }
 
-static NOT_INLINED bool replan_and_run(const opkiln_plan *plan, const opkiln_value *inputs,
-                                       const opkiln_tensor *out, int64_t *count, struct error *err)
+static NOT_INLINED bool replan_and_run(const opkiln_plan *plan, const opkiln_stream *stream,
+                                       const opkiln_value *inputs, const opkiln_tensor *out,
+                                       int64_t *count, struct error *err)
 {
     if (!require(plan, err) || !check_current(plan, err))
         return false;
@@ -94,7 +95,9 @@ static NOT_INLINED bool replan_and_run(const opkiln_plan *plan, const opkiln_val
            (size_t)prepared->program->n_attrs * sizeof *request.attrs);
     return convert_operands(plan->client, &request, inputs, out, NEEDS_DATA, err) &&
            check_promises(plan, &request, err) &&
-           run_request(plan->client, &request, plan->flags, count, err);
+           (request.device.backend == BACKEND_CPU ||
+            device_find_target(&request, plan->flags, err)) &&
+           run_request(plan->client, &request, plan->flags, stream, count, err);
 }
 
 /* False if a run must first ask the daemon for something, or tell it of freed shared memory. */
@@ -113,21 +116,27 @@ HOT_PATH bool opkiln_plan_is_ready(const opkiln_plan *plan, const opkiln_value *
            prepared_match(plan, inputs, out, false, &addresses, &sequence);
 }
 
-HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
-                                       const opkiln_tensor *out, int64_t *count)
+HOT_PATH opkiln_status opkiln_plan_run_on(const opkiln_plan *plan, const opkiln_stream *stream,
+                                          const opkiln_value *inputs, const opkiln_tensor *out,
+                                          int64_t *count)
 {
     struct error err;
     struct addresses addresses;
     struct view sequence;
     if (!is_ready(plan) || !inputs || (!count && pipeline_n_compressed(&plan->launches.pipeline)) ||
         !prepared_match(plan, inputs, out, true, &addresses, &sequence))
-        return outcome(replan_and_run(plan, inputs, out, count, &err), &err);
+        return outcome(replan_and_run(plan, stream, inputs, out, count, &err), &err);
 
-    struct launch_limits limits = local_limits(plan->client, &plan->checked.request, plan->flags);
     int64_t unwanted[MAX_OUTPUTS];
-    return outcome(launches_run(&plan->launches, &addresses, &limits, count ?: unwanted, &err) ||
-                       request_fail(&plan->checked.request, NULL, &err),
+    return outcome(run_locally(plan->client, &plan->launches, plan->flags, stream, &addresses,
+                               count ?: unwanted, &err),
                    &err);
+}
+
+HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,
+                                       const opkiln_tensor *out, int64_t *count)
+{
+    return opkiln_plan_run_on(plan, NULL, inputs, out, count);
 }
 
 opkiln_status opkiln_plan_infer_outputs(const opkiln_plan *plan, opkiln_tensor *results,

@@ -114,7 +114,7 @@ static opkiln_status describe(opkiln_client *client, const char *method,
     struct error err;
     AUTO(checked_fini) struct checked checked;
     struct query query = { method, NULL, &checked.request, on_reply, context };
-    return outcome(convert_request(client, request, NEEDS_DESCRIPTIONS, &checked, &err) &&
+    return outcome(convert_request(client, request, NEEDS_TARGET, &checked, &err) &&
                        with_link(client, MAY_START_DAEMON, ask, &query, &err),
                    &err);
 }

@@ -103,7 +103,7 @@ static COLD bool check_not_retired(opkiln_client *client, const struct request *
 }
 
 static bool run_launches(opkiln_client *client, struct launches *launches, uint32_t flags,
-                         int64_t *counts, struct error *err)
+                         const opkiln_stream *stream, int64_t *counts, struct error *err)
 {
     const struct pipeline *pipeline = &launches->pipeline;
     const struct request *request = pipeline->request;
@@ -114,13 +114,11 @@ static bool run_launches(opkiln_client *client, struct launches *launches, uint3
                                           : request_fail(request, NULL, err);
     struct addresses addresses;
     addresses_init(&addresses, request);
-    struct launch_limits limits = local_limits(client, request, flags);
-    return launches_run(launches, &addresses, &limits, counts, err) ||
-           request_fail(request, NULL, err);
+    return run_locally(client, launches, flags, stream, &addresses, counts, err);
 }
 
 HOT_PATH bool run_request(opkiln_client *client, const struct request *request, uint32_t flags,
-                          int64_t *count, struct error *err)
+                          const opkiln_stream *stream, int64_t *count, struct error *err)
 {
     AUTO(launches_fini) struct launches launches;
     if (!launches_init(&launches, request, err) ||
@@ -131,7 +129,7 @@ HOT_PATH bool run_request(opkiln_client *client, const struct request *request, 
     int64_t unwanted[MAX_OUTPUTS];
     for (int i = 0; count && i < request->program->n_outputs; i++)
         count[i] = 0;
-    return run_launches(client, &launches, flags, count ?: unwanted, err);
+    return run_launches(client, &launches, flags, stream, count ?: unwanted, err);
 }
 
 opkiln_status opkiln_run(opkiln_client *client, const opkiln_request *request)
@@ -139,7 +137,8 @@ opkiln_status opkiln_run(opkiln_client *client, const opkiln_request *request)
     struct error err;
     AUTO(checked_fini) struct checked checked;
     return outcome(convert_request(client, request, NEEDS_DATA, &checked, &err) &&
-                       run_request(client, &checked.request, request->flags, request->count, &err),
+                       run_request(client, &checked.request, request->flags,
+                                   added_field(request, stream), request->count, &err),
                    &err);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "clients/c/client.h"
+#include "clients/c/device.h"
 #include "runtime/launches.h"
 
 /* `flags` are the request's. */
@@ -11,15 +12,25 @@ static inline bool runs_served(const opkiln_client *client, uint32_t flags)
            atomic_load_explicit(&client->must_be_served, memory_order_relaxed);
 }
 
-static inline struct launch_limits local_limits(const opkiln_client *client,
-                                                const struct request *request, uint32_t flags)
+/* Runs launches that have their kernels, in this process. `given` may be NULL. */
+static inline bool run_locally(const opkiln_client *client, const struct launches *launches,
+                               uint32_t flags, const opkiln_stream *given,
+                               const struct addresses *addresses, int64_t *counts,
+                               struct error *err)
 {
-    return (struct launch_limits){ .n_threads = request->n_threads ?: client->n_threads,
-                                   .may_spin = !(flags & OPKILN_NO_SPIN) };
+    const struct request *request = launches->pipeline.request;
+    struct stream stream;
+    struct launch_limits limits = { .n_threads = request->n_threads ?: client->n_threads,
+                                    .may_spin = !(flags & OPKILN_NO_SPIN),
+                                    .stream =
+                                        request->device.backend == BACKEND_CPU ? NULL : &stream };
+    return ((!limits.stream || stream_convert(given, request->device.index, &stream, err)) &&
+            launches_run(launches, addresses, &limits, counts, err)) ||
+           request_fail(request, NULL, err);
 }
 
 bool run_request(opkiln_client *client, const struct request *request, uint32_t flags,
-                 int64_t *count, struct error *err);
+                 const opkiln_stream *stream, int64_t *count, struct error *err);
 
 /* Gives each launch its kernel, which is fetched from the daemon on first use. */
 bool load_kernels(opkiln_client *client, struct launches *launches, struct error *err);

@@ -46,6 +46,13 @@ static bool find_routes(const opkiln_client *client, struct served *served, stru
 {
     const struct request *request = served->request;
     served->n_dropped = count_dropped(client);
+    if (request->device.backend != BACKEND_CPU)
+        return fail(
+                   err, ERR_PERMISSION,
+                   "the daemon is another user's, so it would serve the run, but it cannot reach a "
+                   "GPU's memory; let a system daemon's kernels run here with "
+                   "OPKILN_TRUST_SYSTEM=1") ||
+               request_fail(request, NULL, err);
     for (int i = 0; i < request->program->n_inputs; i++) {
         const struct view *view = &request->inputs[i].view;
         if (request->inputs[i].kind == INPUT_TENSOR &&
@@ -164,6 +171,8 @@ bool served_begin_description(struct link *link, const char *method, const struc
         return false;
     struct text *call = link_begin(link, method);
     put_request(call, request, routes, false);
+    if (request->device.backend != BACKEND_CPU)
+        json_put_string(call, "target", isas[request->device.target.isa].name);
     const char *key = request->has_outs ? begin_outs(call, request) : NULL;
     for (int i = 0; request->has_outs && i < request->program->n_outputs; i++)
         put_tensor(call, key, &request->outs[i], NULL);

@@ -1,5 +1,6 @@
 #include "clients/c/sets.h"
 
+#include "clients/c/device.h"
 #include "clients/c/tensor.h"
 #include "ops/plan/members.h"
 
@@ -18,7 +19,12 @@ static bool make_set(opkiln_client *client, const opkiln_tensor *members, opkiln
         return fail(err, ERR_MEMORY, "out of memory for a set of %" PRId64 " members",
                     given.n_elems);
     set_init(&set->set, &given, set->members);
-    view_read(&given, 0, given.n_elems, set->members);
+    if (device_is_cpu(device_of_tensor(members))) {
+        view_read(&given, 0, given.n_elems, set->members);
+    } else if (!device_read(device_of_tensor(members), &given, set->members, err)) {
+        free(set);
+        return false;
+    }
     set->client = client;
 
     pthread_mutex_lock(&client->lock);

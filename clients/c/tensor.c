@@ -46,6 +46,9 @@ static void describe_result(const struct pipeline *pipeline, int output, opkiln_
     result->strides = NULL;
     result->format = (opkiln_format)view->format;
     result->reshape_type[0] = '\0';
+    const struct device *device = &pipeline->request->device;
+    if (result->struct_size >= END_OF(opkiln_tensor, device))
+        result->device = (opkiln_device){ (opkiln_device_kind)device->backend, device->index };
     if (view_is_formatted(view))
         memcpy(result->reshape_type, view->reshape_type, sizeof view->reshape_type);
 }

@@ -8,6 +8,13 @@
 bool convert_tensor(const opkiln_tensor *tensor, const char *reshape_type, bool needs_data,
                     struct view *view, struct error *err);
 
+/* Whether it has a size that needs no check: ours, or the first release's. */
+static inline bool tensor_is_known(const opkiln_tensor *tensor)
+{
+    return tensor && (tensor->struct_size == sizeof *tensor ||
+                      tensor->struct_size == FIRST_SIZE_opkiln_tensor);
+}
+
 /* Item number `index` of an array of the caller's, whose structs may have another size than ours.
  */
 static inline opkiln_tensor *tensor_at(const opkiln_tensor *tensors, int index)

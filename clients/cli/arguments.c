@@ -14,6 +14,7 @@ const struct option_info option_infos[N_OPTIONS] = {
     [OPT_RULES] = { "rules", 0, "RULES", "promote as numpy (the default) or torch does" },
     [OPT_SERVED] = { "served", 0, NULL, "run the kernel in the daemon, not in this process" },
     [OPT_STATIC] = { "static", 0, NULL, "compile the extents into the kernel" },
+    [OPT_TARGET] = { "target", 0, "GPU", "compile for this GPU, such as sm_90, not for the CPU" },
     [OPT_CATALOG] = { "catalog", 0, "NAME", "use this catalogue" },
     [OPT_NAME] = { "name", 0, "PATTERN", "only names that match, such as 'Conv*'" },
     [OPT_DTYPE] = { "dtype", 0, "DTYPE", "only with an operand of this dtype" },

@@ -17,6 +17,7 @@ enum option {
     OPT_RULES,
     OPT_SERVED,
     OPT_STATIC,
+    OPT_TARGET,
     OPT_CATALOG,
     OPT_NAME,
     OPT_DTYPE,

@@ -70,6 +70,7 @@ static enum exit_status read_options(struct invocation *invocation, const struct
     opkiln_request *request = &invocation->request;
     request->flags = (args->options[OPT_SERVED] ? OPKILN_SERVED : 0) |
                      (args->options[OPT_STATIC] ? OPKILN_STATIC_SHAPE : 0);
+    request->target = args->options[OPT_TARGET];
 
     const char *rules = args->options[OPT_RULES];
     if (rules && strcmp(rules, "torch") == 0)

@@ -73,10 +73,11 @@ static const struct command commands[] = {
                  "temporaries first.\n",
       .examples = "  opkiln explain GreaterEqual x.npy 0.5\n"
                   "  opkiln explain 'count(0 < x < y)' x=x.npy 'y=int8[1]'\n"
-                  "  OPKILN_CPU=x86-64-v3 opkiln explain Less 'float16[8,1024]' 0.5\n",
+                  "  OPKILN_CPU=x86-64-v3 opkiln explain Less 'float16[8,1024]' 0.5\n"
+                  "  opkiln explain --target sm_90 Less 'float16[8,1024]' 0.5\n",
       .min_words = 1,
       .max_words = INT_MAX,
-      .options = REQUEST_OPTIONS | 1 << OPT_JSON,
+      .options = REQUEST_OPTIONS | 1 << OPT_TARGET | 1 << OPT_JSON,
       .run = command_explain },
     { .name = "ops list",
       .summary = "List the operators' records",
@@ -176,7 +177,8 @@ static const struct command commands[] = {
           "  opkiln cache warm --catalog ms --name 'Masked*' --dtype float16\n"
           "  echo \"Less 'float16[8,1024]' 0.5\" | OPKILN_CPU=x86-64-v3 opkiln cache warm -\n",
       .max_words = INT_MAX,
-      .options = 1 << OPT_CATALOG | 1 << OPT_NAME | 1 << OPT_DTYPE | 1 << OPT_RULES | 1 << OPT_JSON,
+      .options = 1 << OPT_CATALOG | 1 << OPT_NAME | 1 << OPT_DTYPE | 1 << OPT_RULES |
+                 1 << OPT_TARGET | 1 << OPT_JSON,
       .run = command_cache_warm },
     { .name = "cache clear",
       .summary = "Remove the compiled kernels",

@@ -78,6 +78,7 @@ const struct generator cpu_generator = {
     .init = init,
     .machine_for = machine_for,
     .generate = generate,
+    .passes = "mem2reg,early-cse,instsimplify,adce,simplifycfg",
     .file_type = LLVMObjectFile,
     .link = link_image,
 };

@@ -62,10 +62,7 @@ static struct ir_value with_number(struct ir *ir, LLVMOpcode opcode, struct ir_v
 
 static struct ir_value in_list(struct ir *ir, const struct set_args *set, struct ir_value x)
 {
-    struct ir_value found = ir_constant(ir, DTYPE_MASK, x.lanes, 0);
-    for (int i = 0; i < set_method_length(set->method); i++)
-        found = ir_binary(ir, LLVMOr, found,
-                          ir_compare(ir, REL_EQ, x, ir_splat(ir, set->listed[i], x.lanes)));
+    struct ir_value found = element_is_among(ir, x, set->listed, set_method_length(set->method));
     return with_number(ir, LLVMAnd, found, set->has_members);
 }
 
@@ -161,11 +158,7 @@ static struct ir_value in_table(struct ir *ir, const struct set_args *set, struc
 
 struct ir_value test_member(struct ir *ir, const struct set_args *set, struct ir_value x)
 {
-    enum dtype dtype = x.dtype;
-    x.dtype = dtype_integer(dtype_size(dtype), false);
-    if (dtype_is_float(dtype)) /* with -0 made +0, equal floats have equal bits */
-        x = ir_choose(ir, ir_compare_with(ir, REL_EQ, x, (int64_t)float_sign_bit(dtype)),
-                      ir_constant(ir, x.dtype, x.lanes, 0), x);
+    x = element_member_bits(ir, x);
     if (set->method == SET_BUCKETS)
         return in_buckets(ir, &set->buckets, x);
     return set->method == SET_TABLE ? in_table(ir, set, x) : in_list(ir, set, x);

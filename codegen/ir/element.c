@@ -55,6 +55,26 @@ struct ir_value element_between(struct ir *ir, struct ir_value x, const struct e
     return within(ir, x, shift, ir_splat(ir, range->end, x.lanes));
 }
 
+struct ir_value element_member_bits(struct ir *ir, struct ir_value x)
+{
+    enum dtype dtype = x.dtype;
+    x.dtype = dtype_integer(dtype_size(dtype), false);
+    if (!dtype_is_float(dtype))
+        return x;
+    return ir_choose(ir, ir_compare_with(ir, REL_EQ, x, (int64_t)float_sign_bit(dtype)),
+                     ir_constant(ir, x.dtype, x.lanes, 0), x);
+}
+
+struct ir_value element_is_among(struct ir *ir, struct ir_value x, const struct ir_value *members,
+                                 int n)
+{
+    struct ir_value found = ir_constant(ir, DTYPE_MASK, x.lanes, 0);
+    for (int i = 0; i < n; i++)
+        found = ir_binary(ir, LLVMOr, found,
+                          ir_compare(ir, REL_EQ, x, ir_splat(ir, members[i], x.lanes)));
+    return found;
+}
+
 LLVMOpcode element_logic_opcode(const struct node *node)
 {
     return node->op == NODE_AND ? LLVMAnd : node->op == NODE_OR ? LLVMOr : LLVMXor;

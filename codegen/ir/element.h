@@ -9,6 +9,14 @@
 struct ir_value element_compute(struct ir *ir, const struct node *node,
                                 const struct ir_value *args);
 
+/* An element as a set holds it: unsigned, and with -0 made 0, so that equal floats have equal bits.
+ */
+struct ir_value element_member_bits(struct ir *ir, struct ir_value x);
+
+/* Whether such bits are one of `n` numbers. */
+struct ir_value element_is_among(struct ir *ir, struct ir_value x, const struct ir_value *members,
+                                 int n);
+
 /* The opcode of NODE_AND, NODE_OR or NODE_XOR. */
 LLVMOpcode element_logic_opcode(const struct node *node);
 

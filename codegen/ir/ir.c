@@ -6,7 +6,7 @@
 
 void ir_init(struct ir *ir, enum isa isa)
 {
-    *ir = (struct ir){ .context = LLVMContextCreate(), .isa = isa };
+    *ir = (struct ir){ .context = LLVMContextCreate(), .isa = isa, .max_lanes = MAX_LANES };
     ir->module = LLVMModuleCreateWithNameInContext("kernel", ir->context);
     ir->builder = LLVMCreateBuilderInContext(ir->context);
 }
@@ -63,7 +63,12 @@ void ir_add_attribute(struct ir *ir, const char *name, const char *value)
 LLVMValueRef ir_begin_function(struct ir *ir, const char *name)
 {
     LLVMTypeRef argument = LLVMPointerTypeInContext(ir->context, 0);
-    LLVMTypeRef type = LLVMFunctionType(ir_type(ir, DTYPE_INT64, 0), &argument, 1, false);
+    return ir_begin_typed_function(
+        ir, name, LLVMFunctionType(ir_type(ir, DTYPE_INT64, 0), &argument, 1, false));
+}
+
+LLVMValueRef ir_begin_typed_function(struct ir *ir, const char *name, LLVMTypeRef type)
+{
     ir->function = LLVMAddFunction(ir->module, name, type);
     ir_add_attribute(ir, "nounwind", NULL);
     LLVMPositionBuilderAtEnd(ir->builder, new_label(ir, "entry"));
@@ -323,6 +328,36 @@ struct ir_value ir_lane(struct ir *ir, struct ir_value a, struct ir_value number
                               0 };
 }
 
+struct ir_value ir_vector(struct ir *ir, const struct ir_value *numbers, int lanes)
+{
+    struct ir_value vector = { LLVMGetPoison(ir_type(ir, numbers->dtype, lanes)), numbers->dtype,
+                               lanes };
+    for (int i = 0; i < lanes; i++)
+        vector.ref =
+            LLVMBuildInsertElement(ir->builder, vector.ref, numbers[i].ref, lane_number(ir, i), "");
+    return vector;
+}
+
+struct ir_value ir_multiply_high(struct ir *ir, struct ir_value a, struct ir_value b)
+{
+    LLVMBuilderRef builder = ir->builder;
+    LLVMTypeRef wide = LLVMInt128TypeInContext(ir->context);
+    LLVMValueRef first = LLVMBuildZExt(builder, a.ref, wide, "");
+    LLVMValueRef product =
+        LLVMBuildMul(builder, first, LLVMBuildZExt(builder, b.ref, wide, ""), "");
+    product = LLVMBuildLShr(builder, product, LLVMConstInt(wide, 64, false), "");
+    a.ref = LLVMBuildTrunc(builder, product, LLVMTypeOf(a.ref), "");
+    return a;
+}
+
+struct ir_value ir_leading_zeros(struct ir *ir, struct ir_value bits)
+{
+    LLVMTypeRef type = LLVMTypeOf(bits.ref);
+    LLVMValueRef args[] = { bits.ref, ir_constant(ir, DTYPE_MASK, 0, 0).ref };
+    bits.ref = ir_intrinsic(ir, "llvm.ctlz", &type, 1, args, 2);
+    return bits;
+}
+
 struct ir_value ir_minimum(struct ir *ir, struct ir_value a, struct ir_value b)
 {
     LLVMTypeRef type = LLVMTypeOf(a.ref);
@@ -367,6 +402,19 @@ static LLVMValueRef load_unaligned(struct ir *ir, LLVMTypeRef type, LLVMValueRef
 static void store_unaligned(struct ir *ir, LLVMValueRef value, LLVMValueRef pointer)
 {
     LLVMSetAlignment(LLVMBuildStore(ir->builder, value, pointer), 1);
+}
+
+struct ir_value ir_load_aligned(struct ir *ir, LLVMValueRef pointer, enum dtype dtype, int lanes,
+                                int alignment)
+{
+    LLVMValueRef load = LLVMBuildLoad2(ir->builder, ir_type(ir, dtype, lanes), pointer, "");
+    LLVMSetAlignment(load, alignment);
+    return (struct ir_value){ load, dtype, lanes };
+}
+
+void ir_store_aligned(struct ir *ir, LLVMValueRef pointer, struct ir_value value, int alignment)
+{
+    LLVMSetAlignment(LLVMBuildStore(ir->builder, value.ref, pointer), alignment);
 }
 
 LLVMValueRef ir_pointer_field(struct ir *ir, LLVMValueRef record, size_t offset)

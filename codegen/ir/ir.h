@@ -18,6 +18,7 @@ struct ir {
     LLVMBuilderRef builder;
     LLVMValueRef function; /* the one being written */
     enum isa isa;
+    int max_lanes; /* of any value that the element code is given */
 };
 
 struct ir_value {
@@ -42,6 +43,8 @@ bool llvm_succeeded(LLVMErrorRef failure, const char *action, struct error *err)
 
 /* Starts `int64_t name(const void *)`, and returns its argument. */
 LLVMValueRef ir_begin_function(struct ir *ir, const char *name);
+/* The same, for a function of any type. */
+LLVMValueRef ir_begin_typed_function(struct ir *ir, const char *name, LLVMTypeRef type);
 /* Of the function that is being written. `value` may be NULL. */
 void ir_add_attribute(struct ir *ir, const char *name, const char *value);
 void ir_return(struct ir *ir, struct ir_value value);
@@ -90,6 +93,8 @@ struct ir_value ir_slice(struct ir *ir, struct ir_value a, int first, int lanes)
 /* The lanes of `a`, then those of `b`, which has as many. */
 struct ir_value ir_join(struct ir *ir, struct ir_value a, struct ir_value b);
 struct ir_value ir_lane(struct ir *ir, struct ir_value a, struct ir_value number);
+/* A vector of these numbers. */
+struct ir_value ir_vector(struct ir *ir, const struct ir_value *numbers, int lanes);
 /* 0, 1, 2 and so on, as int64. */
 struct ir_value ir_lane_numbers(struct ir *ir, int lanes);
 
@@ -108,9 +113,12 @@ struct ir_value ir_real(struct ir *ir, struct ir_value model, double value);
 struct ir_value ir_any(struct ir *ir, struct ir_value mask);
 /* Unsigned. */
 struct ir_value ir_minimum(struct ir *ir, struct ir_value a, struct ir_value b);
+/* The high half of the product of two unsigned numbers of 64 bits. */
+struct ir_value ir_multiply_high(struct ir *ir, struct ir_value a, struct ir_value b);
 struct ir_value ir_swap_bytes(struct ir *ir, struct ir_value a);
 
 struct ir_value ir_count_ones(struct ir *ir, struct ir_value bits);
+struct ir_value ir_leading_zeros(struct ir *ir, struct ir_value bits);
 struct ir_value ir_lowest_one(struct ir *ir, struct ir_value non_zero_bits);
 
 /* Memory */
@@ -125,6 +133,11 @@ struct ir_array ir_table(struct ir *ir, const char *name, const void *bytes, siz
 /* `lanes` elements from number `index` on. No byte before or after them is touched. */
 struct ir_value ir_load(struct ir *ir, struct ir_array array, struct ir_value index, int lanes);
 void ir_store(struct ir *ir, struct ir_array array, struct ir_value index, struct ir_value value);
+
+/* The same at a pointer that is a multiple of `alignment`. */
+struct ir_value ir_load_aligned(struct ir *ir, LLVMValueRef pointer, enum dtype dtype, int lanes,
+                                int alignment);
+void ir_store_aligned(struct ir *ir, LLVMValueRef pointer, struct ir_value value, int alignment);
 
 /* The elements of a contiguous array at int32 `indices`. */
 struct ir_value ir_gather(struct ir *ir, struct ir_array array, struct ir_value indices);

@@ -81,11 +81,16 @@ static struct reduced_angle reduce_huge(struct real angle)
 }
 
 /* Huge angles are reduced one by one, in a function that all of a kernel's code shares, because a
- * copy at each use would be slow to compile. It works in place, on these columns of a record. */
+ * copy at each use would be slow to compile. It works in place, on a record of two numbers and
+ * these columns. */
 enum column { ANGLES, QUARTERS, HIGHS, LOWS, N_COLUMNS };
-enum { COLUMN_BYTES = 8 * MAX_LANES };
-enum { N_LANES_AT = N_COLUMNS * COLUMN_BYTES, EXTRA_QUARTERS_AT = N_LANES_AT + 8 };
-enum { RECORD_BYTES = EXTRA_QUARTERS_AT + 8 };
+enum { N_LANES_AT = 0, EXTRA_QUARTERS_AT = 8, COLUMNS_AT = 16 };
+
+/* No longer than it must be, since a GPU reserves the stack for every thread that it could run. */
+static int column_at(const struct ir *ir, int column)
+{
+    return COLUMNS_AT + column * 8 * ir->max_lanes;
+}
 
 static struct ir_array part_of(struct ir *ir, LLVMValueRef record, int offset, enum dtype dtype)
 {
@@ -103,7 +108,7 @@ static void write_reducer(struct ir *ir, LLVMValueRef record, enum dtype dtype)
 {
     struct ir_value n_lanes = ir_field(ir, record, N_LANES_AT, DTYPE_INT64);
     struct ir_loop lanes = ir_for(ir, "huge_angles", ir_index(ir, 0), n_lanes, 1);
-    struct ir_array angles = part_of(ir, record, ANGLES * COLUMN_BYTES, dtype);
+    struct ir_array angles = part_of(ir, record, column_at(ir, ANGLES), dtype);
     struct real angle = { ir, ir_load(ir, angles, lanes.index, 0) };
     struct condition is_huge = is(angle, REL_GT, huge_angle(angle));
     struct ir_branch huge = ir_if(ir, both(is_huge, is(angle, REL_LT, lit(INFINITY))).mask);
@@ -113,9 +118,9 @@ static void write_reducer(struct ir *ir, LLVMValueRef record, enum dtype dtype)
     struct real low = add(sub(reduced.rest.high, converted(high, DTYPE_FLOAT64)), reduced.rest.low);
     struct ir_value extra = ir_field(ir, record, EXTRA_QUARTERS_AT, DTYPE_INT64);
     struct ir_value quarters = ir_binary(ir, LLVMAdd, reduced.quarters.value, extra);
-    put(ir, record, QUARTERS * COLUMN_BYTES, lanes.index, ir_resize(ir, quarters, dtype));
-    put(ir, record, HIGHS * COLUMN_BYTES, lanes.index, high.value);
-    put(ir, record, LOWS * COLUMN_BYTES, lanes.index, converted(low, dtype).value);
+    put(ir, record, column_at(ir, QUARTERS), lanes.index, ir_resize(ir, quarters, dtype));
+    put(ir, record, column_at(ir, HIGHS), lanes.index, high.value);
+    put(ir, record, column_at(ir, LOWS), lanes.index, converted(low, dtype).value);
 
     ir_end_if(ir, &huge);
     ir_end_for(ir, &lanes);
@@ -139,7 +144,7 @@ static LLVMValueRef reducer_for(struct ir *ir, enum dtype dtype)
 /* One for each function, on its stack, however many angles it reduces. */
 static LLVMValueRef shared_record(struct ir *ir)
 {
-    LLVMTypeRef type = LLVMArrayType2(ir_type(ir, DTYPE_UINT8, 0), RECORD_BYTES);
+    LLVMTypeRef type = LLVMArrayType2(ir_type(ir, DTYPE_UINT8, 0), column_at(ir, N_COLUMNS));
     LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(ir->function);
     LLVMValueRef each = LLVMGetFirstInstruction(entry);
     for (; LLVMIsAAllocaInst(each); each = LLVMGetNextInstruction(each))
@@ -169,11 +174,11 @@ struct reduced_angle angle_reduce(struct real angle, int extra_quarters, bool ne
     put(ir, record, N_LANES_AT, first, ir_index(ir, lanes ? lanes : 1));
     put(ir, record, EXTRA_QUARTERS_AT, first, ir_index(ir, extra_quarters));
     for (int i = 0; i < n_columns; i++)
-        put(ir, record, i * COLUMN_BYTES, first, columns[i]->value);
+        put(ir, record, column_at(ir, i), first, columns[i]->value);
     LLVMValueRef reducer = reducer_for(ir, angle.value.dtype);
     LLVMBuildCall2(ir->builder, LLVMGlobalGetValueType(reducer), reducer, &record, 1, "");
     for (int i = QUARTERS; i < n_columns; i++) {
-        struct ir_array column = part_of(ir, record, i * COLUMN_BYTES, angle.value.dtype);
+        struct ir_array column = part_of(ir, record, column_at(ir, i), angle.value.dtype);
         ir_set(ir, results[i], ir_load(ir, column, first, lanes));
     }
     ir_end_if(ir, &rare);

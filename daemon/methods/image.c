@@ -50,7 +50,8 @@ static bool read_key(const struct call *call, int64_t abi, const char *encoded,
     if (!base64_decode(&bytes, encoded, err) ||
         !(abi == 2 ? key_decode_abi_2 : key_decode)(key, bytes.data, bytes.size, err))
         return false;
-    key->target = call->connection->target;
+    if (target_backend(key->target) == BACKEND_CPU)
+        key->target = call->connection->target;
     return true;
 }
 

@@ -178,7 +178,7 @@ static const struct method {
     bool needs_record;
 } methods[] = {
     { OPKILN_INTERFACE ".Run", REQUEST_PARAMETERS " timeout_ms", method_run, true },
-    { OPKILN_INTERFACE ".Explain", REQUEST_PARAMETERS, method_explain, true },
+    { OPKILN_INTERFACE ".Explain", REQUEST_PARAMETERS " target", method_explain, true },
     { OPKILN_INTERFACE ".RegisterBuffer", "", register_buffer },
     { OPKILN_INTERFACE ".ReleaseBuffer", "buffer", release_buffer },
     { OPKILN_INTERFACE ".PrepareSet", "members", method_prepare_set },
@@ -194,7 +194,7 @@ static const struct method {
     { OPKILN_INTERFACE ".RemoveOps", "ops catalog all", method_remove_ops },
     { OPKILN_INTERFACE ".ListCache", "", method_list_cache },
     { OPKILN_INTERFACE ".GetCachedKernel", "id", method_get_cached_kernel },
-    { OPKILN_INTERFACE ".Warm", REQUEST_PARAMETERS, method_warm, true },
+    { OPKILN_INTERFACE ".Warm", REQUEST_PARAMETERS " target", method_warm, true },
     { OPKILN_INTERFACE ".ClearCache", "", method_clear_cache },
     { OPKILN_INTERFACE ".GetStatus", "", method_get_status },
     { OPKILN_INTERFACE ".Stop", "", stop },

@@ -220,8 +220,7 @@ static bool limit_room(struct served_request *served, struct error *err)
     return launches_init(&served->launches, request, err);
 }
 
-static bool plan_request(struct served_request *served, enum contents contents,
-                         struct target target, struct error *err)
+static bool plan_request(struct served_request *served, enum contents contents, struct error *err)
 {
     const struct request *request = &served->request;
     struct launches *launches = &served->launches;
@@ -235,8 +234,6 @@ static bool plan_request(struct served_request *served, enum contents contents,
     if (contents == WITH_CONTENTS && !request->has_outs && !request->only_counts &&
         !limit_room(served, err))
         return false;
-    for (int i = 0; i < launches->n; i++)
-        launches->all[i].launch.key.target = target;
     return !launches->pipeline.cut ||
            served_charge(
                served, launches->n * (int64_t)(sizeof(struct phase) + sizeof *launches->all), err);
@@ -261,7 +258,11 @@ bool served_request_init(struct served_request *served, const struct call *call,
         return false;
     if (!read_attrs(parameters, request, err))
         return request_fail(request, NULL, err);
-    return plan_request(served, contents, call->connection->target, err);
+    const char *target = NULL;
+    request->device.target = call->connection->target;
+    return json_get_string(parameters, "target", OPTIONAL, &target, err) &&
+           (!target || request_aim_at_gpu(request, target, err)) &&
+           plan_request(served, contents, err);
 }
 
 void served_request_fini(struct served_request *served)

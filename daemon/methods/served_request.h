@@ -8,7 +8,7 @@
 
 struct served_request {
     struct request request;
-    struct launches launches; /* with the connection's target */
+    struct launches launches; /* for the connection's CPU, unless the call names a GPU */
     bool has_launches;
     bool is_inline[MAX_OUTPUTS]; /* the output comes back in the reply */
     bool chose_room; /* the call left the length of its compresses open, and they have the most */

@@ -22,7 +22,7 @@ void phase_init(struct phase *phase, struct survey *survey, enum purpose purpose
 
     struct request *request = &phase->request;
     request_of_program(request, program, whole->rules);
-    request->backend = whole->backend;
+    request->device = whole->device;
     request->is_trial = whole->is_trial;
     request->only_counts = whole->only_counts;
     request->purpose = purpose;

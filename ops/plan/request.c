@@ -6,7 +6,7 @@ void request_of_program(struct request *request, const struct program *program, 
     request->record = NULL;
     request->catalog = NULL;
     request->rules = rules;
-    request->backend = BACKEND_CPU;
+    request->device = (struct device){ BACKEND_CPU };
     request->n_threads = 0;
     request->purpose = PLAN_WHOLE;
     request->is_dynamic = request->static_shape = false;
@@ -73,6 +73,14 @@ NOT_INLINED bool request_set_attr(struct request *request, const char *name,
     if (request_attr_is_value(request, index))
         return fail(err, ERR_ARGUMENT, "attribute %s is given as an input", name);
     return set_attr(request, index, value, err);
+}
+
+bool request_aim_at_gpu(struct request *request, const char *target, struct error *err)
+{
+    if (!target_parse_gpu(target, &request->device.target, err))
+        return false;
+    request->device.backend = target_backend(request->device.target);
+    return true;
 }
 
 COLD bool request_fail(const struct request *request, const char *operand, struct error *err)

@@ -18,6 +18,14 @@ struct input {
     };
 };
 
+/* Where a request's tensors are. All zeros is the CPU, for which only the daemon sets a target. */
+struct device {
+    enum backend_kind backend;
+    int index;
+    struct target target;
+    bool has_unaligned; /* some tensor there fails view_is_aligned() */
+};
+
 /* What a request's plan is for. All but the first are made by phase_writer.h. */
 enum purpose {
     PLAN_WHOLE,
@@ -32,9 +40,9 @@ struct request {
     const char *catalog;         /* these two are how the record was looked up */
     bool is_dynamic;
     enum rules rules;
-    enum backend_kind backend; /* in whose memory the tensors are */
-    bool static_shape;         /* the caller promises these extents */
-    int n_threads;             /* 0 leaves it to whoever runs the request */
+    struct device device;
+    bool static_shape; /* the caller promises these extents */
+    int n_threads;     /* 0 leaves it to whoever runs the request */
     struct input inputs[MAX_INPUTS];
     struct attr_value attrs[MAX_ATTRS]; /* in the record's order */
     /* One for each output of the program. Without them the plan is for new ones, each of the
@@ -105,6 +113,9 @@ bool request_value_to_attr(struct request *request, int index, const struct inpu
 /* Converts the value to the attribute's type. Refuses an attribute that comes from a value. */
 bool request_set_attr(struct request *request, const char *name, struct attr_value value,
                       struct error *err);
+
+/* Makes it a request for any GPU of that target, such as "sm_90". It cannot then be run. */
+bool request_aim_at_gpu(struct request *request, const char *target, struct error *err);
 
 /* Puts the program's name in front of a message, and an operand's if it is not NULL. False. */
 bool request_fail(const struct request *request, const char *operand, struct error *err);

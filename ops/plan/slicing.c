@@ -162,7 +162,8 @@ struct slicing *slicing_new(const struct survey *survey)
     if (!s)
         return NULL;
     s->survey = survey;
-    s->is_possible = true;
+    /* A launch on a GPU takes as long as a slice that its cache would hold. */
+    s->is_possible = survey->request->device.backend == BACKEND_CPU;
     for (int i = 0; i < program->n_steps; i++) {
         if (!survey->facts[i].is_live || survey->facts[i].kind != FACT_TENSOR)
             continue;

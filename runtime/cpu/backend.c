@@ -10,4 +10,6 @@ const struct backend cpu_backend = {
     .load = image_load,
     .run = execute_launch,
     .run_slices = slices_run,
+    .copy = slices_copy_input,
+    .release = slices_release_copy,
 };

@@ -5,8 +5,6 @@
 #include "runtime/cpu/sweep.h"
 #include "runtime/cpu/window.h"
 
-#include <inttypes.h>
-
 static bool overlaps_output(const struct run *run, const char *data, struct span span)
 {
     return spans_overlap(data, span, run->addresses->outs[0], run_output(run)->span);
@@ -53,10 +51,8 @@ bool scatter_run(struct run *run, int64_t *n_true, struct error *err)
          run->launch->key.keeps_mask) &&
         !count_true(run, positions, n_true, err))
         return false;
-    if (*n_true > source->n_elems)
-        return fail(err, ERR_SHAPE,
-                    "the mask selects %" PRId64 " elements, but the source has %" PRId64, *n_true,
-                    source->n_elems);
+    if (!check_source(source, *n_true, err))
+        return false;
 
     if (run->addresses->only_checks || (*n_true == 0 && run->args.in_place))
         return true;

@@ -45,7 +45,7 @@ static double cost_in_bytes(const struct slice_task *task)
 
 static char *allocate_scratch(int64_t size, struct error *err)
 {
-    char *scratch = aligned_alloc(LINE_BYTES, (size_t)size + LINE_BYTES);
+    char *scratch = aligned_alloc(LINE_BYTES, (size_t)(size / LINE_BYTES + 1) * LINE_BYTES);
     if (!scratch)
         error_set(err, ERR_MEMORY, "out of memory for %" PRId64 " bytes of temporaries", size);
     return scratch;
@@ -84,4 +84,32 @@ bool slices_run(const struct slice_task *task, const struct launch_limits *limit
                 struct error *err)
 {
     return task->n_slices == 1 ? run_whole(task, limits, err) : run_shared(task, limits, err);
+}
+
+void *slices_copy_input(struct view *view, const struct launch_limits *limits, struct error *err)
+{
+    struct view from = *view;
+    AUTO_FREE char *copy = allocate_scratch(from.span.high - from.span.low, err);
+    if (!copy)
+        return NULL;
+    if (!view_is_formatted(&from))
+        view_drop_repeats(&from);
+    struct view to = from;
+    to.data = copy - from.span.low;
+    uint64_t buffer[1024];
+    for (int64_t begin = 0; begin < from.n_elems; begin += COUNT_OF(buffer)) {
+        int64_t end = min_i64(begin + COUNT_OF(buffer), from.n_elems);
+        if (!launch_may_continue(limits, err))
+            return NULL;
+        view_read(&from, begin, end, buffer);
+        view_write(&to, begin, end, buffer);
+    }
+    view->data = to.data;
+    return take(copy);
+}
+
+void slices_release_copy(void *memory, const struct launch_limits *limits)
+{
+    (void)limits;
+    free(memory);
 }
