@@ -146,21 +146,21 @@ bench:
 	$(RUN_BENCH) bench/run.py $(BENCH)
 
 deps:
-	@scripts/deps build tools cross fuzz deb python lint peers
+	@scripts/deps build tools cross fuzz deb python cuda lint peers
 
 C_FILES = $(shell find base json kernel ops runtime proto registry codegen daemon clients examples bench tests -name '*.[ch]' -o -name '*.cpp')
 
 # Ruff's cache outlives a module's move, which changes how other files' imports sort.
 lint format: export RUFF_NO_CACHE := true
 lint:
-	@scripts/deps --check build python lint
+	@scripts/deps --check build python cuda lint
 	.venv/bin/python scripts/lint-includes
 	clang-format-19 --dry-run -Werror $(C_FILES)
 	.venv/bin/ruff format --check
 	.venv/bin/ruff check
 	.venv/bin/mypy
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -I{} clang-tidy-19 --quiet {} -- \
-	    $(LANGUAGE) $(WARNINGS) -I. $(PUBLIC_INCLUDES) $(LLVM_INCLUDES) $(PYTHON_INCLUDES) -DGENERATOR_ID='""'
+	    $(LANGUAGE) $(WARNINGS) -I. $(PUBLIC_INCLUDES) $(LLVM_INCLUDES) $(PYTHON_INCLUDES) $(CUDA_INCLUDES) -DGENERATOR_ID='""'
 	clang-tidy-19 --quiet $(filter %.cpp,$(C_FILES)) -- -std=c++11 -Wall -Wextra $(PUBLIC_INCLUDES)
 
 format:
@@ -172,6 +172,7 @@ clean:
 	rm -rf build
 
 include make/against.mk
+include make/cuda.mk
 include make/faults.mk
 include make/fuzz.mk
 include make/install.mk

@@ -193,7 +193,10 @@ def expression_request(
 
 
 class Client:
-    """By default, a client that never starts a daemon."""
+    """By default, a client that never starts a daemon.
+
+    With `on_device`, each run copies its arrays to CUDA device 0 and back (tests/cuda/on_device.c).
+    """
 
     def __init__(
         self,
@@ -202,7 +205,10 @@ class Client:
         threads: int = 0,
         timeout_ms: int = 0,
         flags: int = NO_AUTOSTART,
+        on_device: bool = False,
     ) -> None:
+        runner = c.CDLL(str(BUILD / "tests/libon_device.so")) if on_device else lib
+        self.opkiln_run = runner.opkiln_run
         options = Options(
             c.sizeof(Options), flags, bytes(socket), cpu.encode() or None, threads, timeout_ms
         )
@@ -251,7 +257,7 @@ class Client:
         result, rank, device = self.infer(request, dtype), c.c_int64(), (c.c_int64 * 16)()
         extents = result.shape
         if extents[0] == -1:
-            check(lib.opkiln_run(self.handle, c.byref(request)))
+            check(self.opkiln_run(self.handle, c.byref(request)))
             extents[0] = request.count[0]
         shape = tuple(extents[: result.rank])
         check(lib.opkiln_device_shape(c.byref(result), c.byref(rank), device))
@@ -276,7 +282,7 @@ class Client:
         selects = memory.ndim in (1, 2) and self.infer(request, memory.dtype).shape[0] == -1
 
         def run() -> Array:
-            check(lib.opkiln_run(self.handle, pointer))
+            check(self.opkiln_run(self.handle, pointer))
             return memory[: count.value] if selects else memory
 
         return run
@@ -319,7 +325,7 @@ class Client:
         request.n_outs, request.count = n.value, (c.c_int64 * n.value)()
         shapes = [extents[i][: results[i].rank] for i in range(n.value)]
         if any(-1 in shape for shape in shapes):
-            check(lib.opkiln_run(self.handle, c.byref(request)))
+            check(self.opkiln_run(self.handle, c.byref(request)))
         return [
             np.zeros(
                 [request.count[i] if e < 0 else e for e in shape], DTYPES[results[i].dtype - 1]
@@ -333,7 +339,7 @@ class Client:
         tensors = [to_tensor(out) for out in outs]
         request.out, request.n_outs = (Tensor * len(outs))(*tensors), len(outs)
         request.count = (c.c_int64 * len(outs))()
-        check(lib.opkiln_run(self.handle, c.byref(request)))
+        check(self.opkiln_run(self.handle, c.byref(request)))
         return outs
 
     def eval_all(
