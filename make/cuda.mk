@@ -24,5 +24,18 @@ $(EMULATED)/libcuda.so.1: $(call objects,tests/cuda/driver)
 $(BUILD)/tests/libon_device.so: $(BUILD)/obj/tests/cuda/on_device.o $(BUILD)/lib/libopkiln.so $(EMULATED)/libcuda.so.1
 	$(LINK) -shared $(LIBOPKILN) $(LIBCUDA)
 
-.PHONY: cuda-programs test-cuda
+$(EMULATED)/emulation: $(addprefix $(BUILD)/obj/tests/,cuda/emulation.o cuda/worker/append.o cuda/worker/lower.o support/check.o) \
+                       $(call objects,base kernel) $(GENERATOR) $(EMULATED)/libcuda.so.1
+	$(LINK) $(LLVM_LIBS) $(LIBCUDA) -Wl,-rpath,'$$ORIGIN'
+
+$(EMULATED)/contract: $(BUILD)/obj/tests/cuda/contract.o $(call objects,tests/support) $(BUILD)/lib/libopkiln.so $(EMULATED)/libcuda.so.1
+	$(LINK) $(LIBOPKILN) $(LIBCUDA) -Wl,-rpath,'$$ORIGIN' -lm
+
+.PHONY: cuda-programs cuda-test-programs test-cuda
 cuda-programs: all $(addprefix $(EMULATED)/,opkilnd opkiln-worker libcuda.so.1) $(BUILD)/tests/libon_device.so
+cuda-test-programs: cuda-programs test-programs $(addprefix $(EMULATED)/,emulation contract) $(BUILD)/obj/tests/cuda/api_check.o
+
+test-cuda:
+	@scripts/deps --check build python cuda
+	@$(MAKE) $(JOBS) --no-print-directory --silent cuda-test-programs
+	scripts/test $(BUILD) --numprocesses=$(TEST_JOBS) --dist=worksteal tests/cuda $(wildcard tests/clients/python/cuda) $(PYTEST)

@@ -113,14 +113,14 @@ static const struct device_functions *reach(opkiln_device device, const opkiln_s
 bool device_read(opkiln_device device, const struct view *view, void *dense, struct error *err)
 {
     struct stream stream;
-    const struct device_functions *functions = reach(device, NULL, &stream, err);
+    const struct device_functions *gpu = reach(device, NULL, &stream, err);
     size_t size = (size_t)(view->span.high - view->span.low);
-    if (!functions || view->n_elems == 0)
-        return functions != NULL;
+    if (!gpu || view->n_elems == 0)
+        return gpu != NULL;
     AUTO_FREE char *span = malloc(size);
     if (!span)
         return fail_memory(err);
-    if (!functions->fetch(&stream, span, view->data + view->span.low, size, err))
+    if (!gpu->fetch(&stream, span, view->data + view->span.low, size, err))
         return false;
     struct view fetched = *view;
     fetched.data = span - view->span.low;
@@ -133,9 +133,9 @@ opkiln_status opkiln_device_alloc(opkiln_device device, const opkiln_stream *str
 {
     struct error err;
     struct stream converted;
-    const struct device_functions *functions =
+    const struct device_functions *gpu =
         require(data, &err) ? reach(device, stream, &converted, &err) : NULL;
-    void *memory = functions ? functions->allocate(&converted, size, &err) : NULL;
+    void *memory = gpu ? gpu->allocate(&converted, size, &err) : NULL;
     if (memory)
         *data = memory;
     return outcome(memory != NULL, &err);
@@ -145,14 +145,14 @@ opkiln_status opkiln_device_free(opkiln_device device, const opkiln_stream *stre
 {
     struct error err;
     struct stream converted;
-    const struct device_functions *functions = reach(device, stream, &converted, &err);
-    return outcome(functions && (!data || functions->free(&converted, data, &err)), &err);
+    const struct device_functions *gpu = reach(device, stream, &converted, &err);
+    return outcome(gpu && (!data || gpu->free(&converted, data, &err)), &err);
 }
 
 opkiln_status opkiln_stream_finish(opkiln_device device, const opkiln_stream *stream)
 {
     struct error err;
     struct stream converted;
-    const struct device_functions *functions = reach(device, stream, &converted, &err);
-    return outcome(functions && functions->fetch(&converted, NULL, NULL, 0, &err), &err);
+    const struct device_functions *gpu = reach(device, stream, &converted, &err);
+    return outcome(gpu && gpu->fetch(&converted, NULL, NULL, 0, &err), &err);
 }

@@ -86,7 +86,7 @@ static struct partial fold_strip(const struct folding *f, struct strip *strip, i
     enum fold_state kind = f->layout.slots[fold].kind;
     bool is_row = !f->frame->key->folds_columns;
     int lanes = strip->extent.lanes;
-    struct ir_value value = strip_value(strip, fold_node(f, fold)->args[0]);
+    struct ir_value value = strip_node(strip, fold_node(f, fold)->args[0]);
     struct ir_value mask = strip_mask(strip, fold_node(f, fold)->args[1]);
     if (value.dtype == DTYPE_MASK)
         value = ir_resize(ir, value, DTYPE_INT32);

@@ -94,7 +94,7 @@ static struct ir_value own_value(struct strip *strip)
 {
     int node = strip->frame->key->outputs[0].value;
     strip_load(strip, &node, 1);
-    return strip_value(strip, node);
+    return strip_node(strip, node);
 }
 
 /* The address of each lane's element. A false lane gets that of a true one. */

@@ -140,7 +140,7 @@ void strip_load(struct strip *strip, const int *nodes, int n_nodes)
     bool is_needed[MAX_NODES] = { 0 };
     for (int i = 0; i < n_nodes; i++)
         is_needed[nodes[i]] = true;
-    struct access accesses[MAX_OPERANDS];
+    struct access accesses[MAX_OPERANDS] = { 0 };
     int loads[MAX_OPERANDS], n_loads = 0;
     for (int i = key->n_nodes - 1; i >= 0; i--) {
         const struct node *node = &key->nodes[i];
@@ -174,7 +174,7 @@ static struct ir_value between(struct strip *strip, const struct node *node)
     struct ir_value low = scalar(frame, node->args[1]);
     struct element_range range =
         element_prepare_range(frame->ir, low, scalar(frame, node->args[2]));
-    return element_between(frame->ir, strip_value(strip, node->args[0]), &range);
+    return element_between(frame->ir, strip_node(strip, node->args[0]), &range);
 }
 
 static struct ir_value compute(struct strip *strip, int index)
@@ -197,17 +197,17 @@ static struct ir_value compute(struct strip *strip, int index)
     case NODE_BETWEEN:
         return between(strip, node);
     case NODE_MEMBER:
-        return member_search(frame, node, strip_value(strip, node->args[0]));
+        return member_search(frame, node, strip_node(strip, node->args[0]));
     default:
         break;
     }
     struct ir_value args[MAX_NODE_ARGS] = { 0 };
     for (int i = 0; i < node_n_args(node); i++)
-        args[i] = strip_value(strip, node->args[i]);
+        args[i] = strip_node(strip, node->args[i]);
     return element_compute(ir, node, args);
 }
 
-struct ir_value strip_value(struct strip *strip, int node)
+struct ir_value strip_node(struct strip *strip, int node)
 {
     if (!strip->values[node].ref)
         strip->values[node] = compute(strip, node);
@@ -219,7 +219,7 @@ struct ir_value strip_mask(struct strip *strip, int node)
     struct ir *ir = strip->frame->ir;
     int lanes = strip->extent.lanes;
     strip_load(strip, &node, 1);
-    struct ir_value mask = strip_value(strip, node);
+    struct ir_value mask = strip_node(strip, node);
     struct ir_value n_valid =
         ir_splat(ir, ir_resize(ir, strip->extent.n_valid, DTYPE_INT32), lanes);
     return ir_binary(
@@ -237,7 +237,7 @@ void strip_store(const struct strip *strip, int output, struct ir_value value)
 void strip_store_outputs(struct strip *strip, bool of_results)
 {
     const struct kernel_key *key = strip->frame->key;
-    int outputs[MAX_KERNEL_OUTPUTS], nodes[MAX_KERNEL_OUTPUTS], n = 0;
+    int outputs[MAX_KERNEL_OUTPUTS], nodes[MAX_KERNEL_OUTPUTS] = { 0 }, n = 0;
     for (int i = 0; i < key->n_outputs; i++) {
         if (sink_folds(&sinks[key->outputs[i].sink]) == of_results) {
             outputs[n] = i;
@@ -246,5 +246,5 @@ void strip_store_outputs(struct strip *strip, bool of_results)
     }
     strip_load(strip, nodes, n);
     for (int i = 0; i < n; i++)
-        strip_store(strip, outputs[i], strip_value(strip, nodes[i]));
+        strip_store(strip, outputs[i], strip_node(strip, nodes[i]));
 }

@@ -24,7 +24,7 @@ void strip_seek_outer(struct strip *strip, struct ir_value number);
 /* Loads, all at once, what these nodes need and it does not have yet. Calling it is optional. */
 void strip_load(struct strip *strip, const int *nodes, int n_nodes);
 
-struct ir_value strip_value(struct strip *strip, int node);
+struct ir_value strip_node(struct strip *strip, int node);
 
 /* A mask, with false in the lanes that are not valid. */
 struct ir_value strip_mask(struct strip *strip, int node);

@@ -322,7 +322,7 @@ int main(int argc, char **argv)
         TEST(vector_code_on_aarch64),
         TEST(avx512_takes_a_register_of_the_widest_operand),
     };
-    _Static_assert(LENGTH(tests) == N_ISAS + 1, "a test of the samples for each instruction set");
+    _Static_assert(LENGTH(tests) == ISA_SM_75 + 1, "a test of the samples for each kind of CPU");
     compile_init();
     return run_tests(tests, LENGTH(tests), argc, argv);
 }

@@ -1,6 +1,7 @@
 /* Runs a grid, one block after another. Where a block's threads must meet, each is a fiber. */
 #include "tests/cuda/driver/driver.h"
 
+#include <assert.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -86,6 +87,7 @@ struct order {
 
 static struct order shuffled(uint64_t n)
 {
+    assert(n > 0);
     for (;;) {
         uint64_t step = 1 + noise() % n, divisor = step;
         for (uint64_t other = n, rest; other; divisor = other, other = rest)

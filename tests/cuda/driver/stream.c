@@ -1,6 +1,7 @@
 /* Streams, events and graphs. Handles are never freed, so that a stale one can be refused. */
 #include "tests/cuda/driver/driver.h"
 
+#include <assert.h>
 #include <pthread.h>
 
 /* A real queue has an end too. */
@@ -70,6 +71,7 @@ static void reach(struct point point)
 {
     while (!is_reached(point)) {
         struct work *work = point.stream->works.first;
+        assert(work);
         point.stream->works.first = work->next;
         work->run(work);
         point.stream->n_done++;

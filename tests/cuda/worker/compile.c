@@ -2,42 +2,10 @@
  * which the stand-in driver runs. That is made from the IR after the GPU's passes, so it tests our
  * IR, and neither LLVM's PTX nor the driver's compiler. */
 #include "codegen/compile.h"
-#include "codegen/cpu/link.h"
 #include "codegen/cuda/backend.h"
-#include "kernel/abi.h"
-#include "tests/cuda/worker/lower.h"
+#include "tests/cuda/worker/append.h"
 
 bool compile_stand_in(const struct kernel_key *key, struct text *image, struct error *err);
-
-/* With AVX2's set, LLVM needs no library for a fused multiply-add or a float16. It does not
- * optimise, since most kernels of the tests take longer to compile than to run. */
-static LLVMTargetMachineRef host_machine(void)
-{
-    static LLVMTargetMachineRef machine;
-    if (!machine)
-        machine = LLVMCreateTargetMachine(LLVMGetTargetFromName("x86-64"),
-                                          "x86_64-unknown-linux-gnu", isas[ISA_AVX2].llvm_cpu, "",
-                                          LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
-    return machine;
-}
-
-static bool append_host_image(struct ir *ir, struct text *image, struct error *err)
-{
-    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(host_machine());
-    LLVMSetTarget(ir->module, "x86_64-unknown-linux-gnu");
-    LLVMSetModuleDataLayout(ir->module, layout);
-    LLVMDisposeTargetData(layout);
-
-    char *message = NULL;
-    LLVMMemoryBufferRef object = NULL;
-    if (LLVMTargetMachineEmitToMemoryBuffer(host_machine(), ir->module, LLVMObjectFile, &message,
-                                            &object)) {
-        error_set(err, ERR_COMPILE, "LLVM cannot emit the host's lowering: %s", message);
-        LLVMDisposeMessage(message);
-        return false;
-    }
-    return link_image(object /* consumed */, 1, image, err);
-}
 
 bool compile_stand_in(const struct kernel_key *key, struct text *image, struct error *err)
 {
@@ -49,15 +17,5 @@ bool compile_stand_in(const struct kernel_key *key, struct text *image, struct e
     AUTO(ir_fini) struct ir ir;
     ir_init(&ir, key->target.isa);
     cuda_generator.generate(&ir, key);
-    struct lowering lowering;
-    if (!compile_optimise(&ir, err) || !lower_module(&ir, &lowering, err))
-        return false;
-    text_add_bytes(image, &lowering, sizeof lowering);
-    if (!append_host_image(&ir, image, err))
-        return false;
-    text_add_bytes(image, "", 1); /* a GPU's image ends in a NUL */
-    if (image->failed)
-        return fail_memory(err);
-    ((struct image_header *)image->data)->size = (uint32_t)image->size;
-    return true;
+    return compile_optimise(&ir, err) && append_lowering(&ir, image, err);
 }

@@ -270,7 +270,7 @@ bool lower_module(struct ir *ir, struct lowering *lowering, struct error *err)
     *lowering = (struct lowering){ .magic = LOWERING_MAGIC };
     if (!lower_shared(ir, lowering, err))
         return false;
-    LLVMValueRef entries[MAX_LOWERED_ENTRIES];
+    LLVMValueRef entries[MAX_LOWERED_ENTRIES] = { NULL };
     for (ir->function = LLVMGetFirstFunction(ir->module); ir->function;
          ir->function = LLVMGetNextFunction(ir->function)) {
         if (LLVMIsDeclaration(ir->function))
