@@ -1,5 +1,6 @@
 #include "codegen/cuda/generate.h"
 
+#include "base/cleanup.h"
 #include "codegen/cuda/member.h"
 #include "codegen/cuda/move.h"
 #include "codegen/cuda/sinks.h"
@@ -15,7 +16,7 @@ static entry_writer *const entry_writers[N_SINKS][N_ENTRIES] = {
 
 void generate_grid(struct ir *ir, const struct kernel_key *key)
 {
-    ir->max_lanes = MAX_GRID_LANES;
+    ir->max_lanes = (int)max_i64(key->grid.lanes, key->grid.count_lanes);
     struct frame frame = { ir, key };
     grid_layout_init(&frame.layout, key);
     for (int entry = 0; entry < N_ENTRIES; entry++) {

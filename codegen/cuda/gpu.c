@@ -9,11 +9,12 @@ static LLVMValueRef int32(struct ir *ir, int64_t value)
     return ir_constant(ir, DTYPE_INT32, 0, (uint64_t)value).ref;
 }
 
-static void annotate(struct ir *ir, const char *name, int value)
+/* It states no size for a block. Given one, ptxas spills registers to fit more blocks at once. */
+static void mark_as_kernel(struct ir *ir)
 {
     LLVMMetadataRef items[] = { LLVMValueAsMetadata(ir->function),
-                                LLVMMDStringInContext2(ir->context, name, strlen(name)),
-                                LLVMValueAsMetadata(int32(ir, value)) };
+                                LLVMMDStringInContext2(ir->context, "kernel", strlen("kernel")),
+                                LLVMValueAsMetadata(int32(ir, 1)) };
     LLVMMetadataRef node = LLVMMDNodeInContext2(ir->context, items, COUNT_OF(items));
     LLVMAddNamedMetadataOperand(ir->module, "nvvm.annotations",
                                 LLVMMetadataAsValue(ir->context, node));
@@ -29,8 +30,7 @@ LLVMValueRef gpu_begin_entry(struct ir *ir, enum grid_entry entry, size_t n_byte
     unsigned by_value = LLVMGetEnumAttributeKindForName("byval", strlen("byval"));
     LLVMAddAttributeAtIndex(ir->function, 1, LLVMCreateTypeAttribute(ir->context, by_value, words));
     LLVMSetParamAlignment(args, WORD_BYTES);
-    annotate(ir, "kernel", 1);
-    annotate(ir, "maxntidx", BLOCK_THREADS);
+    mark_as_kernel(ir);
     return args;
 }
 

@@ -78,7 +78,7 @@ static void choose_methods(struct launch *launch)
 
 /* What the lanes of a thread may add up to. The first two keep its values in registers, and the
  * last keeps the compile short. */
-enum { MAX_NODE_BYTES = 64, MAX_LOADED_VALUES = 64, MAX_STRIP_COST = 1024, SEARCH_COST = 64 };
+enum { MAX_NODE_BYTES = 128, MAX_LOADED_VALUES = 64, MAX_STRIP_COST = 1024, SEARCH_COST = 64 };
 
 /* As many as make one wide access of the widest tensor, so that a warp's accesses have no gaps.
  * `mask` is a node if only that is computed, and otherwise -1. */

@@ -161,7 +161,7 @@ static void tensors_of_two_devices_are_refused(void)
     number.rank = 0;
     const opkiln_tensor *others[] = { &here, &number, &far };
     for (int i = 0; i < LENGTH(others); i++) {
-        const char *name = others[i] == &far ? "cuda:1" : "cpu";
+        const char *name = others[i] == &far ? "cuda:1" : "the CPU";
         CHECK_REFUSED(run_on(NULL, EXPRESSION("a + b", &out, OF(x), OF(*others[i]))),
                       OPKILN_INVALID_ARGUMENT, name);
         CHECK_REFUSED(run_on(NULL, REQUEST("Less", &out, OF(*others[i]), OF(x))),
@@ -663,13 +663,13 @@ static void an_offset_may_pass_2_to_the_32(void)
     CHECK(byte_at(&x, 4 * stride) == 10 && item(&total, 0) == 14);
 }
 
-/* Only the ends of each grid run, since all of it would take minutes. */
+/* Only the ends of each grid run, to spare 8 GiB. The first blocks come round to the last strips. */
 static void an_index_may_pass_2_to_the_32(void)
 {
     use_device(0);
-    const int64_t n = (INT64_C(1) << 32) + 70001, shape[] = { 641, 6700417 }; /* 2^32 + 1 */
+    const int64_t n = (INT64_C(1) << 32) + 4001, shape[] = { 641, 6700417 }; /* 2^32 + 1 */
     opkiln_tensor x = huge(&n), out = huge(&n);
-    stand_in_run_only_ends(2);
+    stand_in_run_only_ends(3);
     CU(cuMemsetD8(address_of(&x) + n - 1, 9, 1));
     CHECK_OK(add_one(NULL, x, out));
     CHECK(byte_at(&out, 0) == 1 && byte_at(&out, n - 2) == 1 && byte_at(&out, n - 1) == 10);
@@ -682,6 +682,41 @@ static void an_index_may_pass_2_to_the_32(void)
     column.offset = n - shape[0];
     CHECK_OK(run_on(NULL, EXPRESSION("a + b + 2", &out, OF(x), OF(column))));
     CHECK(byte_at(&out, 0) == 2 && byte_at(&out, shape[0] * shape[1] - 1) == 11);
+}
+
+/* A column and a row make the elements, so they take no memory. Only the last is 7 + 7. */
+static void counts_and_places_may_pass_2_to_the_31(void)
+{
+    use_device(0);
+    const int64_t n_rows = 1025, n_cols = INT64_C(1) << 21, n = n_rows * n_cols;
+    opkiln_tensor column = huge(&n_rows), row = huge(&n_cols), out = ramp(0, 0);
+    column.rank = 2;
+    column.shape = (int64_t[]){ n_rows, 1 };
+    out.dtype = OPKILN_INT64;
+    const opkiln_tensor *inputs[] = { &column, &row };
+    for (int i = 0; i < LENGTH(inputs); i++) {
+        CU(cuMemsetD8(address_of(inputs[i]), 0, inputs[i]->shape[0]));
+        CU(cuMemsetD8(address_of(inputs[i]) + inputs[i]->shape[0] - 1, 7, 1));
+    }
+    const struct {
+        const char *text;
+        int64_t rank, expected[2];
+    } cases[] = {
+        { "count(a + b < 14)", 0, { n - 1 } },
+        { "argmax(a + b)", 0, { n - 1 } },
+        { "nonzero(a + b == 14)", 2, { n_rows - 1, n_cols - 1 } },
+    };
+    for (int i = 0; i < LENGTH(cases); i++) {
+        describe_case("%s", cases[i].text);
+        int64_t got[2] = { 0 };
+        out.rank = cases[i].rank;
+        out.shape = (int64_t[]){ 1, 2 };
+        opkiln_request request = EXPRESSION(cases[i].text, &out, OF(column), OF(row));
+        request.count = &(int64_t){ 0 };
+        CHECK_OK(opkiln_run(client, &request));
+        CU(cuMemcpyDtoH(got, address_of(&out), out.rank ? sizeof got : sizeof *got));
+        CHECK(memcmp(got, cases[i].expected, sizeof got) == 0);
+    }
 }
 
 int main(int argc, char **argv)
@@ -712,6 +747,7 @@ int main(int argc, char **argv)
         TEST(a_second_process_compiles_nothing_and_a_second_run_loads_nothing),
         TEST(an_offset_may_pass_2_to_the_32),
         TEST(an_index_may_pass_2_to_the_32),
+        TEST(counts_and_places_may_pass_2_to_the_31),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
 }

@@ -11,8 +11,19 @@ from checkout import ROOT
 MODULES = ["random_pipelines", "arithmetic", "reductions", "pipelines", "formats", "numpy"]
 MODULES += ["compare_scalar"]
 
-# These launch nothing, or say how a program is cut for the caches of a CPU.
-LEFT_OUT = set()
+# These launch nothing on a device.
+LEFT_OUT = {
+    "test_every_function_has_numpys_dtypes_and_refusals",
+    "test_a_refusal_names_its_cause",
+    "test_a_wrong_reduction_is_refused_with_its_place_and_writes_nothing",
+    "test_equal_steps_are_computed_once",
+    "test_rows_too_long_for_a_cache_get_the_smallest_temporaries",
+    "test_a_served_run_may_have_outputs_both_shared_and_inline",
+    "test_limits_and_broken_statements",
+    "test_what_a_format_cannot_hold_is_refused",
+    "test_no_repeats_do_nothing",
+    "test_a_refusal_names_its_cause_and_writes_nothing",
+}
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def test_kernels(command, warm_emulated_daemon, tmp_path):
     settings = {"LD_PRELOAD": str(BUILD / "tests/libon_device.so"), "STAND_IN_REPORT": str(report)}
     assert_passes(command, warm_emulated_daemon.env | settings)
     n_launches, n_allocations = map(int, report.read_text().split())
-    assert n_launches > 0
+    assert n_launches > 0 or command[1].endswith("_is_refused")
     assert n_allocations == 0
 
 

@@ -160,7 +160,10 @@ def test_ptxas_assembles_it_with_no_spills(client, kernel, tmp_path):
                 r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes", said
             )
             assert len(spills) >= ptx.count(".entry") > 0
-            assert set(spills) == {("0", "0", "0")}, f"{target}:\n{said}"
+            for stack, *spilled in spills:
+                assert spilled == ["0", "0"], f"{target}:\n{said}"
+                # Huge angles alone go by way of the stack (codegen/ir/maths_angle.c).
+                assert stack == "0" or "reduce_huge" in ptx, f"{target}:\n{said}"
 
 
 def test_the_cases_have_the_entries_that_help(client):
