@@ -36,6 +36,6 @@ cuda-programs: all $(addprefix $(EMULATED)/,opkilnd opkiln-worker libcuda.so.1) 
 cuda-test-programs: cuda-programs test-programs $(addprefix $(EMULATED)/,emulation contract) $(BUILD)/obj/tests/cuda/api_check.o
 
 test-cuda:
-	@scripts/deps --check build python cuda
+	@scripts/deps --check build python cuda peers
 	@$(MAKE) $(JOBS) --no-print-directory --silent cuda-test-programs
 	scripts/test $(BUILD) --numprocesses=$(TEST_JOBS) --dist=worksteal tests/cuda $(wildcard tests/clients/python/cuda) $(PYTEST)

@@ -157,11 +157,13 @@ HOT_PATH bool convert_request(opkiln_client *client, const opkiln_request *given
     for (uint32_t i = 0; i < given->n_attrs; i++)
         if (!convert_attr(request, &given->attrs[i], err))
             return request_fail(request, NULL, err);
+    if (needs == NEEDS_INPUTS_ONLY)
+        return true;
     const char *target = added_field(given, target);
     if (target && needs != NEEDS_TARGET)
-        return fail(err, ERR_ARGUMENT, "only opkiln_explain() and opkiln_warm() take a target");
+        return fail(err, ERR_ARGUMENT,
+                    "a request with a target can be explained or warmed, but not run");
     if (target)
         return device_name_target(request, target, err);
-    return request->device.backend == BACKEND_CPU || needs == NEEDS_INPUTS_ONLY ||
-           device_find_target(request, given->flags, err);
+    return request->device.backend == BACKEND_CPU || device_find_target(request, given->flags, err);
 }

@@ -24,6 +24,7 @@ struct form {
     int value_index;  /* which allowed value each required attribute gets */
     int64_t length;
     opkiln_rules rules;
+    const char *target;
 };
 
 struct sample {
@@ -118,6 +119,7 @@ static void try_form(struct wanted_list *list, opkiln_client *client, const stru
         (opkiln_request)OPKILN_REQUEST(op, sample->inputs, (size_t)form->n_inputs, &sample->out);
     sample->request.catalog = form->catalog;
     sample->request.rules = form->rules;
+    sample->request.target = form->target;
     set_attrs(sample, form);
     sample->out = (opkiln_tensor)OPKILN_TENSOR(form->dtypes[form->n_inputs], NULL, 0, NULL);
     if (opkiln_infer(client, &sample->request, &sample->out, sample->out_shape) != OPKILN_OK) {
@@ -202,7 +204,7 @@ enum exit_status wanted_from_catalog(struct wanted_list *list, opkiln_client *cl
 
     const cJSON *record, *dtype_row;
     cJSON_ArrayForEach (record, field(reply, "records")) {
-        struct form form = { record, filter.catalog };
+        struct form form = { record, filter.catalog, .target = args->options[OPT_TARGET] };
         cJSON_ArrayForEach (dtype_row, field(record, "dtype_format"))
             if (read_dtype_row(&form, dtype_row, opkiln_dtype_from_name(dtype)))
                 try_scalars(list, client, &form, args->options[OPT_RULES]);

@@ -69,7 +69,7 @@ static enum exit_status split(struct line *line)
     }
 }
 
-/* The command's --catalog and --rules are for lines that have none. */
+/* The command's --catalog, --rules and --target are for lines that have none. */
 static enum exit_status read_request(struct line *line, opkiln_client *client,
                                      const struct arguments *defaults)
 {
@@ -83,6 +83,8 @@ static enum exit_status read_request(struct line *line, opkiln_client *client,
         bool is_expression = invocation_has_expression(&args);
         if (!args.options[OPT_RULES])
             args.options[OPT_RULES] = defaults->options[OPT_RULES];
+        if (!args.options[OPT_TARGET])
+            args.options[OPT_TARGET] = defaults->options[OPT_TARGET];
         if (!args.options[OPT_CATALOG] && !is_expression)
             args.options[OPT_CATALOG] = defaults->options[OPT_CATALOG];
         status = invocation_init(&line->invocation, client, &args, is_expression, false);

@@ -27,7 +27,7 @@ static const struct kernel_key foldable = {
 
 static void check_refused(void (*write_body)(struct ir *ir, LLVMValueRef args), const char *words)
 {
-    for (enum isa isa = 0; isa < N_ISAS; isa++) {
+    for (enum isa isa = 0; isas[isa].backend == BACKEND_CPU; isa++) {
         describe_case("%s", isas[isa].name);
         AUTO(ir_fini) struct ir ir;
         ir_init(&ir, isa);
@@ -140,6 +140,23 @@ static uint8_t random_below(int n)
     return (uint8_t)(random_bits() % (uint64_t)n);
 }
 
+static struct key_grid random_grid(void)
+{
+    struct key_grid grid = {
+        .lanes = 1 << random_below(5),
+        .count_lanes = 1 << random_below(5),
+        .rank = 1 + random_below(3),
+        .n_inner = 1 + random_below(2),
+        .is_unaligned = random_below(2),
+        .has_blocks = random_below(2),
+        .has_mover = random_below(2),
+        .n_coordinates = random_below(2) * random_below(4),
+    };
+    for (int i = 0; i < MAX_SETS; i++)
+        grid.members[i] = (struct key_members){ random_below(N_DTYPES), random_below(N_DTYPES) };
+    return grid;
+}
+
 /* Adds a node and has the sink use it; for N_NODE_OPS, changes a byte anywhere. */
 static void mutate(struct kernel_key *key, enum node_op op)
 {
@@ -169,13 +186,15 @@ static void mutate(struct kernel_key *key, enum node_op op)
     output->value = !sink->takes_value ? 0 : node->dtype ? n : random_below(n);
     key->folds_columns = sink_folds(sink) && random_below(2);
     key->target.isa = random_below(N_ISAS);
+    key->grid = target_backend(key->target) == BACKEND_CPU ? (struct key_grid){ 0 } : random_grid();
 }
 
 /* Keys come from clients. A random walk among them must meet none that passes and then fails. */
 static void every_key_that_is_accepted_compiles(void)
 {
     struct kernel_key key = scatter;
-    for (int n_accepted = 0; n_accepted < 400;) {
+    int n_for[N_BACKENDS] = { 0 };
+    for (int n_accepted = 0; n_accepted < 500;) {
         struct kernel_key changed = key, decoded;
         struct error err;
         mutate(&changed, n_accepted % (N_NODE_OPS + 1));
@@ -186,9 +205,11 @@ static void every_key_that_is_accepted_compiles(void)
         key_describe(&decoded, &description);
         describe_case("%s, for %s", description.data, isas[decoded.target.isa].name);
         CHECK_THAT(compile_image(&decoded, &image, &err), "%s", err.message);
+        n_for[target_backend(decoded.target)]++;
         int next = ++n_accepted % (N_NODE_OPS + 1);
         key = next == 0 ? scatter : next == NODE_FOLD ? foldable : decoded;
     }
+    CHECK(n_for[BACKEND_CPU] >= 300 && n_for[BACKEND_CUDA] >= 50);
 }
 
 int main(int argc, char **argv)

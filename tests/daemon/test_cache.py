@@ -153,6 +153,20 @@ def test_warming_another_catalogue_and_its_progress_bar(daemon):
     assert "no record that matches" in daemon.cli("cache", "warm", "--name", "Nothing").stderr
 
 
+def test_a_gpus_kernels_are_cached_with_no_gpu_and_tied_to_no_machine(daemon):
+    def warm(*words):
+        return query(daemon, "cache", "warm", *words, input="Less int8[4] 1")["compiled"]
+
+    assert [warm("-", "--target", gpu) for gpu in ("sm_80", "sm_86", "sm_90")] == [1, 0, 1]
+    assert warm("--name", "IsNan", "--dtype", "float32", "--target", "sm_90") > 0
+    daemon.restart()
+    assert warm("-", "--target", "sm_90") == 0
+    rows = execute(daemon.state / "cache.db", "SELECT cpu, toolchain LIKE '%cpuid%' FROM kernel")
+    assert set(rows) == {("gpu", 0)}
+    first = query(daemon, "cache", "list")[0]
+    assert ".entry run" in daemon.cli("cache", "show", first["id"]).stdout
+
+
 def test_only_a_kernel_for_the_host_is_tied_to_this_machine(daemon):
     for cpu in ("host", "x86-64"):
         query(daemon, "cache", "warm", "-", input=LIST, env=daemon.env | {"OPKILN_CPU": cpu})

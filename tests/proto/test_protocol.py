@@ -145,6 +145,11 @@ def test_unknown_names_get_the_standard_errors(wire):
     }
 
 
+def test_no_served_run_can_be_for_a_gpu(wire):
+    assert_refused(wire.call("Hello", {"isa": "sm_90"}), "VersionMismatch", "another architecture")
+    assert "error" in wire.call("Run", {"op": "IsNan", "inputs": [], "target": "sm_90"})
+
+
 def test_a_key_from_a_client_is_checked(wire):
     abi = wire.call("Hello")["parameters"]["abi"]
     junk = base64.b64encode(b"\xff" * 30).decode()

@@ -304,8 +304,8 @@ typedef struct opkiln_request {
      * arrays of so many. If any output is too short, every count is set and nothing is written. */
     size_t n_outs;
     const opkiln_stream *stream; /* for tensors on a GPU; NULL is the default stream */
-    /* For opkiln_explain() and opkiln_warm() alone: a GPU's architecture, such as "sm_90", in place
-     * of the tensors' device. It needs no GPU and no driver. */
+    /* For opkiln_explain() and opkiln_warm(): a GPU's architecture, such as "sm_90", in place of
+     * the tensors' device. It needs no GPU and no driver. Such a request cannot be run. */
     const char *target;
 } opkiln_request;
 

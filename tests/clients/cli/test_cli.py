@@ -214,6 +214,22 @@ def test_explain_shows_the_record_plan_ir_and_assembly(opkiln):
     assert reply["plan"]["scalars"] == [repr(float(np.float32(0.1)))]
 
 
+@pytest.mark.parametrize(("gpu", "target"), [("sm_75",) * 2, ("sm_86", "sm_80"), ("sm_120", "sm_90")])
+def test_explain_gives_a_gpus_ptx_on_any_machine(opkiln, gpu, target):
+    request = f"explain --target {gpu} 'sum(x, where=x > 0)' 'x=float16[8,1024]'"
+    assert f"\n.target {target}\n" in json.loads(opkiln(f"{request} --json"))["assembly"]
+    assert ".entry run" in opkiln(request)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "words"), [("sm_70", "needs sm_75 or later"), ("avx2", "such as sm_90, not 'avx2'")]
+)
+def test_a_wrong_target_is_named(warm_daemon, gpu, words):
+    done = warm_daemon.cli("explain", "--target", gpu, "Less", "int8[4]", 1)
+    assert done.returncode == 1
+    assert words in done.stderr
+
+
 def test_every_command_has_help_with_examples(opkiln):
     overview = opkiln("--help").split("Commands:\n")[1].split("\n\n")[0]
     commands = [line.strip().split("  ")[0] for line in overview.splitlines()]

@@ -52,7 +52,7 @@ static void check_function(enum function function, enum dtype dtype)
     }
     check_probe(&trial, (struct probe){ function, dtype, isa_of_host(), 1 });
     check_probe(&trial, (struct probe){ function, dtype, ISA_NEON, 1 });
-    for (enum isa isa = 0; isa < N_ISAS; isa++) {
+    for (enum isa isa = 0; isas[isa].backend == BACKEND_CPU; isa++) {
         int lanes = isas[isa].vector_bytes / dtype_size(dtype);
         check_probe(&trial, (struct probe){ function, dtype, isa, lanes });
     }
