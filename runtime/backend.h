@@ -75,8 +75,8 @@ struct backend {
     const struct device_functions *devices; /* NULL for the CPU */
 };
 
-/* What callers need of a processor that has memory of its own. All but the first follow the order
- * of the stream. */
+/* What callers need of a processor that has memory of its own. Those that take a stream follow its
+ * order. */
 struct device_functions {
     /* Refuses a device that is not there, or cannot be used. */
     bool (*find_target)(int index, struct target *target, struct error *err);
@@ -85,6 +85,8 @@ struct device_functions {
     /* Copies to this process's memory, and waits. With a `size` of 0 it only waits. */
     bool (*fetch)(const struct stream *stream, void *to, const void *from, size_t size,
                   struct error *err);
+    /* Waits for all of the device's streams. */
+    bool (*finish)(int index, struct error *err);
 };
 
 static inline bool check_source(const struct view *source, int64_t n_true, struct error *err)

@@ -156,3 +156,11 @@ opkiln_status opkiln_stream_finish(opkiln_device device, const opkiln_stream *st
     const struct device_functions *gpu = reach(device, stream, &converted, &err);
     return outcome(gpu && gpu->fetch(&converted, NULL, NULL, 0, &err), &err);
 }
+
+opkiln_status opkiln_device_finish(opkiln_device device)
+{
+    struct error err;
+    struct stream converted;
+    const struct device_functions *gpu = reach(device, NULL, &converted, &err);
+    return outcome(gpu && gpu->finish(device.index, &err), &err);
+}

@@ -10,6 +10,7 @@ static const struct device_functions devices = {
     .allocate = memory_allocate,
     .free = memory_free,
     .fetch = memory_fetch,
+    .finish = driver_finish,
 };
 
 const struct backend cuda_backend = {

@@ -141,6 +141,13 @@ void visit_end(struct visit *visit)
         driver.cuCtxPopCurrent_v2(&ours);
 }
 
+bool driver_finish(int index, struct error *err)
+{
+    AUTO_VISIT visit;
+    return visit_begin(&visit, index, err) &&
+           driver_check(driver.cuCtxSynchronize(), "finish its work", err);
+}
+
 bool stream_is_capturing(const struct stream *stream)
 {
     unsigned status = CU_NOT_CAPTURING;

@@ -17,7 +17,9 @@ extern struct driver_functions {
 /* True for success. Otherwise the message is "the GPU cannot <action>: <the driver's words>". */
 bool driver_check(cu_result result, const char *action, struct error *err);
 
+/* These two are as in `struct device_functions`. */
 bool driver_find_target(int index, struct target *target, struct error *err);
+bool driver_finish(int index, struct error *err);
 
 /* During a visit the thread has a context on the device: the caller's own if it had one, and
  * otherwise the primary one, which frameworks use too. */

@@ -176,6 +176,9 @@ OPKILN_API opkiln_status opkiln_device_free(opkiln_device device, const opkiln_s
 /* Waits until a GPU has done all that is on the stream, which may be NULL. */
 OPKILN_API opkiln_status opkiln_stream_finish(opkiln_device device, const opkiln_stream *stream);
 
+/* The same for all of its streams. Call it before freeing memory that unknown streams may use. */
+OPKILN_API opkiln_status opkiln_device_finish(opkiln_device device);
+
 /* Requests ************************************************************************************* */
 
 /* A view of the caller's memory, of rank 0 to 16 and any alignment. */
