@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include "exchange.h"
 #include "objects.h"
 #include "shared.h"
 #include "value.h"
@@ -14,12 +15,19 @@ void call_init(struct call *call, const opkiln_request *request)
     call->n_named = 0;
     call->is_traced = false;
     call->given = call->made = 0;
+    call->exchange = NULL;
+    call->maker.kind = NULL;
 }
 
 bool call_add_input(struct call *call, PyObject *input)
 {
     size_t i = call->request.n_inputs++;
-    return i < MAX_INPUTS && value_from_object(&call->values[i], &call->inputs[i], input);
+    if (i >= MAX_INPUTS || !value_from_object(&call->values[i], &call->inputs[i], input))
+        return false;
+    call->objects[i] = input;
+    if (call->values[i].kind == OPKILN_VALUE_TENSOR && call->inputs[i].exchange)
+        call->exchange = call->inputs[i].exchange;
+    return true;
 }
 
 static bool set_out(struct call *call, size_t i, PyObject *array)
@@ -37,7 +45,76 @@ bool call_add_out(struct call *call, PyObject *out)
     if (i >= MAX_OUTPUTS || out == Py_None)
         return i < MAX_OUTPUTS;
     call->given |= 1u << i;
-    return set_out(call, i, out);
+    if (!set_out(call, i, out))
+        return false;
+    call->exchange = call->outs[i].exchange ?: call->exchange;
+    return true;
+}
+
+void call_use_kind(struct call *call, PyObject *kind, opkiln_device device)
+{
+    maker_init(&call->maker, kind, device);
+    call->request.stream = device.kind == OPKILN_CPU ? NULL : &call->maker.stream;
+}
+
+static PyObject *to_tuple(PyObject *const *objects, uint64_t wanted)
+{
+    PyObject *tuple = PyTuple_New(__builtin_popcountll(wanted));
+    for (Py_ssize_t i = 0; tuple && wanted; wanted &= wanted - 1)
+        PyTuple_SetItem(tuple, i++, Py_NewRef(objects[__builtin_ctzll(wanted)]));
+    return tuple;
+}
+
+/* Whether these operands are all of the call's kind and on its device. The first sets both. */
+static bool share_kind(struct call *call, const struct operand *operands, uint64_t wanted)
+{
+    for (; wanted; wanted &= wanted - 1) {
+        const struct operand *operand = &operands[__builtin_ctzll(wanted)];
+        opkiln_device device = operand->tensor.device;
+        if (!operand->exchange)
+            return false;
+        if (!call->maker.kind)
+            call_use_kind(call, operand->exchange->kind, device);
+        if (operand->exchange->kind != call->maker.kind || device.kind != call->maker.device.kind ||
+            device.index != call->maker.device.index)
+            return false;
+    }
+    return true;
+}
+
+bool call_admit(struct call *call, bool takes_rules)
+{
+    opkiln_request *request = &call->request;
+    uint64_t tensors = 0;
+    for (size_t i = 0; i < request->n_inputs; i++)
+        tensors |= (uint64_t)(call->values[i].kind == OPKILN_VALUE_TENSOR) << i;
+    if ((request->flags & OPKILN_SERVED) || !share_kind(call, call->inputs, tensors) ||
+        !share_kind(call, call->outs, call->given))
+        return false;
+    AUTO_REF PyObject *inputs = to_tuple(call->objects, tensors);
+    AUTO_REF PyObject *outs = inputs ? to_tuple(call->arrays, call->given) : NULL;
+    long threads = outs ? maker_admit(&call->maker, inputs, outs) : -1;
+    if (threads <= 0)
+        return false;
+    if (takes_rules)
+        request->rules = call->exchange->rules;
+    if (!request->stream) {
+        request->threads = threads;
+        request->flags |= OPKILN_NO_SPIN;
+        return true;
+    }
+    void *stream;
+    if (call->exchange->api ? !exchange_stream(call->exchange, call->maker.device, &stream)
+                            : !maker_find_stream(&call->maker, &stream))
+        return false;
+    maker_use_stream(&call->maker, stream);
+    return true;
+}
+
+bool call_mark_written(const struct call *call)
+{
+    AUTO_REF PyObject *outs = to_tuple(call->arrays, call->given);
+    return outs && maker_mark_written(&call->maker, outs);
 }
 
 /* The first input that has an element of its own for each of the result's. */
@@ -121,6 +198,7 @@ static void take_results(const struct call *call, const struct described *descri
         result->tensor = described->tensors[i];
         result->tensor.shape = result->shape;
         result->is_writable = false;
+        result->exchange = NULL;
         memcpy(result->shape, described->shapes[i], (size_t)result->tensor.rank * sizeof(int64_t));
         lay_out_result(call, result);
         results->compressed |= (outputs)(result->tensor.rank > 0 && result->shape[0] < 0) << i;
@@ -158,11 +236,17 @@ bool call_allocate(struct call *call, size_t i, const struct operand *result)
     if (tensor->format > OPKILN_NCHW)
         return PyErr_Format(PyExc_TypeError, "the result is %s, so out must be an opkiln.Formatted",
                             opkiln_format_name(tensor->format));
+    if (has_output(call->made, i))
+        Py_CLEAR(call->arrays[i]);
+    if (call->maker.kind) {
+        call->made |= 1u << i;
+        call->arrays[i] = maker_empty(&call->maker, tensor, &call->outs[i]);
+        call->tensors[i] = call->outs[i].tensor;
+        return call->arrays[i] != NULL;
+    }
     PyArray_Descr *descr = dtype_to_numpy(tensor->dtype);
     if (!descr)
         return false;
-    if (has_output(call->made, i))
-        Py_CLEAR(call->arrays[i]);
     int rank = (int)tensor->rank;
     call->made |= 1u << i;
     call->arrays[i] = call->request.flags & OPKILN_SERVED
@@ -176,15 +260,15 @@ void call_release(struct call *call)
 {
     for (; call->made; call->made &= call->made - 1)
         Py_XDECREF(call->arrays[__builtin_ctz(call->made)]);
+    if (call->maker.kind)
+        maker_fini(&call->maker);
 }
 
-bool call_is_brief(const struct call *call)
+double call_n_elems(const struct call *call)
 {
     /* Counted from the last axis, these bound the shape that the inputs broadcast to. */
     int64_t extents[OPKILN_MAX_RANK], rank = 0;
     for (size_t i = 0; i < call->request.n_inputs; i++) {
-        if (call->values[i].kind == OPKILN_VALUE_SET)
-            return false;
         if (call->values[i].kind != OPKILN_VALUE_TENSOR)
             continue;
         const opkiln_tensor *tensor = &call->inputs[i].tensor;
@@ -195,5 +279,15 @@ bool call_is_brief(const struct call *call)
     double n_elems = 1;
     for (int k = 0; k < rank; k++)
         n_elems *= (double)extents[k];
-    return n_elems <= BRIEF_ELEMS && !(call->request.flags & OPKILN_SERVED);
+    return n_elems;
+}
+
+bool call_is_brief(const struct call *call)
+{
+    for (size_t i = 0; i < call->request.n_inputs; i++)
+        if (call->values[i].kind == OPKILN_VALUE_SET)
+            return false;
+    /* A launch on a GPU blocks when the stream is full. */
+    return call_n_elems(call) <= BRIEF_ELEMS && !(call->request.flags & OPKILN_SERVED) &&
+           !call->request.stream;
 }

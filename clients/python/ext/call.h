@@ -1,7 +1,7 @@
 /* One call of an operation: its operands, and the results that they make. */
 #pragma once
 
-#include "operand.h"
+#include "maker.h"
 
 enum { MAX_INPUTS = OPKILN_MAX_INPUTS, MAX_OUTPUTS = OPKILN_MAX_OUTPUTS };
 
@@ -16,7 +16,10 @@ struct call {
     outputs given;          /* the caller's arrays, which the call borrows */
     outputs made;           /* new arrays, which it owns until call_release() */
     bool is_traced;         /* so no scalar's value decides the dtype or shape of a result */
+    const struct exchange *exchange; /* by which some operand was read, or NULL */
+    struct maker maker;
     PyObject *arrays[MAX_OUTPUTS];
+    PyObject *objects[MAX_INPUTS]; /* the inputs, which the call borrows */
     int64_t counts[MAX_OUTPUTS];
     opkiln_tensor tensors[MAX_OUTPUTS]; /* those of `outs`, side by side */
     opkiln_value values[MAX_INPUTS];
@@ -49,6 +52,16 @@ void call_init(struct call *call, const opkiln_request *request);
 bool call_add_input(struct call *call, PyObject *input);
 bool call_add_out(struct call *call, PyObject *out);
 
+/* Lets a kind make the results, on the device where the operands are. */
+void call_use_kind(struct call *call, PyObject *kind, opkiln_device device);
+
+/* For a call that has an `exchange`: takes on the framework's stream or threads, and with
+ * `takes_rules` its rules. False, with or without an exception, if the extension may not run it. */
+bool call_admit(struct call *call, bool takes_rules);
+
+/* After such a call has run, tells its kind which of the caller's arrays it wrote. */
+bool call_mark_written(const struct call *call);
+
 /* Describes the results. One of an input's shape lies in memory in that input's order, as NumPy's
  * would. */
 bool call_infer(const struct call *call, struct results *results);
@@ -61,6 +74,9 @@ bool call_allocate(struct call *call, size_t i, const struct operand *result);
 
 /* Drops the arrays that it made. */
 void call_release(struct call *call);
+
+/* How many elements the inputs broadcast to, at most. */
+double call_n_elems(const struct call *call);
 
 /* Whether it ends too soon for other threads to gain by the GIL. */
 bool call_is_brief(const struct call *call);

@@ -1,36 +1,17 @@
-/* Views from and to DLPack capsules. The structs are the ABI of DLPack 1, which is too new for the
- * headers that distributions have. */
+/* Views from and to DLPack capsules. */
+#include "dlpack.h"
+
 #include "view.h"
 
 #include <stdlib.h>
 
-enum { DEVICE_CPU = 1, DEVICE_PINNED = 3 };
 enum { CODE_INT = 0, CODE_UINT = 1, CODE_FLOAT = 2, CODE_BFLOAT = 4, CODE_BOOL = 6 };
 enum { FLAG_READ_ONLY = 1, FLAG_COPIED = 2 };
-
-struct dl_tensor {
-    void *data;
-    int32_t device_type, device_id;
-    int32_t rank;
-    uint8_t code, bits;
-    uint16_t lanes;
-    int64_t *shape;
-    int64_t *strides; /* in elements, or NULL */
-    uint64_t offset_bytes;
-};
 
 struct dl_legacy {
     struct dl_tensor tensor;
     void *context;
     void (*release)(struct dl_legacy *);
-};
-
-struct dl_versioned {
-    uint32_t major, minor;
-    void *context;
-    void (*release)(struct dl_versioned *);
-    uint64_t flags;
-    struct dl_tensor tensor;
 };
 
 static const char legacy_name[] = "dltensor", versioned_name[] = "dltensor_versioned";
@@ -53,41 +34,74 @@ static opkiln_dtype dtype_of(const struct dl_tensor *tensor)
     return OPKILN_NO_DTYPE;
 }
 
-static PyObject *to_view(PyObject *capsule, const struct dl_tensor *tensor, bool is_writable)
+bool operand_from_dlpack(struct operand *operand, const struct dl_tensor *tensor)
 {
     opkiln_dtype dtype = dtype_of(tensor);
-    if (tensor->device_type != DEVICE_CPU && tensor->device_type != DEVICE_PINNED)
-        return PyErr_Format(PyExc_BufferError, "the array is on DLPack's device %d, not the CPU",
-                            tensor->device_type);
+    int32_t type = tensor->device_type;
+    bool is_on_gpu = type == DEVICE_CUDA || type == DEVICE_MANAGED;
+    if (!is_on_gpu && type != DEVICE_CPU && type != DEVICE_PINNED)
+        return PyErr_Format(PyExc_BufferError,
+                            "the array is on DLPack's device %d, not the CPU or a CUDA GPU", type);
     if (!dtype)
         return PyErr_Format(PyExc_TypeError, "opkiln has no dtype of DLPack's code %d and %d bits",
                             tensor->code, tensor->bits * tensor->lanes);
-    struct view *view = view_new(capsule, dtype, tensor->rank);
-    if (!view)
-        return NULL;
-    struct operand *operand = &view->operand;
-    operand->is_writable = is_writable;
+    if (!check_rank(tensor->rank))
+        return false;
+    operand_init(operand, dtype, tensor->rank);
+    if (is_on_gpu)
+        operand->tensor.device = (opkiln_device){ OPKILN_CUDA, tensor->device_id };
     operand->tensor.data = tensor->data ? (char *)tensor->data + tensor->offset_bytes : NULL;
     operand->tensor.strides = tensor->strides ? operand->strides : NULL;
     for (int axis = 0; axis < tensor->rank; axis++) {
         operand->shape[axis] = tensor->shape[axis];
-        operand->strides[axis] = tensor->strides ? tensor->strides[axis] * (tensor->bits / 8) : 0;
+        /* CuPy may divide a negative stride as an unsigned number. The product then wraps back. */
+        uint64_t stride = tensor->strides ? (uint64_t)tensor->strides[axis] : 0;
+        operand->strides[axis] = (int64_t)(stride * (tensor->bits / 8));
     }
-    return (PyObject *)view;
+    return true;
+}
+
+struct dl_tensor operand_to_dlpack(struct operand *operand, int64_t strides[OPKILN_MAX_RANK])
+{
+    const opkiln_tensor *ours = &operand->tensor;
+    int64_t item_bytes = (int64_t)opkiln_dtype_size(ours->dtype), dense = 1;
+    for (int64_t axis = ours->rank - 1; axis >= 0; dense *= ours->shape[axis--])
+        strides[axis] = ours->strides ? ours->strides[axis] / item_bytes : dense;
+    return (struct dl_tensor){
+        .data = ours->data,
+        .device_type = ours->device.kind == OPKILN_CUDA ? DEVICE_CUDA : DEVICE_CPU,
+        .device_id = ours->device.index,
+        .rank = (int32_t)ours->rank,
+        .code = code_of(ours->dtype),
+        .bits = (uint8_t)(8 * item_bytes),
+        .lanes = 1,
+        .shape = operand->shape,
+        .strides = strides,
+    };
+}
+
+bool operand_from_capsule(struct operand *operand, PyObject *capsule)
+{
+    if (!PyCapsule_IsValid(capsule, versioned_name)) {
+        /* This form cannot say whether it may be written. */
+        const struct dl_legacy *legacy = PyCapsule_GetPointer(capsule, legacy_name);
+        return legacy && operand_from_dlpack(operand, &legacy->tensor);
+    }
+    const struct dl_versioned *lent = PyCapsule_GetPointer(capsule, versioned_name);
+    if (lent->major != 1)
+        return PyErr_Format(PyExc_BufferError, "the array is of DLPack %u, not 1", lent->major);
+    if (!operand_from_dlpack(operand, &lent->tensor))
+        return false;
+    operand->is_writable = !(lent->flags & (FLAG_READ_ONLY | FLAG_COPIED));
+    return true;
 }
 
 /* The view keeps the capsule unconsumed, so that the capsule's own destructor ends the loan. */
 PyObject *view_from_dlpack(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
-    if (!PyCapsule_IsValid(capsule, versioned_name)) {
-        /* This form cannot say whether it may be written. */
-        const struct dl_legacy *legacy = PyCapsule_GetPointer(capsule, legacy_name);
-        return legacy ? to_view(capsule, &legacy->tensor, false) : NULL;
-    }
-    const struct dl_versioned *lent = PyCapsule_GetPointer(capsule, versioned_name);
-    if (lent->major != 1)
-        return PyErr_Format(PyExc_BufferError, "the array is of DLPack %u, not 1", lent->major);
-    return to_view(capsule, &lent->tensor, !(lent->flags & (FLAG_READ_ONLY | FLAG_COPIED)));
+    AUTO_REF PyObject *view = (PyObject *)view_new(capsule, OPKILN_NO_DTYPE, 0);
+    return view && operand_from_capsule(&((struct view *)view)->operand, capsule) ? Py_NewRef(view)
+                                                                                  : NULL;
 }
 
 struct loan {
@@ -130,23 +144,10 @@ static void end_unless_borrowed(PyObject *capsule)
 PyObject *view_to_dlpack(PyObject *self, PyObject *is_versioned)
 {
     struct operand *operand = &((struct view *)self)->operand;
-    const opkiln_tensor *ours = &operand->tensor;
     struct loan *loan = malloc(sizeof *loan);
     if (!loan)
         return PyErr_NoMemory();
-    int64_t item_bytes = (int64_t)opkiln_dtype_size(ours->dtype), dense = 1;
-    for (int64_t axis = ours->rank - 1; axis >= 0; dense *= ours->shape[axis--])
-        loan->strides[axis] = ours->strides ? ours->strides[axis] / item_bytes : dense;
-    struct dl_tensor tensor = { ours->data,
-                                DEVICE_CPU,
-                                0,
-                                (int32_t)ours->rank,
-                                code_of(ours->dtype),
-                                (uint8_t)(8 * item_bytes),
-                                1,
-                                operand->shape,
-                                loan->strides,
-                                0 };
+    struct dl_tensor tensor = operand_to_dlpack(operand, loan->strides);
     if (is_versioned == Py_True)
         loan->versioned = (struct dl_versioned){
             1, 0, loan, release_versioned, operand->is_writable ? 0 : FLAG_READ_ONLY, tensor

@@ -1,5 +1,6 @@
 #include "jitted.h"
 
+#include "exchange.h"
 #include "guard.h"
 #include "objects.h"
 #include "operation.h"
@@ -8,7 +9,7 @@
 #include <structmember.h>
 
 /* The fields of opkiln._jit.function.Variant. */
-enum { ARGS, KEYWORDS, GUARDS, OPERATION, INPUTS, OUTS, FINISH, PROGRAM };
+enum { KIND, ARGS, KEYWORDS, GUARDS, OPERATION, INPUTS, OUTS, FINISH, PROGRAM };
 
 struct jitted {
     PyObject_HEAD PyObject *state; /* the function's guards and its variants, replaced together */
@@ -85,8 +86,7 @@ static bool writes_to_alias(PyObject *outs, const struct match *match)
 {
     struct span spans[MAX_LEAVES];
     for (Py_ssize_t leaf = 0; leaf < match->n_leaves; leaf++)
-        spans[leaf] = PyArray_CheckExact(match->leaves[leaf]) ? span_of(match->leaves[leaf])
-                                                              : (struct span){ 0 };
+        spans[leaf] = span_of(match->leaves[leaf]);
     for (Py_ssize_t i = 0, n = PyTuple_Size(outs); i < n; i++) {
         PyObject *recipe = PyTuple_GetItem(outs, i);
         Py_ssize_t written = recipe == Py_None ? -1 : leaf_of(recipe);
@@ -139,8 +139,11 @@ static PyObject *run_variant(PyObject *variant, const struct match *match, struc
     if (!add_operands(&call, call_add_input, PyTuple_GetItem(variant, INPUTS), match, held) ||
         (outs != Py_None && !add_operands(&call, call_add_out, outs, match, held)))
         return NULL;
-    AUTO_REF PyObject *results = operation_run((struct operation *)operation, &call);
-    if (!results)
+    if ((call.exchange ? call.exchange->kind : Py_None) != match->kind)
+        return NULL;
+    AUTO_REF PyObject *results = (call.exchange ? operation_run_exchanged : operation_run)(
+        (struct operation *)operation, &call);
+    if (!results && PyErr_Occurred())
         blame(PyTuple_GetItem(variant, PROGRAM));
     return !results || after == Py_None ? Py_XNewRef(results) : finish(after, results, match);
 }
@@ -153,7 +156,8 @@ static PyObject *call_quickly(PyObject *state, PyObject *args, PyObject *keyword
     struct match match;
     for (Py_ssize_t i = 0, n = PyTuple_Size(variants); i < n; i++) {
         PyObject *variant = PyTuple_GetItem(variants, i);
-        if (!serves(variant, args, keywords, &match))
+        if (!serves(variant, args, keywords, &match) ||
+            match.kind != PyTuple_GetItem(variant, KIND))
             continue;
         /* Another thread could take a leaf out of its list or dict. */
         struct held held;

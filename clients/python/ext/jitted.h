@@ -11,5 +11,5 @@ PyObject *jitted_guards_hold(PyObject *module, PyObject *guards);
 /* _core.variant_serves(variant, args, keywords) */
 PyObject *jitted_variant_serves(PyObject *module, PyObject *args);
 
-/* _core.may_overlap(a, b), which is false unless both are plain arrays or views. */
+/* _core.may_overlap(a, b), which is false unless both are arrays that objects.h takes. */
 PyObject *jitted_may_overlap(PyObject *module, PyObject *args);

@@ -2,6 +2,8 @@
 #define IMPORTS_NUMPY
 #include "core.h"
 
+#include "device.h"
+#include "exchange.h"
 #include "guard.h"
 #include "jitted.h"
 #include "operation.h"
@@ -96,6 +98,13 @@ static PyMethodDef functions[] = {
     { "guards_hold", jitted_guards_hold, METH_O, "Whether what a trace read is unchanged." },
     { "variant_serves", jitted_variant_serves, METH_VARARGS, "Whether a trace fits a call." },
     { "may_overlap", jitted_may_overlap, METH_VARARGS, "Whether two arrays' addresses meet." },
+    { "exchange_add", exchange_add, METH_VARARGS, "Lets the extension read a class's arrays." },
+    { "exchange_stream", exchange_get_stream, METH_VARARGS, "Their framework's current stream." },
+    { "exchange_empty", exchange_empty, METH_VARARGS, "A new array from its allocator." },
+    { "device_alloc", device_alloc, METH_VARARGS, "The address of new memory on a GPU." },
+    { "device_free", device_free, METH_VARARGS, "Frees such memory." },
+    { "device_finish", device_finish, METH_O, "Waits for all the work of a GPU." },
+    { "stream_finish", device_finish_stream, METH_VARARGS, "Waits for the work on a stream." },
     { NULL },
 };
 
@@ -111,7 +120,7 @@ __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void)
 {
     static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "opkiln._core", NULL, -1, functions };
-    if (_import_array() < 0)
+    if (_import_array() < 0 || !makers_init())
         return NULL;
     AUTO_REF PyObject *module = PyModule_Create(&definition);
     static PyTypeObject *jitted_type;

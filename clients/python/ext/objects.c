@@ -1,5 +1,6 @@
 #include "objects.h"
 
+#include "exchange.h"
 #include "view.h"
 
 static bool from_array(struct operand *operand, PyArrayObject *array)
@@ -41,5 +42,7 @@ bool operand_from_object(struct operand *operand, PyObject *object)
         operand_copy(operand, &((struct view *)object)->operand);
         return true;
     }
-    return PyObject_TypeCheck(object, &PyGenericArrType_Type) && from_numpy_scalar(operand, object);
+    return PyObject_TypeCheck(object, &PyGenericArrType_Type)
+               ? from_numpy_scalar(operand, object)
+               : operand_from_exchange(operand, object);
 }

@@ -38,10 +38,45 @@ PyArray_Descr *dtype_to_numpy(opkiln_dtype dtype)
     return (PyArray_Descr *)Py_XNewRef((PyObject *)get_bfloat16());
 }
 
+bool check_rank(int64_t rank)
+{
+    return (rank >= 0 && rank <= OPKILN_MAX_RANK) ||
+           PyErr_Format(PyExc_ValueError, "rank %lld is outside 0 to %d", (long long)rank,
+                        OPKILN_MAX_RANK);
+}
+
 void operand_copy(struct operand *to, const struct operand *from)
 {
     *to = *from;
     to->tensor.shape = to->shape;
     if (to->tensor.strides)
         to->tensor.strides = to->strides;
+}
+
+PyObject *strides_to_object(const opkiln_tensor *tensor)
+{
+    int64_t strides[OPKILN_MAX_RANK];
+    if (!tensor->strides)
+        return Py_NewRef(Py_None);
+    for (int64_t axis = 0; axis < tensor->rank; axis++)
+        strides[axis] = tensor->strides[axis] / (int64_t)opkiln_dtype_size(tensor->dtype);
+    return extents_to_tuple(strides, tensor->rank);
+}
+
+PyObject *device_to_object(opkiln_device device)
+{
+    return device.kind == OPKILN_CPU ? Py_NewRef(Py_None) : PyLong_FromLong(device.index);
+}
+
+int device_from_object(PyObject *object, void *device)
+{
+    opkiln_device *result = device;
+    *result = (opkiln_device){ object == Py_None ? OPKILN_CPU : OPKILN_CUDA, 0 };
+    return object == Py_None || PyArg_Parse(object, "i", &result->index);
+}
+
+int address_from_object(PyObject *object, void *address)
+{
+    *(void **)address = PyLong_AsVoidPtr(object);
+    return !PyErr_Occurred();
 }

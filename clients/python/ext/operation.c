@@ -68,7 +68,7 @@ static bool read_attrs(struct operation *self, PyObject *attrs)
 }
 
 /* Operation(op or expression, names or None, attrs, rules, served, catalog[, fallback, n_inputs,
- * in place]) */
+ * in place]). Rules of -1 are those of the arrays' framework. */
 static PyObject *operation_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
 {
     AUTO_REF PyObject *object = PyType_GenericAlloc(type, 0);
@@ -85,7 +85,8 @@ static PyObject *operation_new(PyTypeObject *type, PyObject *args, PyObject *Py_
                           &self->is_in_place) ||
         (names != Py_None && !read_names(self, names)) || !read_attrs(self, attrs))
         return NULL;
-    request->rules = (opkiln_rules)rules;
+    self->takes_rules = rules < 0;
+    request->rules = self->takes_rules ? OPKILN_RULES_NUMPY : (opkiln_rules)rules;
     request->flags = is_served ? OPKILN_SERVED : 0;
     return Py_NewRef(object);
 }
@@ -156,8 +157,13 @@ static PyObject *operation_call(PyObject *object, PyObject *inputs, PyObject *ke
                     read_keywords(self, keywords, &out);
     if (is_plain && self->is_in_place)
         out = PyTuple_GetItem(inputs, 0); /* None or a tuple is no plain input either */
-    if (is_plain && read_call(&call, self, inputs, out))
-        return operation_run(self, &call);
+    if (is_plain && read_call(&call, self, inputs, out)) {
+        if (!call.exchange)
+            return operation_run(self, &call);
+        PyObject *result = operation_run_exchanged(self, &call);
+        if (result || PyErr_Occurred())
+            return result;
+    }
     return self->fallback ? PyObject_Call(self->fallback, inputs, keywords)
                           : refuse_call(inputs, out);
 }
@@ -242,6 +248,28 @@ static PyObject *operation_fill(PyObject *self, PyObject *args)
                                                           : NULL;
 }
 
+/* run_on(inputs, out or None, kind, gpu, stream). With None for a stream, it is the default one,
+ * and temporaries are the library's. */
+static PyObject *operation_run_on(PyObject *self, PyObject *args)
+{
+    struct call call;
+    PyObject *inputs, *out, *kind, *stream;
+    opkiln_device device;
+    void *handle = NULL;
+    if (!PyArg_ParseTuple(args, "O!OOO&O", &PyTuple_Type, &inputs, &out, &kind, device_from_object,
+                          &device, &stream) ||
+        (stream != Py_None && !address_from_object(stream, (void *)&handle)))
+        return NULL;
+    if (out == Py_None)
+        out = NULL;
+    if (!read_call(&call, (struct operation *)self, inputs, out))
+        return refuse_call(inputs, out);
+    call_use_kind(&call, kind, device);
+    if (stream != Py_None)
+        maker_use_stream(&call.maker, handle);
+    return operation_run((struct operation *)self, &call);
+}
+
 /* With this, help() and inspect take it for a function. It does not bind, as a built-in does not.
  */
 static PyObject *operation_get(PyObject *self, PyObject *Py_UNUSED(instance),
@@ -277,6 +305,7 @@ static PyMethodDef methods[] = {
     { "infer_all", operation_infer_all, METH_VARARGS, "Such a view for each output, in a tuple." },
     { "program", operation_program, METH_VARARGS, "The program that it runs, as JSON." },
     { "fill", operation_fill, METH_VARARGS, "Runs into `out`. Returns the first count." },
+    { "run_on", operation_run_on, METH_VARARGS, "Runs on a GPU, with results from a kind." },
     { "__reduce__", operation_reduce, METH_NOARGS, NULL },
     { NULL },
 };

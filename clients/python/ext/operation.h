@@ -10,6 +10,8 @@ struct planned_call {
     opkiln_plan *plan; /* or NULL */
     size_t n_inputs;
     int64_t threads;
+    uint32_t flags;
+    opkiln_rules rules;
     size_t n_named;
     outputs given;
     bool is_brief;
@@ -26,6 +28,7 @@ struct operation {
     PyObject *dict;
     Py_ssize_t n_inputs;
     int is_in_place;
+    bool takes_rules;           /* from the arrays' framework */
     int64_t rooms[MAX_OUTPUTS]; /* what the next compress is guessed to need */
     bool last_is_in_use;        /* by a thread that has released the GIL */
     struct planned_call last;
@@ -46,6 +49,9 @@ void operation_begin(const struct operation *self, struct call *call);
 /* run.c. Returns each output, which is the caller's or a new array; of a compress, the part that it
  * wrote. Several come in a tuple. */
 PyObject *operation_run(struct operation *self, struct call *call);
+
+/* The same for a call that has an `exchange`. NULL with no exception leaves it to Python. */
+PyObject *operation_run_exchanged(struct operation *self, struct call *call);
 
 /* Runs into the outputs, which the caller gave. If a compress finds too little room, nothing is
  * written, and that is no error: see the call's `counts`. */

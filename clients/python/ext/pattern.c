@@ -1,5 +1,6 @@
 #include "pattern.h"
 
+#include "exchange.h"
 #include "objects.h"
 #include "view.h"
 
@@ -33,10 +34,17 @@ static bool matches_extent(int64_t wanted, int64_t extent, struct match *match)
     return extent >= 2;
 }
 
-static bool matches_array(const struct operand *model, PyObject *array, struct match *match)
+/* A view in a pattern stands for a framework's array, so one that exchange.h reads matches too. */
+static bool matches_array(PyObject *type, const struct operand *model, PyObject *array,
+                          struct match *match)
 {
     struct operand operand;
-    bool fits = operand_from_object(&operand, array) &&
+    bool has_type = (PyObject *)Py_TYPE(array) == type;
+    if (!has_type && (type != (PyObject *)view_type || !operand_from_exchange(&operand, array)))
+        return false;
+    if (!has_type)
+        match->kind = operand.exchange->kind;
+    bool fits = (!has_type || operand_from_object(&operand, array)) &&
                 operand.tensor.dtype == model->tensor.dtype &&
                 operand.tensor.rank == model->tensor.rank;
     for (int64_t axis = 0; fits && axis < model->tensor.rank; axis++)
@@ -96,7 +104,7 @@ bool pattern_matches(PyObject *pattern, PyObject *value, struct match *match)
     bool has_type = value && (PyObject *)Py_TYPE(value) == first;
     switch ((enum pattern)PyLong_AsLong(PyTuple_GetItem(pattern, 0))) {
     case PATTERN_ARRAY:
-        return has_type && matches_array(&((struct view *)second)->operand, value, match) &&
+        return value && matches_array(first, &((struct view *)second)->operand, value, match) &&
                add_leaf(match, value);
     case PATTERN_NUMBER:
         return has_type && add_leaf(match, value);

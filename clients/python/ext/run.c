@@ -1,5 +1,6 @@
 /* Running a call whose operands have been read. */
 #include "operation.h"
+#include "view.h"
 
 static void use_outputs(struct call *call, size_t n)
 {
@@ -49,11 +50,14 @@ static PyObject *first_rows(PyObject *array, int64_t n)
 }
 
 /* The written part of a new array, which is copied if much of its room was not needed. */
-static PyObject *trim(const struct call *call, PyObject *array, int64_t count)
+static PyObject *trim(const struct call *call, size_t i)
 {
-    int64_t room = PyArray_DIM((PyArrayObject *)array, 0);
+    PyObject *array = call->arrays[i];
+    int64_t room = call->outs[i].shape[0], count = call->counts[i];
     if (count == room)
         return Py_NewRef(array);
+    if (call->maker.kind)
+        return maker_shorten(&call->maker, array, count);
     AUTO_REF PyObject *rows = first_rows(array, count);
     bool wastes_little = room - count <= room / 8;
     if (!rows || wastes_little || (call->request.flags & OPKILN_SERVED))
@@ -67,11 +71,12 @@ static PyObject *give_one(const struct call *call, const struct results *results
     PyObject *array = call->arrays[i];
     bool is_given = has_output(call->given, i);
     if (!has_output(results->compressed, i))
-        return is_given ? Py_NewRef(array) : PyArray_Return((PyArrayObject *)Py_NewRef(array));
+        return is_given || call->maker.kind ? Py_NewRef(array)
+                                            : PyArray_Return((PyArrayObject *)Py_NewRef(array));
     if (!is_given)
-        return trim(call, array, call->counts[i]);
-    return PyArray_Check(array) ? first_rows(array, call->counts[i])
-                                : PyLong_FromLongLong(call->counts[i]);
+        return trim(call, i);
+    return Py_IS_TYPE(array, view_type) ? PyLong_FromLongLong(call->counts[i])
+                                        : first_rows(array, call->counts[i]);
 }
 
 static PyObject *give(const struct call *call, const struct results *results)
@@ -109,6 +114,12 @@ static bool allocate(struct call *call, const struct results *results, outputs w
 static PyObject *run_guessing(struct operation *self, struct call *call,
                               const struct results *results)
 {
+    /* A GPU's memory is taken whether it is touched or not, so the guess must suit this call. */
+    if (results->compressed && call->maker.kind) {
+        double most = maker_can_shorten(&call->maker) ? call_n_elems(call) : 0;
+        for (size_t i = 0; i < results->n; i++)
+            self->rooms[i] = (int64_t)Py_MIN((double)self->rooms[i], most);
+    }
     use_outputs(call, results->n);
     if (!allocate(call, results, ~call->given, self->rooms))
         return NULL;
@@ -161,7 +172,8 @@ compress_briefly(struct operation *self, struct call *call, const struct planned
     for (size_t i = 0; i < results->n; i++) {
         const opkiln_tensor *out = &call->tensors[i];
         if (has_output(results->compressed, i)) {
-            memcpy(out->data, part, (size_t)call->counts[i] * opkiln_dtype_size(out->dtype));
+            if (call->counts[i]) /* or a framework's array may have no address */
+                memcpy(out->data, part, (size_t)call->counts[i] * opkiln_dtype_size(out->dtype));
             part += room;
         }
     }
@@ -191,7 +203,8 @@ static PyObject *run_planned(struct operation *self, struct call *call,
     const opkiln_plan *plan = planned->plan;
     opkiln_status status =
         keeps_gil ? opkiln_plan_run(plan, call->values, call->tensors, call->counts)
-                  : WITHOUT_GIL(opkiln_plan_run(plan, call->values, call->tensors, call->counts));
+                  : WITHOUT_GIL(opkiln_plan_run_on(plan, call->request.stream, call->values,
+                                                   call->tensors, call->counts));
     if (status == OPKILN_STALE_PLAN)
         return run_unplanned(self, call);
     return check_status(status) ? give(call, results) : NULL;
@@ -211,6 +224,7 @@ static bool is_ready_for(const struct planned_call *planned, struct call *call,
 {
     const opkiln_request *request = &call->request;
     return planned->n_inputs == request->n_inputs && planned->threads == request->threads &&
+           planned->flags == request->flags && planned->rules == request->rules &&
            planned->given == call->given && planned->n_named == call->n_named &&
            opkiln_plan_is_ready(planned->plan, values,
                                 call->given ? describe_outputs(call, &planned->results) : NULL);
@@ -230,6 +244,8 @@ static bool find_plan(struct planned_call *planned, struct call *call)
     planned->plan = plan;
     planned->n_inputs = request.n_inputs;
     planned->threads = request.threads;
+    planned->flags = request.flags;
+    planned->rules = request.rules;
     planned->given = call->given;
     planned->n_named = call->n_named;
     planned->is_brief = call_is_brief(call);
@@ -299,5 +315,13 @@ PyObject *operation_run(struct operation *self, struct call *call)
         result = run_unplanned(self, call);
     }
     call_release(call);
+    return result;
+}
+
+PyObject *operation_run_exchanged(struct operation *self, struct call *call)
+{
+    PyObject *result = call_admit(call, self->takes_rules) ? operation_run(self, call) : NULL;
+    if (result && call->given && !call_mark_written(call))
+        Py_CLEAR(result);
     return result;
 }

@@ -6,11 +6,8 @@ PyTypeObject *view_type;
 
 struct view *view_new(PyObject *owner, opkiln_dtype dtype, int64_t rank)
 {
-    if (rank < 0 || rank > OPKILN_MAX_RANK) {
-        PyErr_Format(PyExc_ValueError, "rank %lld is outside 0 to %d", (long long)rank,
-                     OPKILN_MAX_RANK);
+    if (!check_rank(rank))
         return NULL;
-    }
     struct view *self = (struct view *)PyType_GenericAlloc(view_type, 0);
     if (self) {
         operand_init(&self->operand, dtype, rank);
@@ -32,15 +29,16 @@ static bool read_extents(PyObject *tuple, int64_t rank, int64_t unit, int64_t *e
     return true;
 }
 
-/* View(owner, address, dtype, shape, strides in elements or None, writable) */
+/* View(owner, address, dtype, shape, strides in elements or None, writable[, gpu]) */
 static PyObject *view_construct(PyTypeObject *Py_UNUSED(type), PyObject *args,
                                 PyObject *Py_UNUSED(keywords))
 {
     PyObject *owner, *address, *shape, *strides;
     const char *name;
     int is_writable;
-    if (!PyArg_ParseTuple(args, "OO!sO!Op", &owner, &PyLong_Type, &address, &name, &PyTuple_Type,
-                          &shape, &strides, &is_writable))
+    opkiln_device device = { OPKILN_CPU, 0 };
+    if (!PyArg_ParseTuple(args, "OO!sO!Op|O&", &owner, &PyLong_Type, &address, &name, &PyTuple_Type,
+                          &shape, &strides, &is_writable, device_from_object, &device))
         return NULL;
     opkiln_dtype dtype = opkiln_dtype_from_name(name);
     if (!dtype)
@@ -51,6 +49,7 @@ static PyObject *view_construct(PyTypeObject *Py_UNUSED(type), PyObject *args,
     struct operand *operand = &((struct view *)self)->operand;
     operand->is_writable = is_writable;
     operand->tensor.data = PyLong_AsVoidPtr(address);
+    operand->tensor.device = device;
     operand->tensor.strides = strides == Py_None ? NULL : operand->strides;
     int64_t rank = operand->tensor.rank, item_bytes = (int64_t)opkiln_dtype_size(dtype);
     bool ok = !PyErr_Occurred() && read_extents(shape, rank, 1, operand->shape) &&
@@ -76,6 +75,7 @@ static PyObject *view_formatted(PyObject *object, PyObject *args)
     /* To the library, a capacity of 0 means that it is not known. */
     tensor->data = capacity ? memory->tensor.data : NULL;
     tensor->capacity = capacity;
+    tensor->device = memory->tensor.device;
     snprintf(tensor->reshape_type, sizeof tensor->reshape_type, "%s", reshape_type);
     bool ok = read_extents(shape, tensor->rank, 1, operand->shape) &&
               check_status(opkiln_parse_format(format, &tensor->format));
@@ -99,13 +99,12 @@ static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure))
 
 static PyObject *get_strides(PyObject *self, void *Py_UNUSED(closure))
 {
-    const opkiln_tensor *tensor = tensor_of(self);
-    int64_t strides[OPKILN_MAX_RANK];
-    if (!tensor->strides)
-        return Py_NewRef(Py_None);
-    for (int64_t axis = 0; axis < tensor->rank; axis++)
-        strides[axis] = tensor->strides[axis] / (int64_t)opkiln_dtype_size(tensor->dtype);
-    return extents_to_tuple(strides, tensor->rank);
+    return strides_to_object(tensor_of(self));
+}
+
+static PyObject *get_gpu(PyObject *self, void *Py_UNUSED(closure))
+{
+    return device_to_object(tensor_of(self)->device);
 }
 
 static PyObject *get_device_shape(PyObject *self, void *Py_UNUSED(closure))
@@ -137,6 +136,7 @@ static PyGetSetDef properties[] = {
     { "dtype", get_dtype },
     { "shape", get_shape },
     { "strides", get_strides },
+    { "gpu", get_gpu },
     { "device_shape", get_device_shape },
     { "format", get_format },
     { "reshape_type", get_reshape_type },

@@ -28,7 +28,11 @@ class Set(core.Set):
     """The members for `isin`, copied once. Its lookup tables are built once too, and kept."""
 
     def __new__(cls, members: Any) -> Self:
-        plain = kind_of_array(members).view(members, for_writing=False)
+        kind = kind_of_array(members)
+        plain = kind.view(members, for_writing=False)
+        if (gpu := kind.gpu_of(members)) is not None:
+            # The library reads them in the default stream's order.
+            core.stream_finish(gpu, kind.stream(gpu) or 0)
         return super().__new__(cls, plain)
 
     def __reduce__(self) -> str:

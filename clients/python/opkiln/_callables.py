@@ -6,7 +6,7 @@ from typing import Any
 
 from opkiln._dispatch import dispatch
 from opkiln._native import core
-from opkiln._spec import Rules, Spec, rules_number, to_attrs
+from opkiln._spec import OWN_RULES, Rules, Spec, rules_number, to_attrs
 
 
 def _call_slowly(spec: Spec, *inputs: Any, out: Any = None) -> Any:
@@ -23,7 +23,7 @@ class Expression:
             raise ValueError("an input cannot be named 'out', which is the keyword for the output")
         self._spec = Spec(text, self.names, served=served, rules=rules)
         slowly = functools.partial(_call_slowly, self._spec)
-        number = rules_number(rules or "numpy")
+        number = rules_number(rules) if rules else OWN_RULES
         self._run = core.Operation(
             text, self.names, (), number, served, None, slowly, len(self.names)
         )

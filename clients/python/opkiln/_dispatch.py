@@ -1,4 +1,4 @@
-"""Runs every call that the extension does not. The extension takes plain NumPy calls itself."""
+"""Runs every call that the extension does not. That takes the usual calls on plain arrays."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from opkiln._arrays import Formatted, empty
+from opkiln._gpu import GpuCall, find_gpu
 from opkiln._kinds import Kind, Plain, kind_of, kind_of_array
 from opkiln._native import core
 from opkiln._spec import Spec
@@ -21,12 +22,15 @@ def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None) -> Any:
     With several outputs, both are tuples. None in `out` then asks for a new array.
     """
     outs = out if type(out) is tuple else (out,)
-    kind, like = kind_of(v.memory if isinstance(v, Formatted) else v for v in (*inputs, *outs))
+    values = [v.memory if isinstance(v, Formatted) else v for v in (*inputs, *outs)]
+    kind, like = kind_of(values)
     for each in outs:
         kind.check(spec, inputs, each)
     if (result := kind.take_over(spec, inputs, out)) is not None:
         return result
     operands = to_operands(spec, kind, inputs)
+    if (gpu := find_gpu(kind, values)) is not None:
+        return _compute_on_gpu(GpuCall(spec, kind, gpu, like), inputs, operands, out)
     if type(out) is tuple:
         return _compute_into_several(spec, kind, inputs, operands, out, like)
     if out is not None:
@@ -41,6 +45,20 @@ def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None) -> Any:
     return result
 
 
+def _compute_on_gpu(
+    call: GpuCall, inputs: Sequence[Any], operands: tuple[object, ...], out: Any
+) -> Any:
+    outs = () if out is None else out if type(out) is tuple else (out,)
+    if out is not None and not outs:
+        raise ValueError("out has 0 items, but a call has at least one output")
+    results = call.run(inputs, operands, outs, _to_targets(outs))
+    return results if len(results) > 1 else results[0]
+
+
+def _to_targets(outs: tuple[Any, ...]) -> tuple[Plain | None, ...]:
+    return tuple(None if out is None else _to_plain(out, for_writing=True) for out in outs)
+
+
 def _compute_into_several(
     spec: Spec,
     kind: Kind,
@@ -49,7 +67,7 @@ def _compute_into_several(
     outs: tuple[Any, ...],
     like: Any,
 ) -> Any:
-    targets = tuple(None if out is None else _to_plain(out, for_writing=True) for out in outs)
+    targets = _to_targets(outs)
     given = spec.operation(kind.rules)(*operands, out=targets)
     results = []
     for out, target, result in zip(outs, targets, given if len(outs) > 1 else [given], strict=True):

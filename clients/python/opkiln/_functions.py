@@ -10,7 +10,7 @@ from typing import Any, Literal, Protocol, TypeVar, cast
 
 from opkiln._dispatch import dispatch
 from opkiln._native import core
-from opkiln._spec import Spec, to_attrs
+from opkiln._spec import OWN_RULES, Spec, to_attrs
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -36,7 +36,7 @@ def _quick(op: str, n_inputs: int, name: str = "", doc: str = "") -> Callable[[F
         function.__doc__ = doc or function.__doc__
         function.__module__ = "opkiln"
         in_place = function.__name__.endswith("_")
-        quick = core.Operation(op, None, (), 0, False, None, function, n_inputs, in_place)
+        quick = core.Operation(op, None, (), OWN_RULES, False, None, function, n_inputs, in_place)
         return cast(F, functools.update_wrapper(quick, function))
 
     return decorate

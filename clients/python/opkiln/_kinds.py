@@ -10,16 +10,23 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from opkiln import _gpu_memory
 from opkiln._native import core
-from opkiln._spec import Rules, Spec
+from opkiln._spec import Rules, Spec, rules_number
 
 Plain = NDArray[Any] | core.View
+Strides = tuple[int, ...] | None  # in elements, or None for row-major
 
 _MAX_RANK = 16
+
+# DLPack's numbers for devices, and for the stream on which an array will be read.
+_CPU, _CUDA, _CUDA_MANAGED = 1, 2, 13
+UNORDERED, _DEFAULT_STREAM = -1, 1
 
 # A framework's module, its class of array, and our module that has the `KIND` for that class.
 _PLUGINS = [
     ("torch", "Tensor", "opkiln.torch._arrays"),
+    ("cupy", "ndarray", "opkiln._cupy"),
     ("mindspore", "Tensor", "opkiln.mindspore._arrays"),
     ("dask.array", "Array", "opkiln.dask._arrays"),
     ("opkiln._jit.values", "Traced", "opkiln._jit.calls"),
@@ -35,6 +42,11 @@ def check_dtype(dtype: np.dtype[Any]) -> None:
 def is_masked(array: object) -> bool:
     """Naming `np.ma` would import it, which takes longer than a first call does."""
     return isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ()))
+
+
+def wastes_room(room: int, count: int) -> bool:
+    """Whether a selection of `count` rows should be copied out of an array of `room`."""
+    return room - count > room // 8
 
 
 class Kind:
@@ -102,6 +114,38 @@ class Kind:
     def check(self, spec: Spec, inputs: Sequence[Any], out: Any) -> None:
         """Refuses a call that this framework cannot support. A new result is checked as `out`."""
 
+    # The rest is for kinds whose arrays can be on a GPU, or that the extension reads by itself.
+    # Such a kind may also have `shorten(array, count)`, which gives the first rows of what `empty`
+    # made. Without it, a compress counts before it allocates.
+
+    def gpu_of(self, array: Any) -> int | None:
+        """The index of the CUDA device that holds one of this kind's own arrays."""
+        return None
+
+    def stream(self, gpu: int) -> int | None:
+        """The framework's current stream, in whose order it reuses memory. None if it has none."""
+        return None
+
+    def empty(self, gpu: Any, dtype: str, shape: tuple[int, ...], strides: Strides) -> Any:
+        """A new array that the extension can read, or a view. `strides` are only a wish.
+
+        `gpu` is None for the CPU.
+        """
+        return _gpu_memory.empty(gpu, dtype, shape)
+
+    def claim(self, view: core.View, like: Any) -> Any:
+        """The array of this kind for a view that `empty` made."""
+        if not hasattr(like, "__array_namespace__"):
+            return Loan(view)
+        return like.__array_namespace__().from_dlpack(Loan(view))
+
+    def admit(self, gpu: int | None, inputs: tuple[Any, ...], outs: tuple[Any, ...]) -> int:
+        """The most threads for a call that the extension runs alone, or 0 if it may not."""
+        return 0
+
+    def mark_written(self, outs: tuple[Any, ...]) -> None:
+        """Follows such a call, if it had `outs`."""
+
 
 def _as_numpy(array: Any, *, for_writing: bool) -> NDArray[Any]:
     if isinstance(array, np.ndarray | np.generic):
@@ -132,16 +176,19 @@ def _frozen(scalar: np.generic) -> NDArray[Any]:
 
 
 class Loan:
-    """A NumPy array for another library to borrow. NumPy's own DLPack has no bfloat16."""
+    """A finished result for another library to borrow. NumPy's own DLPack has no bfloat16."""
 
-    def __init__(self, array: NDArray[Any]) -> None:
-        self._view = view_of(array)
+    def __init__(self, array: Plain) -> None:
+        self._view = array if isinstance(array, core.View) else view_of(array)
 
     def __dlpack__(self, *, max_version: tuple[int, int] | None = None, **_: object) -> object:
         return self._view.to_dlpack(max_version is not None and max_version[0] >= 1)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return (1, 0)
+        return (_CPU, 0) if self._view.gpu is None else (_CUDA, self._view.gpu)
+
+    def __bool__(self) -> bool:
+        raise TypeError("this result has no truth value: pass it to your library's from_dlpack")
 
 
 def view_of(array: NDArray[Any]) -> core.View:
@@ -154,14 +201,17 @@ def view_of(array: NDArray[Any]) -> core.View:
 class DLPackKind(Kind):
     """Any other library's arrays. If it follows the array API standard, results are its arrays."""
 
+    reader = _DEFAULT_STREAM  # the stream that the library must make wait for an array on a GPU
+
     def __init__(self, name: str) -> None:
         self.name = name
 
     def view(self, array: Any, *, for_writing: bool) -> Plain:
+        order = {} if self.gpu_of(array) is None else {"stream": self.reader}
         try:
-            capsule = array.__dlpack__(max_version=(1, 0))
+            capsule = array.__dlpack__(max_version=(1, 0), **order)
         except TypeError:
-            capsule = array.__dlpack__()
+            capsule = array.__dlpack__(**order)
         return core.view_dlpack(capsule)
 
     def wrap(self, result: NDArray[Any] | np.generic, like: Any) -> Any:
@@ -169,9 +219,34 @@ class DLPackKind(Kind):
             return result
         return like.__array_namespace__().from_dlpack(Loan(np.asarray(result)))
 
+    def gpu_of(self, array: Any) -> int | None:
+        if not hasattr(array, "__dlpack_device__"):
+            return None
+        device, index = array.__dlpack_device__()
+        return int(index) if device in (_CUDA, _CUDA_MANAGED) else None
+
+
+class ExchangeKind(DLPackKind):
+    """A library with DLPack's C exchange API, which tells its stream and lends its allocator."""
+
+    reader = UNORDERED
+    cls: type  # one of its classes that has the API
+
+    def stream(self, gpu: int) -> int:
+        return core.exchange_stream(self.cls, gpu)
+
+    def empty(self, gpu: Any, dtype: str, shape: tuple[int, ...], strides: Strides) -> Any:
+        return core.exchange_empty(self.cls, core.View(None, 0, dtype, shape, None, False, gpu))
+
+    def admit(self, gpu: int | None, inputs: tuple[Any, ...], outs: tuple[Any, ...]) -> int:
+        """Only a capsule tells whether an array may be written."""
+        return gpu is not None and not outs
+
 
 NUMPY = Kind()
 _dlpack_kind = functools.cache(DLPackKind)
+_exchange_kind = functools.cache(ExchangeKind)
+_LOANS = _dlpack_kind("opkiln")
 
 
 def kind_of_array(array: object) -> Kind:
@@ -185,21 +260,29 @@ def _kind_of_type(cls: type) -> Kind:
         if issubclass(cls, getattr(sys.modules.get(framework), name, ())):
             kind: Kind = importlib.import_module(plugin).KIND
             return kind
-    if hasattr(cls, "__dlpack__") and not issubclass(cls, np.ndarray):
-        return _dlpack_kind(cls.__module__.partition(".")[0])
+    if hasattr(cls, "__dlpack__") and not issubclass(cls, np.ndarray | np.generic):
+        library = cls.__module__.partition(".")[0]
+        exchanging = _exchange_kind(library)
+        if not core.exchange_add(cls, exchanging, rules_number(exchanging.rules)):
+            return _dlpack_kind(library)
+        exchanging.cls = cls
+        return exchanging
     return NUMPY
 
 
 def kind_of(values: Iterable[Any]) -> tuple[Kind, Any]:
-    """The kind of a call's result, and the first array of that kind. Any kind wins over NumPy."""
+    """The kind of a call's result, and the first array of that kind.
+
+    Any kind wins over NumPy, and over a `Loan`, which stands for an array of any library.
+    """
     kind, like = NUMPY, None
     for value in values:
         own = kind_of_array(value)
         if own is NUMPY:
             if like is None and isinstance(value, np.ndarray):
                 like = value
-        elif kind is NUMPY:
+        elif kind is NUMPY or kind is _LOANS:
             kind, like = own, value
-        elif own is not kind:
+        elif own is not kind and own is not _LOANS:
             raise TypeError(f"one call cannot mix the arrays of {kind.name} and {own.name}")
     return kind, like

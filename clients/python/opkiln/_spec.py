@@ -9,6 +9,9 @@ from opkiln._native import core
 
 Rules = Literal["numpy", "torch"]
 
+# For the extension, in place of a `rules_number`: the rules of the arrays' framework.
+OWN_RULES = -1
+
 
 class Spec(NamedTuple):
     """An operator's name, or with `names` an expression. It can be pickled."""

@@ -29,6 +29,7 @@ Call = tuple[tuple[Any, ...], dict[str, Any]]
 class Variant(NamedTuple):
     """One trace, and the calls that it serves. ext/jitted.c reads the fields by their places."""
 
+    kind: Kind | None  # None for NumPy's arrays. Kinds differ in their rules.
     args: tuple[Any, ...]  # a pattern
     keywords: tuple[Any, ...]  # a pattern
     guards: tuple[Any, ...]  # of the objects among the arguments
@@ -43,8 +44,8 @@ class Variant(NamedTuple):
 class Jitted(core.Jitted):
     """A function that runs as one expression. `__wrapped__` is the original.
 
-    The extension runs a call on plain NumPy arrays that some variant serves. It passes any other
-    call to `_call_slowly`.
+    The extension runs a call that some variant serves, if it can read the arrays by itself. It
+    passes any other call to `_call_slowly`.
     """
 
     __wrapped__: Callable[..., Any]
@@ -84,17 +85,16 @@ class Jitted(core.Jitted):
         elif program.written and overlaps(program, [_plain(leaf) for leaf in leaves]):
             # A trace takes its arguments to be distinct, so it would miss a write through another.
             return self.__wrapped__(*args, **keywords)
-        return program.run(leaves, kind.is_lazy)
+        return program.run(leaves, kind)
 
     def _program(self, kind: Kind, given: Call) -> Program:
         call: Call = map_leaves(given, functools.partial(_described, kind))
-        # Another kind's variants start with the kind, since its rules differ.
-        args = call[0] if kind is NUMPY else (kind.name, *call[0])
+        own_kind = None if kind is NUMPY else kind
         guards, variants = self._state
         if not core.guards_hold(guards):
             variants = ()
         for variant in variants:
-            if core.variant_serves(variant, args, call[1]):
+            if variant.kind is own_kind and core.variant_serves(variant, *call):
                 return variant.program  # type: ignore[no-any-return]
 
         if len(leaves_of(call)) > core.MAX_LEAVES:
@@ -113,9 +113,10 @@ class Jitted(core.Jitted):
             return program or self._trace(kind, call, None)
 
         patterns = Patterns(program.fixed, program.reads_extents)
-        spec = None if kind is not NUMPY or (program.checks and program.written) else program.spec
+        spec = None if program.checks and program.written else program.spec
         variant = Variant(
-            patterns.of(args),
+            own_kind,
+            patterns.of(call[0]),
             patterns.of(call[1]),
             own_guards,
             spec.operation(kind.rules) if spec else None,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from opkiln._dispatch import dispatch, is_too_long
+from opkiln._gpu import Constant, find_gpu
 from opkiln._jit import numpy_api  # noqa: F401 - it fills the table of handlers
 from opkiln._jit.arguments import (
     contents_of,
@@ -22,6 +23,7 @@ from opkiln._jit.arguments import (
 from opkiln._jit.errors import blame, refusal
 from opkiln._jit.graph import Graph, NeedsValues, Node, Source, Text, stand_in, write
 from opkiln._jit.values import Dense, Indices, Memory, Number, Selection, Traced
+from opkiln._kinds import Kind
 from opkiln._native import core
 from opkiln._spec import Rules, Spec
 from opkiln.errors import Error
@@ -59,13 +61,20 @@ class Program:
     def written(self) -> list[int]:
         return [recipe[0] for recipe in self.outs if recipe]
 
-    def run(self, leaves: Sequence[Any], is_lazy: bool) -> Any:
+    @property
+    def has_constants(self) -> bool:
+        return any(isinstance(recipe, np.ndarray) for recipe in self.inputs)
+
+    def run(self, leaves: Sequence[Any], kind: Kind) -> Any:
         if self.spec is None:
             return self.finish((), leaves)
         inputs = [fetch(recipe, leaves) for recipe in self.inputs]
+        if self.has_constants and find_gpu(kind, leaves) is not None:
+            pairs = zip(self.inputs, inputs, strict=True)
+            inputs = [Constant(v) if isinstance(r, np.ndarray) else v for r, v in pairs]
         outs = [fetch(recipe, leaves) for recipe in self.outs]
         # A check that fails must leave the arguments as they were.
-        writes_late = bool(self.checks) and not is_lazy
+        writes_late = bool(self.checks) and not kind.is_lazy
         out = tuple(outs) if self.written and not writes_late else None
         try:
             results = dispatch(self.spec, inputs, out[0] if out and len(out) == 1 else out)
@@ -73,7 +82,7 @@ class Program:
             self.blame(error)
             raise
         results = results if type(results) is tuple else (results,)
-        if is_lazy:
+        if kind.is_lazy:
             return self.build(results, leaves) if self.build else _untuple(results)
         result = self.finish(results, leaves)
         for target, value in zip(outs, results, strict=True):

@@ -7,23 +7,25 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
+from torch.autograd import forward_ad
 
-from opkiln._kinds import Kind, Loan, Plain
+from opkiln._kinds import Kind, Loan, Plain, Strides, wastes_room
 from opkiln._native import core
 from opkiln._service import MAX_THREADS
-from opkiln._spec import Spec
+from opkiln._spec import Spec, rules_number
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _NAMES = ["bool", *_INTEGERS, "float16", "bfloat16", "float32", "float64"]
-_DTYPE_NAMES = {getattr(torch, name): name for name in _NAMES}
+_DTYPES = {name: getattr(torch, name) for name in _NAMES}
+_DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_DEVICES = {None: torch.device("cpu")} | {gpu: torch.device("cuda", gpu) for gpu in range(128)}
 _PROXY_MODE = torch._C._TorchDispatchModeKey.PROXY
 
 
-def view(tensor: Tensor) -> core.View:
-    """A view of a plain CPU tensor. It avoids DLPack, which refuses a tensor that requires grad."""
+def view(tensor: Tensor, gpu: int | None = None) -> core.View:
+    """A view of a plain tensor. It avoids DLPack, which refuses a tensor that requires grad."""
     name = _DTYPE_NAMES.get(tensor.dtype) or str(tensor.dtype)
-    return core.View(tensor, tensor.data_ptr(), name, tensor.shape, tensor.stride(), True)
+    return core.View(tensor, tensor.data_ptr(), name, tensor.shape, tensor.stride(), True, gpu)
 
 
 def n_threads() -> int:
@@ -47,13 +49,7 @@ def compress(
         if count <= room:
             break
         room = count
-    if count == room:
-        return out
-    if room - count > room // 8:
-        return out[:count].clone()
-    out[count:].zero_()  # `torch.save` writes the whole storage
-    # A slice would be a view, which autograd would refuse.
-    return out.set_(out.untyped_storage(), 0, (count, *result.shape[1:]))
+    return out if count == room else KIND.shorten(out, count)
 
 
 class TorchKind(Kind):
@@ -61,9 +57,11 @@ class TorchKind(Kind):
     rules = "torch"
 
     def view(self, array: Tensor, *, for_writing: bool) -> Plain:
-        if not array.is_cpu or array.layout != torch.strided or array.is_nested:
+        gpu = self.gpu_of(array)
+        if (gpu is None and not array.is_cpu) or array.layout != torch.strided or array.is_nested:
             raise TypeError(
-                f"opkiln takes strided tensors on the CPU, not {array.layout} on {array.device}"
+                "opkiln takes strided tensors on the CPU or an NVIDIA GPU, not "
+                f"{array.layout} on {array.device}"
             )
         if not _has_own_memory(array):
             raise TypeError(
@@ -74,7 +72,7 @@ class TorchKind(Kind):
             raise RuntimeError("an inference tensor can be written only in inference mode")
         if for_writing and array.is_neg():
             raise ValueError("the output is a negated view")
-        return view(array.resolve_neg())
+        return view(array.resolve_neg(), gpu)
 
     def adopt(self, inputs: Sequence[Any]) -> Sequence[Any]:
         adopted = [_adopt(value) for value in inputs]
@@ -97,7 +95,7 @@ class TorchKind(Kind):
             if len(results) > 1:
                 return super().compute(spec, operands, like)
             return compress(operation, operands, results[0])
-        outs = tuple(map(_allocate, results))
+        outs = tuple(self.empty(None, each.dtype, each.shape, each.strides) for each in results)
         operation.fill(operands, tuple(map(view, outs)), n_threads())
         return outs if len(outs) > 1 else outs[0]
 
@@ -129,17 +127,53 @@ class TorchKind(Kind):
                 "derivative. Detach it, or call PyTorch's own function under opkiln.torch.enable()"
             )
 
+    def gpu_of(self, array: Tensor) -> int | None:
+        """A build for AMD's GPUs calls them "cuda" too."""
+        return int(array.get_device()) if array.is_cuda and not torch.version.hip else None
 
-def _allocate(result: core.View) -> Tensor:
-    dtype = getattr(torch, result.dtype)
-    if result.strides:
-        return torch.empty_strided(result.shape, result.strides, dtype=dtype, device="cpu")
-    return torch.empty(result.shape, dtype=dtype, device="cpu")
+    def stream(self, gpu: int) -> int:
+        return core.exchange_stream(Tensor, gpu)
+
+    def empty(self, gpu: Any, dtype: str, shape: tuple[int, ...], strides: Strides) -> Tensor:
+        """The exchange API's allocator would give a tensor that cannot be resized, and on which
+        `record_stream` does nothing.
+        """
+        if strides:
+            return torch.empty_strided(shape, strides, dtype=_DTYPES[dtype], device=_DEVICES[gpu])
+        return torch.empty(shape, dtype=_DTYPES[dtype], device=_DEVICES[gpu])
+
+    def shorten(self, array: Tensor, count: int) -> Tensor:
+        if wastes_room(len(array), count):
+            return array[:count].clone()
+        array[count:].zero_()  # `torch.save` writes the whole storage
+        # A slice would be a view, which autograd would refuse.
+        return array.set_(array.untyped_storage(), 0, (count, *array.shape[1:]))
+
+    def admit(self, gpu: int | None, inputs: tuple[Any, ...], outs: tuple[Any, ...]) -> int:
+        """Refuses all that `view`, `adopt` or `check` might act on. Every launch pays for this."""
+        if (
+            torch._C._is_tracing()
+            or torch._C._len_torch_dispatch_stack()
+            or forward_ad._current_level >= 0
+            or torch.get_default_dtype() is not torch.float32
+        ):
+            return 0
+        for tensor in inputs + outs:
+            if tensor.is_neg() or (tensor.requires_grad and torch.is_grad_enabled()):
+                return 0
+        for tensor in outs:
+            if tensor.is_inference() and not torch.is_inference_mode_enabled():
+                return 0
+        return n_threads() if gpu is None else 1
+
+    def mark_written(self, outs: tuple[Any, ...]) -> None:
+        torch.autograd.graph.increment_version(outs)
 
 
 def _has_derivative(value: Any) -> bool:
     return isinstance(value, Tensor) and (
-        (value.requires_grad and torch.is_grad_enabled()) or unpack_dual(value).tangent is not None
+        (value.requires_grad and torch.is_grad_enabled())
+        or forward_ad.unpack_dual(value).tangent is not None
     )
 
 
@@ -160,3 +194,7 @@ def _adopt(value: Any) -> Any:
 
 
 KIND = TorchKind()
+
+# A subclass may change what its operators do, so the extension reads only these.
+for _cls in (Tensor, torch.nn.Parameter):
+    core.exchange_add(_cls, KIND, rules_number(KIND.rules))
