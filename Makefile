@@ -3,6 +3,7 @@
 # make test     runs the tests; SANITIZE=address,undefined or SANITIZE=thread builds them so
 # make test-frameworks  installs PyTorch, transformers, MindSpore and Dask, and tests their plugins
 # make test-targets     runs the kernels of AArch64 under qemu, and AVX-512's IR
+# make test-cuda        tests the GPU's back end with no GPU, in emulation
 # make test-releases    runs programs and registries of earlier releases on this one
 # make test-maths       tries the maths functions on all of float32, which takes hours; STRIDE=251 samples it
 # make fuzz     fuzzes each parser for a minute

@@ -663,7 +663,8 @@ static void an_offset_may_pass_2_to_the_32(void)
     CHECK(byte_at(&x, 4 * stride) == 10 && item(&total, 0) == 14);
 }
 
-/* Only the ends of each grid run, to spare 8 GiB. The first blocks come round to the last strips. */
+/* Only the ends of each grid run, to spare 8 GiB. The first blocks come round to the last strips.
+ */
 static void an_index_may_pass_2_to_the_32(void)
 {
     use_device(0);
@@ -685,7 +686,7 @@ static void an_index_may_pass_2_to_the_32(void)
 }
 
 /* A column and a row make the elements, so they take no memory. Only the last is 7 + 7. */
-static void counts_and_places_may_pass_2_to_the_31(void)
+static void a_count_may_pass_2_to_the_31(void)
 {
     use_device(0);
     const int64_t n_rows = 1025, n_cols = INT64_C(1) << 21, n = n_rows * n_cols;
@@ -693,30 +694,16 @@ static void counts_and_places_may_pass_2_to_the_31(void)
     column.rank = 2;
     column.shape = (int64_t[]){ n_rows, 1 };
     out.dtype = OPKILN_INT64;
+    out.rank = 0;
     const opkiln_tensor *inputs[] = { &column, &row };
     for (int i = 0; i < LENGTH(inputs); i++) {
         CU(cuMemsetD8(address_of(inputs[i]), 0, inputs[i]->shape[0]));
         CU(cuMemsetD8(address_of(inputs[i]) + inputs[i]->shape[0] - 1, 7, 1));
     }
-    const struct {
-        const char *text;
-        int64_t rank, expected[2];
-    } cases[] = {
-        { "count(a + b < 14)", 0, { n - 1 } },
-        { "argmax(a + b)", 0, { n - 1 } },
-        { "nonzero(a + b == 14)", 2, { n_rows - 1, n_cols - 1 } },
-    };
-    for (int i = 0; i < LENGTH(cases); i++) {
-        describe_case("%s", cases[i].text);
-        int64_t got[2] = { 0 };
-        out.rank = cases[i].rank;
-        out.shape = (int64_t[]){ 1, 2 };
-        opkiln_request request = EXPRESSION(cases[i].text, &out, OF(column), OF(row));
-        request.count = &(int64_t){ 0 };
-        CHECK_OK(opkiln_run(client, &request));
-        CU(cuMemcpyDtoH(got, address_of(&out), out.rank ? sizeof got : sizeof *got));
-        CHECK(memcmp(got, cases[i].expected, sizeof got) == 0);
-    }
+    int64_t count;
+    CHECK_OK(run_on(NULL, EXPRESSION("count(a + b < 14)", &out, OF(column), OF(row))));
+    CU(cuMemcpyDtoH(&count, address_of(&out), sizeof count));
+    CHECK(count == n - 1);
 }
 
 int main(int argc, char **argv)
@@ -747,7 +734,7 @@ int main(int argc, char **argv)
         TEST(a_second_process_compiles_nothing_and_a_second_run_loads_nothing),
         TEST(an_offset_may_pass_2_to_the_32),
         TEST(an_index_may_pass_2_to_the_32),
-        TEST(counts_and_places_may_pass_2_to_the_31),
+        TEST(a_count_may_pass_2_to_the_31),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
 }

@@ -30,7 +30,7 @@ def get_image(wire, abi, key):
 def test_an_old_key_gets_the_image_of_the_new_one_with_its_own_number(wire):
     abi = wire.call("Hello")["parameters"]["abi"]
     output, nodes = KEY[7:11], KEY[16:]
-    new_key = struct.pack("8xBB6x4s28x", 1, len(nodes) // 8, output) + nodes
+    new_key = struct.pack("8xBB22x4s28x", 1, len(nodes) // 8, output) + nodes
     old, new = get_image(wire, 2, KEY), get_image(wire, abi, new_key)
     assert [struct.unpack_from("4xI", image)[0] for image in (old, new)] == [2, abi]
     assert old[8:] == new[8:]

@@ -214,7 +214,9 @@ def test_explain_shows_the_record_plan_ir_and_assembly(opkiln):
     assert reply["plan"]["scalars"] == [repr(float(np.float32(0.1)))]
 
 
-@pytest.mark.parametrize(("gpu", "target"), [("sm_75",) * 2, ("sm_86", "sm_80"), ("sm_120", "sm_90")])
+@pytest.mark.parametrize(
+    ("gpu", "target"), [("sm_75",) * 2, ("sm_86", "sm_80"), ("sm_120", "sm_90")]
+)
 def test_explain_gives_a_gpus_ptx_on_any_machine(opkiln, gpu, target):
     request = f"explain --target {gpu} 'sum(x, where=x > 0)' 'x=float16[8,1024]'"
     assert f"\n.target {target}\n" in json.loads(opkiln(f"{request} --json"))["assembly"]
