@@ -14,7 +14,7 @@ static inline opkiln_status outcome(bool ok, const struct error *err)
 
 #define require(pointer, err) ((pointer) || fail(err, ERR_ARGUMENT, #pointer " is NULL"))
 
-#define END_OF(type, field) (offsetof(type, field) + sizeof(((type *)NULL)->field))
+#define END_OF(type, field) (offsetof(type, field) + sizeof(typeof(((type *)NULL)->field)))
 
 /* The public structs as they were first released. Read any later field with added_field(). */
 enum {

@@ -18,7 +18,7 @@ struct folding {
 };
 
 #define FOR_EACH_WORD(f, fold, word)                                                               \
-    for (int word = 0; (word) < fold_state_words((f)->layout.slots[fold].kind); (word)++)
+    for (int(word) = 0; (word) < fold_state_words((f)->layout.slots[fold].kind); (word)++)
 
 static const struct node *fold_node(const struct folding *f, int fold)
 {

@@ -113,7 +113,7 @@ static void find_addresses(struct ir *ir, const struct share *share, struct ir_v
 static struct ir_value take_from_source(struct strip *strip, const struct share *share)
 {
     struct ir *ir = strip->frame->ir;
-    struct ir_value addresses[MAX_GRID_LANES], taken[MAX_GRID_LANES];
+    struct ir_value addresses[MAX_GRID_LANES] = { 0 }, taken[MAX_GRID_LANES];
     if (share->is_uniform) {
         access_load(strip->frame, strip->extent, &share->access, 1, taken);
         return taken[0];
@@ -174,7 +174,7 @@ static void compress_strip(struct strip *strip, const struct share *share)
     const struct frame *frame = strip->frame;
     struct ir *ir = frame->ir;
     struct ir_branch gives = ir_if(ir, share->has_any);
-    struct ir_value value = own_value(strip), addresses[MAX_GRID_LANES];
+    struct ir_value value = own_value(strip), addresses[MAX_GRID_LANES] = { 0 };
     if (share->is_uniform && !frame->key->grid.n_coordinates) {
         access_store(frame, strip->extent, share->access, value);
     } else {
