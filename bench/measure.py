@@ -1,7 +1,8 @@
 """Timing rivals side by side, and printing the tables."""
 
+import itertools
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 Call = Callable[[], object]
 
@@ -34,7 +35,15 @@ def verdict(target: str, is_met: bool) -> str:
 def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
     """In Markdown, with the first row as its heading."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    stream_table(title, zip(rows[0], widths, strict=True), rows[1:])
+
+
+def stream_table(
+    title: str, columns: Iterable[tuple[str, int]], rows: Iterable[Sequence[str]]
+) -> None:
+    """Prints each row as soon as it is made. A column is its heading and its least width."""
+    heading, widths = zip(*((text, max(len(text), width)) for text, width in columns), strict=True)
     print(f"\n{title}\n")
-    for row in (rows[0], ["-" * width for width in widths], *rows[1:]):
+    for row in itertools.chain([heading, ["-" * width for width in widths]], rows):
         cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         print(f"| {' | '.join(cells)} |", flush=True)

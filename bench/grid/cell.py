@@ -1,24 +1,33 @@
 """One cell: its rivals are checked against each other, and then timed in turns."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 
 import opkiln
 from grid.limit import moving
-from grid.loops import Loop
 from libopkiln import Array
+from peers import OnDemand, numba
 from race import to_bytes, to_torch
 
 OURS, ALONE, LIMIT = "opkiln", "opkiln on one thread", "limit"
 USUAL = "the usual spelling of NumPy or PyTorch"
 PEERS = ("NumPy", "PyTorch", "Numba", "torch.compile")
 Arguments = tuple[Any, ...]
+Conversion = Callable[[Arguments], Arguments]
+LOOPS = OnDemand("grid.loops")
+
+# BENCH_CELLS keeps the cells whose names hold all of its words.
+WORDS = os.environ.get("BENCH_CELLS", "").split()
+
+
+def is_wanted(name: str) -> bool:
+    return all(word in name for word in WORDS)
 
 
 @dataclass(eq=False)
@@ -54,6 +63,7 @@ class Cell:
     written: Array  # by any rival that has an output
     moved: Sequence[Array] = ()  # for the limit: those read, then the one written
     rivals: list[Rival] = field(default_factory=list)
+    named_loops: list[tuple[str, Conversion]] = field(default_factory=list)
 
     def add(
         self, name: str, *functions: Callable[..., Any], calls: list[Arguments] | None = None
@@ -66,11 +76,13 @@ class Cell:
             ]
         self.rivals += [Rival(name, function, calls) for function in functions]
 
-    def add_loops(
-        self, loops: Sequence[Loop], convert: Callable[[Arguments], Arguments] = tuple
-    ) -> None:
+    def add_loops(self, loops: Sequence[Callable[..., Any]], convert: Conversion = tuple) -> None:
         calls = [convert(call) for call in self.calls]
         self.rivals += [Rival("Numba", loop, calls, 1 + i) for i, loop in enumerate(loops)]
+
+    def add_loops_named(self, name: str, convert: Conversion = tuple) -> None:
+        """Those of loops.py. Only `measure` looks them up, so nothing else needs Numba."""
+        self.named_loops.append((name, convert))
 
     def answer_of(self, rival: Rival) -> bytes:
         """What it wrote is then undone."""
@@ -88,6 +100,9 @@ class Cell:
 
     def measure(self, threads: int, rounds: int = 9) -> dict[str, float]:
         """Each side's best time for a call, in microseconds."""
+        while self.named_loops:
+            name, convert = self.named_loops.pop(0)
+            self.add_loops(getattr(LOOPS, name), convert)
         for set_threads in (opkiln.set_num_threads, torch.set_num_threads, numba.set_num_threads):
             set_threads(threads)
         rivals = [rival for rival in self.rivals if rival.min_threads <= threads]

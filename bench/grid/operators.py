@@ -9,9 +9,10 @@ import torch
 from numpy.typing import DTypeLike
 
 import opkiln
-from grid import loops
 from grid.cell import OURS, Arguments, Cell
 from libopkiln import Array
+
+DTYPES = ("int8", "float16", "float32", "int64")
 
 rng = np.random.default_rng(0)
 Masks = Callable[[int], Array]
@@ -56,7 +57,7 @@ def compare_scalar(dtype: DTypeLike, n: int) -> Cell:
     if has_torch_kernels(x):
         cell.add("PyTorch", lambda x, y, out: torch.ge(x, y, out=out))
     if has_numba_type(x):
-        cell.add_loops(loops.compare_scalar, lambda _: (x, x.dtype.type(y), out))
+        cell.add_loops_named("compare_scalar", lambda _: (x, x.dtype.type(y), out))
     return cell
 
 
@@ -73,7 +74,7 @@ def compare(dtype: DTypeLike, n: int) -> Cell:
         Cell("compare two tensors", [(x, y, out)] * n_repeats(n), out, [x, y, out])
     )
     if has_numba_type(x):
-        cell.add_loops(loops.compare)
+        cell.add_loops_named("compare")
     return cell
 
 
@@ -102,10 +103,10 @@ def isin(dtype: DTypeLike, n: int) -> Cell:
     cell.add("PyTorch", lambda x, members, out: torch.isin(x, members, out=out))
     if has_numba_type(members):
         cell.add("NumPy", _isin_by_equals)
-        cell.add_loops(loops.isin_17)
+        cell.add_loops_named("isin_17")
     if members.itemsize <= 2:
         cell.add("NumPy", _isin_by_table)
-        cell.add_loops(loops.isin_table, as_integers)
+        cell.add_loops_named("isin_table", as_integers)
     return cell
 
 
@@ -131,7 +132,7 @@ def scatter(dtype: DTypeLike, n: int, masks: Masks = half_true) -> Cell:
     calls = [(x, mask, source[: mask.sum()]) for mask in map(masks, [n] * n_repeats(n))]
     cell = add_scatters(Cell("scatter", calls, x, [*calls[0], x]))
     cell.add("NumPy", assign_by_indices)
-    cell.add_loops(loops.scatter, as_integers)
+    cell.add_loops_named("scatter", as_integers)
     return cell
 
 
@@ -167,7 +168,7 @@ def fill(dtype: DTypeLike, n: int, masks: Masks = half_true) -> Cell:
     cell = add_fills(Cell("fill", calls, x, [x, calls[0][1], x]))
     cell.add("NumPy", lambda x, mask, value: np.putmask(x, mask, value), assign_by_indices)
     zero = np.dtype(f"u{x.itemsize}").type(0)
-    cell.add_loops(loops.fill, lambda call: (*as_integers(call[:2]), zero, ~zero))
+    cell.add_loops_named("fill", lambda call: (*as_integers(call[:2]), zero, ~zero))
     return cell
 
 
@@ -180,7 +181,7 @@ def select(dtype: DTypeLike, n: int, masks: Masks = half_true) -> Cell:
     cell.add("NumPy", lambda x, mask, _: x[mask])
     cell.add("NumPy", lambda x, mask, out: x.take(mask.nonzero()[0], out=out, mode="wrap"))
     cell.add("PyTorch", lambda x, mask, out: torch.masked_select(x, mask, out=out))
-    cell.add_loops(loops.select, as_integers)
+    cell.add_loops_named("select", as_integers)
     return cell
 
 
@@ -192,7 +193,7 @@ def where(dtype: DTypeLike, n: int) -> Cell:
     cell.add("NumPy", lambda mask, x, y, _: np.where(mask, x, y))
     cell.add("PyTorch", lambda mask, x, y, out: torch.where(mask, x, y, out=out))
     add_choices_by_bits(cell, lambda mask, x, y, out: (mask, x, y, out, out))
-    cell.add_loops(loops.where, as_integers)
+    cell.add_loops_named("where", as_integers)
     return cell
 
 

@@ -1,24 +1,19 @@
 """Runs the cells, and judges them by the targets."""
 
-import os
 import statistics
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from grid import beside
-from grid.cell import ALONE, LIMIT, OURS, PEERS, USUAL
+from grid.cell import ALONE, LIMIT, OURS, PEERS, USUAL, WORDS, is_wanted
 from grid.chart import draw
-from grid.operators import OPERATORS
+from grid.operators import DTYPES, OPERATORS
 from libopkiln import BUILD
 from measure import figure, print_table, verdict
 
-DTYPES = ("int8", "float16", "float32", "int64")
 SIZES = {64: "64", 1 << 16: "64 Ki", 1 << 20: "1 Mi", 1 << 24: "16 Mi"}
 LARGEST = max(SIZES)
 MEANS_WANTED = {1 << 16: 10, 1 << 20: 10, 1 << 24: 4}
-
-# BENCH_CELLS keeps the cells whose names hold all of its words.
-WORDS = os.environ.get("BENCH_CELLS", "").split()
 
 
 class Place(NamedTuple):
@@ -41,10 +36,6 @@ def gain(times: Times, peers: Iterable[str] = ("NumPy", "PyTorch")) -> float:
 
 def words_of(operator: str, dtype: str, n: int) -> str:
     return f"{operator} {dtype} {SIZES[n].replace(' ', '')}"
-
-
-def is_wanted(name: str) -> bool:
-    return all(word in name for word in WORDS)
 
 
 def measure_grid(dtypes: Iterable[str], sizes: Iterable[int]) -> dict[Place, Times]:

@@ -11,15 +11,15 @@ import zlib
 
 import opkiln
 from grid import beside, operators
-from grid.cell import OURS, Cell, Rival
-from grid.report import DTYPES, SIZES, is_wanted, words_of
+from grid.cell import OURS, Cell, Rival, is_wanted
+from grid.report import SIZES, words_of
 
 
 def makers() -> dict[str, tuple[str, beside.Maker, list[int]]]:
     """Each cell's group, its maker and its thread counts, by its name."""
     cells: dict[str, tuple[str, beside.Maker, list[int]]] = {}
     for operator in operators.OPERATORS:
-        for dtype in DTYPES:
+        for dtype in operators.DTYPES:
             for n, size in SIZES.items():
                 make = functools.partial(operator, dtype, n)
                 cells[words_of(operator.__name__, dtype, n)] = f"the grid at {size}", make, [1, 2]

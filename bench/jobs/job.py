@@ -1,19 +1,19 @@
 """A job, and how each peer is made to run its spellings."""
 
+import importlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-import jax
-import numba
 import numpy as np
 import torch
 
 import opkiln
 from grid.cell import OURS, Arguments, Rival
 from libopkiln import Array
+from peers import jax, numba
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
@@ -22,19 +22,27 @@ Shape = tuple[int, ...]
 THREADS = len(os.sched_getaffinity(0))
 # All of fastmath but its licence to assume that there is no NaN or infinity.
 KEEPS_NAN = {"reassoc", "contract", "arcp", "nsz", "afn"}
-
-jax.config.update("jax_enable_x64", True)
-# Handing each call to another thread only adds to the time of one that is waited for.
-jax.config.update("jax_cpu_enable_async_dispatch", False)
+# Counts must be equal. Floats may differ as far as another order of summing takes them: by this
+# share, and a tenth as much again.
+TOLERANCES = {"float32": 1e-4, "float64": 1e-9}
 
 
 def normal(rng: np.random.Generator, shape: Shape) -> Array:
     return rng.standard_normal(shape, np.float32)
 
 
+class Spelling(NamedTuple):
+    peer: str
+    function: Function
+    compiler: Callable[[Function], Function] = lambda function: function
+
+    def compiled(self) -> Function:
+        return self.compiler(self.function)
+
+
 @dataclass
 class Job:
-    """Its methods are decorators. The first NumPy spelling is the one that opkiln traces."""
+    """Its methods are decorators. Unless it has its own, opkiln traces the first NumPy spelling."""
 
     title: str
     small: Shape  # fits in the second level of cache
@@ -44,30 +52,46 @@ class Job:
     # JAX and torch.compile have no result whose length is data. So for such a job they return
     # values and a mask, and NumPy selects.
     selects: bool = False
-    spellings: list[tuple[str, Function]] = field(default_factory=list)
+    spellings: list[Spelling] = field(default_factory=list)
+    # PyTorch's spelling for bench/gpu, if its other one is tuned for the CPU.
+    gpu_spelling: Function | None = None
 
-    def _add(self, peer: str, function: F, runnable: Function) -> F:
-        self.spellings.append((peer, runnable))
+    def _add(self, peer: str, function: F, *compiler: Callable[[Function], Function]) -> F:
+        self.spellings.append(Spelling(peer, function, *compiler))
         return function
+
+    def opkiln(self, function: F) -> F:
+        return self._add(OURS, function, opkiln.jit)
 
     def numpy(self, function: F) -> F:
         if not self.spellings:
-            self._add(OURS, function, opkiln.jit(function))
-        return self._add("NumPy", function, function)
+            self.opkiln(function)
+        return self._add("NumPy", function)
 
     def numexpr(self, function: F) -> F:
-        return self._add("numexpr", function, function)
+        return self._add("numexpr", function)
 
     def numba(self, fastmath: bool | set[str] = True) -> Callable[[F], F]:
-        compiled = numba.njit(fastmath=fastmath, parallel=THREADS > 1, error_model="numpy")
-        return lambda function: self._add("Numba", function, compiled(function))
+        options = {"fastmath": fastmath, "parallel": THREADS > 1, "error_model": "numpy"}
+        return lambda function: self._add("Numba", function, lambda f: numba.njit(f, **options))
 
     def jax(self, function: F) -> F:
         """Where the others write in place, it returns new arrays and gives up the old ones."""
-        return self._add("JAX", function, jax.jit(function, donate_argnums=range(self.n_written)))
+        written = range(self.n_written)
+        return self._add("JAX", function, lambda f: jax.jit(f, donate_argnums=written))
 
     def torch(self, function: F) -> F:
-        return self._add("torch.compile", function, torch.compile(function, dynamic=False))
+        return self._add("torch.compile", function, partial(torch.compile, dynamic=False))
+
+    def torch_on_gpu(self, function: F) -> F:
+        self.gpu_spelling = function
+        return function
+
+    def functions_of(self, peer: str) -> list[Function]:
+        return [each.function for each in self.spellings if each.peer == peer]
+
+    def torch_for_gpu(self) -> Function:
+        return self.gpu_spelling or self.functions_of("torch.compile")[0]
 
     def _waited_for(self, function: Function, arguments: list[Any]) -> Function:
         def call() -> Any:
@@ -91,6 +115,11 @@ class Job:
             else partial(function, *arguments)
         )
         return Rival(peer, (lambda: select(*call())) if self.selects else call, [()])
+
+
+def job_named(name: str) -> Job:
+    job: Job = importlib.import_module(f"jobs.spellings.{name}").job
+    return job
 
 
 def to_tensor(array: Array) -> Any:

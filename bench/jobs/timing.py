@@ -4,19 +4,18 @@ JAX fixes its number of threads when it starts, so report.py runs this once for 
 """
 
 import ctypes
-import importlib
 import json
 import re
 from pathlib import Path
 from typing import Any
 
-import numexpr
 import numpy as np
 
 from grid.cell import OURS, Cell, Rival
 from inductor import allow_vector_code
 from jobs.choice import chosen_jobs, chosen_peers, chosen_sizes
-from jobs.job import THREADS, Job, Shape
+from jobs.job import THREADS, TOLERANCES, Job, Shape, job_named
+from peers import jax, ne
 
 
 def results_of(rival: Rival) -> list[Any]:
@@ -25,8 +24,7 @@ def results_of(rival: Rival) -> list[Any]:
 
 
 def is_close(got: Any, expected: Any) -> bool:
-    """Counts must be equal. Floats may differ as far as another order of summing takes them."""
-    tolerance = {"float32": 1e-4, "float64": 1e-9}.get(expected.dtype.name, 0)
+    tolerance = TOLERANCES.get(expected.dtype.name, 0)
     return got.shape == expected.shape and np.allclose(
         got, expected, tolerance, tolerance / 10, equal_nan=True
     )
@@ -56,7 +54,11 @@ def temporary_bytes(job: Job, rival: Rival) -> int:
 
 def measure(job: Job, shape: Shape) -> dict[str, Any]:
     inputs = job.inputs(np.random.default_rng(0), shape)
-    spellings = [each for each in job.spellings if each[0] in (OURS, *chosen_peers())]
+    spellings = [
+        (each.peer, each.compiled())
+        for each in job.spellings
+        if each.peer in (OURS, *chosen_peers())
+    ]
     # At the first call, so that memory which opkiln keeps for later ones is counted.
     temporaries = {
         peer: temporary_bytes(job, job.rival(peer, function, inputs))
@@ -74,10 +76,13 @@ def measure(job: Job, shape: Shape) -> dict[str, Any]:
 
 def main() -> None:
     allow_vector_code()
-    numexpr.set_num_threads(THREADS)
+    jax.config.update("jax_enable_x64", True)
+    # Handing each call to another thread only adds to the time of one that is waited for.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    ne.set_num_threads(THREADS)
     np.seterr(all="ignore")
     for name in chosen_jobs():
-        job = importlib.import_module(f"jobs.spellings.{name}").job
+        job = job_named(name)
         for size in chosen_sizes():
             print(json.dumps({"size": size} | measure(job, getattr(job, size))), flush=True)
 

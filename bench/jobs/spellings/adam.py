@@ -3,13 +3,11 @@
 import math
 from typing import Any
 
-import jax.numpy as jnp
-import numexpr as ne
 import numpy as np
-from numba import prange
 
 from grid.cell import Arguments
 from jobs.job import Job, Shape, normal
+from peers import jnp, ne, numba
 
 
 def inputs(rng: np.random.Generator, shape: Shape) -> Arguments:
@@ -47,7 +45,7 @@ def with_numexpr(w: Any, m: Any, v: Any, g: Any) -> Any:
 @job.numba()
 def with_numba(w: Any, m: Any, v: Any, g: Any) -> Any:
     b1, c1, b2, c2, rate, epsilon = FLOAT32S
-    for i in prange(w.size):
+    for i in numba.prange(w.size):
         mean, square = b1 * m[i] + c1 * g[i], b2 * v[i] + c2 * g[i] * g[i]
         m[i], v[i] = mean, square
         w[i] -= rate * mean / (np.sqrt(square) + epsilon)

@@ -3,16 +3,13 @@
 import math
 from typing import Any
 
-import jax
-import jax.numpy as jnp
-import numexpr as ne
 import numpy as np
 import torch
-from numba import prange
-from scipy import special
 
+import opkiln
 from grid.cell import Arguments
 from jobs.job import Job, Shape
+from peers import jax, jnp, ne, numba, special
 
 
 def inputs(rng: np.random.Generator, shape: Shape) -> Arguments:
@@ -34,6 +31,12 @@ def prices(xp: Any, erf: Any, spot: Any, strike: Any, years: Any) -> Any:
     return call, call - spot + discounted
 
 
+@job.opkiln
+def with_opkiln(spot: Any, strike: Any, years: Any) -> Any:
+    """The steps of the plain spelling, without the need for SciPy."""
+    return prices(np, opkiln.erf, spot, strike, years)
+
+
 @job.numpy
 def plain(spot: Any, strike: Any, years: Any) -> Any:
     return prices(np, special.erf, spot, strike, years)
@@ -53,7 +56,7 @@ def with_numexpr(spot: Any, strike: Any, years: Any) -> Any:
 @job.numba()
 def with_numba(spot: Any, strike: Any, years: Any) -> Any:
     call, put = np.empty_like(spot), np.empty_like(spot)
-    for i in prange(spot.size):
+    for i in numba.prange(spot.size):
         spread = VOLATILITY * math.sqrt(years[i])
         d = (math.log(spot[i] / strike[i]) + DRIFT * years[i]) / spread
         discounted = strike[i] * math.exp(-RATE * years[i])

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import jax.numpy as jnp
-import numexpr as ne
 import numpy as np
-from numba import prange
 
 from grid.cell import Arguments
 from jobs.job import Job, Shape
+from peers import jnp, ne, numba
 
 
 def inputs(rng: np.random.Generator, shape: Shape) -> Arguments:
@@ -39,7 +37,7 @@ def with_numexpr(stack: Any, clear: Any) -> Any:
 def with_numba(stack: Any, clear: Any) -> Any:
     n_dates, height, width = stack.shape
     out = np.zeros((height, width), np.float32)
-    for y in prange(height):
+    for y in numba.prange(height):
         total, count = out[y], np.zeros(width, np.float32)
         for date in range(n_dates):
             row, weights = stack[date, y], clear[date, y]
@@ -66,3 +64,8 @@ def with_jax_unrolled(stack: Any, clear: Any) -> Any:
 @job.torch
 def with_torch(stack: Any, clear: Any) -> Any:
     return (stack * clear.float()).sum(0) / clear.float().sum(0)
+
+
+@job.torch_on_gpu
+def with_torch_on_gpu(stack: Any, clear: Any) -> Any:
+    return (stack * clear).sum(0) / clear.sum(0, dtype=stack.dtype)

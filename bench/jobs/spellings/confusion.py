@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import jax.numpy as jnp
-import numexpr as ne
 import numpy as np
 import torch
-from numba import prange
 
 from grid.cell import Arguments
 from jobs.job import Job, Shape
+from peers import jnp, ne, numba
 
 
 def inputs(rng: np.random.Generator, shape: Shape) -> Arguments:
@@ -42,7 +40,7 @@ def with_numexpr(score: Any, label: Any) -> Any:
 def with_numba(score: Any, label: Any) -> Any:
     scores, labels = score.ravel(), label.ravel()
     hits = alarms = n_yes = n_no = 0
-    for i in prange(scores.size):
+    for i in numba.prange(scores.size):
         said, yes, no = scores[i] > np.float32(0.5), labels[i] == 1, labels[i] == 0
         hits += said & yes
         alarms += said & no
@@ -61,3 +59,8 @@ def with_torch(score: Any, label: Any) -> Any:
     """Each row is counted in float32, which is exact for so few and stays in vector code."""
     rows = (torch.where(case, 1.0, 0.0).sum(-1) for case in cases(score, label.float()))
     return tuple(counts.long().sum() for counts in rows)
+
+
+@job.torch_on_gpu
+def with_torch_on_gpu(score: Any, label: Any) -> Any:
+    return tuple(case.sum() for case in cases(score, label))

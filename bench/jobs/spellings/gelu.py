@@ -3,13 +3,11 @@
 import math
 from typing import Any
 
-import jax
-import numexpr as ne
 import numpy as np
 import torch
-from numba import prange
 
 from jobs.job import Job, normal
+from peers import jax, ne, numba
 
 job = Job("GELU", (32, 3072), (4096, 3072), lambda rng, shape: (normal(rng, shape),))
 
@@ -45,7 +43,7 @@ def with_numexpr(x: Any) -> Any:
 def with_numba(x: Any) -> Any:
     """So is Numba's."""
     out = np.empty_like(x)
-    for i in prange(x.shape[0]):
+    for i in numba.prange(x.shape[0]):
         for j in range(x.shape[1]):
             v = x[i, j]
             out[i, j] = v / (np.float32(1) + np.exp(np.float32(-2) * v * (A32 + AB32 * v * v)))
@@ -60,3 +58,8 @@ def with_jax(x: Any) -> Any:
 @job.torch
 def with_torch(x: Any) -> Any:
     return x * torch.sigmoid(2 * A * (x + B * x * x * x))
+
+
+@job.torch_on_gpu
+def with_torch_on_gpu(x: Any) -> Any:
+    return torch.nn.functional.gelu(x, approximate="tanh")

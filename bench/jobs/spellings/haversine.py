@@ -3,14 +3,12 @@
 import math
 from typing import Any
 
-import jax.numpy as jnp
-import numexpr as ne
 import numpy as np
 import torch
-from numba import prange
 
 from grid.cell import Arguments
 from jobs.job import Job, Shape
+from peers import jnp, ne, numba
 
 
 def inputs(rng: np.random.Generator, shape: Shape) -> Arguments:
@@ -47,7 +45,7 @@ def with_numexpr(lat: Any, lon: Any) -> Any:
 @job.numba()
 def with_numba(lat: Any, lon: Any) -> Any:
     km = np.empty_like(lat)
-    for i in prange(lat.size):
+    for i in numba.prange(lat.size):
         north, east = np.sin((lat[i] - LAT) * (RADIAN / 2)), np.sin((lon[i] - LON) * (RADIAN / 2))
         km[i] = DIAMETER * np.arcsin(
             np.sqrt(north**2 + COS_LAT * np.cos(lat[i] * RADIAN) * east**2)

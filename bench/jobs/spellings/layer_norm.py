@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import jax
-import numexpr as ne
 import numpy as np
 import torch
-from numba import prange
 
 from grid.cell import Arguments
 from jobs.job import Job, Shape, normal
+from peers import jax, ne, numba
 
 
 def inputs(rng: np.random.Generator, shape: Shape) -> Arguments:
@@ -48,7 +46,7 @@ def with_numexpr(x: Any, gain: Any, bias: Any) -> Any:
 @job.numba()
 def with_numba(x: Any, gain: Any, bias: Any) -> Any:
     out, n = np.empty_like(x), x.shape[1]
-    for i in prange(x.shape[0]):
+    for i in numba.prange(x.shape[0]):
         row, result, total, squares = x[i], out[i], np.float32(0), np.float32(0)
         for j in range(n):
             total += row[j]

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import jax.numpy as jnp
-import numexpr as ne
 import numpy as np
 import torch
-from numba import prange
 
 from grid.cell import Arguments
 from jobs.job import KEEPS_NAN, Job, Shape
+from peers import jnp, ne, numba
 
 
 def inputs(rng: np.random.Generator, shape: Shape) -> Arguments:
@@ -51,7 +49,7 @@ def with_numexpr(red: Any, nir: Any, scl: Any) -> Any:
 @job.numba(KEEPS_NAN)
 def with_numba(red: Any, nir: Any, scl: Any) -> Any:
     out = np.empty(red.shape, np.float32)
-    for i in prange(red.shape[0]):
+    for i in numba.prange(red.shape[0]):
         for j in range(red.shape[1]):
             r, n, kind = np.float32(red[i, j]), np.float32(nir[i, j]), scl[i, j]
             index = (n - r) / (n + r)
@@ -75,3 +73,9 @@ to_floats = torch.compiler.disable(
 def with_torch(red: Any, nir: Any, scl: Any) -> Any:
     r, n = to_floats(red, nir)
     return torch.where(is_cloudy(scl.float()), torch.nan, (n - r) / (n + r))
+
+
+@job.torch_on_gpu
+def with_torch_on_gpu(red: Any, nir: Any, scl: Any) -> Any:
+    r, n = red.view(torch.int16).float(), nir.view(torch.int16).float()
+    return torch.where(is_cloudy(scl), torch.nan, (n - r) / (n + r))

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import jax.numpy as jnp
-import numexpr as ne
 import numpy as np
-from numba import prange
 
 from grid.cell import Arguments
 from jobs.job import Job, Shape, normal
+from peers import jnp, ne, numba
 
 
 def inputs(rng: np.random.Generator, shape: Shape) -> Arguments:
@@ -41,7 +39,7 @@ def with_numexpr(hidden: Any, mask: Any) -> Any:
 def with_numba(hidden: Any, mask: Any) -> Any:
     n_sentences, n_tokens, width = hidden.shape
     out = np.zeros((n_sentences, width), np.float32)
-    for i in prange(n_sentences):
+    for i in numba.prange(n_sentences):
         total, count = out[i], 0
         for token in range(n_tokens):
             if mask[i, token]:

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import jax.numpy as jnp
-import numexpr as ne
 import numpy as np
 import torch
-from numba import prange
 
 from grid.cell import Arguments
 from jobs.job import Job, Shape
+from peers import jnp, ne, numba
 
 
 def inputs(rng: np.random.Generator, shape: Shape) -> Arguments:
@@ -47,7 +45,7 @@ def with_numexpr(day: Any, discount: Any, quantity: Any, price: Any) -> Any:
 @job.numba()
 def with_numba(day: Any, discount: Any, quantity: Any, price: Any) -> Any:
     total = 0.0
-    for i in prange(day.size):
+    for i in numba.prange(day.size):
         in_year = (day[i] >= 730) & (day[i] < 1095)
         is_wanted = in_year & (discount[i] >= 0.05) & (discount[i] <= 0.07) & (quantity[i] < 24)
         total += price[i] * discount[i] * is_wanted

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import jax.numpy as jnp
-import numexpr as ne
 import numpy as np
 import torch
-from numba import prange
 
 from grid.cell import Arguments
 from jobs.job import Job, Shape, normal
+from peers import jnp, ne, numba
 
 
 def inputs(rng: np.random.Generator, shape: Shape) -> Arguments:
@@ -68,7 +66,7 @@ def with_numba(image: Any) -> Any:
     for _ in range(ROUNDS + 1):
         centre, limit = np.float32(mean), np.float32(3 * sigma)
         n = total = squares = 0.0
-        for i in prange(image.shape[0]):
+        for i in numba.prange(image.shape[0]):
             row_n = row_total = row_squares = np.float32(0)
             for j in range(image.shape[1]):
                 d = image[i, j] - centre

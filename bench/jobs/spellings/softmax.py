@@ -2,15 +2,12 @@
 
 from typing import Any
 
-import jax
-import jax.numpy as jnp
-import numexpr as ne
 import numpy as np
 import torch
-from numba import prange
 
 from grid.cell import Arguments
 from jobs.job import Job, Shape, normal
+from peers import jax, jnp, ne, numba
 
 
 def inputs(rng: np.random.Generator, shape: Shape) -> Arguments:
@@ -54,7 +51,7 @@ def with_numba(scores: Any, allowed: Any) -> Any:
     """Its exp is a call for each element, so it is made only for those that are allowed."""
     n_heads, n_rows, n = scores.shape
     out = np.zeros_like(scores)
-    for i in prange(n_rows):
+    for i in numba.prange(n_rows):
         places = np.flatnonzero(allowed[i])
         for head in range(n_heads):
             row, result = scores[head, i], out[head, i]
@@ -77,3 +74,8 @@ def with_jax(scores: Any, allowed: Any) -> Any:
 @job.torch
 def with_torch(scores: Any, allowed: Any) -> Any:
     return torch.where(allowed.float() > 0, scores, -torch.inf).softmax(-1)
+
+
+@job.torch_on_gpu
+def with_torch_on_gpu(scores: Any, allowed: Any) -> Any:
+    return torch.where(allowed, scores, -torch.inf).softmax(-1)
