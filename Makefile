@@ -6,10 +6,13 @@
 # make test-cuda        tests the GPU's back end with no GPU, in emulation
 # make test-releases    runs programs and registries of earlier releases on this one
 # make test-maths       tries the maths functions on all of float32, which takes hours; STRIDE=251 samples it
+# make test-gpu         on a GPU: compares with the CPU and PyTorch, and runs compute-sanitizer (make/gpu.mk)
+# make gpu-tree         packs what test-gpu and bench-gpu need on a machine that cannot build it
 # make fuzz     fuzzes each parser for a minute
 # make bench    times opkiln beside NumPy and PyTorch; BENCH=quick or BENCH="grid latency" picks sections
 #               BENCH=jobs BENCH_JOBS="q6 gelu" BENCH_PEERS=jax picks among the jobs (bench/jobs/choice.py)
 # make bench-against REV=COMMIT  times this build beside that one; BENCH=small for the small calls alone
+# make bench-gpu        on a GPU: times opkiln beside PyTorch, torch.compile, CuPy and a copy
 # make lint     the includes, clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
 # make install  installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes it again
 # make deb      makes a Debian package in build/; `make test-deb` installs it in private, and runs it
@@ -147,7 +150,7 @@ bench:
 	$(RUN_BENCH) bench/run.py $(BENCH)
 
 deps:
-	@scripts/deps build tools cross fuzz deb python cuda lint peers
+	@scripts/deps build tools cross fuzz deb tree python cuda lint peers
 
 C_FILES = $(shell find base json kernel ops runtime proto registry codegen daemon clients examples bench tests -name '*.[ch]' -o -name '*.cpp')
 
@@ -176,6 +179,7 @@ include make/against.mk
 include make/cuda.mk
 include make/faults.mk
 include make/fuzz.mk
+include make/gpu.mk
 include make/install.mk
 include make/maths.mk
 include make/python.mk

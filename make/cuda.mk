@@ -2,8 +2,8 @@
 # to each image of PTX, and a stand-in driver runs that. It needs an x86-64 processor with AVX2.
 
 # The folder of bin/ptxas and include/cuda.h.
-CUDA_HOME := $(shell scripts/deps --cuda-home)
-CUDA_INCLUDES := -isystem $(CUDA_HOME)/include
+CUDA_TOOLKIT = $(shell scripts/deps --cuda-home)
+CUDA_INCLUDES = -isystem $(CUDA_TOOLKIT)/include
 EMULATED := $(BUILD)/emulated
 LIBCUDA := -L$(EMULATED) -l:libcuda.so.1
 

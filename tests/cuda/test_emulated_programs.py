@@ -6,14 +6,8 @@ import pytest
 from test_c_programs import assert_passes, listed
 
 from checkout import ROOT, listed_by, output
+from cpus import OF_THE_CPU
 from libopkiln import BUILD
-
-# A GPU sums in another order, and always reads the whole of a tensor.
-OF_THE_CPU = {
-    "a_float_sum_has_the_same_order_on_every_target",
-    "any_and_all_stop_early",
-    "any_and_all_stop_early_among_tiles",
-}
 
 
 def cases_of(name):

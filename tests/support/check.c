@@ -65,7 +65,9 @@ int run_tests(const struct test *tests, int n_tests, int argc, char **argv)
             signal(SIGSEGV, name_the_case);
             int n_fds = count_fds();
             tests[i].run();
-            CHECK_THAT(count_fds() == n_fds, "%d fds were left open", count_fds() - n_fds);
+            /* NVIDIA's driver opens files as it goes, and keeps them. */
+            if (!getenv("DRIVER_KEEPS_FDS"))
+                CHECK_THAT(count_fds() == n_fds, "%d fds were left open", count_fds() - n_fds);
             return EXIT_SUCCESS;
         }
     }

@@ -13,3 +13,11 @@ LEVELS = {
 }
 FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 CPUS_HERE = [cpu for cpu, flag in LEVELS.items() if flag in FLAGS]
+
+# Tests of kernels that only a CPU passes.
+# A GPU sums in another order, and always reads the whole of a tensor.
+OF_THE_CPU = {
+    "a_float_sum_has_the_same_order_on_every_target",
+    "any_and_all_stop_early",
+    "any_and_all_stop_early_among_tiles",
+}

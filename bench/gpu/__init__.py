@@ -1,0 +1,1 @@
+"""`make bench-gpu`: opkiln beside PyTorch, torch.compile, CuPy and a copy, on one GPU."""
