@@ -114,7 +114,7 @@ static void fold_elements(const struct folding *f, struct ir_value number)
         strip_seek_outer(&strip, number);
     else
         strip_seek(&strip, number, key->grid.lanes);
-    int nodes[MAX_FOLDS + MAX_KERNEL_OUTPUTS], n_nodes = 0;
+    int nodes[MAX_FOLDS + MAX_KERNEL_OUTPUTS] = { 0 }, n_nodes = 0;
     for (int i = 0; i < f->layout.n_folds; i++)
         nodes[n_nodes++] = f->layout.slots[i].node;
     for (int i = 0; i < key->n_outputs; i++)
