@@ -50,6 +50,7 @@ struct grid_args {
             int64_t coordinate_stride;
             int64_t limit; /* if more elements are true, nothing is written */
             int64_t in_place;
+            int64_t copies_if_short; /* but a scatter then still writes its own values */
             /* A total has this many bytes. It is the count if these two are equal. */
             int64_t total_bytes;
             uint64_t if_none, if_any;
@@ -65,7 +66,7 @@ struct grid_args {
         } folding;
     };
     /* The rest, of which a kernel takes only as much as its `struct grid_layout` has. */
-    uint64_t words[MAX_GRID_BYTES / sizeof(uint64_t) - 14];
+    uint64_t words[MAX_GRID_BYTES / sizeof(uint64_t) - 15];
 };
 
 _Static_assert(sizeof(struct grid_args) == MAX_GRID_BYTES, "a launch takes no more");

@@ -37,6 +37,8 @@ struct addresses {
     bool is_followed;
     /* The only output is a bool in this process's own memory, wherever the inputs are. */
     bool is_answered;
+    /* The first output is a temporary, which holds nothing yet and which later launches read. */
+    bool is_temporary;
     union {
         char *data;
         struct set *set;

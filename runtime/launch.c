@@ -62,7 +62,8 @@ struct kernel *kernel_load(const struct kernel_key *key, int fd, struct error *e
 void addresses_init(struct addresses *addresses, const struct request *request)
 {
     addresses->sequence = NULL;
-    addresses->only_checks = addresses->is_followed = addresses->is_answered = false;
+    addresses->only_checks = addresses->is_followed = addresses->is_answered =
+        addresses->is_temporary = false;
     for (int i = 0; i < request->program->n_outputs; i++)
         addresses->outs[i] = request->has_outs ? request->outs[i].data : NULL;
     for (int i = 0; i < request->program->n_inputs; i++) {

@@ -48,6 +48,7 @@ static bool run_phase(const struct slice *slice, int number, bool only_checks, s
     addresses.sequence = NULL;
     addresses.only_checks = only_checks;
     addresses.is_answered = phase->refusal != NULL;
+    addresses.is_temporary = !phase->refusal && phase->outputs[0].kind == PLACE_TEMPORARY;
     addresses.is_followed = number > 0 && run->cut->slices.n >= MIN_UNCACHED_SLICES;
     for (int i = 0; i < phase->program.n_inputs; i++) {
         if (phase->request.inputs[i].kind == INPUT_SET)

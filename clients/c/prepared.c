@@ -222,7 +222,8 @@ bool prepared_match(const opkiln_plan *plan, const opkiln_value *inputs, const o
 {
     const struct request *request = &plan->checked.request;
     const struct device *device = &request->device;
-    addresses->only_checks = addresses->is_followed = addresses->is_answered = false;
+    addresses->only_checks = addresses->is_followed = addresses->is_answered =
+        addresses->is_temporary = false;
     addresses->sequence = plan->sequence == NO_INPUT ? NULL : sequence;
     for (int i = 0; i < request->program->n_inputs; i++) {
         const struct input *own = &request->inputs[i];

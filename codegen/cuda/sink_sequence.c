@@ -38,7 +38,7 @@ static struct tally scan_warp(struct ir *ir, struct ir_value count, int most)
 /* Moves `position` past the whole warp's strips. Safety does not rest on contents: if the mask has
  * changed since it was counted, a strip that would pass the limit gets nothing. */
 static struct share take_share(struct strip *strip, struct ir_value is_live,
-                               struct ir_variable position)
+                               struct ir_variable position, struct ir_value limit)
 {
     const struct frame *frame = strip->frame;
     const struct kernel_key *key = frame->key;
@@ -55,8 +55,7 @@ static struct share take_share(struct strip *strip, struct ir_value is_live,
     ir_set(ir, position, ir_binary(ir, LLVMAdd, ir_get(ir, position), in_warp.total));
 
     struct ir_value end = ir_binary(ir, LLVMAdd, first, ir_resize(ir, share.n_true, DTYPE_INT64));
-    struct ir_value fits =
-        ir_compare(ir, REL_LT | REL_EQ, end, FRAME_ARGUMENT(frame, counting.limit));
+    struct ir_value fits = ir_compare(ir, REL_LT | REL_EQ, end, limit);
     share.has_any = ir_binary(ir, LLVMAnd, fits, ir_compare_with(ir, REL_GT, share.n_true, 0));
     share.access = (struct access){ FRAME_ARGUMENT(frame, counting.sequence),
                                     .dtype = key_output_dtype(key, key->outputs),
@@ -71,8 +70,12 @@ static void move_tile(const struct frame *frame, strip_mover *move)
 {
     struct ir *ir = frame->ir;
     struct tally tally = tally_counts(frame);
-    struct ir_branch fits = ir_if(
-        ir, ir_compare(ir, REL_LT | REL_EQ, tally.total, FRAME_ARGUMENT(frame, counting.limit)));
+    struct ir_value limit = FRAME_ARGUMENT(frame, counting.limit);
+    struct ir_value fits = ir_compare(ir, REL_LT | REL_EQ, tally.total, limit);
+    struct ir_value copies =
+        ir_compare_with(ir, REL_GT, FRAME_ARGUMENT(frame, counting.copies_if_short), 0);
+    limit = ir_choose(ir, fits, limit, ir_constant(ir, DTYPE_INT64, 0, 0));
+    struct ir_branch writes = ir_if(ir, ir_binary(ir, LLVMOr, fits, copies));
     struct tile tile = tile_of_warp(frame);
     struct ir_variable position = ir_variable(ir, "position", tally.before);
     struct ir_loop strips = ir_for(ir, "strips", tile.begin, tile.end, WARP_THREADS);
@@ -82,12 +85,12 @@ static void move_tile(const struct frame *frame, strip_mover *move)
     strip_init(&strip, frame);
     strip_seek(&strip, ir_minimum(ir, number, ir_with(ir, LLVMSub, tile.end, 1)),
                frame->key->grid.lanes);
-    struct share share = take_share(&strip, is_live, position);
+    struct share share = take_share(&strip, is_live, position, limit);
     struct ir_branch live = ir_if(ir, is_live);
     move(&strip, &share);
     ir_end_if(ir, &live);
     ir_end_for(ir, &strips);
-    ir_end_if(ir, &fits);
+    ir_end_if(ir, &writes);
 }
 
 static struct ir_value own_value(struct strip *strip)

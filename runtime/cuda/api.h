@@ -66,6 +66,7 @@ enum { CU_CONSTANTS(CU_DEFINE_CONSTANT) };
     X(cuMemFreeAsync, (cu_address, cu_stream))                                                     \
     X(cuMemsetD8Async, (cu_address, unsigned char, size_t, cu_stream))                             \
     X(cuMemcpyDtoDAsync_v2, (cu_address, cu_address, size_t, cu_stream))                           \
+    X(cuMemcpyHtoDAsync_v2, (cu_address, const void *, size_t, cu_stream))                         \
     X(cuMemcpyDtoHAsync_v2, (void *, cu_address, size_t, cu_stream))                               \
     X(cuStreamIsCapturing, (cu_stream, unsigned *))                                                \
     X(cuStreamSynchronize, (cu_stream))

@@ -3,6 +3,7 @@
 #include "runtime/cuda/execute.h"
 #include "runtime/cuda/image.h"
 #include "runtime/cuda/memory.h"
+#include "runtime/cuda/retire.h"
 #include "runtime/cuda/schedule.h"
 
 static const struct device_functions devices = {
@@ -10,7 +11,7 @@ static const struct device_functions devices = {
     .allocate = memory_allocate,
     .free = memory_free,
     .fetch = memory_fetch,
-    .finish = driver_finish,
+    .finish = retired_finish,
 };
 
 const struct backend cuda_backend = {

@@ -141,11 +141,11 @@ void visit_end(struct visit *visit)
         driver.cuCtxPopCurrent_v2(&ours);
 }
 
-bool driver_finish(int index, struct error *err)
+cu_context visit_context(void)
 {
-    AUTO_VISIT visit;
-    return visit_begin(&visit, index, err) &&
-           driver_check(driver.cuCtxSynchronize(), "finish its work", err);
+    cu_context context = NULL;
+    driver.cuCtxGetCurrent(&context);
+    return context;
 }
 
 bool stream_is_capturing(const struct stream *stream)

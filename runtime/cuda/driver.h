@@ -17,9 +17,8 @@ extern struct driver_functions {
 /* True for success. Otherwise the message is "the GPU cannot <action>: <the driver's words>". */
 bool driver_check(cu_result result, const char *action, struct error *err);
 
-/* These two are as in `struct device_functions`. */
+/* As in `struct device_functions`. */
 bool driver_find_target(int index, struct target *target, struct error *err);
-bool driver_finish(int index, struct error *err);
 
 /* During a visit the thread has a context on the device: the caller's own if it had one, and
  * otherwise the primary one, which frameworks use too. */
@@ -32,7 +31,8 @@ struct visit {
 bool visit_begin(struct visit *visit, int index, struct error *err);
 void visit_end(struct visit *visit);
 
-/* These two are for a visit. */
+/* These three are for a visit. */
+cu_context visit_context(void);
 bool stream_is_capturing(const struct stream *stream);
 /* The device's pool for opkiln's memory, or NULL if it cannot be had. */
 cu_pool driver_pool(int index);

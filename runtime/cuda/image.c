@@ -1,14 +1,12 @@
 #include "runtime/cuda/image.h"
 
+#include "runtime/cuda/library.h"
+
 #include <inttypes.h>
 #include <sys/mman.h>
 
-/* The driver's library serves every context. It is never unloaded, since a CUDA graph may launch it
- * long after our last reference has gone. */
 struct ptx_kernel {
     struct kernel kernel;
-    pthread_mutex_t lock;
-    cu_library library;
     _Atomic(cu_kernel) entries[N_GRID_ENTRIES];
 };
 
@@ -16,7 +14,6 @@ static void unmap(struct ref *ref)
 {
     struct ptx_kernel *ptx = CONTAINER_OF(ref, struct ptx_kernel, kernel.ref);
     munmap((void *)ptx->kernel.image, ptx->kernel.image->size);
-    pthread_mutex_destroy(&ptx->lock);
     free(ptx);
 }
 
@@ -31,7 +28,6 @@ struct kernel *ptx_map(const struct kernel_key *key, const struct image_header *
         return NULL;
     }
     ptx->kernel.image = image;
-    pthread_mutex_init(&ptx->lock, NULL);
     ref_init(&ptx->kernel.ref, unmap);
     return &take(ptx)->kernel;
 }
@@ -40,17 +36,7 @@ static COLD cu_kernel load_entry(struct ptx_kernel *ptx, enum grid_entry entry, 
 {
     const struct image_header *image = ptx->kernel.image;
     const char *text = (const char *)image + image->entries[ENTRY_RUN];
-    cu_kernel found = NULL;
-    pthread_mutex_lock(&ptx->lock);
-    cu_library library = ptx->library;
-    cu_result result =
-        library ? 0 : driver.cuLibraryLoadData(&library, text, NULL, NULL, 0, NULL, NULL, 0);
-    if (result == 0) {
-        ptx->library = library;
-        result = driver.cuLibraryGetKernel(&found, library, grid_entry_names[entry]);
-    }
-    pthread_mutex_unlock(&ptx->lock);
-    return driver_check(result, "load a kernel", err) ? ptx->entries[entry] = found : NULL;
+    return ptx->entries[entry] = library_kernel(text, grid_entry_names[entry], err);
 }
 
 bool ptx_launch(const struct kernel *kernel, enum grid_entry entry, int64_t n_blocks, void *args,

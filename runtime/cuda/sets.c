@@ -3,7 +3,11 @@
 #include "base/fpu.h"
 #include "runtime/cuda/memory.h"
 #include "runtime/cuda/move.h"
+#include "runtime/cuda/retire.h"
 #include "runtime/set.h"
+
+/* They take 64 launches at each replay. */
+enum { MAX_CAPTURED_MEMBERS = 64 * MAX_INLINE_MEMBERS };
 
 static bool list_members(const struct grid_run *run, const struct plan_set *set,
                          const struct view *members, struct grid_list *list, struct error *err)
@@ -39,11 +43,10 @@ static int64_t table_bytes(const struct plan_set *set)
 /* Members on the host are dense, and travel in the arguments of as many launches as they need. A
  * graph keeps those, where it would keep only the address of a copy's source. */
 static bool fill_table(const struct grid_run *run, int number, const struct view *members,
-                       char *slots, struct error *err)
+                       bool is_on_host, char *slots, struct error *err)
 {
     const struct plan_set *set = &run->plan->sets[number];
     struct insert_args args = { members->n_elems, { (uintptr_t)slots, slot_bits(set) } };
-    bool is_on_host = set->input == NO_INPUT || set->is_prepared;
     if (!is_on_host)
         grid_view_init(&args.from, members);
     int size = dtype_size(members->dtype);
@@ -59,45 +62,54 @@ static bool fill_table(const struct grid_run *run, int number, const struct view
     return ok;
 }
 
-/* A large prepared set keeps its tables. */
+/* A large prepared set keeps a table for each context, whose streams one call can wait for. */
 
 struct kept_slots {
+    struct retired place; /* first, since retire() frees it */
     struct device_table base;
-    int device;
     enum dtype common, dtype;
-    char *slots;
 };
 
-/* Any stream may have a kernel that still reads it. */
 static void destroy_kept(struct device_table *table)
 {
-    struct kept_slots *kept = CONTAINER_OF(table, struct kept_slots, base);
-    struct error ignored;
-    AUTO_VISIT visit;
-    if (visit_begin(&visit, kept->device, &ignored) && driver.cuCtxSynchronize() == 0)
-        memory_free(&(struct stream){ kept->device }, kept->slots, &ignored);
-    free(kept);
+    retire(&CONTAINER_OF(table, struct kept_slots, base)->place);
 }
 
-/* It waits, so that other streams can use the table. Threads that race each keep their own. */
-static char *keep_table(const struct grid_run *run, int number, struct set *prepared,
-                        struct error *err)
+/* It waits, so that other streams can use the table. */
+static bool fill_kept(struct grid_run *run, int number, struct view members, char *slots,
+                      struct error *err)
+{
+    const struct stream *stream = run->limits->stream;
+    const char *on_host = members.data;
+    int64_t size = view_dense_bytes(&members);
+    members.data = grid_run_allocate(run, size, err);
+    return members.data &&
+           driver_check(driver.cuMemcpyHtoDAsync_v2((cu_address)members.data, on_host, (size_t)size,
+                                                    stream->handle),
+                        "copy a set", err) &&
+           fill_table(run, number, &members, false, slots, err) &&
+           memory_fetch(stream, NULL, NULL, 0, err);
+}
+
+/* Threads that race each keep their own. Tables of freed sets go first, so they never pile up. */
+static char *keep_table(struct grid_run *run, int number, struct set *prepared, struct error *err)
 {
     const struct plan_set *set = &run->plan->sets[number];
     const struct stream *stream = run->limits->stream;
     struct kept_slots *kept = malloc(sizeof *kept);
-    char *slots =
-        kept || fail_memory(err) ? memory_allocate(stream, (size_t)table_bytes(set), err) : NULL;
+    char *slots = (kept || fail_memory(err)) && retired_free(stream, err)
+                      ? memory_allocate(stream, (size_t)table_bytes(set), err)
+                      : NULL;
     if (!slots) {
         free(kept);
         return NULL;
     }
-    *kept = (struct kept_slots){
-        { prepared->device_tables, destroy_kept }, stream->device, set->common, set->dtype, slots
-    };
-    if (!fill_table(run, number, &prepared->members, slots, err) ||
-        !memory_fetch(stream, NULL, NULL, 0, err)) {
-        destroy_kept(&kept->base);
+    *kept = (struct kept_slots){ { visit_context(), slots },
+                                 { prepared->device_tables, destroy_kept },
+                                 set->common,
+                                 set->dtype };
+    if (!fill_kept(run, number, prepared->members, slots, err)) {
+        retire(&kept->place);
         return NULL;
     }
     while (!atomic_compare_exchange_weak(&prepared->device_tables, &kept->base.next, &kept->base))
@@ -105,15 +117,15 @@ static char *keep_table(const struct grid_run *run, int number, struct set *prep
     return slots;
 }
 
-static char *find_kept(const struct grid_run *run, int number, struct set *prepared,
-                       struct error *err)
+static char *find_kept(struct grid_run *run, int number, struct set *prepared, struct error *err)
 {
     const struct plan_set *set = &run->plan->sets[number];
+    cu_context context = visit_context();
     for (const struct device_table *table = prepared->device_tables; table; table = table->next) {
         const struct kept_slots *kept = CONTAINER_OF(table, const struct kept_slots, base);
-        if (kept->device == run->limits->stream->device && kept->common == set->common &&
+        if (kept->place.context == context && kept->common == set->common &&
             kept->dtype == set->dtype)
-            return kept->slots;
+            return kept->place.memory;
     }
     return keep_table(run, number, prepared, err);
 }
@@ -132,10 +144,16 @@ static bool bind_set(struct grid_run *run, const struct node *node, struct error
     /* A graph may outlive the set, so it fills a table of its own. */
     bool is_kept = prepared && members.n_elems > MAX_INLINE_MEMBERS &&
                    !stream_is_capturing(run->limits->stream);
+    if (prepared && !is_kept && members.n_elems > MAX_CAPTURED_MEMBERS)
+        return fail(err, ERR_LIMIT,
+                    "a CUDA graph can capture a prepared set of at most %d members; give the "
+                    "members as a tensor on the GPU",
+                    MAX_CAPTURED_MEMBERS);
+    bool is_on_host = set->input == NO_INPUT || prepared;
     char *slots = is_kept ? find_kept(run, node->detail, prepared, err)
                           : grid_run_allocate(run, table_bytes(set), err);
     *(struct grid_table *)argument = (struct grid_table){ (uintptr_t)slots, slot_bits(set) };
-    return slots && (is_kept || fill_table(run, node->detail, &members, slots, err));
+    return slots && (is_kept || fill_table(run, node->detail, &members, is_on_host, slots, err));
 }
 
 bool grid_bind_sets(struct grid_run *run, struct error *err)

@@ -65,11 +65,13 @@ static bool bind_source(struct grid_run *run, struct view source, struct error *
         .stride = source.shape.rank ? source.strides[0] : 0,
         .limit = source.n_elems,
         .in_place = own->op == NODE_LOAD && grid_is_same_view(run, own->detail, 0),
+        .copies_if_short = run->addresses->is_temporary,
     };
     return ok;
 }
 
-/* In a graph, a source that is too short leaves the output as it was, and is not reported. */
+/* In a graph, a source that is too short is not reported. An output stays as it was, and a
+ * temporary gets the scatter's own values, so that what reads it next is defined. */
 bool grid_scatter(struct grid_run *run, int64_t *n_true, struct error *err)
 {
     if (plan_is_empty(run->plan))

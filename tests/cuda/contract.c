@@ -516,6 +516,19 @@ static void a_short_source_writes_nothing_even_in_a_graph(void)
     CHECK(item(&out, 0) == UNWRITTEN && item(&out, N - 1) == UNWRITTEN);
 }
 
+static void later_steps_in_a_graph_see_a_short_scatter_as_not_done(void)
+{
+    use_device(0);
+    opkiln_stream stream = OPKILN_STREAM(stream_apart());
+    opkiln_tensor x = ramp(0, 1), source = ramp(1000, 0), out = ramp(UNWRITTEN, 0);
+    source.shape = (int64_t[]){ 1024 };
+    CU(cuStreamBeginCapture(stream.handle, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CHECK_OK(run_on(&stream,
+                    EXPRESSION("masked_scatter(a, a <= 1024, b) + a", &out, OF(x), OF(source))));
+    CU(cuGraphLaunch(end_capture(stream.handle), NULL));
+    CHECK(item(&out, 1) == 2 && item(&out, 1024) == 2048 && item(&out, N - 1) == 2 * (N - 1));
+}
+
 /* Plans and sets */
 
 static void a_plan_runs_on_any_stream_and_addresses(void)
@@ -606,8 +619,73 @@ static void a_set_from_any_device_serves_every_device(void)
         opkiln_tensor out = OPKILN_TENSOR(OPKILN_BOOL, &is_in, 0, NULL);
         CHECK_OK(run_on(NULL, REQUEST("IsIn", &out, OF(x), opkiln_set_value(set))));
         opkiln_set_free(set);
+        for (int index = 0; index < 2; index++)
+            CHECK_OK(opkiln_device_finish((opkiln_device){ OPKILN_CUDA, index }));
         CHECK(is_in && stand_in_count("allocations") == n_allocations);
     }
+}
+
+/* Of the first `n` multiples of 3. */
+static opkiln_set *large_set(int64_t n)
+{
+    opkiln_tensor members = ramp(0, 3);
+    members.shape = &n;
+    opkiln_set *set;
+    CHECK_OK(opkiln_set_new(client, &members, &set));
+    CU(cuMemFree(address_of(&members)));
+    return set;
+}
+
+static void a_large_set_is_filled_by_one_launch_and_is_not_captured(void)
+{
+    use_device(0);
+    opkiln_set *set = large_set(20000);
+    check_set(set, 20000, false);
+    CHECK(stand_in_count("launches") == 2);
+    opkiln_stream stream = OPKILN_STREAM(stream_apart());
+    opkiln_tensor x = ramp(0, 1);
+    CU(cuStreamBeginCapture(stream.handle, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CHECK_REFUSED(
+        run_on(&stream, EXPRESSION("int32(isin(a, b))", &x, OF(x), opkiln_set_value(set))),
+        OPKILN_LIMIT_EXCEEDED, "16384");
+    end_capture(stream.handle);
+    opkiln_set_free(set);
+}
+
+/* As a garbage collector may do. */
+static void a_set_can_be_freed_during_a_capture_and_its_table_goes_before_the_next(void)
+{
+    use_device(0);
+    CUstream stream = stream_apart();
+    long n_allocations = stand_in_count("allocations");
+    for (int i = 0; i < 3; i++) {
+        opkiln_set *set = large_set(N_MEMBERS);
+        check_set(set, N_MEMBERS, false);
+        CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        opkiln_set_free(set);
+        end_capture(stream);
+        CHECK(stand_in_count("allocations") == n_allocations + 1);
+    }
+}
+
+/* The stand-in ends the process if a kernel reads a table that has been freed. */
+static void a_freed_sets_table_outlasts_the_kernels_of_every_context(void)
+{
+    CUcontext primary = use_device(0), own;
+    opkiln_set *set = large_set(N_MEMBERS);
+    check_set(set, N_MEMBERS, false);
+    CU(cuCtxCreate_v2(&own, 0, 0));
+    check_set(set, N_MEMBERS, false);
+    opkiln_stream stream = OPKILN_STREAM(stream_apart());
+    opkiln_tensor x = ramp(0, 1);
+    CHECK_OK(run_on(&stream, EXPRESSION("int32(isin(a, b))", &x, OF(x), opkiln_set_value(set))));
+    CU(cuCtxSetCurrent(primary));
+    opkiln_set_free(set);
+    CHECK_OK(opkiln_device_finish(x.device));
+    CU(cuCtxSynchronize());
+    CU(cuCtxSetCurrent(own));
+    CU(cuStreamSynchronize(stream.handle));
+    CHECK(item(&x, 3) == 1 && item(&x, 4) == 0);
 }
 
 /* The cache */
@@ -632,6 +710,19 @@ static void a_second_process_compiles_nothing_and_a_second_run_loads_nothing(voi
     run_every_kind();
     CHECK(n_compiles >= LENGTH(kinds) && daemon_counter("compiles") == n_compiles);
     CHECK(n_libraries == n_compiles && stand_in_count("libraries") == n_libraries);
+}
+
+static void the_clients_of_a_process_load_a_kernel_once(void)
+{
+    use_device(0);
+    opkiln_tensor x = ramp(0, 1);
+    for (int i = 0; i < 3; i++) {
+        opkiln_client *other;
+        CHECK_OK(opkiln_open(NULL, &other));
+        CHECK_OK(opkiln_run(other, &EXPRESSION("a + 1", &x, OF(x))));
+        opkiln_close(other);
+    }
+    CHECK(item(&x, 0) == 3 && stand_in_count("libraries") == 1);
 }
 
 /* Sizes */
@@ -728,10 +819,15 @@ int main(int argc, char **argv)
         TEST(a_captured_run_is_replayed_on_new_values),
         TEST(what_must_wait_is_refused_and_leaves_the_capture_whole),
         TEST(a_short_source_writes_nothing_even_in_a_graph),
+        TEST(later_steps_in_a_graph_see_a_short_scatter_as_not_done),
         TEST(a_plan_runs_on_any_stream_and_addresses),
         TEST(a_plan_notices_another_alignment_or_device),
         TEST(a_set_from_any_device_serves_every_device),
+        TEST(a_large_set_is_filled_by_one_launch_and_is_not_captured),
+        TEST(a_set_can_be_freed_during_a_capture_and_its_table_goes_before_the_next),
+        TEST(a_freed_sets_table_outlasts_the_kernels_of_every_context),
         TEST(a_second_process_compiles_nothing_and_a_second_run_loads_nothing),
+        TEST(the_clients_of_a_process_load_a_kernel_once),
         TEST(an_offset_may_pass_2_to_the_32),
         TEST(an_index_may_pass_2_to_the_32),
         TEST(a_count_may_pass_2_to_the_31),

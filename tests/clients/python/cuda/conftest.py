@@ -24,10 +24,12 @@ def package_on_stand_in():
 
 def _n_allocations():
     from opkiln import _gpu_memory
+    from opkiln._native import core
 
     gc.collect()
     for gpu in stand_in.GPUS:
         _gpu_memory.free_dropped(gpu)
+        core.device_finish(gpu)  # which frees the tables of sets that have gone
     stand_in.finish_all()
     return stand_in.count("allocations")
 
