@@ -71,7 +71,7 @@ static bool compute(struct builder *b, const struct primitive *primitive, struct
     *result = *x;
     switch ((enum compound)primitive->variant) {
     case COMPOUND_POSITIVE:
-        return refuse_bool(x, primitive->function, err);
+        return !follows_torch(b) || refuse_bool(x, primitive->function, err);
     case COMPOUND_CONJ:
         if (!follows_torch(b))
             count_bool(b, result, DTYPE_INT8);

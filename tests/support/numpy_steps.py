@@ -44,6 +44,11 @@ class NumpySteps:
         return saturated(x, dtype) if is_float(x.dtype) and dtype.kind in "iu" else x.astype(dtype)
 
     @staticmethod
+    def positive(x):
+        """NumPy refused a bool until release 2.6."""
+        return np.copy(x) if np.result_type(x) == bool else np.positive(x)
+
+    @staticmethod
     def reciprocal(x):
         """That of an integer 0 is left to the processor."""
         result = np.reciprocal(x)
