@@ -46,7 +46,7 @@ class NumpySteps:
     @staticmethod
     def positive(x):
         """NumPy refused a bool until release 2.6."""
-        return np.copy(x) if np.result_type(x) == bool else np.positive(x)
+        return np.copy(x) if np.result_type(x).kind == "b" else np.positive(x)
 
     @staticmethod
     def reciprocal(x):
