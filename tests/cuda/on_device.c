@@ -191,3 +191,12 @@ opkiln_status opkiln_run(opkiln_client *client, const opkiln_request *request)
     CU(cuCtxPopCurrent(&context));
     return status;
 }
+
+/* A freed set's table on the device lasts until the device is known to have finished with it. */
+void opkiln_set_free(opkiln_set *set)
+{
+    __typeof__(opkiln_set_free) *set_free = dlsym(RTLD_NEXT, "opkiln_set_free");
+    set_free(set);
+    require(opkiln_device_finish((opkiln_device){ OPKILN_CUDA, 0 }) == OPKILN_OK,
+            "the device did not finish");
+}
