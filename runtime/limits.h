@@ -10,6 +10,12 @@ enum { MAX_THREADS = 256 };
 /* OPKILN_THREADS, or else the processors that this thread may use. */
 bool limits_default_threads(int *n_threads, struct error *err);
 
+/* As `opkiln_pool`. Runs that may not spin use it in place of the process's kernel threads. */
+typedef void lent_pool(int64_t n, void (*task)(int64_t begin, int64_t end, void *argument),
+                       void *argument);
+
+void pool_borrow(lent_pool *lent);
+
 /* Where a GPU's work goes: `opkiln_stream`, and the device's index. */
 struct stream {
     int device;

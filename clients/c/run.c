@@ -177,3 +177,8 @@ opkiln_status opkiln_infer(opkiln_client *client, const opkiln_request *request,
     return opkiln_infer_outputs(client, request, result, (int64_t(*)[OPKILN_MAX_RANK])shape,
                                 &(size_t){ 1 });
 }
+
+void opkiln_set_pool(opkiln_pool *pool)
+{
+    pool_borrow(pool);
+}

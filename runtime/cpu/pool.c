@@ -17,6 +17,7 @@ static struct pool {
     atomic_bool is_taken;
     int n_threads;
     _Atomic int64_t spin_until_ns;
+    _Atomic(lent_pool *) lent;
 
     _Alignas(64) atomic_int n_tickets; /* a futex; a thread that takes one runs as that number */
     atomic_int n_sleeping;
@@ -122,8 +123,37 @@ static void withdraw(void)
     pool.is_awaited = false;
 }
 
+void pool_borrow(lent_pool *lent)
+{
+    pool.lent = lent;
+}
+
+bool pool_is_borrowed(bool may_spin)
+{
+    return !may_spin && atomic_load_explicit(&pool.lent, memory_order_relaxed);
+}
+
+struct lent_task {
+    void (*task)(void *context, int number);
+    void *context;
+};
+
+/* One call takes all the pieces that are left, so a range needs no more. */
+static void run_on_lent_thread(int64_t begin, int64_t end, void *argument)
+{
+    const struct lent_task *lent = argument;
+    IN_DEFAULT_FPU_MODE;
+    if (begin < end)
+        lent->task(lent->context, (int)begin);
+}
+
 void pool_run(int n_threads, bool may_spin, void (*task)(void *context, int number), void *context)
 {
+    lent_pool *lent = may_spin ? NULL : pool.lent;
+    if (lent) {
+        lent(n_threads, run_on_lent_thread, &(struct lent_task){ task, context });
+        return;
+    }
     if (atomic_exchange(&pool.is_taken, true)) {
         task(context, 0);
         return;

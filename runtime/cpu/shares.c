@@ -11,6 +11,7 @@ enum {
 
 int shares_threads(double n_bytes, bool are_awake, const struct launch_limits *limits)
 {
+    are_awake |= pool_is_borrowed(limits->may_spin); /* as OpenMP keeps them between calls */
     double n = n_bytes / (are_awake ? MIN_BYTES_IF_AWAKE : MIN_BYTES_TO_WAKE);
     return n < 1 ? 1 : n < limits->n_threads ? (int)n : limits->n_threads;
 }

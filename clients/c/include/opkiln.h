@@ -141,6 +141,15 @@ OPKILN_API void opkiln_close(opkiln_client *client);
 OPKILN_API opkiln_status opkiln_alloc(opkiln_client *client, size_t size, void **data);
 OPKILN_API opkiln_status opkiln_free(opkiln_client *client, void *data);
 
+/* A program's own pool of threads. It calls `task` on ranges that make up 0 to `n`, at the same
+ * time if it can, and returns when all have. Any thread may call it. */
+typedef void opkiln_pool(int64_t n, void (*task)(int64_t begin, int64_t end, void *argument),
+                         void *argument);
+
+/* From now on, each local run of this process that has OPKILN_NO_SPIN takes its threads from the
+ * pool, so that opkiln's do not compete with them. NULL ends that, and so does a fork. */
+OPKILN_API void opkiln_set_pool(opkiln_pool *pool);
+
 /* Devices (docs/gpu.md) ************************************************************************ */
 
 typedef enum opkiln_device_kind { OPKILN_CPU = 0, OPKILN_CUDA = 1 } opkiln_device_kind;
@@ -280,7 +289,7 @@ enum {
     OPKILN_STATIC_SHAPE = 2,
     /* After a local run, opkiln's threads normally spin for 50 us before they sleep, so that a
      * burst of smaller runs can use them too. With this flag they sleep at once. It is for a
-     * program whose own threads need the processors next. */
+     * program whose own threads need the processors next. See opkiln_set_pool(). */
     OPKILN_NO_SPIN = 4
 };
 

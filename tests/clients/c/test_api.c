@@ -441,6 +441,30 @@ static void *run_many(void *plan)
     return NULL;
 }
 
+static int n_lent;
+
+/* Its ranges come backwards, one after another. */
+static void lend_threads(int64_t n, void (*task)(int64_t, int64_t, void *), void *argument)
+{
+    for (n_lent += (int)n; n > 0; n--)
+        task(n - 1, n, argument);
+}
+
+static void only_a_run_that_may_not_spin_borrows_a_pool(void)
+{
+    enum { MANY = 1 << 22 };
+    static int32_t values[MANY];
+    opkiln_tensor x = OPKILN_TENSOR(OPKILN_INT32, values, 1, (int64_t[]){ MANY });
+    opkiln_request request = EXPRESSION("a + 1", &x, opkiln_tensor_value(&x));
+    request.threads = 3;
+    for (int i = 0; i < 3; i++) {
+        opkiln_set_pool(i < 2 ? lend_threads : NULL);
+        request.flags = i ? OPKILN_NO_SPIN : 0;
+        CHECK_OK(opkiln_run(client, &request));
+        CHECK(n_lent == (i ? 3 : 0) && values[0] == i + 1 && values[MANY - 1] == i + 1);
+    }
+}
+
 static void threads_share_a_client_and_a_plan(void)
 {
     struct ramp ramp;
@@ -521,6 +545,7 @@ int main(int argc, char **argv)
         TEST(the_first_releases_structs_are_taken_and_read_no_further),
         TEST(shared_allocations_never_overlap),
         TEST(freed_memory_is_released_in_the_daemon),
+        TEST(only_a_run_that_may_not_spin_borrows_a_pool),
         TEST(threads_share_a_client_and_a_plan),
         TEST(a_thread_joins_a_client_that_another_has_connected),
         TEST(a_forked_child_and_its_parent_both_work_on),
