@@ -82,22 +82,24 @@ static bool share_kind(struct call *call, const struct operand *operands, uint64
     return true;
 }
 
-bool call_admit(struct call *call, bool takes_rules)
+static uint64_t find_tensors(const struct call *call)
+{
+    uint64_t tensors = 0;
+    for (size_t i = 0; i < call->request.n_inputs; i++)
+        tensors |= (uint64_t)(call->values[i].kind == OPKILN_VALUE_TENSOR) << i;
+    return tensors;
+}
+
+bool call_take_kind(struct call *call)
+{
+    return call->exchange && !(call->request.flags & OPKILN_SERVED) &&
+           share_kind(call, call->inputs, find_tensors(call)) &&
+           share_kind(call, call->outs, call->given);
+}
+
+bool call_take_resources(struct call *call, long threads)
 {
     opkiln_request *request = &call->request;
-    uint64_t tensors = 0;
-    for (size_t i = 0; i < request->n_inputs; i++)
-        tensors |= (uint64_t)(call->values[i].kind == OPKILN_VALUE_TENSOR) << i;
-    if ((request->flags & OPKILN_SERVED) || !share_kind(call, call->inputs, tensors) ||
-        !share_kind(call, call->outs, call->given))
-        return false;
-    AUTO_REF PyObject *inputs = to_tuple(call->objects, tensors);
-    AUTO_REF PyObject *outs = inputs ? to_tuple(call->arrays, call->given) : NULL;
-    long threads = outs ? maker_admit(&call->maker, inputs, outs) : -1;
-    if (threads <= 0)
-        return false;
-    if (takes_rules)
-        request->rules = call->exchange->rules;
     if (!request->stream) {
         request->threads = threads;
         request->flags |= OPKILN_NO_SPIN;
@@ -109,6 +111,20 @@ bool call_admit(struct call *call, bool takes_rules)
         return false;
     maker_use_stream(&call->maker, stream);
     return true;
+}
+
+bool call_admit(struct call *call, bool takes_rules)
+{
+    if (!call_take_kind(call))
+        return false;
+    AUTO_REF PyObject *inputs = to_tuple(call->objects, find_tensors(call));
+    AUTO_REF PyObject *outs = inputs ? to_tuple(call->arrays, call->given) : NULL;
+    long threads = outs ? maker_admit(&call->maker, inputs, outs) : -1;
+    if (threads <= 0)
+        return false;
+    if (takes_rules)
+        call->request.rules = call->exchange->rules;
+    return call_take_resources(call, threads);
 }
 
 bool call_mark_written(const struct call *call)

@@ -55,8 +55,15 @@ bool call_add_out(struct call *call, PyObject *out);
 /* Lets a kind make the results, on the device where the operands are. */
 void call_use_kind(struct call *call, PyObject *kind, opkiln_device device);
 
-/* For a call that has an `exchange`: takes on the framework's stream or threads, and with
- * `takes_rules` its rules. False, with or without an exception, if the extension may not run it. */
+/* False, with no exception, unless all the arrays were read by one kind's exchange, and are on one
+ * device. That kind then makes the results. */
+bool call_take_kind(struct call *call);
+
+/* After that, takes on the framework's stream, or so many of its threads. */
+bool call_take_resources(struct call *call, long threads);
+
+/* Both, if the kind admits the call; with `takes_rules` it also gets the kind's rules. False, with
+ * or without an exception, if the extension may not run it. */
 bool call_admit(struct call *call, bool takes_rules);
 
 /* After such a call has run, tells its kind which of the caller's arrays it wrote. */

@@ -93,6 +93,7 @@ static PyMethodDef functions[] = {
     { "expression_names", expression_names, METH_VARARGS, "The inputs of an expression." },
     { "parse_scalar", parse_scalar, METH_VARARGS, "The number or bool that a text spells." },
     { "set_threads", operation_set_threads, METH_VARARGS, "Sets the most threads for a run." },
+    { "borrow_threads", operation_borrow_threads, METH_O, "Lets runs use PyTorch's threads." },
     { "view_dlpack", view_from_dlpack, METH_O, "A view of what a DLPack capsule holds." },
     { "shared_empty", shared_empty, METH_VARARGS, "An array that the daemon can map." },
     { "guards_hold", jitted_guards_hold, METH_O, "Whether what a trace read is unchanged." },

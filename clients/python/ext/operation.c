@@ -21,6 +21,23 @@ int operation_threads(void)
     return n_threads;
 }
 
+/* PyTorch's, from its stable ABI. Its only failure is an exception of the task's. */
+static int32_t (*parallel_for)(int64_t begin, int64_t end, int64_t grain,
+                               void (*task)(int64_t, int64_t, void *), void *argument);
+
+static void run_in_parallel(int64_t n, void (*task)(int64_t, int64_t, void *), void *argument)
+{
+    parallel_for(0, n, 1, task, argument);
+}
+
+PyObject *operation_borrow_threads(PyObject *Py_UNUSED(module), PyObject *address)
+{
+    if (!address_from_object(address, (void *)&parallel_for))
+        return NULL;
+    opkiln_set_pool(run_in_parallel);
+    Py_RETURN_NONE;
+}
+
 static bool read_names(struct operation *self, PyObject *names)
 {
     Py_ssize_t n = PyTuple_Size(names);
@@ -270,6 +287,19 @@ static PyObject *operation_run_on(PyObject *self, PyObject *args)
     return operation_run((struct operation *)self, &call);
 }
 
+/* launch(inputs, outs, threads), for tensors that the caller has checked. */
+static PyObject *operation_launch(PyObject *self, PyObject *const *args, Py_ssize_t n_args)
+{
+    if (n_args != 3 || !PyTuple_CheckExact(args[0]))
+        return PyErr_Format(PyExc_TypeError, "launch() takes inputs, outputs and threads");
+    struct call call;
+    long threads = PyLong_AsLong(args[2]);
+    if (threads > 0 && read_call(&call, (struct operation *)self, args[0], args[1]) &&
+        call_take_kind(&call) && call_take_resources(&call, threads))
+        return operation_run((struct operation *)self, &call);
+    return PyErr_Occurred() ? NULL : refuse_call(args[0], args[1]);
+}
+
 /* With this, help() and inspect take it for a function. It does not bind, as a built-in does not.
  */
 static PyObject *operation_get(PyObject *self, PyObject *Py_UNUSED(instance),
@@ -306,6 +336,8 @@ static PyMethodDef methods[] = {
     { "program", operation_program, METH_VARARGS, "The program that it runs, as JSON." },
     { "fill", operation_fill, METH_VARARGS, "Runs into `out`. Returns the first count." },
     { "run_on", operation_run_on, METH_VARARGS, "Runs on a GPU, with results from a kind." },
+    { "launch", (PyCFunction)(void (*)(void))operation_launch, METH_FASTCALL,
+      "Runs on a framework's arrays, and asks their kind nothing." },
     { "__reduce__", operation_reduce, METH_NOARGS, NULL },
     { NULL },
 };

@@ -43,6 +43,9 @@ PyObject *operation_set_threads(PyObject *module, PyObject *args);
 /* What that set, or 0. It needs no GIL. */
 int operation_threads(void);
 
+/* _core.borrow_threads(the address of torch_parallel_for) */
+PyObject *operation_borrow_threads(PyObject *module, PyObject *address);
+
 /* Starts a call of the operation. */
 void operation_begin(const struct operation *self, struct call *call);
 

@@ -1,5 +1,6 @@
 """PyTorch's tensors as operands and results."""
 
+import ctypes
 from collections.abc import Sequence
 from typing import Any
 
@@ -198,3 +199,7 @@ KIND = TorchKind()
 # A subclass may change what its operators do, so the extension reads only these.
 for _cls in (Tensor, torch.nn.Parameter):
     core.exchange_add(_cls, KIND, rules_number(KIND.rules))
+
+# PyTorch's threads stay awake after each of its operators, so threads of our own would compete.
+_parallel_for = ctypes.CDLL(torch._C.__file__).torch_parallel_for
+core.borrow_threads(ctypes.c_void_p.from_buffer(_parallel_for).value or 0)

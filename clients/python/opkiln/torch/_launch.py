@@ -18,9 +18,9 @@ MIN_ELEMENTS = 32768
 DTYPES = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 DTYPES |= {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 
-_MAX_RANK = 16
+MAX_RANK = 16
 _REST_SECONDS = 10
-_REFUSALS = (errors.InvalidArgument, errors.InvalidDtype, errors.InvalidShape)
+_REFUSALS = (errors.InvalidArgument, errors.InvalidDtype, errors.InvalidShape, errors.LimitExceeded)
 
 _runs: Counter[str] = Counter()
 _rest_until = 0.0
@@ -37,7 +37,7 @@ def is_plain(value: object) -> bool:
         return (
             type(value) in (Tensor, torch.nn.Parameter)
             and value.dtype in DTYPES
-            and value.dim() <= _MAX_RANK
+            and value.dim() <= MAX_RANK
             and value.is_cpu
             and not value.is_neg()
         )

@@ -1,0 +1,89 @@
+"""The operators that tracing takes apart, because the expression language can say their steps."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._decomp import get_decompositions
+from torch.utils._pytree import tree_leaves
+
+from opkiln.torch._compile.examples import is_operand
+
+aten = torch.ops.aten
+
+_WITH_BACKWARD = """
+    binary_cross_entropy elu gelu hardsigmoid hardswish hardtanh huber_loss leaky_relu logit mish
+    mse_loss native_group_norm native_layer_norm silu smooth_l1_loss soft_margin_loss softplus
+    threshold
+""".split()
+_OTHERS = """
+    _fused_rms_norm _fused_rms_norm_backward _log_softmax _log_softmax_backward_data
+    _native_batch_norm_legit_no_training _safe_softmax _softmax _softmax_backward_data addcdiv
+    addcmul binary_cross_entropy_with_logits celu hardshrink lerp linalg_vector_norm
+    log_sigmoid_backward logsumexp nan_to_num nansum native_dropout_backward sigmoid_backward
+    tanh_backward xlogy
+""".split()
+
+
+def _var_mean(
+    x: Tensor, dim: Sequence[int] | None = None, *, correction: Any = None, keepdim: bool = False
+) -> Any:
+    return (
+        aten.var.correction(x, dim, correction=correction, keepdim=keepdim),
+        aten.mean.dim(x, dim, keepdim),
+    )
+
+
+def _extreme(value: Any, place: Any, x: Tensor, dim: int, keepdim: bool = False) -> Any:
+    if x.dtype == torch.bool:  # which has no argmax
+        return NotImplemented
+    return value(x, [dim], keepdim), place(x, dim, keepdim)
+
+
+def _is_one_mask(x: Tensor, indices: Sequence[Tensor | None]) -> bool:
+    mask = indices[0] if len(indices) == 1 else None
+    return mask is not None and mask.dtype == torch.bool and mask.device == x.device
+
+
+def _index(x: Tensor, indices: Sequence[Any]) -> Any:
+    """`x[mask]`."""
+    if not _is_one_mask(x, indices) or not x.dim() or indices[0].shape != x.shape:
+        return NotImplemented
+    return aten.masked_select(x, indices[0])
+
+
+def _index_put(x: Tensor, indices: Sequence[Any], value: Tensor, accumulate: bool = False) -> Any:
+    """`x[mask] = number`."""
+    if not _is_one_mask(x, indices) or accumulate or value.dim() or value.dtype != x.dtype:
+        return NotImplemented
+    (mask,) = indices
+    if mask.shape != x.shape[: mask.dim()] or value.device != x.device:
+        return NotImplemented
+    for _ in range(x.dim() - mask.dim()):
+        mask = mask.unsqueeze(-1)
+    return aten.copy(x, torch.where(mask, value, x))
+
+
+def _if_ours(decompose: Callable[..., Any]) -> Callable[..., Any]:
+    """An operator whose steps we could not run is better left whole."""
+
+    def decompose_if_ours(*args: Any, **keywords: Any) -> Any:
+        tensors = [each for each in tree_leaves((args, keywords)) if isinstance(each, Tensor)]
+        return decompose(*args, **keywords) if all(map(is_operand, tensors)) else NotImplemented
+
+    return decompose_if_ours
+
+
+@functools.cache
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    names = [*_WITH_BACKWARD, *(f"{name}_backward" for name in _WITH_BACKWARD), *_OTHERS]
+    table = get_decompositions([getattr(aten, name) for name in names]) | {
+        aten.var_mean.correction: _var_mean,
+        aten.max.dim: functools.partial(_extreme, aten.amax, aten.argmax),
+        aten.min.dim: functools.partial(_extreme, aten.amin, aten.argmin),
+        aten.index.Tensor: _index,
+        aten.index_put.default: _index_put,
+    }
+    return {op: _if_ours(decompose) for op, decompose in table.items()}
