@@ -1,7 +1,7 @@
 # make          builds everything into build/
 # make demo     runs the operators through a daemon of its own, cold and warm
 # make test     runs the tests; SANITIZE=address,undefined or SANITIZE=thread builds them so
-# make test-frameworks  installs PyTorch, transformers, MindSpore and Dask, and tests their plugins
+# make test-frameworks  installs the oldest and newest PyTorch, transformers, MindSpore and Dask, and tests their plugins
 # make test-targets     runs the kernels of AArch64 under qemu, and AVX-512's IR
 # make test-cuda        tests the GPU's back end with no GPU, in emulation
 # make test-releases    runs programs and registries of earlier releases on this one

@@ -9,7 +9,9 @@ PYTHON_INCLUDES = $(shell "$(EXTENSION_PYTHON)" -c 'import numpy, shlex, sysconf
 PACKAGE := $(BUILD)/python/opkiln
 PACKAGE_SOURCE := $(filter-out %/__pycache__,$(wildcard clients/python/opkiln/*))
 
-.PHONY: python test-frameworks
+FRAMEWORK_RUNS := test-in-peers test-in-oldest test-in-mindspore
+
+.PHONY: python test-frameworks $(FRAMEWORK_RUNS)
 
 $(BUILD)/obj/clients/python/%.o: INCLUDES = $(PUBLIC_INCLUDES) $(PYTHON_INCLUDES)
 
@@ -26,8 +28,17 @@ test-programs bench-programs: python
 FRAMEWORK_TESTS = $(wildcard tests/clients/python/frameworks/test_*.py)
 FRAMEWORK_PYTEST = OPKILN_BUILD=$(BUILD) PYTHONPATH=$(abspath $(BUILD)/python) $(1)/bin/python -m pytest
 
+# The environments are tested side by side, and each one's report is printed whole.
 test-frameworks:
-	@scripts/deps build python frameworks
+	@scripts/deps build python frameworks oldest
 	@$(MAKE) $(JOBS) --no-print-directory python
+	@$(MAKE) $(JOBS) --no-print-directory --output-sync --keep-going $(FRAMEWORK_RUNS)
+
+test-in-peers:
 	$(call FRAMEWORK_PYTEST,.peers) $(filter-out %mindspore.py,$(FRAMEWORK_TESTS))
+
+test-in-oldest:
+	$(call FRAMEWORK_PYTEST,.oldest) $(wildcard tests/clients/python/frameworks/test_torch_*.py)
+
+test-in-mindspore:
 	$(call FRAMEWORK_PYTEST,.mindspore) $(filter %mindspore.py,$(FRAMEWORK_TESTS))
