@@ -1,10 +1,26 @@
 """Timing rivals side by side, and printing the tables."""
 
 import itertools
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 Call = Callable[[], object]
+
+# With this in its environment, a process uses freed memory again, so that no side pays for page
+# faults. That is as good as giving each a preallocated output, and preallocated temporaries too.
+KEEP_FREED_MEMORY = {
+    "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0xffffffffff:"
+    "glibc.malloc.arena_max=1",
+}
+
+
+def chosen(variable: str, choices: Sequence[str]) -> list[str]:
+    """The choices that this variable of the environment lists, and by default all."""
+    words = os.environ.get(variable, "").lower().split()
+    if unknown := set(words) - {choice.lower() for choice in choices}:
+        raise SystemExit(f"{variable} has no {', '.join(unknown)}; it has {', '.join(choices)}")
+    return [choice for choice in choices if not words or choice.lower() in words]
 
 
 def best_us(rivals: Mapping[str, Call], rounds: int = 15) -> dict[str, float]:

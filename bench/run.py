@@ -26,6 +26,7 @@ from grid.report import report_beside, report_grid
 from inductor import allow_vector_code
 from jobs.report import report as report_jobs
 from libopkiln import Client
+from programs.report import report as report_programs
 
 SECTIONS: dict[str, Callable[[Client], None]] = {
     "grid": lambda _: report_grid(),
@@ -41,6 +42,7 @@ SECTIONS: dict[str, Callable[[Client], None]] = {
     "latency": lambda _: latency.report(),
     "serving": lambda _: serving.report(),
     "aclnn": lambda _: aclnn.report(),
+    "programs": lambda _: report_programs(),
 }
 # Only when it is asked for: a part of the grid, in half a minute.
 EXTRA_SECTIONS: dict[str, Callable[[Client], None]] = {"quick": lambda _: report_grid(quick=True)}

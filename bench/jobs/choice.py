@@ -1,7 +1,6 @@
 """What to measure. Each variable lists some of its choices, and by default all are taken."""
 
-import os
-from collections.abc import Sequence
+from measure import chosen
 
 JOBS = (
     "q6", "ndvi", "composite", "softmax", "pooling", "layer_norm", "gelu", "adam", "confusion",
@@ -9,13 +8,6 @@ JOBS = (
 )  # fmt: skip
 PEERS = ("NumPy", "numexpr", "Numba", "JAX", "torch.compile")
 OVERHEADS = "overheads"
-
-
-def chosen(variable: str, choices: Sequence[str]) -> list[str]:
-    words = os.environ.get(variable, "").lower().split()
-    if unknown := set(words) - {choice.lower() for choice in choices}:
-        raise SystemExit(f"{variable} has no {', '.join(unknown)}; it has {', '.join(choices)}")
-    return [choice for choice in choices if not words or choice.lower() in words]
 
 
 def chosen_jobs() -> list[str]:

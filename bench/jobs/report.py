@@ -12,15 +12,11 @@ from grid.cell import OURS
 from jobs import overheads
 from jobs.choice import chosen_jobs, chosen_peers, chosen_threads, wants_overheads
 from libopkiln import BUILD
-from measure import figure, print_table, verdict
+from measure import KEEP_FREED_MEMORY, figure, print_table, verdict
 
 Result = dict[str, Any]  # a line of timing.py's
 
-SETTINGS = {
-    # Freed memory is kept and used again, so that no side pays for page faults. That is as good as
-    # giving each a preallocated output, and preallocated temporaries too.
-    "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0xffffffffff:"
-    "glibc.malloc.arena_max=1",
+SETTINGS = KEEP_FREED_MEMORY | {
     "TORCHINDUCTOR_CACHE_DIR": str(BUILD / "bench/inductor"),
     "TORCHINDUCTOR_COMPILE_THREADS": "1",  # no pool of compilers beside the timed calls
     "JAX_PLATFORMS": "cpu",
