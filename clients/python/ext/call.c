@@ -119,12 +119,13 @@ bool call_admit(struct call *call, bool takes_rules)
         return false;
     AUTO_REF PyObject *inputs = to_tuple(call->objects, find_tensors(call));
     AUTO_REF PyObject *outs = inputs ? to_tuple(call->arrays, call->given) : NULL;
-    long threads = outs ? maker_admit(&call->maker, inputs, outs) : -1;
-    if (threads <= 0)
+    long threads = outs ? maker_admit(&call->maker, inputs, outs) : 0;
+    if (threads == 0)
         return false;
+    call->is_profiled = threads < 0;
     if (takes_rules)
         call->request.rules = call->exchange->rules;
-    return call_take_resources(call, threads);
+    return call_take_resources(call, labs(threads));
 }
 
 bool call_mark_written(const struct call *call)

@@ -16,6 +16,7 @@ struct call {
     outputs given;          /* the caller's arrays, which the call borrows */
     outputs made;           /* new arrays, which it owns until call_release() */
     bool is_traced;         /* so no scalar's value decides the dtype or shape of a result */
+    bool is_profiled;       /* as call_admit() has found */
     const struct exchange *exchange; /* by which some operand was read, or NULL */
     struct maker maker;
     PyObject *arrays[MAX_OUTPUTS];

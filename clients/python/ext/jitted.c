@@ -9,7 +9,7 @@
 #include <structmember.h>
 
 /* The fields of opkiln._jit.function.Variant. */
-enum { KIND, ARGS, KEYWORDS, GUARDS, OPERATION, INPUTS, OUTS, FINISH, PROGRAM };
+enum { KIND, ARGS, KEYWORDS, GUARDS, OPERATION, INPUTS, OUTS, FINISH, PROGRAM, NAME };
 
 struct jitted {
     PyObject_HEAD PyObject *state; /* the function's guards and its variants, replaced together */
@@ -141,8 +141,10 @@ static PyObject *run_variant(PyObject *variant, const struct match *match, struc
         return NULL;
     if ((call.exchange ? call.exchange->kind : Py_None) != match->kind)
         return NULL;
-    AUTO_REF PyObject *results = (call.exchange ? operation_run_exchanged : operation_run)(
-        (struct operation *)operation, &call);
+    AUTO_REF PyObject *results = call.exchange
+                                     ? operation_run_exchanged((struct operation *)operation, &call,
+                                                               PyTuple_GetItem(variant, NAME))
+                                     : operation_run((struct operation *)operation, &call);
     if (!results && PyErr_Occurred())
         blame(PyTuple_GetItem(variant, PROGRAM));
     return !results || after == Py_None ? Py_XNewRef(results) : finish(after, results, match);

@@ -2,15 +2,16 @@
 
 #include "objects.h"
 
-enum method { ADMIT, STREAM, EMPTY, SHORTEN, MARK_WRITTEN, N_METHODS };
+enum method { ADMIT, STREAM, EMPTY, SHORTEN, MARK_WRITTEN, SPAN, ENTER, EXIT, N_METHODS };
 
 /* Making these strings for each call would take longer than the methods do. */
 static PyObject *methods[N_METHODS], *dtype_names[OPKILN_FLOAT64 + 1];
 
 bool makers_init(void)
 {
-    static const char *const names[N_METHODS] = { "admit", "stream", "empty", "shorten",
-                                                  "mark_written" };
+    static const char *const names[N_METHODS] = {
+        "admit", "stream", "empty", "shorten", "mark_written", "span", "__enter__", "__exit__"
+    };
     for (int i = 0; i < N_METHODS; i++)
         methods[i] = PyUnicode_InternFromString(names[i]);
     for (opkiln_dtype dtype = OPKILN_BOOL; dtype <= OPKILN_FLOAT64; dtype++)
@@ -118,7 +119,23 @@ long maker_admit(const struct maker *maker, PyObject *inputs, PyObject *outs)
     AUTO_REF PyObject *threads =
         gpu ? PyObject_CallMethodObjArgs(maker->kind, methods[ADMIT], gpu, inputs, outs, NULL)
             : NULL;
-    return threads ? PyLong_AsLong(threads) : -1;
+    return threads ? PyLong_AsLong(threads) : 0;
+}
+
+PyObject *maker_begin_span(const struct maker *maker, PyObject *name)
+{
+    AUTO_REF PyObject *span = PyObject_CallMethodObjArgs(maker->kind, methods[SPAN], name, NULL);
+    AUTO_REF PyObject *entered =
+        span ? PyObject_CallMethodObjArgs(span, methods[ENTER], NULL) : NULL;
+    return entered ? Py_NewRef(span) : NULL;
+}
+
+void maker_end_span(PyObject *span)
+{
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    Py_XDECREF(PyObject_CallMethodObjArgs(span, methods[EXIT], Py_None, Py_None, Py_None, NULL));
+    PyErr_Restore(type, error, traceback);
 }
 
 bool maker_mark_written(const struct maker *maker, PyObject *outs)

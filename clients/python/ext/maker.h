@@ -35,9 +35,14 @@ PyObject *maker_empty(const struct maker *maker, const opkiln_tensor *tensor,
 bool maker_can_shorten(const struct maker *maker);
 PyObject *maker_shorten(const struct maker *maker, PyObject *array, int64_t count);
 
-/* The most threads for a call on these tuples of arrays, 0 if the kind wants to see the call in
- * Python, or -1 with an exception. */
+/* The most threads for a call on these tuples of arrays, negated if a profiler is on. It is 0 if
+ * the kind wants to see the call in Python, and with an exception. */
 long maker_admit(const struct maker *maker, PyObject *inputs, PyObject *outs);
+
+/* Shows the time between these two in the framework's profiler. The first returns a new reference,
+ * and the second keeps any exception that is set. */
+PyObject *maker_begin_span(const struct maker *maker, PyObject *name);
+void maker_end_span(PyObject *span);
 
 /* Tells the kind that a call which it admitted has written this tuple of arrays. */
 bool maker_mark_written(const struct maker *maker, PyObject *outs);

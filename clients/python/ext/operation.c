@@ -177,7 +177,8 @@ static PyObject *operation_call(PyObject *object, PyObject *inputs, PyObject *ke
     if (is_plain && read_call(&call, self, inputs, out)) {
         if (!call.exchange)
             return operation_run(self, &call);
-        PyObject *result = operation_run_exchanged(self, &call);
+        PyObject *result =
+            operation_run_exchanged(self, &call, PyTuple_GetItem(self->arguments, 0));
         if (result || PyErr_Occurred())
             return result;
     }

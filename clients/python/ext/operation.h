@@ -53,8 +53,9 @@ void operation_begin(const struct operation *self, struct call *call);
  * wrote. Several come in a tuple. */
 PyObject *operation_run(struct operation *self, struct call *call);
 
-/* The same for a call that has an `exchange`. NULL with no exception leaves it to Python. */
-PyObject *operation_run_exchanged(struct operation *self, struct call *call);
+/* The same for a call that has an `exchange`, which a profiler shows under `name`. NULL with no
+ * exception leaves it to Python. */
+PyObject *operation_run_exchanged(struct operation *self, struct call *call, PyObject *name);
 
 /* Runs into the outputs, which the caller gave. If a compress finds too little room, nothing is
  * written, and that is no error: see the call's `counts`. */

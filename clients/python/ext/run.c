@@ -318,9 +318,16 @@ PyObject *operation_run(struct operation *self, struct call *call)
     return result;
 }
 
-PyObject *operation_run_exchanged(struct operation *self, struct call *call)
+PyObject *operation_run_exchanged(struct operation *self, struct call *call, PyObject *name)
 {
-    PyObject *result = call_admit(call, self->takes_rules) ? operation_run(self, call) : NULL;
+    if (!call_admit(call, self->takes_rules))
+        return NULL;
+    AUTO_REF PyObject *span = NULL;
+    if (call->is_profiled && !(span = maker_begin_span(&call->maker, name)))
+        return NULL;
+    PyObject *result = operation_run(self, call);
+    if (span)
+        maker_end_span(span);
     if (result && call->given && !call_mark_written(call))
         Py_CLEAR(result);
     return result;

@@ -1,16 +1,31 @@
 """Callable objects for expressions, and for the registry's operators."""
 
-import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from opkiln import _dynamo
 from opkiln._dispatch import dispatch
 from opkiln._native import core
 from opkiln._spec import OWN_RULES, Rules, Spec, rules_number, to_attrs
 
 
-def _call_slowly(spec: Spec, *inputs: Any, out: Any = None) -> Any:
-    return dispatch(spec, inputs, out)
+@_dynamo.constant
+def _names_in(text: str) -> str:
+    """They are joined, since Dynamo keeps a string most simply."""
+    return " ".join(core.expression_names(text))
+
+
+def _runner(spec: Spec, n_inputs: int) -> Callable[..., Any]:
+    def slowly(*inputs: Any, out: Any = None) -> Any:
+        return dispatch(spec, inputs, out)
+
+    if _dynamo.is_tracing():
+        return slowly
+    rules = rules_number(spec.rules) if spec.rules else OWN_RULES
+    quickly = core.Operation(spec.text, spec.names, (), rules, spec.served, None, slowly, n_inputs)
+    _dynamo.trace_as(quickly, slowly)
+    return quickly
 
 
 class Expression:
@@ -18,15 +33,11 @@ class Expression:
 
     def __init__(self, text: str, rules: Rules | None = None, served: bool = False) -> None:
         self.text = text
-        self.names: tuple[str, ...] = core.expression_names(text)
+        self.names: tuple[str, ...] = tuple(_names_in(text).split())
         if "out" in self.names:
             raise ValueError("an input cannot be named 'out', which is the keyword for the output")
         self._spec = Spec(text, self.names, served=served, rules=rules)
-        slowly = functools.partial(_call_slowly, self._spec)
-        number = rules_number(rules) if rules else OWN_RULES
-        self._run = core.Operation(
-            text, self.names, (), number, served, None, slowly, len(self.names)
-        )
+        self._run = _runner(self._spec, len(self.names))
 
     def __call__(self, /, *inputs: Any, out: Any = None, **named: Any) -> Any:
         if named or len(inputs) != len(self.names):

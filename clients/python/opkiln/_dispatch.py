@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from opkiln import _dynamo
 from opkiln._arrays import Formatted, empty
 from opkiln._gpu import GpuCall, find_gpu
 from opkiln._kinds import Kind, Plain, kind_of, kind_of_array
@@ -16,11 +17,16 @@ from opkiln._spec import Spec
 _COMPARISONS = {"Equal", "NotEqual", "Greater", "GreaterEqual", "Less", "LessEqual", "IsIn"}
 
 
-def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None) -> Any:
+def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None, name: str = "") -> Any:
     """Runs on arrays of any kind, and returns `out` or a new one of that kind.
 
-    With several outputs, both are tuples. None in `out` then asks for a new array.
+    With several outputs, both are tuples. None in `out` then asks for a new array. A profiler shows
+    the call under `name`, or else under its text.
     """
+    if _dynamo.is_tracing():
+        from opkiln.torch._direct import in_graph
+
+        return in_graph.dispatch(spec, inputs, out)
     outs = out if type(out) is tuple else (out,)
     values = [v.memory if isinstance(v, Formatted) else v for v in (*inputs, *outs)]
     kind, like = kind_of(values)
@@ -28,21 +34,25 @@ def dispatch(spec: Spec, inputs: Sequence[Any], out: Any = None) -> Any:
         kind.check(spec, inputs, each)
     if (result := kind.take_over(spec, inputs, out)) is not None:
         return result
+    with kind.span(name or spec.text):
+        return _compute(spec, kind, inputs, out, like, find_gpu(kind, values))
+
+
+def _compute(
+    spec: Spec, kind: Kind, inputs: Sequence[Any], out: Any, like: Any, gpu: int | None
+) -> Any:
     operands = to_operands(spec, kind, inputs)
-    if (gpu := find_gpu(kind, values)) is not None:
+    if gpu is not None:
         return _compute_on_gpu(GpuCall(spec, kind, gpu, like), inputs, operands, out)
     if type(out) is tuple:
-        return _compute_into_several(spec, kind, inputs, operands, out, like)
+        return _compute_into_several(spec, kind, operands, out, like)
     if out is not None:
         return kind.compute_into(spec, operands, _to_plain(out, for_writing=True), out)
     if spec.attrs and "repeat_times" in dict(spec.attrs):
         return _compute_into_zeros(spec, kind, operands, like)
     if any(isinstance(v, Formatted) for v in inputs) or "dst_format" in dict(spec.attrs):
         return _compute_formatted(spec, kind, operands, like)
-    result = kind.compute(spec, operands, like)
-    for each in result if type(result) is tuple else (result,):
-        kind.check(spec, inputs, each)
-    return result
+    return kind.compute(spec, operands, like)
 
 
 def _compute_on_gpu(
@@ -60,12 +70,7 @@ def _to_targets(outs: tuple[Any, ...]) -> tuple[Plain | None, ...]:
 
 
 def _compute_into_several(
-    spec: Spec,
-    kind: Kind,
-    inputs: Sequence[Any],
-    operands: tuple[object, ...],
-    outs: tuple[Any, ...],
-    like: Any,
+    spec: Spec, kind: Kind, operands: tuple[object, ...], outs: tuple[Any, ...], like: Any
 ) -> Any:
     targets = _to_targets(outs)
     given = spec.operation(kind.rules)(*operands, out=targets)
@@ -73,7 +78,6 @@ def _compute_into_several(
     for out, target, result in zip(outs, targets, given if len(outs) > 1 else [given], strict=True):
         if target is None:
             results.append(kind.wrap(result, like))
-            kind.check(spec, inputs, results[-1])
         else:
             results.append(kind.written(out, target, result))
     return tuple(results) if len(results) > 1 else results[0]

@@ -8,12 +8,15 @@ import functools
 from collections.abc import Callable
 from typing import Any, Literal, Protocol, TypeVar, cast
 
+from opkiln import _dynamo
 from opkiln._dispatch import dispatch
 from opkiln._native import core
 from opkiln._spec import OWN_RULES, Spec, to_attrs
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
+
+_dynamo.redirected(core.Operation)
 
 
 class Unary(Protocol):
@@ -28,7 +31,9 @@ class BinaryInPlace(Protocol):
     def __call__(self, x: T, y: Any, *, served: bool = False) -> T: ...
 
 
-def _quick(op: str, n_inputs: int, name: str = "", doc: str = "") -> Callable[[F], F]:
+def _quick(
+    op: str, n_inputs: int, name: str = "", doc: str = "", names: tuple[str, ...] | None = None
+) -> Callable[[F], F]:
     """Lets the extension run a function's usual calls. Only the others reach the Python body."""
 
     def decorate(function: F) -> F:
@@ -36,7 +41,8 @@ def _quick(op: str, n_inputs: int, name: str = "", doc: str = "") -> Callable[[F
         function.__doc__ = doc or function.__doc__
         function.__module__ = "opkiln"
         in_place = function.__name__.endswith("_")
-        quick = core.Operation(op, None, (), OWN_RULES, False, None, function, n_inputs, in_place)
+        quick = core.Operation(op, names, (), OWN_RULES, False, None, function, n_inputs, in_place)
+        _dynamo.trace_as(quick, function)
         return cast(F, functools.update_wrapper(quick, function))
 
     return decorate
@@ -195,11 +201,10 @@ def compare_scalar(
 
 
 def _of_expressions(name: str, doc: str) -> Unary:
+    @_quick(f"{name}(x)", 1, name, doc, ("x",))
     def function(x: Any, out: Any = None, *, served: bool = False) -> Any:
         return dispatch(Spec(f"{name}(x)", ("x",), served=served), (x,), out)
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__, function.__module__ = doc, "opkiln"
     return function
 
 

@@ -81,7 +81,6 @@ class GpuCall:
                 )
             else:
                 results[i] = self._claim(result)
-                self._kind.check(self._spec, inputs, results[i])
         return tuple(results)
 
     def _check_device(self, value: Any, plain: Any) -> None:

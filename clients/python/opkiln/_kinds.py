@@ -1,5 +1,6 @@
 """Kinds of array: how each is read without a copy, and how a result of that kind is made."""
 
+import contextlib
 import functools
 import importlib
 import sys
@@ -18,6 +19,7 @@ Plain = NDArray[Any] | core.View
 Strides = tuple[int, ...] | None  # in elements, or None for row-major
 
 _MAX_RANK = 16
+_NO_SPAN = contextlib.nullcontext()
 
 # DLPack's numbers for devices, and for the stream on which an array will be read.
 _CPU, _CUDA, _CUDA_MANAGED = 1, 2, 13
@@ -26,6 +28,8 @@ UNORDERED, _DEFAULT_STREAM = -1, 1
 # A framework's module, its class of array, and our module that has the `KIND` for that class.
 _PLUGINS = [
     ("torch", "Tensor", "opkiln.torch._arrays"),
+    ("torch", "SymInt", "opkiln.torch._arrays"),
+    ("torch", "SymFloat", "opkiln.torch._arrays"),
     ("cupy", "ndarray", "opkiln._cupy"),
     ("mindspore", "Tensor", "opkiln.mindspore._arrays"),
     ("dask.array", "Array", "opkiln.dask._arrays"),
@@ -74,9 +78,29 @@ class Kind:
             raise ValueError(f"the output is {plain.dtype}, which is not in this machine's order")
         return plain.astype(plain.dtype.newbyteorder("="))
 
-    def describe(self, array: Any) -> Plain:
-        """Something with the array's dtype and shape. It need not have the data."""
+    def describe(self, array: Any) -> Any:
+        """Something with the array's dtype and shape. It need not have the data.
+
+        For a symbolic extent or number, it has the one that the framework has met.
+        """
         return self.view(array, for_writing=False)
+
+    def pin(self, value: Any) -> None:
+        """Tells the framework that a trace holds only for the extents or number described."""
+
+    def may_overlap(self, array: Any, other: Any) -> bool:
+        """Whether two arrays may share memory. The second can be of any kind."""
+        plain = kind_of_array(other).view(other, for_writing=False)
+        return core.may_overlap(self.view(array, for_writing=False), plain)
+
+    def require(self, holds: Any, message: str) -> None:
+        """Raises an error unless a result of rank 0 is true."""
+        if not holds:
+            raise ValueError(message)
+
+    def span(self, name: str) -> contextlib.AbstractContextManager[Any]:
+        """Shows a run in the framework's profiler."""
+        return _NO_SPAN
 
     def adopt(self, inputs: Sequence[Any]) -> Sequence[Any]:
         """The inputs, with lists and scalars as this framework would take them."""
@@ -112,7 +136,7 @@ class Kind:
         return out[: result if isinstance(result, int) else len(result)]
 
     def check(self, spec: Spec, inputs: Sequence[Any], out: Any) -> None:
-        """Refuses a call that this framework cannot support. A new result is checked as `out`."""
+        """Refuses a call that this framework cannot support."""
 
     # The rest is for kinds whose arrays can be on a GPU, or that the extension reads by itself.
     # Such a kind may also have `shorten(array, count)`, which gives the first rows of what `empty`
@@ -140,7 +164,10 @@ class Kind:
         return like.__array_namespace__().from_dlpack(Loan(view))
 
     def admit(self, gpu: int | None, inputs: tuple[Any, ...], outs: tuple[Any, ...]) -> int:
-        """The most threads for a call that the extension runs alone, or 0 if it may not."""
+        """The most threads for a call that the extension runs alone, or 0 if it may not.
+
+        The negative of that number asks for the call to be in a `span`.
+        """
         return 0
 
     def mark_written(self, outs: tuple[Any, ...]) -> None:

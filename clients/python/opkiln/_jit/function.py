@@ -10,7 +10,9 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
+from opkiln import _dynamo
 from opkiln._jit.arguments import Patterns, is_number, leaves_of, map_leaves, objects_of
+from opkiln._jit.compiled import in_graph
 from opkiln._jit.errors import refusal
 from opkiln._jit.graph import stand_in
 from opkiln._jit.trace import Program, overlaps, place_of, trace
@@ -38,9 +40,11 @@ class Variant(NamedTuple):
     outs: tuple[Any, ...] | None
     finish: Callable[..., Any] | None
     program: Program
+    name: str  # for a profiler
     call: Call  # the one that was traced, with stand-ins for its arrays
 
 
+@_dynamo.redirected
 class Jitted(core.Jitted):
     """A function that runs as one expression. `__wrapped__` is the original.
 
@@ -63,6 +67,7 @@ class Jitted(core.Jitted):
         self._rules, self._served = rules, served
         self._has_warned = False
         self._state = ((), ())
+        _dynamo.trace_as(self, in_graph(self))
         if isinstance(function, types.FunctionType):
             names_in(function.__code__)
 
@@ -77,15 +82,18 @@ class Jitted(core.Jitted):
             return self.__wrapped__(*args, **keywords)
         kind, _ = kind_of(leaves)
         program = self._program(kind, (args, keywords))
+        for place, leaf in enumerate(leaves):
+            if place in program.fixed or (program.reads_extents and hasattr(leaf, "shape")):
+                kind.pin(leaf)
         if kind.is_lazy:
             sizes = (getattr(leaf, "size", 1) for leaf in leaves)
             if program.reads_extents and any(map(math.isnan, sizes)):
                 message = "the function needs the arrays' shapes; call compute_chunk_sizes()"
                 raise refusal(message, InvalidShape, place_of(self.__wrapped__))
-        elif program.written and overlaps(program, [_plain(leaf) for leaf in leaves]):
+        elif program.written and overlaps(program, kind, leaves):
             # A trace takes its arguments to be distinct, so it would miss a write through another.
             return self.__wrapped__(*args, **keywords)
-        return program.run(leaves, kind)
+        return program.run(leaves, kind, self.__name__)
 
     def _program(self, kind: Kind, given: Call) -> Program:
         call: Call = map_leaves(given, functools.partial(_described, kind))
@@ -124,6 +132,7 @@ class Jitted(core.Jitted):
             program.outs if program.written else None,
             program.finish if program.build else None,
             program,
+            self.__name__,
             map_leaves(call, _without_data),
         )
         self._state = (guards, (variant, *variants[: _MOST_VARIANTS - 1]))
@@ -162,7 +171,8 @@ class Jitted(core.Jitted):
             )
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
-        return self if instance is None else types.MethodType(self, instance)
+        bind = functools.partial if _dynamo.is_tracing() else types.MethodType
+        return self if instance is None else bind(self, instance)
 
     def __repr__(self) -> str:
         return f"opkiln.jit({self.__wrapped__!r})"
@@ -179,10 +189,6 @@ class Jitted(core.Jitted):
         return Jitted, (self.__wrapped__, self._rules, self._served)
 
 
-def _plain(leaf: Any) -> Any:
-    return leaf if is_number(leaf) else kind_of_array(leaf).view(leaf, for_writing=False)
-
-
 def _described(kind: Kind, leaf: Any) -> Any:
     """The leaf, or a stand-in for it that the extension can match."""
     if isinstance(leaf, np.generic) and kind.rules == "torch":
@@ -190,6 +196,8 @@ def _described(kind: Kind, leaf: Any) -> Any:
     if is_number(leaf):
         return leaf
     plain = kind_of_array(leaf).describe(leaf)
+    if is_number(plain):
+        return plain
     is_same = plain is leaf or isinstance(leaf, np.generic)
     return leaf if is_same else stand_in(str(plain.dtype), plain.shape)
 

@@ -23,8 +23,7 @@ from opkiln._jit.arguments import (
 from opkiln._jit.errors import blame, refusal
 from opkiln._jit.graph import Graph, NeedsValues, Node, Source, Text, stand_in, write
 from opkiln._jit.values import Dense, Indices, Memory, Number, Selection, Traced
-from opkiln._kinds import Kind
-from opkiln._native import core
+from opkiln._kinds import NUMPY, Kind
 from opkiln._spec import Rules, Spec
 from opkiln.errors import Error
 
@@ -65,7 +64,7 @@ class Program:
     def has_constants(self) -> bool:
         return any(isinstance(recipe, np.ndarray) for recipe in self.inputs)
 
-    def run(self, leaves: Sequence[Any], kind: Kind) -> Any:
+    def run(self, leaves: Sequence[Any], kind: Kind, name: str) -> Any:
         if self.spec is None:
             return self.finish((), leaves)
         inputs = [fetch(recipe, leaves) for recipe in self.inputs]
@@ -77,24 +76,23 @@ class Program:
         writes_late = bool(self.checks) and not kind.is_lazy
         out = tuple(outs) if self.written and not writes_late else None
         try:
-            results = dispatch(self.spec, inputs, out[0] if out and len(out) == 1 else out)
+            results = dispatch(self.spec, inputs, out[0] if out and len(out) == 1 else out, name)
         except Error as error:
             self.blame(error)
             raise
         results = results if type(results) is tuple else (results,)
         if kind.is_lazy:
             return self.build(results, leaves) if self.build else _untuple(results)
-        result = self.finish(results, leaves)
+        result = self.finish(results, leaves, kind)
         for target, value in zip(outs, results, strict=True):
             if writes_late and target is not None:
                 target[...] = value
         return result
 
-    def finish(self, results: Any, leaves: Sequence[Any]) -> Any:
+    def finish(self, results: Any, leaves: Sequence[Any], kind: Kind = NUMPY) -> Any:
         results = results if type(results) is tuple else (results,)
         for output, message in self.checks.items():
-            if not results[output]:
-                raise ValueError(message)
+            kind.require(results[output], message)
         return self.build(results, leaves) if self.build else _untuple(results)
 
     def blame(self, error: BaseException) -> None:
@@ -275,11 +273,11 @@ class _Trace:
         return self.graph.step(form, *args, n_mapped=0, place=self.place)
 
 
-def overlaps(program: Program, plain_leaves: Sequence[Any]) -> bool:
+def overlaps(program: Program, kind: Kind, leaves: Sequence[Any]) -> bool:
     """Whether an argument that the program writes may share memory with another."""
     return any(
-        core.may_overlap(plain_leaves[written], other)
+        kind.may_overlap(leaves[written], other)
         for written in program.written
-        for leaf, other in enumerate(plain_leaves)
-        if leaf != written
+        for leaf, other in enumerate(leaves)
+        if leaf != written and not is_number(other)
     )

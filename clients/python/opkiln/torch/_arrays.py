@@ -1,6 +1,9 @@
 """PyTorch's tensors as operands and results."""
 
+import contextlib
 import ctypes
+import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,19 +11,27 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd import forward_ad
+from torch.autograd import forward_ad, profiler
 
 from opkiln._kinds import Kind, Loan, Plain, Strides, wastes_room
 from opkiln._native import core
 from opkiln._service import MAX_THREADS
 from opkiln._spec import Spec, rules_number
+from opkiln.torch._direct import seen
+from opkiln.torch._direct.functions import CASTS
 
-_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-_NAMES = ["bool", *_INTEGERS, "float16", "bfloat16", "float32", "float64"]
-_DTYPES = {name: getattr(torch, name) for name in _NAMES}
-_DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_DTYPE_NAMES = {dtype: name for name, dtype in CASTS.items()}
 _DEVICES = {None: torch.device("cpu")} | {gpu: torch.device("cuda", gpu) for gpu in range(128)}
-_PROXY_MODE = torch._C._TorchDispatchModeKey.PROXY
+
+# A small call spends most of its time on these, so they are looked up once.
+_is_jit_tracing = torch._C._is_tracing
+_count_dispatch_modes = torch._C._len_torch_dispatch_stack
+_is_transforming = torch._C._are_functorch_transforms_active
+_default_dtype, _FLOAT32 = torch.get_default_dtype, torch.float32
+_get_num_threads = torch.get_num_threads
+_increment_version = torch._C._increment_version
+# It skips the dispatcher, and so takes a quarter of the time of `torch.empty`. Inductor uses it too.
+_empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
 
 
 def view(tensor: Tensor, gpu: int | None = None) -> core.View:
@@ -64,10 +75,10 @@ class TorchKind(Kind):
                 "opkiln takes strided tensors on the CPU or an NVIDIA GPU, not "
                 f"{array.layout} on {array.device}"
             )
-        if not _has_own_memory(array):
+        if seen.is_hidden(array):
             raise TypeError(
                 f"this {type(array).__name__} has no memory to read, as under torch.func or a fake "
-                "mode: call PyTorch's own function under opkiln.torch.enable()"
+                "mode"
             )
         if for_writing and array.is_inference() and not torch.is_inference_mode_enabled():
             raise RuntimeError("an inference tensor can be written only in inference mode")
@@ -116,17 +127,38 @@ class TorchKind(Kind):
         return super().written(out, target, result)
 
     def check(self, spec: Spec, inputs: Sequence[Any], out: Any) -> None:
-        if torch.jit.is_tracing() or torch._C._get_dispatch_mode(_PROXY_MODE) is not None:
+        if torch.jit.is_tracing():
             raise RuntimeError(
-                f"{spec.text}: a trace cannot record a direct call, and would replay garbage. "
-                "Call PyTorch's own function under opkiln.torch.enable()"
+                f"{spec.text}: torch.jit.trace cannot record a direct call. Use torch.export"
             )
-        is_differentiable = isinstance(out, Tensor) and out.is_floating_point()
-        if is_differentiable and any(map(_has_derivative, (*inputs, out))):
-            raise RuntimeError(
-                f"{spec.text}: a tensor requires grad or has a tangent, and a direct call has no "
-                "derivative. Detach it, or call PyTorch's own function under opkiln.torch.enable()"
-            )
+
+    def take_over(self, spec: Spec, inputs: Sequence[Any], out: Any) -> Any:
+        outs = () if out is None else out if type(out) is tuple else (out,)
+        reason = seen.why(spec, self, inputs, outs)
+        return reason and seen.call(spec, inputs, outs, reason)
+
+    def describe(self, array: Any) -> Any:
+        return seen.describe(array)
+
+    def pin(self, value: Any) -> None:
+        for each in value.shape if isinstance(value, Tensor) else (value,):
+            seen.settle(each)
+
+    def may_overlap(self, array: Any, other: Any) -> bool:
+        if not (seen.is_hidden(array) or seen.is_hidden(other)):
+            return super().may_overlap(array, other)
+        return seen.share_storage(array, other)
+
+    def require(self, holds: Any, message: str) -> None:
+        if seen.is_traced():
+            torch._assert_async(holds._is_all_true(), message)
+        else:  # under `vmap`, this looks at the whole batch
+            super().require(holds._is_all_true() if seen.is_hidden(holds) else holds, message)
+
+    def span(self, name: str) -> contextlib.AbstractContextManager[Any]:
+        if not profiler._is_profiler_enabled:
+            return super().span(name)
+        return torch._C._profiler._RecordFunctionFast(f"opkiln::{name}")
 
     def gpu_of(self, array: Tensor) -> int | None:
         """A build for AMD's GPUs calls them "cuda" too."""
@@ -139,9 +171,11 @@ class TorchKind(Kind):
         """The exchange API's allocator would give a tensor that cannot be resized, and on which
         `record_stream` does nothing.
         """
+        if gpu is None:
+            return _empty_on_cpu(shape, strides or _row_major(shape), CASTS[dtype])
         if strides:
-            return torch.empty_strided(shape, strides, dtype=_DTYPES[dtype], device=_DEVICES[gpu])
-        return torch.empty(shape, dtype=_DTYPES[dtype], device=_DEVICES[gpu])
+            return torch.empty_strided(shape, strides, dtype=CASTS[dtype], device=_DEVICES[gpu])
+        return torch.empty(shape, dtype=CASTS[dtype], device=_DEVICES[gpu])
 
     def shorten(self, array: Tensor, count: int) -> Tensor:
         if wastes_room(len(array), count):
@@ -151,12 +185,13 @@ class TorchKind(Kind):
         return array.set_(array.untyped_storage(), 0, (count, *array.shape[1:]))
 
     def admit(self, gpu: int | None, inputs: tuple[Any, ...], outs: tuple[Any, ...]) -> int:
-        """Refuses all that `view`, `adopt` or `check` might act on. Every launch pays for this."""
+        """Refuses all that the other methods might act on. Every launch pays for this."""
         if (
-            torch._C._is_tracing()
-            or torch._C._len_torch_dispatch_stack()
+            _is_jit_tracing()
+            or _count_dispatch_modes()
+            or _is_transforming()
             or forward_ad._current_level >= 0
-            or torch.get_default_dtype() is not torch.float32
+            or _default_dtype() is not _FLOAT32
         ):
             return 0
         for tensor in inputs + outs:
@@ -165,25 +200,17 @@ class TorchKind(Kind):
         for tensor in outs:
             if tensor.is_inference() and not torch.is_inference_mode_enabled():
                 return 0
-        return n_threads() if gpu is None else 1
+        threads = _get_num_threads() if gpu is None else 1
+        threads = threads if threads < MAX_THREADS else MAX_THREADS
+        return -threads if profiler._is_profiler_enabled else threads
 
     def mark_written(self, outs: tuple[Any, ...]) -> None:
-        torch.autograd.graph.increment_version(outs)
+        _increment_version(outs)
 
 
-def _has_derivative(value: Any) -> bool:
-    return isinstance(value, Tensor) and (
-        (value.requires_grad and torch.is_grad_enabled())
-        or forward_ad.unpack_dual(value).tangent is not None
-    )
-
-
-def _has_own_memory(tensor: Tensor) -> bool:
-    return bool(
-        type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__
-        and torch._C._has_storage(tensor)
-        and (tensor.data_ptr() or not tensor.numel())
-    )
+@functools.lru_cache(1024)
+def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(max(n, 1) for n in shape[i + 1 :]) for i in range(len(shape)))
 
 
 def _adopt(value: Any) -> Any:

@@ -1,0 +1,123 @@
+"""Direct calls inside a function that Dynamo traces, as it does for `torch.compile`.
+
+Dynamo cannot read the extension, so each call becomes one node of its graph. The backend runs that
+node on fake tensors, and so gets the call's steps. A call that cannot be spelled breaks the graph.
+"""
+
+import types
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
+from torch._subclasses.fake_tensor import is_fake
+from torch.utils._pytree import tree_leaves
+
+from opkiln import _dispatch
+from opkiln._jit.function import Jitted
+from opkiln._jit.watch import Unwatchable, Watch
+from opkiln._spec import Spec
+from opkiln.errors import Error
+from opkiln.torch._arrays import TorchKind
+from opkiln.torch._direct.seen import settle
+
+_LISTS = (list, tuple, range, set, frozenset)
+
+
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def outside(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+    """Breaks the graph, and makes a call."""
+    return function(*args, **keywords)
+
+
+def _as_node(function: Callable[..., Any], *args: Any) -> Any:
+    """Dynamo would wrap our errors. This one breaks the graph, and the real call raises ours."""
+    try:
+        return function(*args)
+    except Error as error:
+        if any(map(is_fake, tree_leaves(args))):
+            raise NotImplementedError(str(error)) from error
+        raise
+
+
+def dispatch(spec: Spec, inputs: Sequence[Any], out: Any) -> Any:
+    values = [list(v) if isinstance(v, _LISTS) else v for v in inputs]
+    outs = out if type(out) is tuple else (out,)
+    if (
+        any(isinstance(v, Tensor) for v in values)
+        and all(isinstance(v, (Tensor, int, float, list)) for v in values)
+        and all(each is None or isinstance(each, Tensor) for each in outs)
+    ):
+        return direct_call(tuple(spec), tuple(values), out)
+    return outside(_dispatch.dispatch, spec, inputs, out)
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def direct_call(fields: tuple[Any, ...], inputs: tuple[Any, ...], out: Any) -> Any:
+    text, names, attrs, *rest = fields
+    attrs = tuple((name, settle(value)) for name, value in attrs)
+    return _as_node(_dispatch.dispatch, Spec(text, names, attrs, *rest), inputs, out)
+
+
+# Traced functions. Dynamo does not see their code, so it must be told when a trace has gone stale.
+
+
+class _Site:
+    """A traced function, and those arguments of a call that a graph cannot hold."""
+
+    def __init__(self, jitted: Jitted, objects: dict[int | str, Any]) -> None:
+        self.jitted, self.objects = jitted, objects
+        self.guards = Watch(jitted.__wrapped__, *objects.values()).after_trace()
+
+
+_SITES: "weakref.WeakValueDictionary[str, _Site]" = weakref.WeakValueDictionary()
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _add_site(uses: Any, epoch: str, places: tuple[int | str, ...], *objects: Any) -> str:
+    """A key of `_SITES`, or "" if a change to what the function reads could not be noticed."""
+    try:
+        site = _Site(uses.jitted, dict(zip(places, objects, strict=True)))
+    except Unwatchable:
+        return ""
+    uses.sites.append(site)
+    _SITES[key := f"{uses.jitted.__name__} {id(uses)}.{epoch}.{len(uses.sites)}"] = site
+    return key
+
+
+def _is_operand(value: Any) -> bool:
+    if isinstance(value, (tuple, list, dict)):
+        return all(_is_operand(v) for v in (value.values() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, (Tensor, int, float, str))
+
+
+def call_jitted(uses: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    given = {**dict(enumerate(args)), **keywords}
+    places = tuple(place for place, value in given.items() if not _is_operand(value))
+    objects = [given[place] for place in places]
+    has_tensor = any(isinstance(leaf, Tensor) for leaf in tree_leaves((args, keywords)))
+    if has_tensor and not any(isinstance(v, (np.ndarray, tuple, list, dict)) for v in objects):
+        if key := _add_site(uses, uses.epoch, places, *objects):
+            args = tuple(None if i in places else value for i, value in enumerate(args))
+            keywords = {k: v for k, v in keywords.items() if k not in places}
+            # Dynamo fails to guard the very string that it was given, so this is a new one.
+            return traced_call(key.strip(), args, keywords)
+    return outside(uses.call, args, keywords)
+
+
+@torch._dynamo.nonstrict_trace  # type: ignore[untyped-decorator]
+def traced_call(key: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    site = _SITES[key]
+    args = tuple(site.objects.get(i, value) for i, value in enumerate(args))
+    keywords = keywords | {k: v for k, v in site.objects.items() if isinstance(k, str)}
+    return _as_node(site.jitted._call_slowly, args, keywords)
+
+
+# After a graph break, the extension calls these. Dynamo would compile each as a function of its own.
+_UNTRACED = _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP)
+for _function in (_dispatch.dispatch, Jitted._call_slowly, *vars(TorchKind).values()):
+    if isinstance(_function, types.FunctionType):
+        set_code_exec_strategy(_function.__code__, _UNTRACED)
