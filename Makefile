@@ -166,7 +166,8 @@ lint:
 	.venv/bin/mypy
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -I{} clang-tidy-19 --quiet {} -- \
 	    $(LANGUAGE) $(WARNINGS) -I. $(PUBLIC_INCLUDES) $(LLVM_INCLUDES) $(PYTHON_INCLUDES) $(CUDA_INCLUDES) -DGENERATOR_ID='""'
-	clang-tidy-19 --quiet $(filter %.cpp,$(C_FILES)) -- -std=c++11 -Wall -Wextra $(PUBLIC_INCLUDES)
+	clang-tidy-19 --quiet $(filter-out $(TORCH_EXT_CXX),$(filter %.cpp,$(C_FILES))) -- -std=c++11 -Wall -Wextra $(PUBLIC_INCLUDES)
+	clang-tidy-19 --quiet $(TORCH_EXT_CXX) -- $(TORCH_EXT_FLAGS)
 
 format:
 	clang-format-19 -i $(C_FILES)

@@ -19,7 +19,21 @@ $(PACKAGE)/_core.abi3.so: $(call objects,clients/python/ext) $(BUILD)/lib/libopk
 	@mkdir -p $(@D)
 	$(LINK) -shared -L$(BUILD)/lib -lopkiln -Wl,-rpath,'$$ORIGIN/lib'
 
-python: $(PRODUCT) $(PACKAGE)/_core.abi3.so
+# For opkiln.torch.enable(). It needs nothing of PyTorch's until it is loaded.
+TORCH_EXT := clients/python/torch_ext
+TORCH_EXT_CXX := $(wildcard $(TORCH_EXT)/*.cpp)
+TORCH_EXT_FLAGS := -std=c++17 -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(if $(WERROR),-Werror) $(PUBLIC_INCLUDES)
+
+$(BUILD)/obj/$(TORCH_EXT)/%.o: $(TORCH_EXT)/%.cpp Makefile | $(BUILD)/.checked
+	@mkdir -p $(@D)
+	$(CXX) $(TORCH_EXT_FLAGS) -fPIC -fvisibility=hidden -fno-strict-aliasing $(MODE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# nodelete: the dispatcher keeps its functions.
+$(PACKAGE)/libopkiln_torch.so: $(call objects,$(TORCH_EXT)) $(TORCH_EXT_CXX:%.cpp=$(BUILD)/obj/%.o) $(BUILD)/lib/libopkiln.so
+	@mkdir -p $(@D)
+	$(LINK) -shared -L$(BUILD)/lib -lopkiln -lstdc++ -Wl,-z,nodelete,-rpath,'$$ORIGIN/lib'
+
+python: $(PRODUCT) $(PACKAGE)/_core.abi3.so $(PACKAGE)/libopkiln_torch.so
 	@find $(PACKAGE) -xtype l -delete
 	@ln -sfr -t $(PACKAGE) $(PACKAGE_SOURCE) $(BUILD)/bin $(BUILD)/lib
 

@@ -17,6 +17,7 @@ NATIVE = {
     "bin/opkiln-worker": "bin/opkiln-worker",
     "lib/libopkiln.so.0": "lib/libopkiln.so.0",
     "python/opkiln/_core.abi3.so": "_core.abi3.so",
+    "python/opkiln/libopkiln_torch.so": "libopkiln_torch.so",
 }
 
 

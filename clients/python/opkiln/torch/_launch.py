@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from opkiln import errors
+from opkiln.torch._switch import eager_runs
 
 # Below this, reaching our kernel from Python costs what it saves.
 MIN_ELEMENTS = 32768
@@ -28,7 +29,7 @@ _rest_until = 0.0
 
 def kernel_runs() -> Counter[str]:
     """How often this process has run our kernels for PyTorch, by operator or fused expression."""
-    return _runs.copy()
+    return _runs + eager_runs()
 
 
 def is_plain(value: object) -> bool:

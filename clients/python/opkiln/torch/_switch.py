@@ -1,97 +1,114 @@
-"""Putting our kernels in PyTorch's dispatcher, and taking them out.
-
-They are registered under the CPU key. Autograd and the version counters act above that key, so
-they stay PyTorch's.
-"""
+"""Switching our kernels on and off in PyTorch's dispatcher. They are in clients/python/torch_ext."""
 
 import contextlib
+import ctypes
+import logging
 import threading
-import warnings
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
 
 import torch
-from torch import Tensor
 
-from opkiln.torch._kernels import KERNELS, Kernel
-from opkiln.torch._launch import MIN_ELEMENTS, attempt, is_plain
-from opkiln.torch._numbers import as_tensors, has_numbers
+import opkiln.torch._arrays  # noqa: F401 (it lends PyTorch's threads to the library)
+from opkiln._native import core
 
+# Below this a call gains too little to be worth the compile of a kernel.
+MIN_ELEMENTS = 4096
+
+# The versions whose C++ types torch_ext/abi.h describes. Another could crash the process.
+_OLDEST, _NEWEST = (2, 10), (2, 14)
+
+_OFF = -1
+_Listener = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_bool)
+
+_logger = logging.getLogger("opkiln")
 _lock = threading.Lock()
-_library: Any = None
-_min_elements = MIN_ELEMENTS
+_library: ctypes.PyDLL | None = None
+_min_elements = _OFF
+_explained: set[tuple[bytes, bytes]] = set()
 
 
-def _gate(name: str, kernel: Kernel) -> Callable[..., Any]:
-    """Every call of the operator comes through here, so a small one is sent on at once."""
-    original = torch.library.get_kernel(f"aten::{name}", "CPU").call_boxed
+def _log(name: bytes, reason: bytes, is_failure: bool) -> None:
+    text = reason.decode(errors="replace")
+    if is_failure:
+        _logger.warning("opkiln leaves the work to PyTorch: %s", text)
+    elif (name, reason) not in _explained:
+        _explained.add((name, reason))
+        _logger.debug("%s is left to PyTorch: %s", name.decode(), text)
 
-    def gate(keys: Any, *args: Any, **keywords: Any) -> Any:
-        for arg in args:
-            if type(arg) in (Tensor, torch.nn.Parameter) and arg.numel() >= _min_elements:
-                if all(map(is_plain, (*args, *keywords.values()))) and not has_numbers(name, args):
-                    result = attempt(name, kernel, *args, **keywords)
-                    if result is not None:
-                        return result
-                break
-        try:
-            return original(keys, *args, **keywords)
-        except RuntimeError:
-            if not has_numbers(name, args):
-                raise
-        return original(keys, *as_tensors(name, args), **keywords)
 
-    # Between its graphs, torch.compile would trace this as if it were the program's.
-    untraced: Callable[..., Any] = torch.compiler.disable(gate)
-    return untraced
+_listener = _Listener(_log)
+
+
+def _install() -> ctypes.PyDLL:
+    version = torch.__version__
+    if not _OLDEST <= tuple(map(int, version.split(".")[:2])) <= _NEWEST:
+        oldest, newest = ("{}.{}".format(*each) for each in (_OLDEST, _NEWEST))
+        raise RuntimeError(
+            f"opkiln.torch.enable() works with PyTorch {oldest} to {newest}, and this is {version}"
+        )
+    # A PyDLL keeps the GIL, so no Python thread registers or forks while the gates go in.
+    library = ctypes.PyDLL(str(Path(core.__file__).with_name("libopkiln_torch.so")))
+    library.opkiln_torch_install.argtypes = [ctypes.c_void_p, _Listener]
+    library.opkiln_torch_install.restype = ctypes.c_char_p
+    library.opkiln_torch_switch.argtypes = [ctypes.c_int64, ctypes.c_bool]
+    library.opkiln_torch_switch.restype = None
+    library.opkiln_torch_operator.argtypes = [ctypes.c_size_t, ctypes.POINTER(ctypes.c_int64)]
+    library.opkiln_torch_operator.restype = ctypes.c_char_p
+    if failure := library.opkiln_torch_install(ctypes.CDLL(torch._C.__file__)._handle, _listener):
+        cause = failure.decode(errors="replace")
+        raise RuntimeError(f"opkiln.torch.enable() cannot work with PyTorch {version}: {cause}")
+    return library
+
+
+def _switch(min_elements: int) -> None:
+    global _library, _min_elements
+    with _lock:
+        if _library is None and min_elements != _OFF:
+            _library = _install()
+        if _library is not None:
+            _explained.clear()
+            _library.opkiln_torch_switch(min_elements, _logger.isEnabledFor(logging.DEBUG))
+        _min_elements = min_elements
+
+
+def eager_runs() -> Counter[str]:
+    """How often our kernels have run each operator that `enable()` takes."""
+    runs: Counter[str] = Counter()
+    count = ctypes.c_int64()
+    while _library and (name := _library.opkiln_torch_operator(len(runs), count)):
+        runs[name.decode()] = count.value
+    return runs
 
 
 def enable(*, min_elements: int = MIN_ELEMENTS) -> None:
-    """Runs PyTorch's CPU comparisons, `isin`, `where` and masked operators on our kernels.
+    """Runs PyTorch's CPU operators that make, combine, count or apply masks on our kernels.
 
-    It holds for the whole process. PyTorch keeps each call whose tensors all have fewer than
-    `min_elements`, and any other that we do not take. Switch only while no other thread is in
-    PyTorch, whose dispatcher cannot be changed under a running call.
+    It holds for the whole process, and any thread may call it at any time. PyTorch keeps each call
+    whose tensors all have fewer than `min_elements`, and any other that we do not take. If the
+    logger "opkiln" is at the level DEBUG now, it is told why.
     """
-    global _library, _min_elements
-    if not hasattr(torch.library, "get_kernel"):
-        raise RuntimeError(
-            f"PyTorch {torch.__version__} cannot lend its own kernels, which opkiln falls back on: "
-            "pip install 'torch>=2.14'"
-        )
     if min_elements < 0:
         raise ValueError(f"min_elements cannot be {min_elements}")
-    with _lock:
-        _min_elements = min_elements
-        if _library is not None:
-            return
-        gates = {name: _gate(name, kernel) for name, kernel in KERNELS.items()}
-        _library = torch.library.Library("aten", "IMPL")
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            for name, gate in gates.items():
-                _library.impl(name, gate, "CPU", with_keyset=True, allow_override=True)
+    _switch(int(min(min_elements, 2**63 - 1)))
 
 
 def disable() -> None:
-    """Gives every operator back to PyTorch, which also removes our overhead on small calls."""
-    global _library
-    with _lock:
-        if _library is not None:
-            _library._destroy()
-        _library = None
+    """Gives every call back to PyTorch."""
+    _switch(_OFF)
 
 
 def is_enabled() -> bool:
-    return _library is not None
+    return _min_elements != _OFF
 
 
 @contextlib.contextmanager
 def enabled(on: bool = True, *, min_elements: int = MIN_ELEMENTS) -> Iterator[None]:
     """Switches on, or off, for a `with` block. It then restores what held before."""
-    was_on, earlier = is_enabled(), _min_elements
+    earlier = _min_elements
     enable(min_elements=min_elements) if on else disable()
     try:
         yield
     finally:
-        enable(min_elements=earlier) if was_on else disable()
+        _switch(earlier)
