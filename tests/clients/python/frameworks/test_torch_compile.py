@@ -1,10 +1,15 @@
 """The backend for torch.compile, against the same programs run eagerly."""
 
+import copy
+
 import pytest
 import torch
+import torch.nn.functional as F
+from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
 
 import opkiln.torch
+from plugin_runs import counting, reasons
 from samples import Samples
 from tensors import TORCH_DTYPES, assert_identical, tensor, twin
 
@@ -18,22 +23,21 @@ def _fresh_compiler():
 
 
 def compiled(function, **settings):
-    return torch.compile(
-        function, backend=opkiln.torch.backend, options={"min_elements": 0}, **settings
-    )
+    return torch.compile(function, backend=opkiln.torch.backend, **settings)
 
 
-def kernels_of(function, ours, *inputs, strides=True):
-    """Checks that the two agree, in their inputs afterwards too. Returns the kernels that ran."""
+def kernels_of(function, ours, *inputs, exact=True, strides=True):
+    """Checks that the two agree, in their inputs afterwards too. Returns the expressions that ran."""
     mine, theirs = [twin(each) for each in inputs], [twin(each) for each in inputs]
-    before = opkiln.torch.kernel_runs()
-    got = ours(*mine)
-    runs = opkiln.torch.kernel_runs() - before
+    with counting() as runs:
+        got = ours(*mine)
     for a, b in zip(
         tree_leaves([got, mine]), tree_leaves([function(*theirs), theirs]), strict=True
     ):
-        if isinstance(b, torch.Tensor):
+        if isinstance(b, torch.Tensor) and exact:
             assert_identical(a, b, *inputs, strides=strides)
+        else:
+            assert_close(a, b, check_stride=strides, equal_nan=True)
     return sorted(runs.elements())
 
 
@@ -50,95 +54,209 @@ def shared_mask(x, y):
     return torch.where(mask, x, y), mask
 
 
-def twice_inside(x, y):
-    mask = x > 0
-    return torch.where(mask, x, y).masked_fill(mask ^ (y < 0), 7)
-
-
-def among_others(x, y):
-    z = (x @ y.T).softmax(-1)
-    return torch.where(z > 0.1, z, z * 2).sum(0)
-
-
-def bits(x, y):
-    return (x.int() & y.int()) > 0
-
-
-def scatter(x, y):
-    return x.masked_scatter((x > 0) & x.isnan().logical_not(), y) > 0
+def assign(x, y):
+    z = x * y
+    z[z < 0] = 2
+    return z
 
 
 @pytest.mark.parametrize(
     ("program", "expected"),
     [
-        (clip, ["masked_fill(x0, ((x0 < -1) | (~(x1 <= 1))), -inf)"]),
-        (in_place, ["masked_fill(x0, ((x0 < x1) & (x0 > 0)), 0)"]),
-        (shared_mask, ["((x0 > 0) & (x1 > 0))", "where(x0, x1, x2)"]),
-        (twice_inside, ["masked_fill(where((x0 > 0), x0, x1), ((x0 > 0) ^ (x1 < 0)), 7)"]),
-        (among_others, ["where((x0 > 0.1), x0, x1)"]),
-        (bits, ["((x0 & x1) > 0)"]),
-        (scatter, ["(x0 > 0)", "masked_scatter(x0, ((x0 > 0) & logical_not(isnan(x0))), x1)"]),
-        (lambda x, y: ((x > y) & (y > 9)).any(), ["any(((x0 > x1) & (x1 > 9)))"]),
-        (lambda x, y: (x.T > 0).T.view(-1), ["(x0 > 0)"]),
-        (lambda x, y: x + y, []),
+        (clip, "masked_fill(x0, ((x0 < -1) | (~(x1 <= 1))), -inf)"),
+        (in_place, "masked_fill(x0, ((x0 < x1) & (x0 > 0)), 0)"),
+        (shared_mask, "t0 = ((x0 > 0) & (x1 > 0)); t0, where(t0, x0, x1)"),
+        (lambda x, y: (x.int() & y.int()) > 0, "((int32(x0) & int32(x1)) > 0)"),
+        (lambda x, y: x.masked_scatter(x > 0, y) > 0, "(masked_scatter(x0, (x0 > 0), x1) > 0)"),
+        (lambda x, y: ((x > y) & (y > 9)).any(), "any(((x0 > x1) & (x1 > 9)))"),
+        (lambda x, y: (x.T > 0).T.view(-1), "(x0 > 0)"),
+        (lambda x, y: (x + y) / 3, "((x0 + x1) / 3)"),
     ],
 )
-def test_a_chain_is_one_kernel(program, expected):
-    x, y = torch.randn(2, 9, 70).unbind()
-    assert kernels_of(program, compiled(program, fullgraph=True), x.clone(), y.clone()) == expected
+def test_exact_steps_are_one_expression(program, expected):
+    x, y = torch.randn(9, 70), torch.randn(9, 70)
+    assert kernels_of(program, compiled(program, fullgraph=True), x, y) == [expected]
 
 
-def test_a_chain_past_the_limits_is_split():
+def logits_chain(x, y):
+    x = torch.where(x < 0, x * 1.2, x / 1.2) / 0.8
+    return x.masked_fill(x < y.amax(-1, keepdim=True) - 3, -torch.inf).softmax(-1)
+
+
+def rotary(x, y):
+    a, b = x.chunk(2, -1)
+    return x * y.cos() + torch.cat((-b, a), -1) * y.sin()
+
+
+@pytest.mark.parametrize(
+    ("program", "n_expressions"),
+    [
+        (assign, 1),
+        (logits_chain, 1),
+        (lambda x, y: F.layer_norm(x + y, (70,), y[0], y[1]), 1),
+        (lambda x, y: F.rms_norm(x, (70,), y[0]), 1),
+        (lambda x, y: F.silu(x) * F.gelu(y), 1),
+        (lambda x, y: F.binary_cross_entropy_with_logits(x, y.sigmoid()), 1),
+        (lambda x, y: (x.relu() @ y.T).log_softmax(-1), 2),
+        (rotary, 2),
+        (lambda x, y: x @ y.T, 0),
+    ],
+)
+def test_layers_are_fused(program, n_expressions):
+    x, y = torch.randn(9, 70), torch.randn(9, 70)
+    ours = compiled(program, fullgraph=True)
+    assert len(kernels_of(program, ours, x, y, exact=False)) == n_expressions
+
+
+def swap(x, y):
+    kept = x + 0
+    x.copy_(y * 2)
+    y.copy_(kept)
+
+
+def write_a_view(x, y):
+    x[1:].mul_(x[:-1] + 1)
+    return x.T, x.sum(0)
+
+
+def read_after_write(x, y):
+    before = x @ y
+    x.add_(x.T * 2)
+    return before, x @ y
+
+
+def keep_a_product(x, y):
+    z = x @ y
+    return z.T + 1, (z * 2) @ y, z[0]
+
+
+def use_a_product_transposed(x, y):
+    z = x @ y
+    return (z + z.T) @ y
+
+
+def write_and_return(x, y):
+    z = x + y
+    x.copy_(z)
+    return z
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        swap,
+        write_a_view,
+        read_after_write,
+        keep_a_product,
+        use_a_product_transposed,
+        write_and_return,
+    ],
+)
+def test_memory_is_written_only_once_nothing_needs_it(program):
+    x, y = torch.randint(9, (2, 70, 70)).float()
+    assert kernels_of(program, compiled(program, fullgraph=True), x.clone(), y.clone())
+
+
+def test_a_result_is_not_the_input_that_it_was_copied_to():
+    x, y = torch.ones(2, 40).unbind()
+    result = compiled(write_and_return)(x := x.clone(), y)
+    assert result.data_ptr() != x.data_ptr()
+    assert x._version == 1
+
+
+def test_inputs_that_overlap():
+    def program(a, b):
+        a.add_(1)
+        return a * b
+
+    x = torch.arange(50.0)
+    expected = program((y := x.clone())[1:], y[:-1])
+    assert_close((compiled(program)(x[1:], x[:-1]), x), (expected, y))
+
+
+def test_a_product_is_overwritten_by_the_step_after_it():
+    ours = compiled(lambda x: (x @ x).relu() + 1)
+    ours(x := torch.randn(64, 64))
+    with torch.profiler.profile(profile_memory=True) as profile:
+        ours(x)
+    sizes = [event.nbytes() for event in profile.profiler.kineto_results.events()]
+    assert sizes.count(x.nbytes) == 1
+
+
+def test_a_region_past_the_limits_is_split():
     def program(*xs):
         mask = xs[0] > 0
         for x in xs[1:]:
             mask = mask ^ (x > 0)
-        return mask
+        return mask, [x + 1 for x in [mask] * 20]
 
-    assert (
-        2 <= len(kernels_of(program, compiled(program), *(torch.randn(50) for _ in range(70)))) <= 6
-    )
+    inputs = (torch.randn(50) for _ in range(70))
+    assert 3 <= len(kernels_of(program, compiled(program), *inputs)) <= 6
 
 
 def test_one_graph_takes_any_shape_and_scalar():
     def program(x, ids, banned, limit):
-        return torch.where(torch.isin(ids, banned) | (ids > limit), -torch.inf, x).view(-1)
+        kept = torch.where(torch.isin(ids, banned) | (ids > limit), -torch.inf, x)
+        return kept.view(-1), (x / x.shape[1]).amax(1), x.T + 1
 
     ours = compiled(program, dynamic=True, fullgraph=True)
     for n in (30, 50, 700):
         inputs = torch.randn(3, n), torch.arange(n), torch.arange(0, n, 7), n - 5
-        assert len(kernels_of(program, ours, *inputs)) == 1
+        with torch.compiler.set_stance("fail_on_recompile" if n > 30 else "default"):
+            assert len(kernels_of(program, ours, *inputs)) == 2
 
 
 def test_a_selection_in_a_graph_and_between_graphs():
     def program(x):
-        return x.masked_select((x > 0) & (x < 1)) * 2
+        return x[(x > 0) & (x < 1)] * 2
 
     x = torch.randn(500)
     assert kernels_of(program, compiled(program, fullgraph=True), x) == [
-        "masked_select(x0, ((x0 > 0) & (x0 < 1)))"
+        "(x0 * 2)",
+        "masked_select(x0, ((x0 > 0) & (x0 < 1)))",
     ]
     torch.compiler.reset()
     with opkiln.torch.enabled(min_elements=0):
-        assert kernels_of(program, compiled(program), x) == [
-            "((x0 > 0) & (x0 < 1))",
-            "masked_select",
-        ]
+        assert "index.Tensor" in kernels_of(program, compiled(program), x)
 
 
-def test_training():
-    model = torch.nn.Linear(40, 40)
+@pytest.mark.parametrize("foreach", [False, True])
+def test_training_with_an_optimizer(foreach):
+    layers = torch.nn.Linear(40, 40), torch.nn.LayerNorm(40), torch.nn.GELU()
+    model = torch.nn.Sequential(*layers).double()
+    x, labels = torch.randn(8, 40).double(), torch.arange(8)
 
-    def loss(x):
-        y = model(x)
-        return torch.where((y > 0) & (x < 1), y, y * 0.1).masked_fill(x > 2, 0).square().sum()
+    def train(model, compiler):
+        optimizer = torch.optim.AdamW(model.parameters(), lr=0.1, foreach=foreach)
+        loss = compiler(lambda: F.cross_entropy(model(x), labels))
+        update = compiler(lambda: optimizer.step())
+        for _ in range(3):
+            optimizer.zero_grad()
+            with counting() as forward:
+                value = loss()
+            with counting() as backward:
+                value.backward()
+            with counting() as step:
+                update()
+        return list(model.parameters()), (forward.total(), backward.total(), step.total())
 
-    x, before = torch.randn(8, 40), opkiln.torch.kernel_runs()
-    value = compiled(loss)(x)
-    forward = opkiln.torch.kernel_runs()
-    (got,) = torch.autograd.grad(value, model.weight)
-    assert before.total() < forward.total() < opkiln.torch.kernel_runs().total()
-    assert_identical(got, torch.autograd.grad(loss(x), model.weight)[0])
+    expected, _ = train(copy.deepcopy(model), lambda function: function)
+    got, (n_forward, n_backward, n_step) = train(model, compiled)
+    assert_close(got, expected, rtol=1e-4, atol=1e-4)
+    assert n_forward == 1
+    assert 1 <= n_backward <= 2
+    assert 1 <= n_step <= len(got)
+
+
+def test_random_numbers_are_drawn_in_eagers_order():
+    def program(x):
+        return F.dropout(x * 2, 0.5) + torch.rand_like(x), torch.rand(3)
+
+    x, results = torch.randn(200), []
+    for function in (program, compiled(program)):
+        torch.manual_seed(1)
+        results.append(function(x))
+    assert_close(*results)
 
 
 def test_any_dtypes_and_layouts():
@@ -155,19 +273,49 @@ def test_any_dtypes_and_layouts():
         assert len(kernels_of(program, compiled(program), x, y, strides=False)) == 1
 
 
-def test_pytorch_keeps_small_calls_and_makes_the_refusals():
-    def program(x):
-        return x.masked_scatter(x > 0, x[:3])
+def test_isin_of_a_transposed_tensor_can_be_viewed_flat():
+    x, members = torch.arange(12).view(3, 4).T, torch.tensor([1, 5])
+    assert kernels_of(torch.isin, compiled(torch.isin), x, members)
 
-    assert (
-        kernels_of(
-            clip, torch.compile(clip, backend=opkiln.torch.backend), *torch.randn(2, 64).clone()
-        )
-        == []
-    )
-    ours = compiled(program)
-    assert kernels_of(program, ours, torch.tensor([1.0, 0, 0, 2]))
-    with pytest.raises(RuntimeError, match="Number of elements of source"):
-        ours(torch.ones(4))
-    with pytest.raises(RuntimeError, match="no option cutoff"):
-        torch.compile(clip, backend=opkiln.torch.backend, options={"cutoff": 0})(*torch.ones(2, 4))
+
+@pytest.mark.parametrize(
+    ("program", "words"),
+    [
+        (lambda x: x.masked_scatter(x > 0, x[:3]), "Number of elements of source"),
+        (lambda x: x.masked_select(x.byte()), "BoolTensor"),
+        (lambda x: x.long() // (x.long() - 1), "ZeroDivisionError"),
+        (lambda x: x.byte().masked_fill(x > 0, 300), "without overflow"),
+        (lambda x: F.binary_cross_entropy(x * 2, x), "between 0 and 1"),
+    ],
+)
+def test_errors_are_eagers(program, words):
+    for function in (program, compiled(program, fullgraph=True)):
+        with pytest.raises(RuntimeError, match=words):
+            function(torch.ones(4))
+
+
+def test_modes_and_options():
+    x, y = torch.randn(64), torch.randn(64)
+    assert kernels_of(clip, compiled(clip, mode="max-autotune"), x, y)
+    torch.compiler.reset()
+    assert not kernels_of(in_place, compiled(in_place, options={"min_elements": 65}), x, y)
+    for settings, words in [
+        ({"options": {"cutoff": 0}}, "no option cutoff"),
+        ({"options": {"min_elements": "1"}}, "min_elements cannot be '1'"),
+        ({"mode": "fast"}, "no mode 'fast'"),
+    ]:
+        torch.compiler.reset()
+        with pytest.raises(RuntimeError, match=words):
+            compiled(clip, **settings)(x, y)
+
+
+def test_the_profiler_names_each_region_and_the_log_says_what_was_left(caplog):
+    ours, x = compiled(lambda x: x.cumsum(0).exp() + 1), torch.ones(4)
+    with reasons(caplog) as messages:
+        ours(x)
+    assert messages == [
+        "aten.cumsum.default is left to PyTorch: the expression language has no such step"
+    ]
+    with torch.profiler.profile() as profile:
+        ours(x)
+    assert "opkiln::exp_add" in {event.name for event in profile.events()}

@@ -2,7 +2,6 @@
 
 import functools
 import io
-import logging
 import types
 
 import numpy as np
@@ -16,6 +15,7 @@ from torch.testing import assert_close
 
 import opkiln
 from opkiln.errors import InvalidDtype, InvalidShape
+from plugin_runs import reasons
 
 pytestmark = [
     pytest.mark.usefixtures("package_daemon"),
@@ -192,15 +192,14 @@ def test_refusals_name_the_cause(call, error, words):
 
 def test_the_log_says_why_a_call_was_left_to_pytorch(caplog):
     x = torch.ones(3, requires_grad=True)
-    with caplog.at_level(logging.DEBUG, "opkiln"):
+    with reasons(caplog) as messages:
         mask = opkiln.greater(x, 0)
         with torch.no_grad():
             opkiln.masked_fill(x, mask, 0)
         opkiln.masked_fill(x, mask, 0)
-    assert caplog.messages == [
+    assert messages == [
         "MaskedFill is left to PyTorch, because a tensor requires grad or has a tangent"
     ]
-    caplog.clear()
 
 
 # torch.func #######################################################################################

@@ -14,16 +14,21 @@ from opkiln.torch._compile.examples import is_operand
 aten = torch.ops.aten
 
 _WITH_BACKWARD = """
-    binary_cross_entropy elu gelu hardsigmoid hardswish hardtanh huber_loss leaky_relu logit mish
-    mse_loss native_group_norm native_layer_norm silu smooth_l1_loss soft_margin_loss softplus
-    threshold
+    elu gelu hardsigmoid hardswish hardtanh huber_loss leaky_relu logit mish mse_loss
+    native_group_norm native_layer_norm silu smooth_l1_loss soft_margin_loss softplus threshold
 """.split()
+# The forward pass of `binary_cross_entropy` stays whole, since its steps lack its check of the data.
 _OTHERS = """
     _fused_rms_norm _fused_rms_norm_backward _log_softmax _log_softmax_backward_data
     _native_batch_norm_legit_no_training _safe_softmax _softmax _softmax_backward_data addcdiv
-    addcmul binary_cross_entropy_with_logits celu hardshrink lerp linalg_vector_norm
-    log_sigmoid_backward logsumexp nan_to_num nansum native_dropout_backward sigmoid_backward
-    tanh_backward xlogy
+    addcmul binary_cross_entropy_backward binary_cross_entropy_with_logits celu hardshrink lerp
+    linalg_vector_norm log_sigmoid_backward logsumexp nan_to_num nansum native_dropout_backward
+    sigmoid_backward tanh_backward xlogy
+""".split()
+# Optimizers call these on lists of tensors, as `_foreach_add` and so on.
+_FOR_EACH = """
+    abs add addcdiv addcmul clamp_max clamp_min div lerp maximum minimum mul neg pow reciprocal
+    rsqrt sign sqrt sub
 """.split()
 
 
@@ -66,6 +71,17 @@ def _index_put(x: Tensor, indices: Sequence[Any], value: Tensor, accumulate: boo
     return aten.copy(x, torch.where(mask, value, x))
 
 
+def _for_each(name: str, *args: Any, **keywords: Any) -> Any:
+    n_calls = max(len(each) for each in args if isinstance(each, Sequence))
+    calls = zip(*(x if isinstance(x, Sequence) else [x] * n_calls for x in args), strict=True)
+    if name in ("addcdiv", "addcmul"):
+        if isinstance(args[-1], Tensor):  # which holds a value for each call
+            return NotImplemented
+        return [getattr(torch, name)(*x[:3], value=(*x, 1)[3]) for x in calls]
+    function = getattr(torch, {"maximum": "clamp_min", "minimum": "clamp_max"}.get(name, name))
+    return [function(*each, **keywords) for each in calls]
+
+
 def _if_ours(decompose: Callable[..., Any]) -> Callable[..., Any]:
     """An operator whose steps we could not run is better left whole."""
 
@@ -86,4 +102,8 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
         aten.index.Tensor: _index,
         aten.index_put.default: _index_put,
     }
+    for name in _FOR_EACH:
+        packet = getattr(aten, f"_foreach_{name}")
+        overloads = (getattr(packet, each) for each in packet.overloads() if "out" not in each)
+        table |= dict.fromkeys(overloads, functools.partial(_for_each, name))
     return {op: _if_ours(decompose) for op, decompose in table.items()}

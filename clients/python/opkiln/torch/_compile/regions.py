@@ -158,6 +158,7 @@ def _is_fixed(node: Node) -> bool:
 def partition(graph: Graph) -> list[Unit]:
     """The graph's calls, in the order in which they are to run."""
     units: list[Unit] = []
-    for are_fixed, nodes in itertools.groupby(graph.nodes, _is_fixed):
+    # FX's own iterator starts again after its end, so `groupby` would never stop.
+    for are_fixed, nodes in itertools.groupby(list(graph.nodes), _is_fixed):
         units += nodes if are_fixed else _order(list(nodes))
     return units
