@@ -157,6 +157,8 @@ static bool picking_count(struct call *call, struct picking *picking)
 static bool pick(struct call *call, const struct picking *picking, struct tensor *picked)
 {
     int64_t count = picking->layout.shape[0];
+    if (!count && picking->picks_rows)
+        return call_leave(call, "no row is picked, and PyTorch has its own strides for that");
     if (!call_allocate(call, picked, picking->x->dtype, &picking->layout))
         return false;
     if (!picking->picks_rows) {
@@ -181,11 +183,23 @@ static bool put(struct call *call, const struct picking *picking, const struct t
     return true;
 }
 
+/* The result's strides follow those of a row, even along an axis of one element. */
+static bool check_row_strides(struct call *call, const struct picking *picking)
+{
+    const struct layout *given = &picking->x->layout;
+    struct layout usual = *given;
+    layout_make_contiguous(&usual);
+    for (int64_t axis = picking->mask->layout.rank; axis < given->rank; axis++)
+        if (given->strides[axis] != usual.strides[axis])
+            return call_leave(call, "the rows do not have row-major strides");
+    return true;
+}
+
 bool kernel_index(struct call *call)
 {
     AUTO_PICKING struct picking picking;
-    return picking_init(call, &picking) && picking_count(call, &picking) &&
-           pick(call, &picking, &call->result);
+    return picking_init(call, &picking) && check_row_strides(call, &picking) &&
+           picking_count(call, &picking) && pick(call, &picking, &call->result);
 }
 
 /* A mask picks no place twice, so to accumulate is to pick, add and put back. */

@@ -1,6 +1,8 @@
 """The `Kind` for MindSpore's tensors. They are read without a copy, whatever their strides."""
 
 import json
+import traceback
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +10,7 @@ import mindspore
 import numpy as np
 from mindspore import Tensor
 from mindspore._c_expression import PyNativeExecutor_
+from mindspore.graph._parse import parser
 from numpy.typing import NDArray
 
 from opkiln._arrays import Formatted, empty
@@ -17,6 +20,12 @@ from opkiln._native import core
 from opkiln._spec import Rules, Spec
 from opkiln.mindspore._custom import prime_scalars, run_node
 from opkiln.mindspore._promotion import Slot, adopt, infer_all, to_lift
+
+# A call cannot tell whether its graph is being differentiated, so it cannot refuse only then.
+_NO_GRADIENT = (
+    "{} is a plain call in a compiled graph, where MindSpore takes its gradient to be zero; "
+    "opkiln.mindspore.Custom makes a layer that has one"
+)
 
 
 class MindSporeKind(Kind):
@@ -46,6 +55,8 @@ class MindSporeKind(Kind):
             ):
                 return run_node(json.dumps(spec), tuple(map(_to_node_input, adopted)))
         if spec.rules:
+            if _is_in_graph() and _loses_gradient(spec, inputs):
+                warnings.warn(_NO_GRADIENT.format(spec.text), RuntimeWarning, stacklevel=1)
             return None
         is_plain = not any(isinstance(value, Formatted) for value in adopted)
         lifted = to_lift(spec, _to_slots(adopted)) if is_plain else []
@@ -67,6 +78,17 @@ class MindSporeKind(Kind):
 
     def wrap(self, result: NDArray[Any] | np.generic, like: Any) -> Any:
         return Tensor.from_numpy(np.asarray(result))
+
+
+def _is_in_graph() -> bool:
+    """Whether a compiled graph makes this call, as Python code that it could not compile."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    return any(each.f_globals.get("__name__") == parser.__name__ for each in frames)
+
+
+def _loses_gradient(spec: Spec, inputs: Sequence[Any]) -> bool:
+    has_floats = any(isinstance(v, Tensor) and v.is_floating_point() for v in inputs)
+    return has_floats and any("float" in x.dtype for x in infer_all(spec, _to_slots(inputs)))
 
 
 def _is_tracked(value: Any) -> bool:

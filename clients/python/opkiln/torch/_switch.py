@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import logging
 import threading
 from collections import Counter
@@ -41,13 +42,14 @@ def _log(name: bytes, reason: bytes, is_failure: bool) -> None:
 _listener = _Listener(_log)
 
 
-def _install() -> ctypes.PyDLL:
+@functools.cache
+def _install() -> ctypes.PyDLL | None:
+    """None, after a warning, for a PyTorch that we do not know. The program then runs as it did."""
     version = torch.__version__
     if not _OLDEST <= tuple(map(int, version.split(".")[:2])) <= _NEWEST:
-        oldest, newest = ("{}.{}".format(*each) for each in (_OLDEST, _NEWEST))
-        raise RuntimeError(
-            f"opkiln.torch.enable() works with PyTorch {oldest} to {newest}, and this is {version}"
-        )
+        message = "opkiln.torch.enable() does nothing with PyTorch %s. It knows %d.%d to %d.%d"
+        _logger.warning(message, version, *_OLDEST, *_NEWEST)
+        return None
     # A PyDLL keeps the GIL, so no Python thread registers or forks while the gates go in.
     library = ctypes.PyDLL(str(Path(core.__file__).with_name("libopkiln_torch.so")))
     library.opkiln_torch_install.argtypes = [ctypes.c_void_p, _Listener]
@@ -58,7 +60,8 @@ def _install() -> ctypes.PyDLL:
     library.opkiln_torch_operator.restype = ctypes.c_char_p
     if failure := library.opkiln_torch_install(ctypes.CDLL(torch._C.__file__)._handle, _listener):
         cause = failure.decode(errors="replace")
-        raise RuntimeError(f"opkiln.torch.enable() cannot work with PyTorch {version}: {cause}")
+        _logger.warning("opkiln.torch.enable() does nothing with PyTorch %s: %s", version, cause)
+        return None
     return library
 
 

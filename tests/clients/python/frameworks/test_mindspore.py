@@ -568,3 +568,17 @@ def test_scipys_special_functions_are_traced():
     for dtype in ("f2", "f4", "i1"):
         x = np.arange(-3, 4).astype(dtype)
         np.testing.assert_allclose(opkiln.jit(function)(x), function(x), rtol=1e-6, strict=True)
+
+
+DOUBLED, TRIPLED = opkiln.compile("x * 2"), opkiln.jit(lambda x: x * 3)
+
+
+def test_a_plain_call_in_a_graph_says_that_it_has_no_gradient():
+    @ms.jit
+    def plain(x):
+        return opkiln.masked_fill(x, opkiln.greater(x, 2), 0.0) + DOUBLED(x) + TRIPLED(x)
+
+    with pytest.warns(RuntimeWarning, match="gradient to be zero") as caught:
+        assert plain(Tensor([1.0, 3.0])).tolist() == [6, 15]
+    named = {str(each.message).split(" is a plain call")[0] for each in caught}
+    assert named == {"MaskedFill", "x * 2", TRIPLED.expression(Tensor([1.0]))}

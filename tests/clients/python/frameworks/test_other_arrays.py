@@ -59,25 +59,6 @@ def test_writing_a_tensor_copies_nothing_and_counts_as_a_change():
         opkiln.masked_select(x, x > -9, out=out)
 
 
-def test_no_gradient_is_lost_in_silence():
-    x = torch.ones(4, requires_grad=True)
-    mask = opkiln.greater(x, 0)
-    for call in (opkiln.masked_fill, opkiln.masked_fill_):
-        with pytest.raises(RuntimeError, match="requires grad"):
-            call(x, mask, 0)
-    with torch.no_grad():
-        assert opkiln.masked_fill(x, mask, 0).tolist() == [0] * 4
-    assert x.tolist() == [1] * 4
-    with forward_ad.dual_level(), pytest.raises(RuntimeError, match="tangent"):
-        opkiln.masked_fill(forward_ad.make_dual(torch.ones(4), torch.ones(4)), mask, 0)
-
-
-@pytest.mark.parametrize("trace", [torch.jit.trace, lambda f, x: make_fx(f)(x)])
-def test_a_direct_call_is_not_traced_as_an_empty_tensor(trace):
-    with pytest.raises(RuntimeError, match="trace cannot record"):
-        trace(lambda x: opkiln.greater(x, 0), torch.ones(4))
-
-
 def test_an_inference_tensor_is_written_only_in_its_mode():
     with torch.inference_mode():
         x = opkiln.greater_(torch.full((2,), 5), 0)
@@ -104,16 +85,10 @@ def test_tensors_that_are_not_what_their_memory_holds():
     assert opkiln.less(torch.tensor([1j]).conj().imag, 0).item()
     for other, words in [
         (torch.ones(2).to_sparse(), "(?i)sparse"),
-        (torch.ones(2, device="meta"), "meta"),
         (torch.ones(2).cfloat(), "complex"),
     ]:
         with pytest.raises(TypeError, match=words):
             opkiln.less(other, 0)
-    for transform in (torch.vmap, torch.func.functionalize):
-        with pytest.raises(TypeError, match="no memory"):
-            transform(opkiln.isnan)(torch.ones(2))
-    with FakeTensorMode(), pytest.raises(TypeError, match="no memory"):
-        opkiln.isnan(torch.ones(2))
     with pytest.raises(TypeError, match="cannot mix"):
         opkiln.less(torch.ones(2), xp.ones(2))
 
@@ -152,8 +127,8 @@ def test_several_outputs_are_tensors():
     assert (torch.equal(half, x / 2), half.dtype, total.item()) == (True, torch.float32, 15)
     half, kept = opkiln.compile("x / 2, masked_select(x, x > 3)")(x, out=(out, None))
     assert (half is out, out._version, torch.equal(kept, x[x > 3])) == (True, 1, True)
-    with pytest.raises(RuntimeError, match="requires grad"):
-        opkiln.compile("x > 0, x * 2")(torch.ones(2, requires_grad=True))
+    mask, doubled = opkiln.compile("x > 0, x * 2")(torch.ones(2, requires_grad=True))
+    assert (mask.requires_grad, doubled.requires_grad) == (False, True)
 
 
 def test_a_traced_function_follows_pytorch_on_tensors():

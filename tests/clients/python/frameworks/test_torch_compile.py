@@ -248,6 +248,16 @@ def test_training_with_an_optimizer(foreach):
     assert 1 <= n_step <= len(got)
 
 
+@pytest.mark.parametrize("is_training", [False, True])
+def test_batch_norm_and_its_running_statistics(is_training):
+    theirs = torch.nn.Sequential(torch.nn.BatchNorm2d(5), torch.nn.ReLU()).train(is_training)
+    ours, x = copy.deepcopy(theirs), torch.randn(4, 5, 6, 7)
+    with counting() as runs:
+        assert_close(compiled(ours, fullgraph=True)(x), theirs(x))
+    assert_close(ours.state_dict(), theirs.state_dict())
+    assert any("sqrt" in text for text in runs)
+
+
 def test_random_numbers_are_drawn_in_eagers_order():
     def program(x):
         return F.dropout(x * 2, 0.5) + torch.rand_like(x), torch.rand(3)

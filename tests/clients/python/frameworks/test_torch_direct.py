@@ -339,7 +339,7 @@ def test_writes_in_a_compiled_function():
 def test_a_graph_follows_what_a_traced_function_reads():
     settings = types.SimpleNamespace(scale=2)
 
-    class Layer(torch.nn.Module):
+    class Layer:
         shift = 1
 
         @opkiln.jit
@@ -350,7 +350,7 @@ def test_a_graph_follows_what_a_traced_function_reads():
             return self.affine(x)
 
     layer, counter = Layer(), CompileCounterWithBackend("aot_eager")
-    compiled = torch.compile(layer, backend=counter, fullgraph=True)
+    compiled = torch.compile(layer.forward, backend=counter, fullgraph=True)
     for settings.scale, layer.shift in ((2, 1), (2, 1), (3, 1), (3, 5), (3, 5)):
         assert compiled(torch.ones(2))[0] == settings.scale + layer.shift
     assert counter.frame_count == 3

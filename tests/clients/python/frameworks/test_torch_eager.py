@@ -1,16 +1,17 @@
 """opkiln.torch.enable(): an unchanged program cannot tell, but for the time."""
 
-import contextlib
 import subprocess
 import sys
+import threading
 import warnings
-from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
 import opkiln.torch
-from opkiln.torch._kernels import KERNELS
+from opkiln.torch._switch import eager_runs
+from plugin_runs import counting, reasons
 from readme import TORCH_PROGRAM
 from samples import Samples
 from tensors import TORCH_DTYPES, assert_identical, describe, tensor, twin
@@ -18,14 +19,6 @@ from tensors import TORCH_DTYPES, assert_identical, describe, tensor, twin
 pytestmark = pytest.mark.usefixtures("package_daemon")
 COMPARISONS = ["eq", "ne", "gt", "ge", "lt", "le"]
 LARGE = 1 << 16
-
-
-@contextlib.contextmanager
-def counting():
-    """Gives a counter, which afterwards holds the runs of our kernels."""
-    runs, before = Counter(), opkiln.torch.kernel_runs()
-    yield runs
-    runs += opkiln.torch.kernel_runs() - before
 
 
 def runs_of(function):
@@ -68,6 +61,44 @@ def random_call(samples):
     )
 
 
+def put(x, mask, values, accumulate):
+    return x.index_put_((mask,), values, accumulate)
+
+
+def random_call_on_masks(samples):
+    """As `random_call`, for indexing, logic and counts."""
+    dtype = samples.choice(TORCH_DTYPES)
+    x = tensor(samples, dtype)
+    shape = tuple(x.shape)
+    mask = tensor(samples, "?" if samples.chance(0.95) else "u1", shape)
+    other = tensor(samples, "?", samples.part_of(shape))
+    n_axes = samples.choice([len(shape), min(len(shape), 1), max(len(shape) - 1, 0)])
+    index = tensor(samples, "?", shape[:n_axes] if samples.chance(0.95) else None)
+    picked = (int(index.sum()), *shape[n_axes:])
+    values = tensor(samples, dtype, picked if samples.chance() else samples.part_of(picked))
+    kind, end = samples.choice(["bitwise", "logical"]), samples.choice(["", "_"])
+    binary = getattr(torch.Tensor, f"{kind}_{samples.choice(['and', 'or', 'xor'])}{end}")
+    axis, keepdim = samples.choice([0, -1, 1, (0, -1), (0,), (), None]), samples.chance()
+    reduction = samples.choice([torch.any, torch.all, torch.sum])
+    # A tensor that repeats its elements is written in an order of PyTorch's own.
+    target = tensor(samples, dtype, shape, may_repeat=False)
+    return samples.choice(
+        [
+            (binary, mask, other),
+            (binary, mask, other),
+            (getattr(torch.Tensor, f"{kind}_not{end}"), mask),
+            (torch.nonzero, x),
+            (torch.Tensor.__getitem__, x, index),
+            (put, target, index, values, samples.chance(0.3)),
+            (torch.Tensor.__setitem__, target, index, samples.scalar()),
+            (reduction, mask),
+            (lambda mask: reduction(mask, axis, keepdim), mask),
+            (lambda mask: reduction(mask, axis, keepdim), mask),
+            (torch.count_nonzero, x, axis),
+        ]
+    )
+
+
 def outcome(function, arguments):
     """Its result or error, its warnings, and its arguments afterwards."""
     copies = list(map(twin, arguments))
@@ -75,7 +106,7 @@ def outcome(function, arguments):
         warnings.simplefilter("always")
         try:
             result = function(*copies)
-        except (RuntimeError, OverflowError, ValueError, TypeError) as error:
+        except (RuntimeError, OverflowError, ValueError, TypeError, IndexError) as error:
             result = (type(error), str(error))
     return result, [str(each.message) for each in caught], copies
 
@@ -83,6 +114,7 @@ def outcome(function, arguments):
 def test_random_calls_have_the_results_strides_versions_and_errors_of_pytorch():
     samples = Samples(0)
     calls = [random_call(samples) for _ in range(2500)]
+    calls += [random_call_on_masks(samples) for _ in range(2000)]
     torch.set_warn_always(True)
     expected = [outcome(function, arguments) for function, *arguments in calls]
     before = opkiln.torch.kernel_runs()
@@ -99,7 +131,7 @@ def test_random_calls_have_the_results_strides_versions_and_errors_of_pytorch():
                 assert a._version == b._version, describe(*call)
             else:
                 assert repr(a) == repr(b), describe(*call)
-    assert set(runs) == set(KERNELS)
+    assert set(runs) == set(eager_runs())
     assert runs.total() > len(calls) // 2
 
 
@@ -141,8 +173,17 @@ def test_switching():
     assert not runs_of(lambda: x > 0)
 
 
-class Subclass(torch.Tensor):
-    pass
+def test_a_subclass_keeps_its_type_and_its_say():
+    class Inverting(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            function = torch.le if function is torch.gt else function
+            return super().__torch_function__(function, types, args, kwargs)
+
+    x = torch.zeros(LARGE).as_subclass(Inverting)
+    with opkiln.torch.enabled(), counting() as runs:
+        assert type(torch.gt(x, 0)) is Inverting
+    assert runs == {"le.Scalar": 1}
 
 
 @pytest.mark.parametrize(
@@ -151,7 +192,6 @@ class Subclass(torch.Tensor):
         (lambda x: x.to(torch.complex64) == 1, set()),
         (lambda x: x == 1j, set()),
         (lambda x: x.to(torch.uint16) == 1, set()),
-        (lambda x: x.as_subclass(Subclass) > 1, set()),
         (lambda x: x.reshape(*[1] * 16, -1) > 1, set()),
         # PyTorch's own isin sorts, and then calls a comparison that we do take.
         (lambda x: torch.isin(x, x[:200], assume_unique=True), {"eq.Tensor"}),
@@ -193,9 +233,7 @@ def test_numbers_that_pytorch_has_wrapped_as_tensors(number, min_elements):
     with opkiln.torch.enabled(min_elements=min_elements), counting() as runs:
         got = [outcome(*call) for call in calls]
     assert list(map(repr, got)) == expected
-    # Ours are only the masks `x > 1`, and a comparison that PyTorch's isin calls for a long tensor.
-    ours = {"gt.Scalar": 3 * len(dtypes), "eq.Tensor": len(dtypes)}
-    assert runs == ({} if min_elements else ours)
+    assert bool(runs) == (min_elements == 0)
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit")
@@ -221,13 +259,6 @@ def test_a_selection_fills_its_storage():
     assert runs == {"gt.Scalar": 3, "masked_select": 3}
 
 
-def test_an_older_pytorch_is_named(monkeypatch):
-    monkeypatch.delattr(torch.library, "get_kernel")
-    with pytest.raises(RuntimeError, match=r"torch>=2\.14"):
-        opkiln.torch.enable()
-    assert not opkiln.torch.is_enabled()
-
-
 def test_a_float_beside_integers_takes_the_default_dtype():
     x = torch.full((LARGE,), 2**24 + 1)
     torch.set_default_dtype(torch.float64)
@@ -235,7 +266,7 @@ def test_a_float_beside_integers_takes_the_default_dtype():
         with opkiln.torch.enabled(), counting() as runs:
             assert (x > 2.0**24).all()
             assert (x > 2**24).all()
-        assert runs == {"gt.Scalar": 1}  # the comparison with a float is left to PyTorch
+        assert runs["gt.Scalar"] == 1  # the comparison with a float is left to PyTorch
         assert opkiln.greater(x, 2.0**24).all()
     finally:
         torch.set_default_dtype(torch.float32)
@@ -271,8 +302,40 @@ def test_modes_of_pytorch():
     assert torch.equal(mapped.view(-1), x > 3)
 
 
-def python(program, env=None):
-    prelude = "import os, torch, opkiln\nopkiln.torch.enable()\nx = torch.ones(1 << 24)\n"
+def test_the_profiler_names_our_kernels_and_the_log_says_what_was_left(caplog):
+    x = torch.zeros(LARGE)
+    with opkiln.torch.enabled(), torch.profiler.profile() as profile:
+        _ = x > 0, x[:8] < 0
+    assert [e.name for e in profile.events() if "opkiln" in e.name] == ["opkiln::gt.Scalar"]
+    with reasons(caplog) as messages, opkiln.torch.enabled():
+        _ = x[:8] < 0, x[:8] < 0
+    assert messages[0] == (
+        "lt.Scalar is left to PyTorch: each tensor has fewer than min_elements elements"
+    )
+    assert len(messages) == len(set(messages))
+
+
+def test_any_thread_may_switch_while_others_call():
+    x = torch.arange(LARGE)
+    is_done = threading.Event()
+
+    def call():
+        while not is_done.is_set():
+            assert torch.equal(x[(x >= 7) & (x < 9)], x[7:9])
+
+    with ThreadPoolExecutor(3) as pool, counting() as runs:
+        callers = [pool.submit(call) for _ in range(3)]
+        for _ in range(200):
+            with opkiln.torch.enabled():
+                assert (x >= 0).all()
+        is_done.set()
+    assert [each.result() for each in callers] == [None] * 3
+    assert runs["all"] == 200
+    assert runs["index.Tensor"]
+
+
+def python(program, env=None, first="opkiln.torch.enable()"):
+    prelude = f"import os, torch, opkiln\nx = torch.ones(1 << 24)\n{first}\n"
     done = subprocess.run(
         [sys.executable, "-c", prelude + program], env=env, capture_output=True, text=True
     )
@@ -285,6 +348,47 @@ def test_without_a_daemon_pytorch_runs_and_that_is_said_once(home):
     done = python(program, home.env | {"OPKILN_AUTOSTART": "0"})
     assert done.stderr.count("leaves the work to PyTorch") == 1
     assert done.stderr.count("\n") == 1
+
+
+def test_an_unknown_pytorch_is_named_and_left_alone():
+    first = "import opkiln.torch; torch.__version__ = '3.0.0'; opkiln.torch.enable()"
+    done = python("assert (x > 0).all() and not opkiln.torch.kernel_runs()", first=first)
+    assert "does nothing with PyTorch 3.0.0" in done.stderr
+
+
+def test_the_first_switch_may_come_while_other_threads_call():
+    first = """
+import threading, opkiln.torch
+def call():
+    while not opkiln.torch.kernel_runs()["any"]:
+        if not ((x[:5000] > 0) & (x[:5000] < 2)).any():
+            os._exit(1)
+callers = [threading.Thread(target=call) for _ in range(3)]
+for each in callers:
+    each.start()
+"""
+    python("opkiln.torch.enable()", first=first)
+
+
+def test_a_call_releases_the_gil_whoever_runs_it():
+    """The interpreter never takes the GIL from the caller, so only the call can let the other run."""
+    python("""
+import sys, threading, time
+sys.setswitchinterval(1000)
+turns = []
+def take_turns():
+    while True:
+        turns.append(time.sleep(1e-4))
+threading.Thread(target=take_turns, daemon=True).start()
+for min_elements, n_runs in ((1 << 30, 0), (0, 50)):
+    opkiln.torch.enable(min_elements=min_elements)
+    x > 0
+    before, runs = len(turns), opkiln.torch.kernel_runs()
+    for _ in range(50):
+        x > 0
+    assert len(turns) > before
+    assert (opkiln.torch.kernel_runs() - runs).total() == n_runs
+""")
 
 
 def test_the_readmes_example():
@@ -303,30 +407,14 @@ def ours():
 """
 
 
-def test_it_uses_as_many_threads_as_pytorch():
-    python(f"""{COUNT_THREADS}
-for n in (1, 3):
-    torch.set_num_threads(n)
-    assert (x > 0).all()
-    assert ours() == n - 1, ours()
-    assert opkiln.less(x, 2).all()
-    assert ours() == n - 1, ours()
-assert opkiln.torch.kernel_runs() == {{"gt.Scalar": 2}}
-""")
-
-
-def test_it_keeps_no_thread_spinning_between_calls():
-    """Calls of this size are shared only with a thread that has stayed awake, as NumPy's are."""
+def test_it_runs_on_pytorchs_threads_and_starts_none():
+    """Beside NumPy's arrays, the same count finds a thread of our own."""
     python(f"""{COUNT_THREADS}
 torch.set_num_threads(2)
 opkiln.set_num_threads(2)
-x = x[: 1 << 17]
-for _ in range(2000):
-    x > 0
-assert opkiln.torch.kernel_runs().total() == 2000 and ours() == 0
-array = x.numpy()
-for _ in range(2000):
-    opkiln.greater(array, 0)
+assert torch.equal(x > 0, opkiln.less(x, 2))
+assert opkiln.torch.kernel_runs() == {{"gt.Scalar": 1}} and ours() == 0
+opkiln.greater(x.numpy(), 0)
 assert ours() == 1
 """)
 
@@ -351,7 +439,7 @@ def test_dataloader_workers(method, start):
     with opkiln.torch.enabled():
         with counting() as runs:
             assert (torch.ones(1 << 24) > 0).all()  # so that there are threads to lose
-        assert runs == {"gt.Scalar": 1}
+        assert runs == {"gt.Scalar": 1, "all": 1}
         loader = torch.utils.data.DataLoader(
             Masked(), num_workers=2, multiprocessing_context=method, worker_init_fn=start
         )

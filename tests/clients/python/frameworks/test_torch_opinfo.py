@@ -7,24 +7,19 @@ from torch.testing._internal.opinfo.core import ErrorInput, SampleInput
 from torch.utils._pytree import tree_leaves, tree_map
 
 import opkiln.torch
-from skips import not_applicable
+from plugin_runs import counting
 from tensors import TORCH_DTYPES, assert_identical, describe, twin
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
 
-NAMES = [
-    "eq",
-    "ne",
-    "gt",
-    "ge",
-    "lt",
-    "le",
-    "isin",
-    "where",
-    "masked_fill",
-    "masked_scatter",
-    "masked_select",
-]
+NAMES = """
+    all any bitwise_and bitwise_not bitwise_or bitwise_xor count_nonzero eq ge gt index_put isin le
+    logical_and logical_not logical_or logical_xor lt masked_fill masked_scatter masked_select ne
+    nonzero sum where __getitem__
+""".split()
+# We take these on masks alone.
+ON_MASKS = [name for name in NAMES if name.startswith(("all", "any", "bitwise", "logical", "sum"))]
+KERNELS = {"__getitem__": "index", "index_put": ("_index_put", "masked_fill")}
 OPS = [op for op in op_db if op.name in NAMES]
 
 
@@ -34,8 +29,8 @@ def observe(function, sample, with_grad):
     tensors = [each for each in tree_leaves(args) if isinstance(each, torch.Tensor)]
     leaves = [each.requires_grad_() for each in tensors if with_grad and each.is_floating_point()]
     result = function(*args, **keywords)
-    if not result.requires_grad:
-        return [result]
+    if isinstance(result, tuple) or not result.requires_grad:
+        return tree_leaves(result)
     weights = torch.arange(result.numel()).reshape(result.shape).to(result.dtype)
     return [result, *torch.autograd.grad(result, leaves, weights, materialize_grads=True)]
 
@@ -44,33 +39,68 @@ def test_pytorch_has_samples_for_each():
     assert sorted(op.name for op in OPS) == sorted(NAMES)
 
 
-@pytest.mark.parametrize("dtype", [getattr(torch, each.name) for each in TORCH_DTYPES], ids=str)
-@pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
-def test_samples(op, dtype):
-    if dtype not in op.supported_dtypes("cpu"):
-        pytest.skip(not_applicable("PyTorch has no such kernel"))
-    torch.manual_seed(0)
-    samples = list(op.sample_inputs("cpu", dtype))
-    assert samples
-    samples += [sample.noncontiguous() for sample in samples]
-    cases = [(op.op, sample, op.supports_autograd) for sample in samples]
-    if op.inplace_variant:
-        cases += [(op.inplace_variant, s, False) for s in samples if not s.broadcasts_input]
-    expected = [observe(*case) for case in cases]
+def is_ours(op, sample):
+    """Whether one of our kernels must run it (docs/pytorch.md has what is left)."""
+    if op.name in ("__getitem__", "index_put"):
+        index = sample.args[0]
+        index = index[0] if isinstance(index, tuple | list) and len(index) == 1 else index
+        is_mask = torch.is_tensor(index) and index.dtype == torch.bool and index.any()
+        return is_mask and (index.shape == sample.input.shape or sample.input.is_contiguous())
+    floats = [x for x in (sample.input, *sample.args) if getattr(x, "dtype", 0) == torch.float64]
+    if op.name in ("eq", "ge", "gt", "le", "lt", "ne", "where") and floats:
+        return any(each.dim() for each in floats)
+    if op.name == "isin":
+        return sample.args[0].is_contiguous()
+    if op.name in ("all", "any") and sample.kwargs.get("dim") == ():
+        return False
+    is_on_axes = op.name in ("all", "any", "sum", "count_nonzero", "nonzero")
+    return not is_on_axes or (sample.input.dim() and sample.input.numel())
 
+
+def cases():
+    for op in OPS:
+        dtypes = ["bool"] if op.name in ON_MASKS else [each.name for each in TORCH_DTYPES]
+        for name in dtypes:
+            if (dtype := getattr(torch, name)) in op.supported_dtypes("cpu"):
+                yield pytest.param(op, dtype, id=f"{op.name}-{name}")
+
+
+def samples_of(op, dtype):
+    """PyTorch's samples of indexing have at most one mask, so each of their tensors gets one more."""
+    samples = list(op.sample_inputs("cpu", dtype))
+    if op.name in ("__getitem__", "index_put"):
+        for x in [each.input for each in samples[:4]]:
+            mask = torch.rand(x.shape) < 0.5
+            args = (mask,) if op.name == "__getitem__" else ((mask,), x[mask].flip(0))
+            samples.append(SampleInput(x, args=args))
+    return samples + [sample.noncontiguous() for sample in samples]
+
+
+@pytest.mark.parametrize(("op", "dtype"), list(cases()))
+def test_samples(op, dtype):
+    torch.manual_seed(0)
+    samples = samples_of(op, dtype)
+    calls = [(op.op, sample, op.supports_autograd) for sample in samples]
+    if op.inplace_variant:
+        calls += [(op.inplace_variant, s, False) for s in samples if not s.broadcasts_input]
+    expected = [observe(*call) for call in calls]
+
+    n_ours = 0
     with opkiln.torch.enabled(min_elements=0):
-        for case, theirs in zip(cases, expected, strict=True):
-            sample, before = case[1], opkiln.torch.kernel_runs()
-            ours = observe(*case)
-            runs = opkiln.torch.kernel_runs() - before
+        for call, theirs in zip(calls, expected, strict=True):
+            sample = call[1]
+            with counting() as runs:
+                ours = observe(*call)
             for a, b in zip(ours, theirs, strict=True):
                 assert_identical(a, b, sample.input, *sample.args)
-            if theirs[0].numel() and (op.name != "isin" or sample.args[0].is_contiguous()):
-                assert any(name.startswith(op.name) for name in runs), describe(
-                    sample.input, *sample.args
-                )
+            if theirs[0].numel() and is_ours(op, sample):
+                n_ours += 1
+                kernels = KERNELS.get(op.name, op.name)
+                case = describe(sample.input, *sample.args, sample.kwargs)
+                assert any(name.startswith(kernels) for name in runs), case
                 # A backward pass is made of these operators too.
-                assert len(ours) == 1 or runs.total() > 1
+                assert len(ours) == 1 or op.name == "nonzero" or runs.total() > 1, case
+    assert n_ours
 
 
 def where_error_inputs():
@@ -83,10 +113,10 @@ def where_error_inputs():
 @pytest.mark.filterwarnings("ignore:.*uint8")
 @pytest.mark.parametrize("op", [op for op in OPS if op.error_inputs_func], ids=lambda op: op.name)
 def test_errors(op):
-    cases = [*op.error_inputs("cpu"), *(where_error_inputs() if op.name == "where" else ())]
-    assert cases
+    errors = [*op.error_inputs("cpu"), *(where_error_inputs() if op.name == "where" else ())]
+    assert errors
     with opkiln.torch.enabled(min_elements=0):
-        for case in cases:
+        for case in errors:
             sample = case.sample_input
             with pytest.raises(case.error_type, match=case.error_regex or None):
                 op.op(sample.input, *sample.args, **sample.kwargs)

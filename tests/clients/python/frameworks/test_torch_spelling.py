@@ -1,6 +1,6 @@
 """A direct call gives the same values in PyTorch's own functions as on its kernel."""
 
-import itertools
+import contextlib
 import logging
 
 import numpy as np
@@ -17,6 +17,7 @@ from torch_steps import TorchSteps
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
 
+DTYPES = [torch.bool, torch.uint8, torch.int32, torch.float16, torch.float64]
 MATHS = """sqrt rsqrt exp expm1 sigmoid log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh
     asinh acosh atanh erf erfc reciprocal"""
 EXACT = """abs sign signbit square positive conj real floor ceil trunc round negative bitwise_invert
@@ -36,7 +37,8 @@ def compare(caplog):
         inputs = {name: inputs[name] for name in expression.names}
         try:
             wanted = expression(**inputs)
-        except opkiln.Error:
+        except opkiln.Error as error:
+            print("REFUSED", error)
             return False
         assert not caplog.records
         got = torch.func.functionalize(lambda: expression(**inputs))()
@@ -50,18 +52,18 @@ def compare(caplog):
             )
         return True
 
-    run.caplog = caplog
     return run
 
 
 def moderate(samples, dtype, shape):
-    values = torch.from_numpy(np.array(samples.rng.integers(1, 24, shape) / 4))
-    values = values * torch.from_numpy(np.array(samples.rng.choice([-1, 1, 1], shape)))
-    dtype = getattr(torch, np.dtype(dtype).name) if not isinstance(dtype, torch.dtype) else dtype
-    return (values > 0 if dtype == torch.bool else values.ceil().long() if not dtype.is_floating_point else values).to(dtype)
+    """Quarters of either sign, and none of them zero."""
+    values = samples.rng.integers(1, 24, shape) / 4
+    values = values if dtype.is_floating_point else np.ceil(values).astype(np.int64)
+    values = torch.from_numpy(np.array(values * samples.rng.choice([-1, 1, 1], shape)))
+    return (values > 0 if dtype == torch.bool else values).to(dtype)
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("N", 40))))
+@pytest.mark.parametrize("seed", range(40))
 def test_random_programs(compare, seed):
     samples = Samples(seed)
     if seed % 4:
@@ -75,40 +77,35 @@ def test_random_programs(compare, seed):
         assert compare(text, ulps=2 * ("sqrt" in text), **inputs)
 
 
-def taken(text, **inputs):
-    try:
-        opkiln.compile(text)._spec.operation("torch").infer_all(tuple(inputs[n] for n in opkiln.compile(text).names))
-    except opkiln.Error:
-        return False
-    return True
+def expressions(names, **inputs):
+    """Each function that takes the inputs is an output of one of these."""
+    calls = []
+    for name in names.split():
+        call = opkiln.compile(f"{name}({', '.join(inputs)})")
+        with contextlib.suppress(opkiln.Error):
+            call._spec.operation("torch").infer_all(tuple(inputs.values()))
+            calls.append(call.text)
+    assert calls
+    return [", ".join(calls[first : first + 14]) for first in range(0, len(calls), 14)]
 
 
-@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int32, torch.float16, torch.float64], ids=str)
+dtypes = pytest.mark.parametrize("dtype", DTYPES, ids=str)
+
+
+@dtypes
 def test_each_function_of_one_operand(compare, dtype):
     x = moderate(Samples(0), dtype, (2, 9))
     for names, ulps in ((MATHS, 4), (EXACT, 0)):
-        calls = [f"{name}(x)" for name in names.split() if taken(f"{name}(x)", x=x)]
-        for group in itertools.batched(calls, 13):
-            assert compare(", ".join(group), ulps, x=x)
+        for text in expressions(names, x=x):
+            assert compare(text, ulps, x=x), text
 
 
-def test_each_function_of_two_operands(compare):
+@dtypes
+def test_each_function_of_two_operands(compare, dtype):
     samples = Samples(1)
-    tensors = [moderate(samples, dtype, shape) for dtype in (torch.bool, torch.uint8, torch.int32, torch.float16, torch.float32, torch.float64) for shape in ((9,), ())]
-    operands = [*tensors, True, 3, -2.5]
-    bad = []
-    for x, y in itertools.product(operands, repeat=2):
-        if not (torch.is_tensor(x) or torch.is_tensor(y)): continue
-        calls = [f"{name}(x, y)" for name in BINARY.split() if taken(f"{name}(x, y)", x=x, y=y)]
-        for group in itertools.batched(calls, 14):
-            try:
-                ok = compare(", ".join(group), 4, x=x, y=y)
-            except Exception as e:
-                ok = False
-            if not ok:
-                for c in group:
-                    logging.getLogger().handlers[-1].clear() if 0 else compare.caplog.clear()
-                    try: compare(c, 4, x=x, y=y)
-                    except Exception as e: bad.append(f"{c} {describe(x, y)} {str(e)[-150:]!r}")
-                    compare.caplog.clear()
-    assert not bad, "\n".join(bad)
+    x = moderate(samples, dtype, (9,))
+    others = [moderate(samples, each, shape) for each in DTYPES for shape in ((9,), ())]
+    for y in [*others, True, 3, -2.5]:
+        for inputs in ({"x": x, "y": y}, {"x": y, "y": x}):
+            for text in expressions(BINARY, **inputs):
+                assert compare(text, 4, **inputs), text

@@ -7,7 +7,10 @@ import torch
 from torch import Tensor
 from torch.fx import Node
 
-from opkiln.torch._launch import DTYPES, MAX_RANK, is_plain
+# PyTorch has few kernels for the wider unsigned dtypes, and must be the one to say so.
+_DTYPES = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
+_DTYPES |= {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+_MAX_RANK = 16
 
 
 def example(arg: Any) -> Any:
@@ -41,12 +44,16 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 def is_operand(value: Any) -> bool:
     """Whether our kernels take a value like this one."""
+    if isinstance(value, float | torch.SymFloat):
+        return bool(torch.get_default_dtype() == torch.float32)
+    if isinstance(value, int):
+        return -(2**63) <= value < 2**63
     if not isinstance(value, Tensor):
-        return isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) or is_plain(value)
+        return isinstance(value, torch.SymInt | torch.SymBool)
     return bool(
         (value.is_cpu or (value.is_cuda and not torch.version.hip))
         and value.layout == torch.strided
-        and value.dtype in DTYPES
-        and value.dim() <= MAX_RANK
+        and value.dtype in _DTYPES
+        and value.dim() <= _MAX_RANK
         and not value.is_neg()
     )

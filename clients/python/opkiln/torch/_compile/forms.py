@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._inductor import inductor_prims
 from torch.fx import Node
 
 from opkiln import errors
@@ -134,6 +135,7 @@ ELEMENTWISE = _merge(
         _each(name, "default", functools.partial(_convert, "self"))
         for name in ("_to_copy", "clone", "lift_fresh_copy")
     ),
+    {inductor_prims.fma: "({a} * {b} + {c})"},  # Dynamo writes it, and eager mode rounds it twice
     {prims.convert_element_type.default: functools.partial(_convert, "a")},
 )
 REDUCTIONS = _merge(

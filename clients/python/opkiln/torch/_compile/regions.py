@@ -6,6 +6,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from torch._ops import OpOverload
 from torch.fx import Graph, Node
 
 from opkiln._spec import Spec
@@ -120,7 +121,7 @@ def _find_regions(nodes: list[Node]) -> Iterator[Region]:
     for node in nodes:
         if isinstance(step := to_step(node), Step):
             steps[node] = step
-        elif node.op == "call_function" and is_tensor(node):
+        elif isinstance(node.target, OpOverload) and not node.target.is_view:
             _log.debug("%s is left to PyTorch: %s", node.target, step)
     for group in _connect(steps, _find_levels(nodes, steps)):
         while group:

@@ -104,16 +104,31 @@ def call_jitted(uses: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> A
             args = tuple(None if i in places else value for i, value in enumerate(args))
             keywords = {k: v for k, v in keywords.items() if k not in places}
             # Dynamo fails to guard the very string that it was given, so this is a new one.
-            return traced_call(key.strip(), args, keywords)
+            node = exported_call if torch.compiler.is_exporting() else traced_call
+            results = node(key.strip(), args, keywords)
+            return results[0] if results else None
     return outside(uses.call, args, keywords)
 
 
-@torch._dynamo.nonstrict_trace  # type: ignore[untyped-decorator]
-def traced_call(key: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _call_site(key: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+    """Its result, in a tuple that is empty for None, which a node cannot give."""
     site = _SITES[key]
     args = tuple(site.objects.get(i, value) for i, value in enumerate(args))
     keywords = keywords | {k: v for k, v in site.objects.items() if isinstance(k, str)}
-    return _as_node(site.jitted._call_slowly, args, keywords)
+    result = _as_node(site.jitted._call_slowly, args, keywords)
+    return () if result is None else (result,)
+
+
+@torch._dynamo.nonstrict_trace  # type: ignore[untyped-decorator]
+def traced_call(*arguments: Any) -> Any:
+    """A node whose result may hold dicts."""
+    return _call_site(*arguments)
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def exported_call(*arguments: Any) -> Any:
+    """A strict export cannot take the other kind of node."""
+    return _call_site(*arguments)
 
 
 # After a graph break, the extension calls these. Dynamo would compile each as a function of its own.
