@@ -1,6 +1,7 @@
 """A traced function's uses in the graphs of `torch.compile`."""
 
 import operator
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -10,10 +11,13 @@ from opkiln._native import core
 class Uses:
     """Dynamo compiles a graph again when `epoch` changes, as it does with what the function reads."""
 
+    by_id: "weakref.WeakValueDictionary[int, Uses]" = weakref.WeakValueDictionary()
+
     def __init__(self, jitted: Callable[..., Any]) -> None:
         self.jitted = jitted
         self.sites: list[Any] = []  # each has the `guards` of one call in a graph
         self._n_changes = 0
+        self.by_id[id(self)] = self
 
     def __call__(self) -> str:
         if not all(core.guards_hold(site.guards) for site in self.sites):

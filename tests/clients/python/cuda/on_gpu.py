@@ -238,17 +238,17 @@ class TestTorchStreams:
         child.join(60)
         assert child.exitcode == 0
 
-    def test_the_plugin_leaves_cuda_tensors_to_pytorch(self, gpu):
+    def test_the_backend_takes_cuda_tensors_and_enable_leaves_them(self, gpu):
         def function(x):
             return x.masked_fill((x > 2) & (x < 7), 0)
 
         x, before = torch.from_numpy(X).to(gpu), opkiln.torch.kernel_runs()
-        compiled = torch.compile(
-            function, backend=opkiln.torch.backend, options={"min_elements": 0}
-        )
+        compiled = torch.compile(function, backend=opkiln.torch.backend)
         with opkiln.torch.enabled(min_elements=0):
             results = function(x), compiled(x)
-        assert opkiln.torch.kernel_runs() == before
+        runs = opkiln.torch.kernel_runs() - before
+        assert runs["masked_fill(x0, ((x0 > 2) & (x0 < 7)), 0)"] == 1
+        assert runs.total() == 1 or not x.is_cuda
         for got in results:
             np.testing.assert_array_equal(from_torch(got), np.where((X > 2) & (X < 7), 0, X))
 

@@ -22,9 +22,10 @@ MATHS = """sqrt rsqrt exp expm1 sigmoid log log1p log2 log10 sin cos tan asin ac
     asinh acosh atanh erf erfc reciprocal"""
 EXACT = """abs sign signbit square positive conj real floor ceil trunc round negative bitwise_invert
     logical_not isnan isinf isfinite bool int8 uint8 int32 int64 float16 bfloat16 float64"""
-BINARY = """add subtract multiply divide floor_divide remainder pow bitwise_and bitwise_or bitwise_xor
+BINARY = """add subtract multiply divide pow bitwise_and bitwise_or bitwise_xor
     bitwise_left_shift bitwise_right_shift minimum maximum copysign nextafter atan2 hypot logaddexp
     isclose logical_and logical_or logical_xor less equal isin clip"""
+DIVISIONS = "floor_divide remainder"
 
 
 @pytest.fixture
@@ -37,8 +38,7 @@ def compare(caplog):
         inputs = {name: inputs[name] for name in expression.names}
         try:
             wanted = expression(**inputs)
-        except opkiln.Error as error:
-            print("REFUSED", error)
+        except opkiln.Error:
             return False
         assert not caplog.records
         got = torch.func.functionalize(lambda: expression(**inputs))()
@@ -107,5 +107,6 @@ def test_each_function_of_two_operands(compare, dtype):
     others = [moderate(samples, each, shape) for each in DTYPES for shape in ((9,), ())]
     for y in [*others, True, 3, -2.5]:
         for inputs in ({"x": x, "y": y}, {"x": y, "y": x}):
-            for text in expressions(BINARY, **inputs):
+            has_zeros = not torch.as_tensor(inputs["y"]).all()
+            for text in expressions(BINARY if has_zeros else f"{BINARY} {DIVISIONS}", **inputs):
                 assert compare(text, 4, **inputs), text

@@ -17,6 +17,7 @@ from torch._subclasses.fake_tensor import is_fake
 from torch.utils._pytree import tree_leaves
 
 from opkiln import _dispatch
+from opkiln._jit.compiled import Uses
 from opkiln._jit.function import Jitted
 from opkiln._jit.watch import Unwatchable, Watch
 from opkiln._spec import Spec
@@ -25,6 +26,8 @@ from opkiln.torch._arrays import TorchKind
 from opkiln.torch._direct.seen import settle
 
 _LISTS = (list, tuple, range, set, frozenset)
+# To a function that it runs while it traces. An older one passes only constants.
+_DYNAMO_PASSES_OBJECTS = bool(torch.__version__ >= "2.14")
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
@@ -77,21 +80,28 @@ _SITES: "weakref.WeakValueDictionary[str, _Site]" = weakref.WeakValueDictionary(
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _add_site(uses: Any, epoch: str, places: tuple[int | str, ...], *objects: Any) -> str:
+def _add_site(uses_id: int, epoch: str, places: tuple[int | str, ...], *objects: Any) -> str:
     """A key of `_SITES`, or "" if a change to what the function reads could not be noticed."""
+    uses = Uses.by_id[uses_id]
     try:
         site = _Site(uses.jitted, dict(zip(places, objects, strict=True)))
     except Unwatchable:
         return ""
     uses.sites.append(site)
-    _SITES[key := f"{uses.jitted.__name__} {id(uses)}.{epoch}.{len(uses.sites)}"] = site
+    _SITES[key := f"{uses.jitted.__name__} {uses_id}.{epoch}.{len(uses.sites)}"] = site
     return key
 
 
 def _is_operand(value: Any) -> bool:
     if isinstance(value, (tuple, list, dict)):
         return all(_is_operand(v) for v in (value.values() if isinstance(value, dict) else value))
-    return value is None or isinstance(value, (Tensor, int, float, str))
+    return isinstance(value, (Tensor, int, float, str))
+
+
+def _can_be_kept(value: Any) -> bool:
+    """Whether a site can hold this argument, which is not an operand."""
+    is_container = isinstance(value, (np.ndarray, tuple, list, dict))
+    return value is None or (_DYNAMO_PASSES_OBJECTS and not is_container)
 
 
 def call_jitted(uses: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -99,9 +109,9 @@ def call_jitted(uses: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> A
     places = tuple(place for place, value in given.items() if not _is_operand(value))
     objects = [given[place] for place in places]
     has_tensor = any(isinstance(leaf, Tensor) for leaf in tree_leaves((args, keywords)))
-    if has_tensor and not any(isinstance(v, (np.ndarray, tuple, list, dict)) for v in objects):
-        if key := _add_site(uses, uses.epoch, places, *objects):
-            args = tuple(None if i in places else value for i, value in enumerate(args))
+    if has_tensor and all(_can_be_kept(each) for each in objects):
+        if key := _add_site(id(uses), uses.epoch, places, *objects):
+            args = tuple(0 if i in places else value for i, value in enumerate(args))
             keywords = {k: v for k, v in keywords.items() if k not in places}
             # Dynamo fails to guard the very string that it was given, so this is a new one.
             node = exported_call if torch.compiler.is_exporting() else traced_call
