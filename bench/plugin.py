@@ -1,16 +1,16 @@
-"""What opkiln.torch adds to a small call, and what it gains in real programs. One thread."""
+"""What opkiln.torch costs and gains in single calls. One thread. `programs` has whole programs."""
 
-import contextlib
+import multiprocessing
 import timeit
-from collections.abc import Callable
 from typing import Any
 
 import torch
 
 import opkiln.torch
 from measure import best_us, print_table, verdict
+from opkiln.torch._switch import MIN_ELEMENTS
 
-SMALL_CALLS = [
+CALLS = [
     "x >= 0.5",
     "x >= x",
     "torch.isin(x, few)",
@@ -18,79 +18,92 @@ SMALL_CALLS = [
     "x.masked_fill(mask, 0)",
     "x.masked_scatter(mask, x)",
     "x.masked_select(mask)",
+    "x[mask]",
+    "rows[mask]",
+    "y[mask] = picked",
+    "mask.nonzero()",
+    "mask & mask",
+    "mask.view(-1, 64) & mask[:64]",
+    "mask.view(64, -1).T & mask.view(-1, 64)",
+    "mask.any()",
+    "mask.sum()",
+    "mask.view(-1, 64).sum(1)",
+    "mask.view(-1, 64).all(0)",
+    "x.count_nonzero()",
 ]
-NAMES = ["eq", "ne", "gt", "ge", "lt", "le", "isin", "where", "masked_select"]
-NAMES += [f"masked_{verb}{end}" for verb in ("fill", "scatter") for end in ("", "_")]
-OPERATORS = {f"aten::{name}" for name in NAMES}
+DIRECT_CALLS = ["opkiln.greater(x, 0.5)", "opkiln.masked_fill(x, mask, 0)", "traced(x, y)"]
+SIZES = [MIN_ELEMENTS, 8 * MIN_ELEMENTS, 1 << 20]
+SMALL = 64
 
 
-def off_and_on(measure: Callable[[], float], rounds: int) -> tuple[float, float]:
-    """The best of each, in turns."""
+def operands(n: int) -> dict[str, Any]:
+    x, y = torch.rand(n), torch.rand(n)
+    mask = x > 0.5
+    tensors = {"x": x, "y": y, "mask": mask, "few": x[:4], "picked": x[mask]}
+    return tensors | {"rows": torch.rand(n, 4), "torch": torch, "opkiln": opkiln}
+
+
+def call_us(text: str, names: dict[str, Any]) -> float:
+    n_calls = min(max((1 << 19) // len(names["x"]), 1), 300)
+    return min(timeit.repeat(text, globals=names, number=n_calls)) / n_calls * 1e6
+
+
+def small_us(text: str) -> float:
+    torch.set_num_threads(1)
+    return call_us(text, operands(SMALL))
+
+
+def gain(text: str, n: int) -> float:
+    """From the best of each, in turns."""
+    names = operands(n)
     times: dict[bool, list[float]] = {False: [], True: []}
-    for on in [False, True] * rounds:
+    for on in [False, True] * 5:
         with opkiln.torch.enabled(on):
-            times[on].append(measure())
-    return min(times[False]), min(times[True])
+            times[on].append(call_us(text, names))
+    return min(times[False]) / min(times[True])
 
 
-def small_call(text: str) -> list[str]:
-    x = torch.rand(64)
-    names = {"torch": torch, "x": x, "mask": x > 0.5, "few": x[:4]}
-    off, on = off_and_on(lambda: min(timeit.repeat(text, globals=names, number=200)) / 200e-6, 15)
-    return [f"`{text}`", f"{off:.1f}", f"{on:.1f}", f"{on - off:.1f}", verdict("6", on - off < 6)]
+def report_enable() -> None:
+    rows = [["call", "PyTorch", "added", "target", *(f"gain at {n:,}" for n in SIZES)]]
+    # The gates stay in the dispatcher once they are in, so PyTorch alone needs a process apart.
+    with multiprocessing.get_context("spawn").Pool(1) as plain:
+        for text in CALLS:
+            with opkiln.torch.enabled():
+                turns = [(plain.apply(small_us, (text,)), small_us(text)) for _ in range(25)]
+            alone, enabled = map(min, zip(*turns, strict=True))
+            times = f"{alone:.2f}", f"{enabled - alone:.2f}"
+            target = verdict("under 0.3", enabled - alone < 0.3)
+            rows.append([f"`{text}`", *times, target, *(f"{gain(text, n):.2f}" for n in SIZES)])
+    print_table(f"enable(): microseconds on {SMALL} elements, and times faster on more", rows)
 
 
-def operators_us(program: Callable[[], Any]) -> float:
-    """By PyTorch's profiler, leaving out those that others of them call."""
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-        program()
+def report_direct() -> None:
+    names = operands(SMALL) | {"traced": opkiln.jit(lambda x, y: (x * y)[x > 0.5].sum())}
+    rows = [["call", "takes", "target"]]
+    for text in DIRECT_CALLS:
+        us = min(call_us(text, names) for _ in range(100))
+        rows.append([f"`{text}`", f"{us:.2f}", verdict("under 3", us < 3)])
+    print_table(f"Direct calls on {SMALL} elements, in microseconds", rows)
 
-    def is_outermost(event: Any) -> bool:
-        parent = event.cpu_parent
-        return parent is None or (parent.name not in OPERATORS and is_outermost(parent))
 
-    return float(
-        sum(e.cpu_time_total for e in profile.events() if e.name in OPERATORS and is_outermost(e))
+def report_example() -> None:
+    scores = torch.randn(8, 51865)
+
+    def example(x: Any = scores) -> Any:
+        return x.masked_fill(x < 0, -torch.inf)
+
+    times = best_us(
+        {"PyTorch": example, "backend": torch.compile(example, backend=opkiln.torch.backend)}
     )
-
-
-def row(name: str, off_us: float, on_us: float) -> list[str]:
-    return [name, f"{off_us / 1000:,.2f}", f"{on_us / 1000:,.2f}", f"{off_us / on_us:.2f}"]
-
-
-def whole(name: str, program: Callable[[], Any], rounds: int = 7) -> list[str]:
-    expected = program()
     with opkiln.torch.enabled():
-        if not all(map(torch.equal, program(), expected)):
-            raise SystemExit(f"{name}: the outputs differ")
-    return row(name, *off_and_on(lambda: timeit.timeit(program, number=1) * 1e6, rounds))
+        times |= best_us({"enable()": example})
+    print_table(
+        "The README's example, in microseconds", [[*times], [f"{us:,.0f}" for us in times.values()]]
+    )
 
 
 def report() -> None:
     torch.set_num_threads(1)
-    heading = ["call", "PyTorch", "enabled", "added", "target"]
-    print_table("PyTorch on 64 elements, in microseconds", [heading, *map(small_call, SMALL_CALLS)])
-
-    scores, low = torch.randn(8, 51865), -torch.inf
-
-    def example(x: Any = scores) -> Any:
-        return x.masked_fill(x < 0, low)
-
-    compiled = torch.compile(example, backend=opkiln.torch.backend)
-    times = best_us({"eager": example, "fused": compiled})
-    rows = [
-        ["program", "PyTorch", "opkiln", "times faster"],
-        whole("the README's example", example, 200),
-        row("the same, by the `torch.compile` backend", times["eager"], times["fused"]),
-    ]
-    with contextlib.suppress(ModuleNotFoundError):
-        import models
-
-        for name, build in {"distilgpt2": models.generation, "LLaVA": models.image_merge}.items():
-            program = build()
-            rows.append(whole(f"{name}, the whole run", program))
-            times_us = off_and_on(lambda program=program: operators_us(program), 3)  # type: ignore[misc]
-            rows.append(row(f"{name}, its mask operators", *times_us))
-    print_table("PyTorch programs, one thread, in milliseconds", rows)
-    if len(rows) == 3:
-        print("\nThe transformers programs need `make test-frameworks` to have run.")
+    report_enable()
+    report_direct()
+    report_example()

@@ -33,6 +33,7 @@ def in_new_process(module: str, program: str, cache: Path) -> Result:
             "TORCHINDUCTOR_CACHE_DIR": str(cache),
             "TMPDIR": str(cache),  # where Inductor keeps its precompiled headers
             "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+            "KINETO_LOG_LEVEL": "6",  # the profiler says nothing
             "TRANSFORMERS_VERBOSITY": "error",
         }
         command = [sys.executable, "-m", f"programs.{module}", program]

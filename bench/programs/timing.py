@@ -16,7 +16,7 @@ from programs.sides import AGAIN, BACKEND, EAGER, ENABLED, INDUCTOR, Side, build
 
 # The first call compiles, and a later one may again, once an optimizer has its state.
 N_CHECKED_CALLS = 2
-MIN_ROUNDS, MAX_ROUNDS = 3, 100
+MIN_ROUNDS, MAX_ROUNDS = 7, 100
 PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm", "aten::baddbmm"}
 ATTENTION = "aten::_scaled_dot_product_"
 

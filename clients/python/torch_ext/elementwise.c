@@ -1,6 +1,9 @@
 #include "kernels.h"
 #include "layout.h"
 
+#include <limits.h>
+#include <string.h>
+
 /* A promotion goes to the higher of these. */
 enum category { BOOLS, INTEGERS, FLOATS };
 
@@ -97,12 +100,32 @@ bool kernel_compare(struct call *call)
            run_into_new(call, &run, OPKILN_BOOL);
 }
 
+static bool has_whole_rows(const struct layout *layout)
+{
+    return layout->rank && layout->shape[layout->rank - 1] > 1 &&
+           layout->strides[layout->rank - 1] == 1;
+}
+
+/* PyTorch has vector code for masks that lie alike, and for the rows of others. */
+static bool check_logic_gains(struct call *call, const struct layout *x, const struct layout *y)
+{
+    size_t size = (size_t)x->rank * sizeof(int64_t);
+    if (x->rank == y->rank && !memcmp(x->shape, y->shape, size) &&
+        !memcmp(x->strides, y->strides, size) && layout_is_dense(x))
+        return call_check_size(call, INT_MAX, "PyTorch is as fast on masks that lie alike");
+    return !has_whole_rows(x) || !has_whole_rows(y) ||
+           call_check_size(call, 8, "on whole rows, it needs 8 times min_elements to gain");
+}
+
 bool kernel_logic(struct call *call)
 {
     struct run run = run_of(call, (size_t)call->n_arguments);
     for (int i = 0; i < call->n_arguments; i++)
         if (!check_is_mask(call, &call->arguments[i].tensor))
             return false;
+    if (!check_logic_gains(call, &call->arguments[0].tensor.layout,
+                           &call->arguments[call->n_arguments - 1].tensor.layout))
+        return false;
     return call->out ? run_into_out(call, &run) : run_into_new(call, &run, OPKILN_BOOL);
 }
 

@@ -255,7 +255,9 @@ def test_an_exported_program_has_only_pytorchs_operators(strict):
 
     total = opkiln.jit(lambda x: np.log(x[x > 0]).sum())
     shapes = [{0: torch.export.Dim("rows", min=2)}]
-    exported = torch.export.export(Net(program), (sample(3, 5),), None, dynamic_shapes=shapes, strict=strict)
+    exported = torch.export.export(
+        Net(program), (sample(3, 5),), None, dynamic_shapes=shapes, strict=strict
+    )
     torch.export.save(exported, file := io.BytesIO())
     file.seek(0)
     loaded = torch.export.load(file)

@@ -173,6 +173,13 @@ def test_switching():
     assert not runs_of(lambda: x > 0)
 
 
+def test_logic_is_taken_only_where_it_gains():
+    mask = torch.ones(256, 256, dtype=torch.bool)
+    with opkiln.torch.enabled():
+        assert not runs_of(lambda: (mask & mask, ~mask.T, mask[:64] | mask[0]))
+        assert runs_of(lambda: (mask & mask.T, mask & mask[:, :1], mask & mask[0])).total() == 3
+
+
 def test_a_subclass_keeps_its_type_and_its_say():
     class Inverting(torch.Tensor):
         @classmethod

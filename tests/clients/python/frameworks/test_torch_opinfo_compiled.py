@@ -83,7 +83,9 @@ def test_samples(op, dtype):
     with_grad = op.supports_autograd and dtype.is_floating_point and dtype.itemsize >= 4
     samples = list(op.sample_inputs("cpu", dtype, requires_grad=with_grad))
     if op.name == "masked_select":  # Dynamo asserts that it gives no more elements than it is given
-        samples = [each for each in samples if (each.input * each.args[0]).shape == each.input.shape]
+        samples = [
+            each for each in samples if (each.input * each.args[0]).shape == each.input.shape
+        ]
     samples = spread(samples)
     calls = [((each.input, *each.args), each.kwargs) for each in samples]
     operator = op.op
