@@ -183,6 +183,21 @@ def test_a_product_is_overwritten_by_the_step_after_it():
     assert sizes.count(x.nbytes) == 1
 
 
+@pytest.mark.parametrize("reads_before", [False, True])
+def test_a_cache_is_updated_in_place_unless_its_old_values_are_needed(reads_before):
+    def program(cache, place, row):
+        before = cache.clone()
+        cache.index_copy_(0, place, row)
+        return cache * before if reads_before else cache * 2
+
+    ours = compiled(program, fullgraph=True)
+    inputs = torch.randn(9, 8), torch.tensor([3]), torch.randn(1, 8)
+    assert kernels_of(program, ours, *inputs)
+    with torch.profiler.profile() as profile:
+        ours(*inputs)
+    assert ("aten::index_copy_" in {each.name for each in profile.events()}) != reads_before
+
+
 def test_a_region_past_the_limits_is_split():
     def program(*xs):
         mask = xs[0] > 0

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from opkiln.torch._compile.buffers import Buffers
+from opkiln.torch._compile.buffers import IN_PLACE, Buffers
 from opkiln.torch._compile.launcher import make_launcher
 from opkiln.torch._compile.regions import Region, Unit
 from opkiln.torch._compile.simplify import RESHAPES
@@ -44,7 +44,9 @@ def assemble(units: list[Unit], min_elements: int) -> Graph:
             copies[unit] = copies[unit.args[0]]
         else:
             copy = copies[unit] = graph.node_copy(unit, copies.__getitem__)
-            if copy.op == "call_function" and not copy.kwargs and copy.target in _QUICKER:
+            if unit in buffers.targets:
+                copy.target = IN_PLACE[copy.target]
+            elif copy.op == "call_function" and not copy.kwargs and copy.target in _QUICKER:
                 copy.target = _QUICKER[copy.target]
                 copy.op = "call_method" if isinstance(copy.target, str) else copy.op
     return graph

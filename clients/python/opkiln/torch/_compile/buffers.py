@@ -1,4 +1,4 @@
-"""Chooses the outputs of regions that are written over a tensor which exists already."""
+"""Chooses the results that are written over a tensor which exists already."""
 
 import math
 from typing import Any
@@ -18,6 +18,11 @@ aten = torch.ops.aten
 _FRESH = {
     getattr(aten, name).default
     for name in ("addmm", "baddbmm", "bmm", "cat", "convolution", "embedding", "mm")
+}
+# They change a few elements, as in a cache of keys, so a copy of the rest would be most of the cost.
+IN_PLACE = {
+    getattr(aten, name).default: getattr(aten, f"{name}_").default
+    for name in ("index_add", "index_copy", "index_put")
 }
 
 
@@ -41,7 +46,7 @@ def _may_keep_inputs(unit: Unit) -> bool:
 
 
 class Buffers:
-    """`targets` has the tensor that each such output is written to. That does the work of each
+    """`targets` has the tensor that each such result is written to. That does the work of each
     node in `copies`."""
 
     def __init__(self, units: list[Unit]) -> None:
@@ -60,6 +65,8 @@ class Buffers:
         for place, unit in enumerate(units):
             if isinstance(unit, Region):
                 self._place_outputs(unit, place)
+            elif unit.target in IN_PLACE:
+                self._place_update(unit, place)
 
     def _last_use(self, node: Node, apart_from: Node | None = None) -> float:
         uses = (use for memory in _memories(node) for use in self._uses.get(memory, []))
@@ -75,6 +82,13 @@ class Buffers:
                 if is_free and not is_kept and _layout(target) == _layout(output):
                     return user
         return None
+
+    def _place_update(self, node: Node, place: int) -> None:
+        copy, (target, *others) = self._find_copy(node, place), tree_leaves(node.args)
+        is_apart = not any(_memories(each) & _memories(target) for each in others)
+        if copy and copy.args[0] is target and is_apart:
+            self.targets[node] = target
+            self.copies.add(copy)
 
     def _is_spent(self, region: Region, node: Node, place: int) -> bool:
         """Whether the region is the last to use this input, which is all of some memory of ours."""
