@@ -322,8 +322,8 @@ PyObject *operation_run_exchanged(struct operation *self, struct call *call, PyO
 {
     if (!call_admit(call, self->takes_rules))
         return NULL;
-    AUTO_REF PyObject *span = NULL;
-    if (call->is_profiled && !(span = maker_begin_span(&call->maker, name)))
+    AUTO_REF PyObject *span = call->is_profiled ? maker_begin_span(&call->maker, name) : NULL;
+    if (call->is_profiled && !span)
         return NULL;
     PyObject *result = operation_run(self, call);
     if (span)

@@ -85,6 +85,10 @@ class Kind:
         """
         return self.view(array, for_writing=False)
 
+    def can_be_constant(self, array: Any) -> bool:
+        """Whether a trace may copy the array's elements, and lose nothing of the framework's."""
+        return True
+
     def pin(self, value: Any) -> None:
         """Tells the framework that a trace holds only for the extents or number described."""
 

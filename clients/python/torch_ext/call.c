@@ -55,12 +55,6 @@ const char *opkiln_torch_operator(size_t index, int64_t *n_runs)
     return override_name(override);
 }
 
-bool call_leave(struct call *call, const char *reason)
-{
-    call->reason = reason;
-    return false;
-}
-
 bool call_check_size(struct call *call, int factor, const char *reason)
 {
     return call->n_elems / factor >= min_elements || call_leave(call, reason);
@@ -84,7 +78,9 @@ static bool read_arguments(struct call *call)
             reason = each->reason;
         if (each->kind != ARGUMENT_TENSOR)
             continue;
-        if (i != call->written && (reason = tensor_read(&each->tensor, each->tensor.handle, false)))
+        if (i != call->written)
+            reason = tensor_read(&each->tensor, each->tensor.handle, false);
+        if (reason)
             break;
         int64_t n_elems = layout_n_elems(&each->tensor.layout);
         if (n_elems > call->n_elems)

@@ -58,7 +58,11 @@ bool call_take(struct call *call);
 /* For kernels. Each of the rest returns false if the call is to be left to PyTorch. */
 
 /* The user reads `reason` after "gt.Scalar is left to PyTorch: ". */
-bool call_leave(struct call *call, const char *reason);
+static inline bool call_leave(struct call *call, const char *reason)
+{
+    call->reason = reason;
+    return false;
+}
 
 /* Leaves the call unless some tensor has `factor` times min_elements. */
 bool call_check_size(struct call *call, int factor, const char *reason);

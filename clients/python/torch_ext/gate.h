@@ -5,6 +5,7 @@
 #include "abi.h"
 
 extern "C" {
+#include "call.h"
 #include "switch.h"
 }
 

@@ -2,7 +2,9 @@
  * thread may be in PyTorch. */
 #pragma once
 
-#include "call.h"
+#include <opkiln.h>
+
+struct override;
 
 /* Hears that a call of `name` is left to PyTorch. It is a failure if opkiln could not work at all.
  */

@@ -36,7 +36,7 @@ _MOST_GUARDS = 2000
 _PURE_MODULES = frozenset(
     """_abc _collections _functools _operator abc builtins cmath collections contextlib copy
     dataclasses enum fractions functools itertools logging math ml_dtypes numbers numpy operator
-    opkiln reprlib scipy statistics types typing warnings""".split()  # noqa: SIM905
+    opkiln reprlib scipy statistics types typing warnings""".split()
 )
 _IMPURE_NAMES = frozenset(("random", "load", "loadtxt", "fromfile", "genfromtxt", "memmap", "run"))
 _IMPURE = (builtins.open, input, eval, exec, globals, __import__, run)

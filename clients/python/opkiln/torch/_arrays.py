@@ -30,7 +30,7 @@ _is_transforming = torch._C._are_functorch_transforms_active
 _default_dtype, _FLOAT32 = torch.get_default_dtype, torch.float32
 _get_num_threads = torch.get_num_threads
 _increment_version = torch._C._increment_version
-# It skips the dispatcher, and so takes a quarter of the time of `torch.empty`. Inductor uses it too.
+# It skips the dispatcher, and takes a quarter of the time of `torch.empty`. Inductor uses it too.
 _empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
 
 
@@ -134,8 +134,13 @@ class TorchKind(Kind):
 
     def take_over(self, spec: Spec, inputs: Sequence[Any], out: Any) -> Any:
         outs = () if out is None else out if type(out) is tuple else (out,)
+        inputs = [seen.stacked(each) for each in inputs]
         reason = seen.why(spec, self, inputs, outs)
         return reason and seen.call(spec, inputs, outs, reason)
+
+    def can_be_constant(self, array: Any) -> bool:
+        is_seen = seen.is_traced() or _is_transforming() or seen.is_hidden(array)
+        return not (is_seen or seen.has_derivative(array))
 
     def describe(self, array: Any) -> Any:
         return seen.describe(array)
@@ -158,7 +163,7 @@ class TorchKind(Kind):
     def span(self, name: str) -> contextlib.AbstractContextManager[Any]:
         if not profiler._is_profiler_enabled:
             return super().span(name)
-        return torch._C._profiler._RecordFunctionFast(f"opkiln::{name}")
+        return torch._C._profiler._RecordFunctionFast(f"opkiln::{name}")  # type: ignore[no-any-return]
 
     def gpu_of(self, array: Tensor) -> int | None:
         """A build for AMD's GPUs calls them "cuda" too."""

@@ -1,4 +1,4 @@
-"""Switching our kernels on and off in PyTorch's dispatcher. They are in clients/python/torch_ext."""
+"""Switches our kernels, of clients/python/torch_ext, on and off in PyTorch's dispatcher."""
 
 import contextlib
 import ctypes

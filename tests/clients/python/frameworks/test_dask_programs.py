@@ -38,7 +38,7 @@ def check(function, *arrays, chunks=CHUNKS):
         np.testing.assert_allclose(got.compute(), want, rtol=slack, atol=slack, strict=True)
 
 
-@pytest.mark.parametrize("op", "sum prod min max mean var std argmin argmax count any all".split())  # noqa: SIM905
+@pytest.mark.parametrize("op", "sum prod min max mean var std argmin argmax count any all".split())
 @pytest.mark.parametrize("x", [X, TIES, GAPS], ids=lambda x: x.dtype.name)
 def test_a_reduction_across_chunks(op, x):
     extra = {"min": ", initial=1", "max": ", initial=1", "std": ", correction=1"}.get(op, "")

@@ -5,9 +5,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
-from torch._subclasses import FakeTensorMode
-from torch.autograd import forward_ad
-from torch.fx.experimental.proxy_tensor import make_fx
 
 import opkiln
 from pages import run_examples

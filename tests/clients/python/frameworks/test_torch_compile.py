@@ -27,7 +27,7 @@ def compiled(function, **settings):
 
 
 def kernels_of(function, ours, *inputs, exact=True, strides=True):
-    """Checks that the two agree, in their inputs afterwards too. Returns the expressions that ran."""
+    """Checks the results, and the inputs afterwards. Returns the expressions that ran."""
     mine, theirs = [twin(each) for each in inputs], [twin(each) for each in inputs]
     with counting() as runs:
         got = ours(*mine)

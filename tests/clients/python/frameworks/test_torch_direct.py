@@ -138,6 +138,30 @@ def test_a_write_keeps_the_gradient():
         opkiln.masked_fill_(x.requires_grad_(), x > 0, 0)
 
 
+def test_a_tensor_in_a_list_has_its_gradient():
+    w = torch.tensor(2.0, requires_grad=True)
+    opkiln.compile("x * y")(torch.tensor([1.0, 2, 4]), [w, 5, w]).sum().backward()
+    assert w.grad == 5
+
+
+@pytest.mark.filterwarnings("ignore:.*traced again")
+def test_a_captured_tensor_is_refused_where_pytorch_would_need_to_see_it():
+    def scale_by(w):
+        return opkiln.jit(lambda x: x * w)
+
+    x, w = torch.ones(2), torch.nn.Parameter(torch.ones(2))
+    with torch.no_grad():
+        assert scale_by(w)(x).tolist() == [1, 1]
+    with forward_ad.dual_level():
+        for function in (
+            scale_by(w),
+            scale_by(forward_ad.make_dual(x, x)),
+            torch.vmap(scale_by(x)),
+        ):
+            with pytest.raises(opkiln.Error, match="pass it as an argument"):
+                function(x)
+
+
 def test_every_output_is_a_tensor_of_its_own():
     x = torch.ones(2, requires_grad=True)
     outputs = opkiln.compile("x, float32(x), x * 2, x * 2")(x)
@@ -208,7 +232,7 @@ def test_the_log_says_why_a_call_was_left_to_pytorch(caplog):
 @pytest.mark.filterwarnings("ignore:There is a performance drop")
 def test_vmap_and_gradients_for_each_sample():
     xs = sample(4, 3, 5)
-    for transform in (lambda f: f, lambda f: torch.func.grad(lambda x, k: f(x, k).square().sum())):
+    for transform in (lambda f: f, lambda f: torch.func.grad(lambda y, k: f(y, k).square().sum())):
         got = torch.vmap(transform(ours), (1, None))(xs.transpose(0, 1), 2.0)
         assert_close(got, torch.stack([transform(theirs)(x, 2.0) for x in xs]))
     got = torch.func.jacfwd(softmax)(xs[0])
@@ -280,7 +304,7 @@ def test_make_fx_and_tensors_with_no_data():
     with FakeTensorMode():
         assert ours(torch.ones(3, 5), 2.0).shape == (3, 5)
     assert opkiln.less(torch.ones(2, device="meta"), 0).is_meta
-    with pytest.raises(RuntimeError, match="Use torch.export"):
+    with pytest.raises(RuntimeError, match=r"Use torch\.export"):
         torch.jit.trace(lambda x: opkiln.greater(x, 0), torch.ones(4))
 
 
@@ -360,6 +384,54 @@ def test_a_graph_follows_what_a_traced_function_reads():
     for settings.scale, layer.shift in ((2, 1), (2, 1), (3, 1), (3, 5), (3, 5)):
         assert compiled(torch.ones(2))[0] == settings.scale + layer.shift
     assert counter.frame_count == (3 if TAKES_OBJECTS else 0)
+
+
+def test_a_state_that_comes_back_gets_its_graph_back():
+    mode = types.SimpleNamespace(is_training=True)
+    scaled, counter = (
+        opkiln.jit(lambda x: x * (2 + mode.is_training)),
+        CompileCounterWithBackend("eager"),
+    )
+    compiled = torch.compile(lambda x: scaled(x), backend=counter, fullgraph=True)
+    for mode.is_training in [True, False] * 4:
+        assert compiled(torch.ones(())) == 2 + mode.is_training
+    assert counter.frame_count == 2
+
+
+SCALE = 1
+
+
+@pytest.mark.parametrize("place", ["attribute", "item", "cell", "global"])
+def test_a_traced_function_sees_what_the_compiled_one_has_just_changed(place):
+    settings, table, factor = types.SimpleNamespace(scale=1), {"scale": 1}, 1
+    scaled = opkiln.jit(lambda x: x * settings.scale * table["scale"] * factor * SCALE)
+
+    def set_scale(value):
+        global SCALE
+        nonlocal factor
+        if place == "attribute":
+            settings.scale = value
+        elif place == "item":
+            table["scale"] = value
+        elif place == "cell":
+            factor = value
+        else:
+            SCALE = value
+
+    @torch.compile(backend="aot_eager")
+    def program(x, k):
+        set_scale(k)
+        result = scaled(x)
+        set_scale(1)
+        return result
+
+    assert [program(torch.ones(()), k).item() for k in (2, 3, 3)] == [2, 3, 3]
+
+
+def test_a_traced_function_takes_a_closure_of_the_compiled_one():
+    apply = opkiln.jit(lambda x, step: step(x))
+    compiled = torch.compile(lambda x, k: apply(x, lambda v: v * k), backend="aot_eager")
+    assert [compiled(torch.ones(()), k).item() for k in (2, 3)] == [2, 3]
 
 
 @pytest.mark.filterwarnings("ignore:.*traced again")

@@ -378,7 +378,7 @@ for each in callers:
 
 
 def test_a_call_releases_the_gil_whoever_runs_it():
-    """The interpreter never takes the GIL from the caller, so only the call can let the other run."""
+    """The interpreter never takes the GIL from the caller, so only the call can give it up."""
     python("""
 import sys, threading, time
 sys.setswitchinterval(1000)

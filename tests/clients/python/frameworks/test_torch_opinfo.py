@@ -66,7 +66,7 @@ def cases():
 
 
 def samples_of(op, dtype):
-    """PyTorch's samples of indexing have at most one mask, so each of their tensors gets one more."""
+    """PyTorch's samples of indexing have few masks, so some of their tensors get one more."""
     samples = list(op.sample_inputs("cpu", dtype))
     if op.name in ("__getitem__", "index_put"):
         for x in [each.input for each in samples[:4]]:
@@ -116,6 +116,9 @@ def test_errors(op):
     errors = [*op.error_inputs("cpu"), *(where_error_inputs() if op.name == "where" else ())]
     assert errors
     with opkiln.torch.enabled(min_elements=0):
+        with counting() as runs:
+            _ = torch.ones(2) > 0
+        assert runs  # so each call below passes a gate
         for case in errors:
             sample = case.sample_input
             with pytest.raises(case.error_type, match=case.error_regex or None):

@@ -14,15 +14,16 @@ from tensors import describe, twin
 pytestmark = [pytest.mark.usefixtures("package_daemon"), pytest.mark.filterwarnings("ignore")]
 
 EXACT = """
-    abs add all amax amin any argmax argmin bitwise_and bitwise_not bitwise_or bitwise_xor ceil clamp
-    clamp_max clamp_min count_nonzero eq floor floor_divide ge gt isin isinf isnan le logical_and
-    logical_not logical_or logical_xor lt masked_fill masked_scatter masked_select max maximum min
-    minimum mul ne neg prod remainder round rsub sgn sign signbit sub sum trunc where
+    abs add all amax amin any argmax argmin bitwise_and bitwise_not bitwise_or bitwise_xor ceil
+    clamp clamp_max clamp_min count_nonzero eq floor floor_divide ge gt isin isinf isnan le
+    logical_and logical_not logical_or logical_xor lt masked_fill masked_scatter masked_select max
+    maximum min minimum mul ne neg prod remainder round rsub sgn sign signbit sub sum trunc where
 """.split()
 MATHS = """
-    acos acosh addcdiv addcmul asin asinh atan atan2 atanh cos cosh div erf erfc exp expm1 hypot lerp
-    linalg.vector_norm log log10 log1p log2 log_softmax logaddexp logit logsumexp mean nan_to_num
-    nansum pow reciprocal rsqrt sigmoid sin sinh softmax sqrt std tan tanh var var_mean xlogy
+    acos acosh addcdiv addcmul asin asinh atan atan2 atanh cos cosh div erf erfc exp expm1 hypot
+    lerp linalg.vector_norm log log10 log1p log2 log_softmax logaddexp logit logsumexp mean
+    nan_to_num nansum pow reciprocal rsqrt sigmoid sin sinh softmax sqrt std tan tanh var var_mean
+    xlogy
 """.split()
 LAYERS = """
     batch_norm binary_cross_entropy binary_cross_entropy_with_logits celu elu gelu group_norm
@@ -40,7 +41,7 @@ def full_name(op):
 
 
 def cases():
-    """Each operator has float32 if it can. Other dtypes take turns, but for exact ones on integers."""
+    """Each operator gets float32, and int32 if it is exact or else another float."""
     others = itertools.cycle([torch.bfloat16, torch.float64, torch.float16])
     for op, other in zip(OPS, others, strict=False):
         other = torch.float64 if "soft_margin" in op.name else other  # eager's float16 overflows

@@ -18,7 +18,8 @@ from torch_steps import TorchSteps
 pytestmark = pytest.mark.usefixtures("package_daemon")
 
 DTYPES = [torch.bool, torch.uint8, torch.int32, torch.float16, torch.float64]
-MATHS = """sqrt rsqrt exp expm1 sigmoid log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh
+MATHS = """
+    sqrt rsqrt exp expm1 sigmoid log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh
     asinh acosh atanh erf erfc reciprocal"""
 EXACT = """abs sign signbit square positive conj real floor ceil trunc round negative bitwise_invert
     logical_not isnan isinf isfinite bool int8 uint8 int32 int64 float16 bfloat16 float64"""

@@ -19,7 +19,7 @@ _FRESH = {
     getattr(aten, name).default
     for name in ("addmm", "baddbmm", "bmm", "cat", "convolution", "embedding", "mm")
 }
-# They change a few elements, as in a cache of keys, so a copy of the rest would be most of the cost.
+# They change a few elements, as in a cache of keys, so copying the rest would be most of the cost.
 IN_PLACE = {
     getattr(aten, name).default: getattr(aten, f"{name}_").default
     for name in ("index_add", "index_copy", "index_put")

@@ -17,14 +17,14 @@ _WITH_BACKWARD = """
     elu gelu hardsigmoid hardswish hardtanh huber_loss leaky_relu logit mish mse_loss
     native_group_norm native_layer_norm silu smooth_l1_loss soft_margin_loss softplus threshold
 """.split()
-# The forward pass of `binary_cross_entropy` stays whole, since its steps lack its check of the data.
+# `binary_cross_entropy` itself stays whole, since its steps lack its check of the data.
 _OTHERS = """
     _fused_rms_norm _fused_rms_norm_backward _log_softmax _log_softmax_backward_data
-    _native_batch_norm_legit _native_batch_norm_legit_functional native_batch_norm_backward
+    _native_batch_norm_legit _native_batch_norm_legit_functional
     _native_batch_norm_legit_no_training _safe_softmax _softmax _softmax_backward_data addcdiv
     addcmul binary_cross_entropy_backward binary_cross_entropy_with_logits celu hardshrink lerp
-    linalg_vector_norm log_sigmoid_backward log_sigmoid_forward logsumexp nan_to_num nansum native_dropout_backward
-    sigmoid_backward tanh_backward xlogy
+    linalg_vector_norm log_sigmoid_backward log_sigmoid_forward logsumexp nan_to_num nansum
+    native_batch_norm_backward native_dropout_backward sigmoid_backward tanh_backward xlogy
 """.split()
 # Optimizers call these on lists of tensors, as `_foreach_add` and so on.
 _FOR_EACH = """

@@ -59,9 +59,8 @@ def _masked(text: str, given: Arguments) -> str | None:
     is_mixed = (
         isinstance(given.get("value"), Tensor) and given["value"].dtype != given["self"].dtype
     )
-    return (
-        None if is_mixed or given.get("mask", given.get("condition")).dtype != torch.bool else text
-    )
+    mask = given["mask" if "mask" in given else "condition"]
+    return None if is_mixed or mask.dtype != torch.bool else text
 
 
 def _isin(given: Arguments) -> str | None:

@@ -1,4 +1,4 @@
-"""Compiles a graph of Dynamo's. Importing this takes a second, for the sake of PyTorch's tracers."""
+"""Compiles a graph of Dynamo's. Importing this takes a second, because of PyTorch's tracers."""
 
 import functools
 from collections.abc import Callable, Sequence

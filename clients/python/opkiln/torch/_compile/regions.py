@@ -1,10 +1,11 @@
-"""Groups the steps of a functional ATen graph into regions, each of which becomes one expression."""
+"""Groups the steps of a functional ATen graph into regions, each of which is one expression."""
 
 import heapq
 import itertools
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import TypeAlias
 
 from torch._ops import OpOverload
 from torch.fx import Graph, Node
@@ -46,7 +47,7 @@ class Region:
         return self._names.get(node) or self.steps[node].spell(self._spell)
 
 
-Unit = Node | Region  # one call of the compiled graph
+Unit: TypeAlias = Node | Region  # one call of the compiled graph
 
 
 def inputs_of(unit: Unit) -> list[Node]:
@@ -152,7 +153,7 @@ def _order(nodes: list[Node]) -> Iterator[Unit]:
 
 
 def _is_fixed(node: Node) -> bool:
-    """It is an input or the output, writes a tensor or draws random numbers. Nothing may pass it."""
+    """An input, the output, a write or a draw of random numbers. Nothing may pass it."""
     return bool(node.is_impure())
 
 
@@ -160,6 +161,7 @@ def partition(graph: Graph) -> list[Unit]:
     """The graph's calls, in the order in which they are to run."""
     units: list[Unit] = []
     # FX's own iterator starts again after its end, so `groupby` would never stop.
-    for are_fixed, nodes in itertools.groupby(list(graph.nodes), _is_fixed):
-        units += nodes if are_fixed else _order(list(nodes))
+    for are_fixed, group in itertools.groupby(list(graph.nodes), _is_fixed):
+        nodes = list(group)
+        units += nodes if are_fixed else _order(nodes)
     return units

@@ -14,7 +14,7 @@ RESHAPES = {aten.view.default, aten._unsafe_view.default}
 _SAME_ELEMENTS = RESHAPES | {aten.expand.default, aten.alias.default, aten.detach.default}
 
 # The value of each element, or the argument that has it.
-_FILLS: dict[Any, int | str] = {aten.scalar_tensor.default: "s"} | {
+_FILLS: dict[Any, Any] = {aten.scalar_tensor.default: "s"} | {
     getattr(aten, form.format(name)).default: value
     for name, value in [("zeros", 0), ("ones", 1), ("full", "fill_value")]
     for form in ("{}", "{}_like", "new_{}")

@@ -55,7 +55,7 @@ def truth(x: Tensor) -> Tensor:
 
 def _common_dtype(*values: Value) -> torch.dtype:
     """`torch.result_type` of several values, some of which may be symbolic numbers."""
-    plain = [
+    plain: list[Any] = [
         0.0 if isinstance(v, torch.SymFloat) else 0 if isinstance(v, torch.SymInt) else v
         for v in values
     ]

@@ -13,6 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
+from torch._dynamo.symbolic_convert import InstructionTranslator
+from torch._dynamo.variables.misc import NewGlobalVariable
 from torch._subclasses.fake_tensor import is_fake
 from torch.utils._pytree import tree_leaves
 
@@ -73,7 +75,23 @@ class _Site:
 
     def __init__(self, jitted: Jitted, objects: dict[int | str, Any]) -> None:
         self.jitted, self.objects = jitted, objects
-        self.guards = Watch(jitted.__wrapped__, *objects.values()).after_trace()
+        watch = Watch(jitted.__wrapped__, *objects.values())
+        self.guards = watch.after_trace()
+        if _is_changed_by_graph(watch):
+            raise Unwatchable("the compiled function changes what it reads")
+
+
+def _is_changed_by_graph(watch: Watch) -> bool:
+    """Dynamo puts off each change to a Python object until its graph has run."""
+    effects = InstructionTranslator.current_tx().output.side_effects
+    guards = watch.guards.values()
+    read = {*watch.seen, *(id(owner) for _, owner, _, _ in guards)}
+    names = {key for _, _, key, _ in guards if isinstance(key, str)}
+    return any(
+        (key in read or (isinstance(each, NewGlobalVariable) and each.source.global_name in names))
+        and effects.is_modified(each)
+        for key, each in effects.id_to_variable.items()
+    )
 
 
 _SITES: "weakref.WeakValueDictionary[str, _Site]" = weakref.WeakValueDictionary()
@@ -100,23 +118,23 @@ def _is_operand(value: Any) -> bool:
 
 def _can_be_kept(value: Any) -> bool:
     """Whether a site can hold this argument, which is not an operand."""
-    is_container = isinstance(value, (np.ndarray, tuple, list, dict))
-    return value is None or (_DYNAMO_PASSES_OBJECTS and not is_container)
+    is_rebuilt = isinstance(value, (np.ndarray, tuple, list, dict, types.FunctionType))  # by Dynamo
+    return value is None or (_DYNAMO_PASSES_OBJECTS and not is_rebuilt)
 
 
 def call_jitted(uses: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    given = {**dict(enumerate(args)), **keywords}
+    given: dict[Any, Any] = {**dict(enumerate(args)), **keywords}
     places = tuple(place for place, value in given.items() if not _is_operand(value))
     objects = [given[place] for place in places]
     has_tensor = any(isinstance(leaf, Tensor) for leaf in tree_leaves((args, keywords)))
-    if has_tensor and all(_can_be_kept(each) for each in objects):
-        if key := _add_site(id(uses), uses.epoch, places, *objects):
-            args = tuple(0 if i in places else value for i, value in enumerate(args))
-            keywords = {k: v for k, v in keywords.items() if k not in places}
-            # Dynamo fails to guard the very string that it was given, so this is a new one.
-            node = exported_call if torch.compiler.is_exporting() else traced_call
-            results = node(key.strip(), args, keywords)
-            return results[0] if results else None
+    can_be_node = has_tensor and all(_can_be_kept(each) for each in objects)
+    if can_be_node and (key := _add_site(id(uses), uses.epoch, places, *objects)):
+        args = tuple(0 if i in places else value for i, value in enumerate(args))
+        keywords = {k: v for k, v in keywords.items() if k not in places}
+        node = exported_call if torch.compiler.is_exporting() else traced_call
+        # Dynamo fails to guard the very string that it was given, so this is a new one.
+        results = node(key.strip(), args, keywords)
+        return results[0] if results else None
     return outside(uses.call, args, keywords)
 
 
@@ -141,7 +159,7 @@ def exported_call(*arguments: Any) -> Any:
     return _call_site(*arguments)
 
 
-# After a graph break, the extension calls these. Dynamo would compile each as a function of its own.
+# After a graph break, the extension calls these. Dynamo would compile each one by itself.
 _UNTRACED = _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP)
 for _function in (_dispatch.dispatch, Jitted._call_slowly, *vars(TorchKind).values()):
     if isinstance(_function, types.FunctionType):

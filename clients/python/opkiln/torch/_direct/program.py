@@ -144,8 +144,8 @@ class _Walk:
             assert isinstance(call, Call)
             args = {name: again.get(arg, self.value_of(arg)) for name, arg in call.args.items()}
             for name, value in args.items():
-                is_float = isinstance(value, Tensor) and value.is_floating_point()
-                if is_float and call.args[name] not in again:
+                is_input = call.args[name] not in again
+                if is_input and isinstance(value, Tensor) and value.is_floating_point():
                     # At a higher rank, its own dtype would count in the promotion.
                     x = value if value.dim() else value.to(self._values[call].dtype)
                     args[name] = torch.where(taken, x, x.detach())

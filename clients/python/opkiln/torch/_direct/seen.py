@@ -1,4 +1,4 @@
-"""Finds the direct calls that PyTorch must see, checks them as any call is checked, and runs them."""
+"""Finds the direct calls that PyTorch must see, checks them as any others, and runs them."""
 
 import logging
 from collections.abc import Sequence
@@ -80,11 +80,21 @@ def describe(value: Any) -> Any:
     return core.View(None, 0, dtype, tuple(map(_example, value.shape)), None, False)
 
 
-def _has_derivative(value: Any) -> bool:
+def has_derivative(value: Any) -> bool:
     return isinstance(value, Tensor) and (
         (value.requires_grad and torch.is_grad_enabled())
         or forward_ad.unpack_dual(value).tangent is not None
     )
+
+
+def stacked(value: Any) -> Any:
+    """A list that holds tensors as one tensor. `torch.tensor` would drop their gradients."""
+    if not isinstance(value, list | tuple):
+        return value
+    items = [stacked(each) for each in value]
+    if not any(isinstance(each, Tensor) for each in items):
+        return value
+    return torch.stack([torch.as_tensor(each) for each in items])
 
 
 def why(spec: Spec, kind: Kind, inputs: Sequence[Any], outs: Sequence[Any]) -> str | None:
@@ -96,7 +106,7 @@ def why(spec: Spec, kind: Kind, inputs: Sequence[Any], outs: Sequence[Any]) -> s
         return "it is under vmap or another transform of torch.func"
     if any(map(is_hidden, values)):
         return "a tensor has no memory of its own to read"
-    if any(map(_has_derivative, values)) and _gives_floats(spec, kind, inputs, outs):
+    if any(map(has_derivative, values)) and _gives_floats(spec, kind, inputs, outs):
         return "a tensor requires grad or has a tangent"
     return None
 
@@ -145,7 +155,7 @@ def _call(spec: Spec, inputs: Sequence[Any], outs: Sequence[Any]) -> Any:
     has_gradient = torch.is_grad_enabled() and (
         torch._C._are_functorch_transforms_active()
         or torch.compiler.is_exporting()
-        or any(map(_has_derivative, values))
+        or any(map(has_derivative, values))
     )
     outputs = list(program.run(formula, device, has_gradient))
     for i, out in enumerate(outs):
