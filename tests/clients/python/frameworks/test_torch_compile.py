@@ -141,9 +141,18 @@ def write_and_return(x, y):
     return z
 
 
+def assign_a_slice(x, y):
+    out = torch.zeros(70, 140)
+    out[:, :70] = x * 2
+    y[0].copy_(x[1].int())
+    return out, torch.zeros(70, 70) + x.T
+
+
+@pytest.mark.parametrize("min_elements", [0, 10**6], ids=["fused", "left to PyTorch"])
 @pytest.mark.parametrize(
     "program",
     [
+        assign_a_slice,
         swap,
         write_a_view,
         read_after_write,
@@ -152,9 +161,10 @@ def write_and_return(x, y):
         write_and_return,
     ],
 )
-def test_memory_is_written_only_once_nothing_needs_it(program):
+def test_memory_is_written_only_once_nothing_needs_it(program, min_elements):
     x, y = torch.randint(9, (2, 70, 70)).float()
-    assert kernels_of(program, compiled(program, fullgraph=True), x.clone(), y.clone())
+    ours = compiled(program, fullgraph=True, options={"min_elements": min_elements})
+    assert bool(kernels_of(program, ours, x.clone(), y.clone())) == (min_elements == 0)
 
 
 def test_a_result_is_not_the_input_that_it_was_copied_to():
@@ -171,7 +181,9 @@ def test_inputs_that_overlap():
 
     x = torch.arange(50.0)
     expected = program((y := x.clone())[1:], y[:-1])
-    assert_close((compiled(program)(x[1:], x[:-1]), x), (expected, y))
+    with counting() as runs:
+        assert_close((compiled(program)(x[1:], x[:-1]), x), (expected, y))
+    assert runs
 
 
 def test_a_product_is_overwritten_by_the_step_after_it():
@@ -280,8 +292,10 @@ def test_random_numbers_are_drawn_in_eagers_order():
     x, results = torch.randn(200), []
     for function in (program, compiled(program)):
         torch.manual_seed(1)
-        results.append(function(x))
+        with counting() as runs:
+            results.append(function(x))
     assert_close(*results)
+    assert runs
 
 
 def test_any_dtypes_and_layouts():
@@ -296,6 +310,21 @@ def test_any_dtypes_and_layouts():
         x = tensor(samples, dtype, (3, 5, 33), may_repeat=False)
         y = tensor(samples, None, samples.part_of((3, 5, 33)), may_repeat=False)
         assert len(kernels_of(program, compiled(program), x, y, strides=False)) == 1
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda x: x[:, :, x[0, 0, :, 0] > 0] * 2,
+        lambda x: F.batch_norm(x.transpose(2, 3), torch.zeros(5), torch.ones(5)),
+        lambda x: F.batch_norm(x.transpose(1, 2), None, None, training=True),
+        lambda x: F.batch_norm(x.permute(0, 3, 1, 2), None, None, training=True),
+        lambda x: F.logsigmoid(x.transpose(1, 3)),
+    ],
+)
+def test_strides_are_eagers_where_the_steps_would_give_others(program):
+    x = torch.randn(4, 5, 6, 7)
+    assert kernels_of(program, compiled(program, fullgraph=True), x, exact=False)
 
 
 def test_isin_of_a_transposed_tensor_can_be_viewed_flat():

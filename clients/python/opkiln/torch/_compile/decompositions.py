@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._decomp import get_decompositions
+from torch._prims_common import suggest_memory_format
 from torch.utils._pytree import tree_leaves
 
 from opkiln.torch._compile.examples import is_operand
@@ -83,6 +84,23 @@ def _for_each(name: str, *args: Any, **keywords: Any) -> Any:
     return [function(*each, **keywords) for each in calls]
 
 
+# In eager mode their first result is dense, though their steps follow any permutation. It is
+# row-major, or channels-last if the argument at this place is.
+_LAID_OUT = {
+    aten._native_batch_norm_legit: 0,
+    aten._native_batch_norm_legit_functional: 0,
+    aten.native_batch_norm_backward: 1,
+    aten.native_group_norm_backward: 1,
+    aten.log_sigmoid_forward: None,
+}
+
+
+def _lay_out(decompose: Callable[..., Any], place: int | None, *args: Any, **keywords: Any) -> Any:
+    first, *rest = decompose(*args, **keywords)
+    order = torch.contiguous_format if place is None else suggest_memory_format(args[place])
+    return None if first is None else first.contiguous(memory_format=order), *rest
+
+
 def _if_ours(decompose: Callable[..., Any]) -> Callable[..., Any]:
     """An operator whose steps we could not run is better left whole."""
 
@@ -103,6 +121,9 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
         aten.index.Tensor: _index,
         aten.index_put.default: _index_put,
     }
+    for op, decompose in table.items():
+        if op.overloadpacket in _LAID_OUT:
+            table[op] = functools.partial(_lay_out, decompose, _LAID_OUT[op.overloadpacket])
     for name in _FOR_EACH:
         packet = getattr(aten, f"_foreach_{name}")
         overloads = (getattr(packet, each) for each in packet.overloads() if "out" not in each)

@@ -17,9 +17,15 @@ from opkiln.torch._compile.forms import MEMBERSHIPS
 from opkiln.torch._compile.regions import Region
 from opkiln.torch._launch import attempt
 
+aten = torch.ops.aten
+
 
 def _axes_inner_first(result: Tensor) -> list[int]:
-    strides = [s if isinstance(s, int) else s.node.hint or 0 for s in result.stride()]
+    """Any large extent gives the same order as the true one, which may depend on the data."""
+    strides = [
+        each if isinstance(each, int) else int(each.subs(dict.fromkeys(each.free_symbols, 1024)))
+        for each in symbols(result.stride())
+    ]
     is_unit = [extent == 1 for extent in symbols(result.shape)]
     return sorted(range(len(strides)), key=lambda axis: (strides[axis], not is_unit[axis], -axis))
 
@@ -60,20 +66,17 @@ def _allocator(
     return allocate
 
 
-def _unfused(region: Region, operands: list[Node], targets: dict[Node, Node]) -> GraphModule:
+def _unfused(region: Region) -> GraphModule:
     """The region as a graph of its own, for the calls that we leave to PyTorch."""
     graph = Graph()
-    copies = {node: graph.placeholder(f"x{i}") for i, node in enumerate(operands)}
+    copies = {node: graph.placeholder(f"x{i}") for i, node in enumerate(region.inputs)}
     for node in region.steps:
-        copies[node] = graph.node_copy(node, copies.__getitem__)
-    # All are computed before any is written, and no output is an input itself.
-    outs = [
-        graph.call_method("copy_", (copies[targets[node]], copies[node]))
-        if node in targets
-        else copies[node]
-        for node in region.outputs
-    ]
-    graph.output(tuple(outs) if len(outs) > 1 else outs[0])
+        if node.target is aten.copy.default:  # whose first argument is no input of the region
+            source, settings = copies[node.args[1]], {"dtype": example(node).dtype}
+            copies[node] = graph.call_function(aten._to_copy.default, (source,), settings)
+        else:
+            copies[node] = graph.node_copy(node, copies.__getitem__)
+    graph.output(tuple(copies[node] for node in region.outputs))
     return GraphModule(torch.nn.Module(), graph)
 
 
@@ -108,7 +111,10 @@ def make_launcher(
         if result is not None:
             return result
         if not unfused:
-            unfused.append(_unfused(region, operands, targets))
-        return unfused[0](*given)
+            unfused.append(_unfused(region))
+        # All are computed before any is written, and no result is an input itself.
+        pairs = zip(allocate(*given), unfused[0](*given[:n_inputs]), strict=True)
+        results = tuple(value if out is None else out.copy_(value) for out, value in pairs)
+        return results if len(results) > 1 else results[0]
 
     return fused, operands
