@@ -411,7 +411,8 @@ def test_one_users_compiles_do_not_all_go_before_anothers(system, wires):
         bob.send("Run", small_run("u1"))
     for wire in (*waiting, bob):
         ok(wire.receive())
-    in_order = [each["kernel"] for each in ok(bob.call("ListCache"))["kernels"]]
+    ok(bob.call("ListCache"))  # a list waits only for the stores of its own user
+    in_order = [each["kernel"] for each in ok(waiting[0].call("ListCache"))["kernels"]]
     assert len(in_order) == len(waiting) + 1
     assert ["int8" in kernel for kernel in in_order].index(True) < len(waiting) * 2 / 3
 
