@@ -72,8 +72,8 @@ void install(Gate &gate, void *dispatcher, DispatchKey key)
     if (!original.unboxed)
         return;
     gate.original_boxed = original.boxed;
-    gate.original_unboxed = original.unboxed;
-    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    /* An exchange keeps both stores before those that publish the gate. */
+    __atomic_exchange_n(&gate.original_unboxed, original.unboxed, __ATOMIC_SEQ_CST);
     /* The dispatcher takes over the reference to the functor that `computed` holds. */
     as<RegisterImpl>(torch.register_impl)(dispatcher, name, key,
                                           { original.functor, gate.boxed, gate.unboxed },
