@@ -123,14 +123,12 @@ class TestTensors:
             got = opkiln.isin(torch.from_numpy(X).to(device), members)
             np.testing.assert_array_equal(from_torch(got), (X >= 0) & (X % 2 == 0))
 
-    def test_no_gradient_is_lost_in_silence(self, device):
+    def test_a_parameter_is_read_where_no_gradient_is_needed(self, device):
         x = torch.nn.Parameter(torch.tensor(X).to(device))
         for _ in REPEATS:
             mask = opkiln.greater(x, 0)
             with torch.no_grad():
                 assert not opkiln.masked_fill(x, mask, 0).requires_grad
-            with pytest.raises(RuntimeError, match="requires grad"):
-                opkiln.masked_fill(x, mask, 0)
 
     def test_refusals(self, device):
         x, mask = torch.tensor(X).to(device), torch.from_numpy(X > 0).to(device)
@@ -238,11 +236,23 @@ class TestTorchStreams:
         child.join(60)
         assert child.exitcode == 0
 
-    def test_the_backend_takes_cuda_tensors_and_enable_leaves_them(self, gpu):
+
+@pytest.mark.parametrize("device", DEVICES)
+class TestBesidePyTorchsKernels:
+    """The stand-in has none of those."""
+
+    def test_a_call_has_its_gradient(self, device):
+        x = torch.nn.Parameter(torch.tensor(X).to(device))
+        mask = opkiln.greater(x, 0)
+        for _ in REPEATS:
+            (gradient,) = torch.autograd.grad(opkiln.masked_fill(x, mask, 0).sum(), x)
+            np.testing.assert_array_equal(from_torch(gradient), X <= 0)
+
+    def test_the_backend_takes_cuda_tensors_and_enable_leaves_them(self, device):
         def function(x):
             return x.masked_fill((x > 2) & (x < 7), 0)
 
-        x, before = torch.from_numpy(X).to(gpu), opkiln.torch.kernel_runs()
+        x, before = torch.from_numpy(X).to(device), opkiln.torch.kernel_runs()
         compiled = torch.compile(function, backend=opkiln.torch.backend)
         with opkiln.torch.enabled(min_elements=0):
             results = function(x), compiled(x)
