@@ -85,7 +85,7 @@ static bool share_kind(struct call *call, const struct operand *operands, uint64
 static uint64_t find_tensors(const struct call *call)
 {
     uint64_t tensors = 0;
-    for (size_t i = 0; i < call->request.n_inputs; i++)
+    for (size_t i = 0; i < MAX_INPUTS && i < call->request.n_inputs; i++)
         tensors |= (uint64_t)(call->values[i].kind == OPKILN_VALUE_TENSOR) << i;
     return tensors;
 }

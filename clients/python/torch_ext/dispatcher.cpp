@@ -73,7 +73,7 @@ void install(Gate &gate, void *dispatcher, DispatchKey key)
         return;
     gate.original_boxed = original.boxed;
     /* An exchange keeps both stores before those that publish the gate. */
-    __atomic_exchange_n(&gate.original_unboxed, original.unboxed, __ATOMIC_SEQ_CST);
+    (void)__atomic_exchange_n(&gate.original_unboxed, original.unboxed, __ATOMIC_SEQ_CST);
     /* The dispatcher takes over the reference to the functor that `computed` holds. */
     as<RegisterImpl>(torch.register_impl)(dispatcher, name, key,
                                           { original.functor, gate.boxed, gate.unboxed },
