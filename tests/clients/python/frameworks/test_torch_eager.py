@@ -240,7 +240,15 @@ def test_numbers_that_pytorch_has_wrapped_as_tensors(number, min_elements):
     with opkiln.torch.enabled(min_elements=min_elements), counting() as runs:
         got = [outcome(*call) for call in calls]
     assert list(map(repr, got)) == expected
-    assert bool(runs) == (min_elements == 0)
+    # Ours are the calls in which the number promotes as a tensor would, and the fills that it fits.
+    n_fills = {300: 3, 2**24 + 1: 2}.get(number, 4)
+    ours = {"gt.Scalar": 12, "masked_select": 4, "masked_fill_.Tensor": n_fills}
+    if isinstance(number, float):
+        ours |= {"eq.Tensor": 6, "lt.Tensor": 2, "where.self": 2}
+    else:
+        ours |= {"eq.Tensor": 12, "lt.Tensor": 4, "where.self": 4}
+        ours |= {"ge.Tensor": 1, "isin.Tensor_Tensor": 1}
+    assert runs == ({} if min_elements else ours)
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit")
@@ -273,7 +281,7 @@ def test_a_float_beside_integers_takes_the_default_dtype():
         with opkiln.torch.enabled(), counting() as runs:
             assert (x > 2.0**24).all()
             assert (x > 2**24).all()
-        assert runs["gt.Scalar"] == 1  # the comparison with a float is left to PyTorch
+        assert runs == {"gt.Scalar": 1, "all": 2}  # the comparison with a float is left to PyTorch
         assert opkiln.greater(x, 2.0**24).all()
     finally:
         torch.set_default_dtype(torch.float32)
