@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from opkiln._arrays import Formatted
 from opkiln._gpu_memory import n_bytes
-from opkiln._kinds import NUMPY, Kind, kind_of_array
+from opkiln._kinds import LISTS, NUMPY, Kind, kind_of_array
 from opkiln._native import core
 from opkiln._spec import Spec
 from opkiln.errors import Error
 
 _FILL = Spec("MaskedFill", catalog="builtin")
-_LISTS = (list, tuple, range, set, frozenset)
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class GpuCall:
 
     def _check_device(self, value: Any, plain: Any) -> None:
         is_array = isinstance(plain, np.ndarray | core.View)
-        if not is_array or isinstance(value, (*_LISTS, Constant, float, np.generic)):
+        if not is_array or isinstance(value, (*LISTS, Constant, float, np.generic)):
             return
         if (gpu := getattr(plain, "gpu", None)) != self._gpu:
             other = "the CPU" if gpu is None else f"cuda:{gpu}"
@@ -98,7 +97,7 @@ class GpuCall:
         """
         placed, lists = list(operands), {}
         for i, (value, plain) in enumerate(zip(inputs, operands, strict=True)):
-            if isinstance(value, (*_LISTS, Constant)):
+            if isinstance(value, (*LISTS, Constant)):
                 source = np.asarray(NUMPY.view(value, for_writing=False))
                 placed[i] = _set_of(source.tobytes(), source.dtype, str(plain.dtype))
                 lists[i] = core.View(None, 0, str(plain.dtype), plain.shape, None, False, self._gpu)

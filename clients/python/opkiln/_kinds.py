@@ -18,6 +18,9 @@ from opkiln._spec import Rules, Spec, rules_number
 Plain = NDArray[Any] | core.View
 Strides = tuple[int, ...] | None  # in elements, or None for row-major
 
+# What a call takes as a list of numbers.
+LISTS = (list, tuple, range, set, frozenset)
+
 _MAX_RANK = 16
 _NO_SPAN = contextlib.nullcontext()
 

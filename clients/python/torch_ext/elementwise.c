@@ -2,7 +2,6 @@
 #include "layout.h"
 
 #include <limits.h>
-#include <string.h>
 
 /* A promotion goes to the higher of these. */
 enum category { BOOLS, INTEGERS, FLOATS };
@@ -109,9 +108,7 @@ static bool has_whole_rows(const struct layout *layout)
 /* PyTorch has vector code for masks that lie alike, and for the rows of others. */
 static bool check_logic_gains(struct call *call, const struct layout *x, const struct layout *y)
 {
-    size_t size = (size_t)x->rank * sizeof(int64_t);
-    if (x->rank == y->rank && !memcmp(x->shape, y->shape, size) &&
-        !memcmp(x->strides, y->strides, size) && layout_is_dense(x))
+    if (layout_is_same(x, y) && layout_is_dense(x))
         return call_check_size(call, INT_MAX, "PyTorch is as fast on masks that lie alike");
     return !has_whole_rows(x) || !has_whole_rows(y) ||
            call_check_size(call, 8, "on whole rows, it needs 8 times min_elements to gain");

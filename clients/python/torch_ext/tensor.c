@@ -71,10 +71,14 @@ void tensor_fini(struct tensor *tensor)
     tensor->handle = NULL;
 }
 
+bool layout_is_same(const struct layout *a, const struct layout *b)
+{
+    size_t size = (size_t)a->rank * sizeof(int64_t);
+    return a->rank == b->rank && !memcmp(a->shape, b->shape, size) &&
+           !memcmp(a->strides, b->strides, size);
+}
+
 bool tensor_is_same(const struct tensor *a, const struct tensor *b)
 {
-    size_t size = (size_t)a->layout.rank * sizeof(int64_t);
-    return a->data == b->data && a->dtype == b->dtype && a->layout.rank == b->layout.rank &&
-           !memcmp(a->layout.shape, b->layout.shape, size) &&
-           !memcmp(a->layout.strides, b->layout.strides, size);
+    return a->data == b->data && a->dtype == b->dtype && layout_is_same(&a->layout, &b->layout);
 }

@@ -11,6 +11,8 @@ struct layout {
     int64_t shape[OPKILN_MAX_RANK], strides[OPKILN_MAX_RANK];
 };
 
+bool layout_is_same(const struct layout *a, const struct layout *b);
+
 struct tensor {
     torch_handle handle; /* NULL in a view that PyTorch does not know */
     opkiln_dtype dtype;

@@ -50,9 +50,7 @@ class MindSporeKind(Kind):
             if any("float" in str(getattr(each, "dtype", "")).lower() for each in outs):
                 raise RuntimeError("a write in place would be lost to the gradient: use the result")
             is_new = any(each is None for each in outs)
-            if is_new and any(
-                "float" in each.dtype for each in infer_all(spec, _to_slots(adopted))
-            ):
+            if is_new and _gives_floats(spec, adopted):
                 return run_node(json.dumps(spec), tuple(map(_to_node_input, adopted)))
         if spec.rules:
             if _is_in_graph() and _loses_gradient(spec, inputs):
@@ -88,7 +86,11 @@ def _is_in_graph() -> bool:
 
 def _loses_gradient(spec: Spec, inputs: Sequence[Any]) -> bool:
     has_floats = any(isinstance(v, Tensor) and v.is_floating_point() for v in inputs)
-    return has_floats and any("float" in x.dtype for x in infer_all(spec, _to_slots(inputs)))
+    return has_floats and _gives_floats(spec, inputs)
+
+
+def _gives_floats(spec: Spec, inputs: Sequence[Any]) -> bool:
+    return any("float" in each.dtype for each in infer_all(spec, _to_slots(inputs)))
 
 
 def _is_tracked(value: Any) -> bool:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd import forward_ad, profiler
 
-from opkiln._kinds import Kind, Loan, Plain, Strides, wastes_room
+from opkiln._kinds import LISTS, Kind, Loan, Plain, Strides, wastes_room
 from opkiln._native import core
 from opkiln._service import MAX_THREADS
 from opkiln._spec import Spec, rules_number
@@ -31,7 +31,7 @@ _default_dtype, _FLOAT32 = torch.get_default_dtype, torch.float32
 _get_num_threads = torch.get_num_threads
 _increment_version = torch._C._increment_version
 # It skips the dispatcher, and takes a quarter of the time of `torch.empty`. Inductor uses it too.
-_empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
+empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
 
 
 def view(tensor: Tensor, gpu: int | None = None) -> core.View:
@@ -44,17 +44,12 @@ def n_threads() -> int:
     return min(int(torch.get_num_threads()), MAX_THREADS)
 
 
-def compress(
-    operation: core.Operation,
-    operands: tuple[object, ...],
-    result: core.View,
-    room: int | None = None,
-) -> Tensor:
+def _compress(operation: core.Operation, operands: tuple[object, ...], result: core.View) -> Tensor:
     """Runs `masked_select` or `nonzero` into a new tensor.
 
-    Counting first would cost a pass, so by default `room` is guessed from the last result's length.
+    Counting first would cost a pass, so the room is guessed from the last result's length.
     """
-    room, dtype = operation.room if room is None else room, getattr(torch, result.dtype)
+    room, dtype = operation.room, getattr(torch, result.dtype)
     while True:
         out = torch.empty((room, *result.shape[1:]), dtype=dtype, device="cpu")
         count = operation.fill(operands, view(out), n_threads())
@@ -106,7 +101,7 @@ class TorchKind(Kind):
         if any(result.shape[:1] == (-1,) for result in results):
             if len(results) > 1:
                 return super().compute(spec, operands, like)
-            return compress(operation, operands, results[0])
+            return _compress(operation, operands, results[0])
         outs = tuple(self.empty(None, each.dtype, each.shape, each.strides) for each in results)
         operation.fill(operands, tuple(map(view, outs)), n_threads())
         return outs if len(outs) > 1 else outs[0]
@@ -177,7 +172,7 @@ class TorchKind(Kind):
         `record_stream` does nothing.
         """
         if gpu is None:
-            return _empty_on_cpu(shape, strides or _row_major(shape), CASTS[dtype])
+            return empty_on_cpu(shape, strides or _row_major(shape), CASTS[dtype])
         if strides:
             return torch.empty_strided(shape, strides, dtype=CASTS[dtype], device=_DEVICES[gpu])
         return torch.empty(shape, dtype=CASTS[dtype], device=_DEVICES[gpu])
@@ -221,7 +216,7 @@ def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
 def _adopt(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, list | tuple | range | set | frozenset):
+    if isinstance(value, LISTS):
         return torch.tensor(list(value), device="cpu")
     return value
 

@@ -36,6 +36,5 @@ def attempt(name: str, run: Callable[..., Any], *args: Any) -> Any:
             logging.getLogger("opkiln").warning("opkiln leaves the work to PyTorch: %s", error)
         _rest_until = time.monotonic() + _REST_SECONDS
         return None
-    if result is not None:
-        _runs[name] += 1
+    _runs[name] += 1
     return result

@@ -4,6 +4,7 @@ import pytest
 
 import models
 import opkiln.torch
+from plugin_runs import counting
 from tensors import assert_identical
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
@@ -21,9 +22,9 @@ pytestmark = pytest.mark.usefixtures("package_daemon")
 )
 def test_outputs_are_identical(build, operators):
     program = build()
-    expected, before = program(), opkiln.torch.kernel_runs()
-    with opkiln.torch.enabled():
+    expected = program()
+    with opkiln.torch.enabled(), counting() as runs:
         got = program()
-    assert operators <= set(opkiln.torch.kernel_runs() - before)
+    assert operators <= set(runs)
     for ours, theirs in zip(got, expected, strict=True):
         assert_identical(ours, theirs)

@@ -1,1 +1,1 @@
-"""The passes of the `torch.compile` backend. `opkiln.torch._backend` calls them in turn."""
+"""The passes of the `torch.compile` backend. `graph` calls them in turn."""

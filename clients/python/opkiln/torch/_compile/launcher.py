@@ -11,7 +11,7 @@ from torch.fx import Graph, GraphModule, Node
 
 from opkiln._native import core
 from opkiln._spec import rules_number
-from opkiln.torch._arrays import n_threads
+from opkiln.torch._arrays import KIND, empty_on_cpu, n_threads
 from opkiln.torch._compile.examples import example, is_tensor, shape_of, symbols
 from opkiln.torch._compile.forms import MEMBERSHIPS
 from opkiln.torch._compile.regions import Region
@@ -59,7 +59,7 @@ def _allocator(
         for axis, extent in enumerate(shape_of(node))
     }
     outs = [names[targets[x]] if x in targets else _spell_new(x, extents) for x in region.outputs]
-    scope = {"torch": torch, "empty_on_cpu": torch._C._dynamo.guards._empty_strided_cpu}
+    scope = {"torch": torch, "empty_on_cpu": empty_on_cpu}
     allocate: Callable[..., Any] = eval(
         f"lambda {', '.join(names.values())}: ({', '.join(outs)},)", scope
     )
@@ -94,7 +94,7 @@ def make_launcher(
     # An operation of its own, since each remembers the plan of its last call.
     launch = core.Operation(text, region.spec.names, (), rules_number("torch"), False, None).launch
     ops = dict.fromkeys(node.target.overloadpacket.__name__ for node in region.steps)
-    name = "opkiln::" + "_".join(each.strip("_") for each in itertools.islice(ops, 8))
+    name = "_".join(each.strip("_") for each in itertools.islice(ops, 8))
     unfused: list[GraphModule] = []
 
     def fused(*given: Any) -> Any:
@@ -104,7 +104,7 @@ def make_launcher(
         ):
             call = given[:n_inputs], allocate(*given), n_threads()
             if profiler._is_profiler_enabled:
-                with profiler.record_function(name):
+                with KIND.span(name):
                     result = attempt(text, launch, *call)
             else:
                 result = attempt(text, launch, *call)

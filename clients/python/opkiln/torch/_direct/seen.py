@@ -12,7 +12,7 @@ from torch.autograd import forward_ad
 from opkiln._arrays import Formatted
 from opkiln._dispatch import is_too_long, to_operands
 from opkiln._formula import TUPLE, Call, Formula, formula_of
-from opkiln._kinds import NUMPY, Kind
+from opkiln._kinds import LISTS, NUMPY, Kind
 from opkiln._native import core
 from opkiln._spec import Spec
 from opkiln.errors import InvalidDtype, InvalidShape
@@ -23,7 +23,6 @@ _LOG = logging.getLogger("opkiln")
 
 _KEYS = torch._C._TorchDispatchModeKey
 _SYMBOLS = (torch.SymInt, torch.SymFloat)
-_LISTS = (list, tuple, range, set, frozenset)
 
 
 def is_traced() -> bool:
@@ -194,7 +193,7 @@ def _to_value(value: Any, device: torch.device) -> Any:
         return value.item()
     if isinstance(value, (Tensor, int, float, *_SYMBOLS)):
         return value
-    if isinstance(value, _LISTS):
+    if isinstance(value, LISTS):
         return torch.tensor(list(value), device=device)
     array = np.array(NUMPY.view(value, for_writing=False))
     if array.dtype.name == "bfloat16":  # which PyTorch cannot take from NumPy

@@ -1,4 +1,4 @@
-"""Real `transformers` code that masks, for the tests and the benchmark."""
+"""Real `transformers` code that masks."""
 
 from collections.abc import Callable
 from typing import Any
