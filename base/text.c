@@ -73,3 +73,15 @@ int utf8_length(const unsigned char *s)
     bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
     return code >= smallest[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
 }
+
+size_t string_show(char *shown, const char *string)
+{
+    size_t n = 0;
+    for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
+        bool is_c1 = c > (const unsigned char *)string && c[-1] == 0xc2 && *c < 0xa0;
+        n += (size_t)snprintf(shown + n, sizeof "\\xff",
+                              *c < ' ' || *c == 0x7f || is_c1 ? "\\x%02x" : "%c", *c);
+    }
+    shown[n] = '\0';
+    return n;
+}

@@ -60,5 +60,9 @@ static inline const char *optional_copy(char **room, const char *string)
     return copy;
 }
 
+/* Copies a string for a terminal or a log, with its control characters escaped. `shown` has room
+ * for four times its size. Returns the new length. */
+size_t string_show(char *shown, const char *string);
+
 /* The length of the multi-byte UTF-8 character at `s`, or 0 if it is not one. */
 int utf8_length(const unsigned char *s);

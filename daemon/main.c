@@ -1,12 +1,12 @@
 /* opkilnd: reads its settings, claims its socket and state folder, and runs the server. */
 #include "base/cleanup.h"
 #include "base/system.h"
+#include "daemon/process/inheritance.h"
 #include "daemon/process/log.h"
 #include "daemon/server.h"
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 /* Forks. The parent stays until the daemon reports through the returned fd, and exits accordingly.
@@ -41,16 +41,6 @@ static void leave_terminal(const struct home *home)
         log_to_file(home_path(home, "daemon.log").chars);
 }
 
-/* Each client takes an fd, and the usual soft limit of 1024 is there only for select(). */
-static void raise_fd_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static bool serve(const struct config *config, struct error *err)
 {
     AUTO_CLOSE int report = config->detach ? detach(err) : -1;
@@ -83,7 +73,7 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    raise_fd_limit();
+    inheritance_raise_fd_limit();
     struct config config;
     struct error err;
     if (config_read(&config, argc, argv, &err) && serve(&config, &err))

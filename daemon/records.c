@@ -80,9 +80,24 @@ static bool load_builtins(struct records *records, struct error *err)
     return ok;
 }
 
+/* A private daemon reads the file without locks, since its writer may be on another machine. So a
+ * copy counts only if the file stayed as it was. */
+static struct registry *copy_to_memory(struct home *home, const char *path, struct error *err)
+{
+    enum { MAX_TRIES = 100 };
+    for (int tries = 0; tries < MAX_TRIES; tries++) {
+        struct registry *registry = registry_open_in_memory(path, err);
+        if (!home_state_has_changed(home))
+            return registry;
+        registry_close(registry);
+    }
+    error_set(err, ERR_UNAVAILABLE, "%s keeps changing while it is read", path);
+    return NULL;
+}
+
 static struct registry *open_writer(struct records *records, struct error *err)
 {
-    const struct home *home = records->home;
+    struct home *home = records->home;
     struct path path = records_path(records);
     records->problem = home->state_problem;
     if (home->state == STATE_WRITABLE) {
@@ -93,7 +108,7 @@ static struct registry *open_writer(struct records *records, struct error *err)
         records->problem = *err;
     }
     records->is_in_memory = true;
-    return registry_open_in_memory(home->state == STATE_ABSENT ? NULL : path.chars, err);
+    return copy_to_memory(home, home->state == STATE_ABSENT ? NULL : path.chars, err);
 }
 
 bool records_init(struct records *records, uv_loop_t *loop, struct home *home, struct error *err)
@@ -225,5 +240,5 @@ bool records_changed(struct records *records, struct error *err)
     records->n_changes++;
     for (int i = 0; i < N_REMEMBERED; i++)
         forget(&records->remembered[i]);
-    return home_raise_generation(records->home, err);
+    return generation_raise(&records->home->generation, err);
 }

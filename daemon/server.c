@@ -4,6 +4,7 @@
 #include "daemon/methods/methods.h"
 #include "daemon/process/log.h"
 #include "daemon/process/systemd.h"
+#include "daemon/process/watch.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -12,6 +13,7 @@ enum { DRAIN_MS = 5000, CROWD = 64, TRIM_DELAY_MS = 200 };
 
 struct server {
     struct service service;
+    struct watch watch;
     uv_timer_t watchdog;
     uv_timer_t idle; /* once stopping, it counts the time left for slow clients */
     uv_timer_t trim;
@@ -54,10 +56,9 @@ static void on_signal(uv_signal_t *handle, int signal)
     stop(&((struct server *)handle->data)->service, signal == SIGINT ? "of SIGINT" : "of SIGTERM");
 }
 
-/* A daemon that nobody can reach would only keep its successor out of the state folder. */
-static void on_unreachable(struct listener *listener)
+static void on_lost(struct watch *watch, const char *reason)
 {
-    stop(CONTAINER_OF(listener, struct service, listener), "its socket was removed");
+    stop(&CONTAINER_OF(watch, struct server, watch)->service, reason);
 }
 
 static void on_trim(uv_timer_t *timer)
@@ -166,8 +167,10 @@ struct server *server_new(const struct config *config, struct home *home, struct
         server_free(server);
         return NULL;
     }
-    service->listener = (struct listener){ home, &service->connections, on_unreachable };
+    service->listener = (struct listener){ home, &service->connections };
     listener_start(&service->listener);
+    server->watch = (struct watch){ home, on_lost };
+    watch_start(&server->watch, &service->loop);
     return server;
 }
 

@@ -21,6 +21,11 @@ bool path_make_absolute(const char *path, char absolute[static PATH_MAX], struct
     return true;
 }
 
+const char *address_named(const char *path)
+{
+    return path && *path ? path : env_get("OPKILN_SOCKET");
+}
+
 bool address_find(const char *path, struct sockaddr_un *address, struct error *err)
 {
     char fallback[PATH_MAX], absolute[PATH_MAX];
@@ -29,9 +34,7 @@ bool address_find(const char *path, struct sockaddr_un *address, struct error *e
         snprintf(fallback, sizeof fallback, "%s/opkiln/socket", runtime_dir);
     else
         snprintf(fallback, sizeof fallback, "/tmp/opkiln-%u/socket", geteuid());
-    if (!path || !*path)
-        path = env_get("OPKILN_SOCKET");
-    if (!path_make_absolute(path ? path : fallback, absolute, err))
+    if (!path_make_absolute(address_named(path) ?: fallback, absolute, err))
         return false;
 
     size_t length = strlen(absolute);
@@ -52,6 +55,8 @@ void address_folder(const struct sockaddr_un *address, char folder[static sizeof
 
 bool address_is_from_root(const struct sockaddr_un *address)
 {
+    if (address_is_abstract(address))
+        return false;
     char folder[sizeof address->sun_path], parent[sizeof folder + 4];
     address_folder(address, folder);
     snprintf(parent, sizeof parent, "%s/..", folder);
@@ -65,6 +70,8 @@ bool address_is_from_root(const struct sockaddr_un *address)
 
 bool address_check_folder(const struct sockaddr_un *address, struct error *err)
 {
+    if (address_is_abstract(address))
+        return true;
     char folder[sizeof address->sun_path];
     address_folder(address, folder);
     struct stat info;
@@ -83,12 +90,31 @@ bool address_check_folder(const struct sockaddr_un *address, struct error *err)
     return true;
 }
 
+/* Rewrites an address as Linux takes it, and returns its size. */
+static socklen_t make_native(struct sockaddr_un *address)
+{
+    if (!address_is_abstract(address))
+        return sizeof *address;
+    size_t length = strlen(address->sun_path);
+    address->sun_path[0] = '\0';
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
+}
+
+int address_bind(int socket, const struct sockaddr_un *address)
+{
+    struct sockaddr_un native = *address;
+    socklen_t size = make_native(&native);
+    return bind(socket, (const struct sockaddr *)&native, size);
+}
+
 int address_connect(const struct sockaddr_un *address, int timeout_ms)
 {
+    struct sockaddr_un native = *address;
+    socklen_t size = make_native(&native);
     struct timeval timeout = { timeout_ms / 1000, timeout_ms % 1000 * 1000L };
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) < 0 ||
-        TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)address, sizeof *address)) < 0)
+        TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)&native, size)) < 0)
         return -1;
     return take_fd(&fd);
 }

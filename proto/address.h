@@ -11,8 +11,17 @@
  */
 #define SYSTEM_SOCKET "/run/opkiln/socket"
 
-/* The socket at `path`; for NULL, at OPKILN_SOCKET or the default. The result is absolute. */
+/* The path that the user has named: `path`, or for NULL OPKILN_SOCKET. NULL if there is none. */
+const char *address_named(const char *path);
+
+/* The socket that is named, or else the default one. The result is absolute. */
 bool address_find(const char *path, struct sockaddr_un *address, struct error *err);
+
+/* An abstract socket has no file, and so needs no folder. We write its name with a leading '@'. */
+static inline bool address_is_abstract(const struct sockaddr_un *address)
+{
+    return address->sun_path[0] == '@';
+}
 
 /* Refuses a folder in which another user could replace the socket. One that is not there passes. */
 bool address_check_folder(const struct sockaddr_un *address, struct error *err);
@@ -26,6 +35,9 @@ void address_folder(const struct sockaddr_un *address,
 
 /* A socket, or -1 with errno set: EAGAIN if the daemon's backlog stayed full for so long. */
 int address_connect(const struct sockaddr_un *address, int timeout_ms);
+
+/* As bind(). */
+int address_bind(int socket, const struct sockaddr_un *address);
 
 /* Whoever connected, or whoever called listen(). The uid is -1 if that cannot be told. */
 struct ucred socket_peer(int socket);

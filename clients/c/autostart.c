@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -13,6 +14,8 @@
 #include <sys/wait.h>
 
 #define IDLE_EXIT_SECONDS "900"
+/* A client keeps a connection open, so its private daemon lasts as long as it does. */
+#define PRIVATE_IDLE_EXIT_SECONDS "1"
 
 static char daemon_path[PATH_MAX];
 
@@ -28,7 +31,27 @@ __attribute__((constructor)) static void find_daemon(void)
         memcpy(strrchr(daemon_path, '/'), relative, sizeof relative);
 }
 
-/* The daemon will serve others too, so it should not inherit this client's own limits. */
+/* The daemon will serve others too. So it gets only its own settings and what its programs need to
+ * run, and not this client's limits, secrets, preloaded libraries or service manager. */
+static bool is_inherited(const char *variable)
+{
+    static const char *const patterns[] = {
+        "HOME=*",
+        "XDG_STATE_HOME=*",
+        "OPKILN_STATE_DIR=*",
+        "OPKILN_CACHE_SIZE=*",
+        "OPKILN_KERNEL_NAMES=*",
+        "LD_LIBRARY_PATH=*",
+        "QEMU_*",
+        "?SAN_OPTIONS=*",
+        "UBSAN_OPTIONS=*",
+    };
+    for (int i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], variable, 0) == 0)
+            return true;
+    return false;
+}
+
 static char **daemon_environment(void)
 {
     size_t n = 0;
@@ -36,13 +59,13 @@ static char **daemon_environment(void)
         n++;
     char **kept = calloc(n + 1, sizeof *kept);
     for (size_t i = 0, n_kept = 0; kept && i < n; i++)
-        if (strncmp(environ[i], "OPKILN_CPU=", 11) != 0 &&
-            strncmp(environ[i], "OPKILN_THREADS=", 15) != 0)
+        if (is_inherited(environ[i]))
             kept[n_kept++] = environ[i];
     return kept;
 }
 
-static bool spawn(const struct sockaddr_un *address, int messages, pid_t *pid, struct error *err)
+static bool spawn(const struct sockaddr_un *address, bool is_private, int messages, pid_t *pid,
+                  struct error *err)
 {
     AUTO_FREE char **environment = daemon_environment();
     if (!environment)
@@ -53,17 +76,24 @@ static bool spawn(const struct sockaddr_un *address, int messages, pid_t *pid, s
     posix_spawn_file_actions_adddup2(&files, messages, STDERR_FILENO);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    sigset_t none;
+    sigset_t none, all;
+    sigfillset(&all);
     sigemptyset(&none);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
     char *program = access(daemon_path, X_OK) == 0 ? daemon_path : "opkilnd";
-    char *args[] = { program,       "--detach",
-                     "--idle-exit", IDLE_EXIT_SECONDS,
-                     "--socket",    (char *)address->sun_path,
+    char *args[] = { program,
+                     "--detach",
+                     "--on-demand",
+                     "--idle-exit",
+                     is_private ? PRIVATE_IDLE_EXIT_SECONDS : IDLE_EXIT_SECONDS,
+                     "--socket",
+                     (char *)address->sun_path,
+                     is_private ? "--private" : NULL,
                      NULL };
     int result = posix_spawnp(pid, program, &files, &attributes, args, environment);
     posix_spawnattr_destroy(&attributes);
@@ -102,15 +132,15 @@ static bool await_exit(pid_t pid, int pipe, int timeout_ms, struct interrupt *in
     return false;
 }
 
-bool autostart(const struct sockaddr_un *address, int timeout_ms, struct interrupt *interrupt,
-               struct error *err)
+bool autostart(const struct sockaddr_un *address, bool is_private, int timeout_ms,
+               struct interrupt *interrupt, struct error *refusal, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "start the daemon");
     AUTO_CLOSE int messages = ends[0];
     pid_t pid;
-    bool spawned = spawn(address, ends[1], &pid, err);
+    bool spawned = spawn(address, is_private, ends[1], &pid, err);
     close(ends[1]);
     if (!spawned)
         return false;
@@ -118,10 +148,8 @@ bool autostart(const struct sockaddr_un *address, int timeout_ms, struct interru
     AUTO_TEXT struct text said = { 0 };
     if (!await_exit(pid, messages, timeout_ms, interrupt, &said, err))
         return false;
-    /* Success is judged by connecting, because a program that ignores SIGCHLD never gets the exit
-     * status. */
-    AUTO_CLOSE int probe = address_connect(address, timeout_ms);
-    const char *reason = said.size ? said.data : "it gave no reason";
-    return probe >= 0 || fail(err, ERR_UNAVAILABLE, "the daemon did not start: %.*s",
-                              (int)strcspn(reason, "\n"), reason);
+    if (said.size)
+        error_set(refusal, ERR_UNAVAILABLE, "the daemon did not start: %.*s",
+                  (int)strcspn(said.data, "\n"), said.data);
+    return true;
 }

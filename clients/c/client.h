@@ -3,19 +3,17 @@
 
 #include "clients/c/checks.h"
 #include "clients/c/generation.h"
-#include "clients/c/record_cache.h"
+#include "clients/c/reach.h"
 #include "clients/c/shared.h"
-#include "proto/address.h"
 #include "runtime/kernel_table.h"
 
 #include <pthread.h>
 
-enum { MAX_CACHED_PLANS = 256 };
+enum { MAX_CACHED_PLANS = 256, MAX_CACHED_RECORDS = 2048 };
 
 struct opkiln_client {
-    struct sockaddr_un address;
+    struct reach reach;
     char cpu[32]; /* "" for the daemon's choice */
-    bool may_autostart;
     bool trusts_system;
     int n_threads;
     int timeout_ms;
@@ -31,7 +29,7 @@ struct opkiln_client {
     LIST_HEAD(, opkiln_set) sets;
     uint64_t last_set_id;
     uint64_t n_sets_freed;
-    struct record_cache records;
+    struct shelf records[MAX_CACHED_RECORDS / SHELF_PLACES];
     struct kernel_table kernels;
     /* The plan cache (plan_cache.c), and the hashes of requests that it has met just once. */
     struct shelf plans[MAX_CACHED_PLANS / SHELF_PLACES];

@@ -133,11 +133,11 @@ bool begin_request(opkiln_client *client, const opkiln_request *given, enum need
                    struct checked *checked, struct error *err)
 {
     struct request *request = &checked->request;
+    checked->entry = NULL;
     request_storage_init(&checked->storage);
     if (!require(client, err) || !check_request(given, err))
         return false;
     if (given->expression) {
-        checked->entry = NULL;
         if (!program_of_expression(&checked->storage.program, given->expression, given->names,
                                    given->n_inputs, err))
             return false;

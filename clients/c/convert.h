@@ -2,7 +2,7 @@
 #pragma once
 
 #include "clients/c/checks.h"
-#include "clients/c/client.h"
+#include "clients/c/records.h"
 #include "ops/plan/request.h"
 
 /* What the caller will do with a request. Only a run needs the tensors' data. The two kinds of plan
@@ -17,7 +17,7 @@ enum needs {
 
 /* A request, and where its record is from. It borrows the caller's strings. */
 struct checked {
-    const struct cached_record *entry; /* NULL for an expression */
+    struct cached_record *entry; /* NULL for an expression */
     struct request request;
     struct request_storage storage;
 };
@@ -25,6 +25,7 @@ struct checked {
 static inline void checked_fini(struct checked *checked)
 {
     request_storage_fini(&checked->storage);
+    cached_record_drop(&checked->entry);
 }
 
 /* What a request asks the registry for, unless it has an expression. */

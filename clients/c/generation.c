@@ -2,52 +2,54 @@
 
 #include "base/cleanup.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-struct counter_file {
-    struct counter_file *next;
-    dev_t device;
-    ino_t inode; /* no other file gets the number while this one is mapped */
-    void *page;
-};
+static const struct generation_file none;
 
 void generation_init(struct generation *generation)
 {
-    static const _Atomic uint64_t zero;
-    atomic_init(&generation->counter, &zero);
-    generation->files = NULL;
+    atomic_init(&generation->file, &none);
+    atomic_init(&generation->n_followed, 0);
+    generation->fd = -1;
 }
 
 void generation_fini(struct generation *generation)
 {
-    for (struct counter_file *file = generation->files, *next; file; file = next) {
-        next = file->next;
-        munmap(file->page, sizeof(uint64_t));
-        free(file);
-    }
+    if (generation->file != &none)
+        munmap((void *)generation->file, sizeof none);
+    close_fd(&generation->fd);
 }
 
-bool generation_follow(struct generation *generation, int fd, struct error *err)
+/* Release 0.1.0's file has only the counter, and the rest of its page reads as zero. */
+bool generation_follow(struct generation *generation, int *fd, struct error *err)
 {
-    struct stat status;
-    if (fstat(fd, &status) < 0 || status.st_size < (off_t)sizeof(uint64_t))
+    struct stat given, own;
+    if (fstat(*fd, &given) < 0 || given.st_size < (off_t)sizeof none.counter)
         return fail(err, ERR_PROTOCOL, "the daemon sent no generation counter");
+    if (fstat(generation->fd, &own) == 0 && own.st_dev == given.st_dev &&
+        own.st_ino == given.st_ino)
+        return true;
 
-    struct counter_file *file = generation->files;
-    while (file && (file->device != status.st_dev || file->inode != status.st_ino))
-        file = file->next;
-    if (!file) {
-        AUTO_FREE struct counter_file *added = malloc(sizeof *added);
-        if (!added)
-            return fail_memory(err);
-        void *page = mmap(NULL, sizeof(uint64_t), PROT_READ, MAP_SHARED, fd, 0);
-        if (page == MAP_FAILED)
-            return fail_errno(err, "map the daemon's generation counter");
-        *added = (struct counter_file){ generation->files, status.st_dev, status.st_ino, page };
-        file = generation->files = take(added);
+    void *page = mmap(NULL, sizeof none, PROT_READ, MAP_SHARED, *fd, 0);
+    if (page == MAP_FAILED)
+        return fail_errno(err, "map the daemon's generation counter");
+    generation->n_followed++; /* first, so that whoever reads the new file also sees this */
+    if (generation->file == &none) {
+        generation->file = page;
+    } else if (mremap(page, sizeof none, sizeof none, MREMAP_MAYMOVE | MREMAP_FIXED,
+                      generation->file) == MAP_FAILED) {
+        error_set_errno(err, "map the daemon's generation counter");
+        munmap(page, sizeof none);
+        return false;
     }
-    atomic_store_explicit(&generation->counter, file->page, memory_order_release);
+    close_fd(&generation->fd);
+    generation->fd = take_fd(fd);
     return true;
+}
+
+bool generation_is_on_disk(const struct generation *generation)
+{
+    struct stat file;
+    return fstat(generation->fd, &file) == 0 && file.st_nlink > 0;
 }

@@ -1,29 +1,38 @@
-/* A client's view of the daemon's generation counter, which rises whenever the registry may have
- * changed. Any thread reads it without a lock. Private to libopkiln. */
+/* A client's view of the daemon's generation file (proto/generation.h). Any thread reads it without
+ * a lock. Private to libopkiln. */
 #pragma once
 
 #include "base/error.h"
+#include "proto/generation.h"
 
 #include <stdatomic.h>
-#include <stdint.h>
 
 struct generation {
-    _Atomic(const _Atomic uint64_t *) counter;
-    /* A page for each file that has held the counter. A reader may still be on an old one, so none
-     * is unmapped before the client is closed. The file outlives daemons, so there is mostly one.
-     */
-    struct counter_file *files;
+    /* Each new file is mapped over the last, so a reader never meets an unmapped page. */
+    _Atomic(const struct generation_file *) file;
+    int fd;
+    atomic_int n_followed; /* how many files there have been */
 };
 
 /* It reads as 0 until it follows a file. */
 void generation_init(struct generation *generation);
 void generation_fini(struct generation *generation);
 
-/* Reads the counter in this file from now on. Callers serialise it. */
-bool generation_follow(struct generation *generation, int fd, struct error *err);
+/* Reads this file from now on, and takes `*fd` if it is a new one. Callers serialise these two. */
+bool generation_follow(struct generation *generation, int *fd, struct error *err);
 
+/* Whether the next daemon will find the file, and raise its counter. */
+bool generation_is_on_disk(const struct generation *generation);
+
+/* The bit of a reading that says that the daemon has ended. The others are the counter. */
+enum { GENERATION_ENDED = 1 };
+
+/* The owner is read first. If a new file comes between the two loads, the old counter then does not
+ * seem to have a live daemon. */
 static inline uint64_t generation_read(const struct generation *generation)
 {
-    return atomic_load_explicit(atomic_load_explicit(&generation->counter, memory_order_acquire),
-                                memory_order_acquire);
+    const struct generation_file *file =
+        atomic_load_explicit(&generation->file, memory_order_acquire);
+    bool has_ended = __atomic_load_n(&file->owner, __ATOMIC_ACQUIRE) & FUTEX_OWNER_DIED;
+    return __atomic_load_n(&file->counter, __ATOMIC_ACQUIRE) << 1 | has_ended;
 }

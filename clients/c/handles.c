@@ -1,5 +1,6 @@
 #include "clients/c/handles.h"
 
+#include "ops/expr/program.h"
 #include "proto/interface.h"
 #include "proto/tensor_json.h"
 #include "json/write.h"

@@ -1,7 +1,7 @@
 #include "clients/c/link.h"
 
 #include "base/system.h"
-#include "clients/c/autostart.h"
+#include "base/version.h"
 #include "proto/interface.h"
 #include "proto/message.h"
 
@@ -24,12 +24,6 @@ static bool fail_timeout(struct link *link, struct error *err)
                 link->daemon.pid, link->client->timeout_ms);
 }
 
-static int next_wait_ms(int64_t left_ns)
-{
-    int64_t left_ms = div_ceil(left_ns, 1000000);
-    return (int)(interrupt_is_possible() ? min_i64(left_ms, INTERRUPT_PERIOD_MS) : left_ms);
-}
-
 /* One deadline covers sending a call and receiving its answer, however many pieces they take. */
 static bool await(struct link *link, short events, struct error *err)
 {
@@ -42,7 +36,7 @@ static bool await(struct link *link, short events, struct error *err)
             return false;
         }
         if (poll(&(struct pollfd){ link->channel.socket, events }, 1,
-                 next_wait_ms(link->deadline_ns - now)) > 0)
+                 interrupt_next_wait_ms(link->deadline_ns - now)) > 0)
             return true;
     }
     return fail_timeout(link, err);
@@ -72,7 +66,7 @@ static bool check_transfer(struct link *link, enum transfer result, struct error
     link->is_lost = result == TRANSFER_CLOSED;
     return link->is_lost
                ? fail(err, ERR_UNAVAILABLE, "the daemon (pid %d) at %s closed the connection",
-                      link->daemon.pid, link->client->address.sun_path)
+                      link->daemon.pid, link->address.sun_path)
                : fail_memory(err);
 }
 
@@ -159,52 +153,6 @@ bool link_parse_reply(struct link *link, const char *message, struct reply *repl
     return fail(err, ERR_PROTOCOL, "the daemon replied %s (%s)", name, detail ? detail : "");
 }
 
-/* As address_connect(), which waits while the daemon's queue of connections is full. If that is
- * interrupted, errno is EINTR. */
-static int connect_patiently(struct link *link, struct error *err)
-{
-    const opkiln_client *client = link->client;
-    int64_t now = now_ns(), deadline_ns = now + client->timeout_ms * INT64_C(1000000);
-    for (;;) {
-        int fd = address_connect(&client->address, next_wait_ms(deadline_ns - now));
-        now = now_ns();
-        if (fd >= 0 || errno != EAGAIN || now >= deadline_ns)
-            return fd;
-        if (!interrupt_may_continue(&link->interrupt, err)) {
-            errno = EINTR;
-            return -1;
-        }
-    }
-}
-
-static bool connect_socket(struct link *link, enum link_start start, int *fd, struct error *err)
-{
-    const opkiln_client *client = link->client;
-    const struct sockaddr_un *address = &client->address;
-    if (!address_check_folder(address, err))
-        return false;
-    *fd = connect_patiently(link, err);
-    bool is_absent = *fd < 0 && (errno == ENOENT || errno == ECONNREFUSED);
-    if (is_absent && (start == NEVER_START_DAEMON || !client->may_autostart ||
-                      strcmp(address->sun_path, SYSTEM_SOCKET) == 0))
-        return fail(err, ERR_UNAVAILABLE, "no daemon is listening at %s", address->sun_path);
-    if (is_absent) {
-        if (!autostart(address, client->timeout_ms, &link->interrupt, err) ||
-            !address_check_folder(address, err))
-            return false;
-        *fd = connect_patiently(link, err);
-    }
-    if (*fd >= 0 || errno == EINTR)
-        return *fd >= 0;
-    if (errno == EAGAIN)
-        return fail(err, ERR_TIMEOUT, "the daemon at %s took no connection within %d ms",
-                    address->sun_path, client->timeout_ms);
-    error_set_errno(err, "connect to %s", address->sun_path);
-    if (err->code == ERR_SYSTEM)
-        err->code = ERR_UNAVAILABLE;
-    return false;
-}
-
 static void pass_credentials(const struct link *link, int is_on)
 {
     setsockopt(link->channel.socket, SOL_SOCKET, SO_PASSCRED, &is_on, sizeof is_on);
@@ -239,27 +187,59 @@ static bool greet(struct link *link, struct error *err)
     link->daemon = link->channel.sender;
     link->is_trusted = link->daemon.uid == geteuid() ||
                        (client->trusts_system && tree_flag(reply.parameters, "system") &&
-                        address_is_from_root(&client->address));
+                        address_is_from_root(&link->address));
+    if (link->is_stand_in)
+        return true;
+    link->is_older = strverscmp(tree_string(reply.parameters, "version"), VERSION) < 0 ||
+                     cJSON_GetNumberValue(tree_get(reply.parameters, "abi")) < LAUNCH_ABI;
 
     pthread_mutex_lock(&client->lock);
-    bool ok = generation_follow(&client->generation, reply.fd, err);
+    bool ok = generation_follow(&client->generation, &reply.fd, err);
+    link->n_followed = client->generation.n_followed;
     pthread_mutex_unlock(&client->lock);
     if (ok)
         client->must_be_served = !link->is_trusted;
     return ok;
 }
 
-static bool connect_link(struct link *link, enum link_start start, struct error *err)
+/* `mismatch` is why a stand-in is needed, or NULL. */
+static bool connect_link(struct link *link, enum link_start start, const char *mismatch,
+                         struct error *err)
 {
-    int fd = -1;
-    if (connect_socket(link, start, &fd, err)) {
-        link->channel.socket = fd;
-        link->daemon = socket_peer(fd);
+    struct reach *reach = &link->client->reach;
+    struct attempt attempt = { &link->interrupt, start != NEVER_START_DAEMON, -1 };
+    if (mismatch ? reach_private_daemon(reach, mismatch, &attempt, err)
+                 : reach_daemon(reach, &attempt, err)) {
+        link->channel.socket = attempt.socket;
+        link->address = attempt.address;
+        link->daemon = socket_peer(attempt.socket);
         if (greet(link, err))
             return true;
     }
+    link->is_lost |= attempt.is_lost;
     link->is_broken = true;
     return false;
+}
+
+static bool may_have_stand_in(const struct link *link)
+{
+    return link->client->reach.may_start && link->is_trusted && !link->is_stand_in;
+}
+
+bool link_check_release(const struct link *link, struct error *err)
+{
+    return !link->is_older || !may_have_stand_in(link) ||
+           fail(err, ERR_VERSION,
+                "the daemon (pid %d) at %s is older than opkiln " VERSION
+                "; `opkiln stop` lets the new one take over",
+                link->daemon.pid, link->address.sun_path);
+}
+
+bool link_read_generation(struct link *link, uint64_t *generation, struct error *err)
+{
+    *generation = generation_read(&link->client->generation);
+    return link->n_followed == link->client->generation.n_followed ||
+           check_transfer(link, TRANSFER_CLOSED, err);
 }
 
 static void link_free(struct link *link)
@@ -290,17 +270,18 @@ void links_disown(opkiln_client *client)
 }
 
 /* An idle link, or a new one that is not yet connected. */
-static struct link *borrow(opkiln_client *client)
+static struct link *borrow(opkiln_client *client, bool is_stand_in)
 {
     struct link *link;
     pthread_mutex_lock(&client->lock);
     LIST_FOREACH(link, &client->links, sibling)
-    if (!link->is_borrowed)
+    if (!link->is_borrowed && link->is_stand_in == is_stand_in)
         break;
     if (!link) {
         link = calloc(1, sizeof *link);
         if (link) {
             link->client = client;
+            link->is_stand_in = is_stand_in;
             channel_init(&link->channel, -1, MAX_REPLY_BYTES);
             LIST_INSERT_HEAD(&client->links, link, sibling);
         }
@@ -330,14 +311,20 @@ bool with_link(opkiln_client *client, enum link_start start,
                bool (*exchange)(struct link *link, void *context, struct error *err), void *context,
                struct error *err)
 {
-    for (int attempt = 1;; attempt++) {
-        struct link *link = borrow(client);
+    AUTO_FREE char *mismatch = NULL;
+    for (int n_lost = 0;;) {
+        struct link *link = borrow(client, mismatch != NULL);
         if (!link)
             return fail_memory(err);
         interrupt_init(&link->interrupt);
-        bool ok = (link->channel.socket >= 0 || connect_link(link, start, err)) &&
+        bool ok = (link->channel.socket >= 0 || connect_link(link, start, mismatch, err)) &&
                   exchange(link, context, err);
-        bool may_repeat = link->is_lost && !link->is_committed && attempt < MAX_ATTEMPTS;
+        bool may_repeat = link->is_lost && !link->is_committed && ++n_lost < MAX_ATTEMPTS;
+        if (!ok && err->code == ERR_VERSION && start == MAY_USE_STAND_IN &&
+            may_have_stand_in(link)) {
+            mismatch = strdup(err->message);
+            may_repeat = mismatch != NULL;
+        }
         give_back(link);
         if (ok || !may_repeat)
             return ok;

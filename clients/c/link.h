@@ -19,7 +19,12 @@ struct link {
     opkiln_client *client;
     LIST_ENTRY(link) sibling;
     struct channel channel;
+    struct sockaddr_un address;
     struct ucred daemon;
+    /* It leads to the private daemon, for what the shared one is of the wrong release to do. */
+    bool is_stand_in;
+    bool is_older;              /* the daemon's release, than ours */
+    int n_followed;             /* of the generation, once it followed this daemon's file */
     bool is_trusted;            /* the daemon's kernels may run in this process */
     int64_t deadline_ns;        /* of the answer that is awaited, or 0 */
     struct interrupt interrupt; /* of the thread that has borrowed it */
@@ -44,13 +49,23 @@ struct reply {
 
 void reply_fini(struct reply *reply);
 
-enum link_start { MAY_START_DAEMON, NEVER_START_DAEMON };
+enum link_start {
+    NEVER_START_DAEMON,
+    MAY_START_DAEMON,
+    MAY_USE_STAND_IN /* and after ERR_VERSION, may repeat the exchange with the private daemon */
+};
 
 /* Calls `exchange` with a link. If the daemon turns out to be gone, and the exchange is not yet
  * committed, calls it again with a link to a new one. */
 bool with_link(opkiln_client *client, enum link_start start,
                bool (*exchange)(struct link *link, void *context, struct error *err), void *context,
                struct error *err);
+
+/* Fails with ERR_VERSION if the daemon is of an older release, and ours could stand in for it. */
+bool link_check_release(const struct link *link, struct error *err);
+
+/* Fails, and loses the link, if the client has gone on to follow another daemon. */
+bool link_read_generation(struct link *link, uint64_t *generation, struct error *err);
 
 /* Opens a call to a method of io.opkiln. Write its parameters to the text, then send it. */
 struct text *link_begin(struct link *link, const char *method);

@@ -76,14 +76,13 @@ static bool configure(opkiln_client *client, const opkiln_options *options, stru
     if (!target_parse(cpu, isa_of_host(), &target, err))
         return false;
     snprintf(client->cpu, sizeof client->cpu, "%s", cpu ? cpu : "");
-    client->may_autostart =
-        !(options->flags & OPKILN_NO_AUTOSTART) && env_flag("OPKILN_AUTOSTART", true);
+    bool may_start = !(options->flags & OPKILN_NO_AUTOSTART) && env_flag("OPKILN_AUTOSTART", true);
     client->trusts_system =
         options->flags & OPKILN_TRUST_SYSTEM || env_flag("OPKILN_TRUST_SYSTEM", false);
     client->timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
     client->n_threads = options->threads ?: openmp_threads();
     return (client->n_threads || limits_default_threads(&client->n_threads, err)) &&
-           address_find(options->socket, &client->address, err);
+           reach_init(&client->reach, options->socket, may_start, client->timeout_ms, err);
 }
 
 static bool open_client(const opkiln_options *options, opkiln_client **result, struct error *err)
@@ -120,7 +119,7 @@ void opkiln_close(opkiln_client *client)
     ref_table_clear(client->plans, COUNT_OF(client->plans));
     links_close_idle(client);
     shared_fini(&client->heap);
-    record_cache_fini(&client->records);
+    ref_table_clear(client->records, COUNT_OF(client->records));
     kernel_table_clear(&client->kernels);
     generation_fini(&client->generation);
     pthread_mutex_destroy(&client->lock);

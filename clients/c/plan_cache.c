@@ -177,7 +177,9 @@ static NOT_INLINED opkiln_plan *plan_if_repeated(opkiln_client *client,
         return NULL;
     }
     struct record_name name = record_name_of(request, NEEDS_DESCRIPTIONS);
-    if (!request->expression && !records_peek(client, &name))
+    AUTO(cached_record_drop) struct cached_record *entry =
+        request->expression ? NULL : records_peek(client, &name);
+    if (!request->expression && !entry)
         return NULL;
     struct error left_to_the_run;
     opkiln_plan *plan = prepared_new(client, request, NEEDS_DESCRIPTIONS, &left_to_the_run);

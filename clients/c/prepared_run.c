@@ -5,18 +5,6 @@
 #include "clients/c/tensor.h"
 #include "ops/plan/expand.h"
 
-static bool check_current(const opkiln_plan *plan, struct error *err)
-{
-    const struct cached_record *entry = plan->checked.entry;
-    if (!entry)
-        return true;
-    const struct cached_record *current = records_get(plan->client, &entry->name, err);
-    if (current ? current != entry : err->code == ERR_OPERATOR)
-        return fail(err, ERR_STALE, "the record of %s has changed since the plan was prepared",
-                    entry->record->op_name);
-    return current != NULL;
-}
-
 static bool check_same_geometry(const struct view *prepared, const struct view *given,
                                 struct error *err)
 {
@@ -84,7 +72,8 @@ static NOT_INLINED bool replan_and_run(const opkiln_plan *plan, const opkiln_str
                                        const opkiln_value *inputs, const opkiln_tensor *out,
                                        int64_t *count, struct error *err)
 {
-    if (!require(plan, err) || !check_current(plan, err))
+    if (!require(plan, err) ||
+        (plan->checked.entry && !records_confirm(plan->client, plan->checked.entry, err)))
         return false;
     const struct request *prepared = &plan->checked.request;
     struct request request;

@@ -33,6 +33,8 @@ static bool fetch_kernel(struct link *link, void *context, struct error *err)
     if (!link->is_trusted)
         return fail(err, ERR_PERMISSION,
                     "the daemon belongs to uid %u, so its code may not run here", link->daemon.uid);
+    if (!link_check_release(link, err))
+        return false;
     struct text *call = link_begin(link, "GetImage");
     json_put_int(call, "abi", LAUNCH_ABI);
     const struct kernel_key *key = &fetch->launches->all[fetch->index].launch.key;
@@ -49,7 +51,7 @@ static COLD struct kernel *ask_for_kernel(opkiln_client *client, const struct la
                                           int index, int *n_asked, struct error *err)
 {
     struct fetch fetch = { launches, index, (*n_asked)++ % (1 + MAX_LATER_KEYS) == 0 };
-    if (with_link(client, MAY_START_DAEMON, fetch_kernel, &fetch, err)) {
+    if (with_link(client, MAY_USE_STAND_IN, fetch_kernel, &fetch, err)) {
         pthread_mutex_lock(&client->lock);
         kernel_table_add(&client->kernels, fetch.kernel);
         pthread_mutex_unlock(&client->lock);

@@ -178,8 +178,10 @@ static struct worker *spawn(struct workers *workers, struct error *err)
     };
     int result = uv_spawn(workers->loop, &worker->process, &options);
     if (result < 0) {
-        error_set(err, ERR_COMPILE, "cannot start the compile worker %s: %s", args[0],
-                  uv_strerror(result));
+        /* The client may be of an installation that is still there, and can compile with that. */
+        bool is_removed = result == UV_ENOENT && workers->config->is_on_demand;
+        error_set(err, is_removed ? ERR_VERSION : ERR_COMPILE,
+                  "cannot start the compile worker %s: %s", args[0], uv_strerror(result));
         close_handle(&worker->pipe);
         close_handle(&worker->timer);
         close_handle(&worker->process);

@@ -76,7 +76,7 @@ static bool hello(struct call *call, struct error *err)
         return false;
     if (n_threads < 1)
         return fail(err, ERR_ARGUMENT, "threads must be at least 1, not %" PRId64, n_threads);
-    int generation = fcntl(service_of(call)->home->generation, F_DUPFD_CLOEXEC, 0);
+    int generation = fcntl(service_of(call)->home->generation.reader, F_DUPFD_CLOEXEC, 0);
     if (generation < 0)
         return fail_errno(err, "share the generation counter");
 

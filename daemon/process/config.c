@@ -3,14 +3,15 @@
 #include "base/cleanup.h"
 #include "base/system.h"
 #include "base/version.h"
+#include "daemon/process/inheritance.h"
 #include "daemon/process/log.h"
 #include "daemon/process/systemd.h"
+#include "proto/state_folder.h"
 #include "runtime/limits.h"
 
 #include <ctype.h>
 #include <getopt.h>
 #include <inttypes.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -33,6 +34,9 @@ static const char help[] =
     "  --worker-idle SECONDS      end a compile worker after this long with no job (default 30)\n"
     "  --compile-timeout SECONDS  fail a compile that takes longer (default 20)\n"
     "  --stall-timeout SECONDS    let a change end a listing that is unread so long (default 60)\n"
+    "  --on-demand                for libopkiln: shed the limits of the client that starts it\n"
+    "  --private                  for libopkiln: serve from a copy of the state, and store "
+    "nothing\n"
     "  --help, --version\n"
     "\n"
     "OPKILN_THREADS limits the threads of a served run. OPKILN_CPU, an LLVM CPU name such as\n"
@@ -47,6 +51,8 @@ static const struct option options[] = {
     { "system", no_argument, NULL, 'S' },
     { "quota", required_argument, NULL, 'q' },
     { "detach", no_argument, NULL, 'D' },
+    { "on-demand", no_argument, NULL, 'O' },
+    { "private", no_argument, NULL, 'P' },
     { "idle-exit", required_argument, NULL, 'i' },
     { "worker-idle", required_argument, NULL, 'w' },
     { "compile-timeout", required_argument, NULL, 't' },
@@ -129,31 +135,21 @@ static bool find_socket(const char *given, struct config *config, struct error *
     config->listener = -1;
     if (!config->detach && !systemd_take_listener(&config->listener, &config->address, err))
         return false;
-    if (config->is_system && !given && !env_get("OPKILN_SOCKET"))
+    if (config->is_on_demand && given && given[0] == '@') {
+        config->address.sun_family = AF_UNIX;
+        snprintf(config->address.sun_path, sizeof config->address.sun_path, "%s", given);
+        return true;
+    }
+    if (config->is_system && !address_named(given))
         given = SYSTEM_SOCKET;
     return config->listener >= 0 || address_find(given, &config->address, err);
 }
 
 static bool find_state_dir(const char *given, struct config *config, struct error *err)
 {
-    char *state_dir = config->state_dir;
-    if (!given || !*given)
-        given = env_get("OPKILN_STATE_DIR");
-    if (given || config->is_system)
-        return path_make_absolute(given ? given : SYSTEM_STATE_DIR, state_dir, err);
-
-    const char *state_home = env_get("XDG_STATE_HOME");
-    if (state_home && state_home[0] == '/') {
-        snprintf(state_dir, PATH_MAX, "%s/opkiln", state_home);
-        return true;
-    }
-    const char *home = env_get("HOME");
-    const struct passwd *user = home ? NULL : getpwuid(geteuid());
-    if (!home && !user)
-        return true;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/.local/state/opkiln", home ? home : user->pw_dir);
-    return path_make_absolute(path, state_dir, err);
+    if (config->is_system && !(given && *given))
+        given = env_get("OPKILN_STATE_DIR") ?: SYSTEM_STATE_DIR;
+    return state_folder_find(given, config->state_dir, err);
 }
 
 /* The worker is installed beside the daemon. */
@@ -201,6 +197,12 @@ bool config_read(struct config *config, int argc, char **argv, struct error *err
         case 'D':
             config->detach = true;
             break;
+        case 'O':
+            config->is_on_demand = true;
+            break;
+        case 'P':
+            config->is_private = true;
+            break;
         case 'i':
             config->idle_exit_ms = parse_duration(optarg);
             break;
@@ -226,6 +228,8 @@ bool config_read(struct config *config, int argc, char **argv, struct error *err
         wrong_usage("only --system has quotas such as", quota);
     config->max_cache_bytes = parse_cache_size(cache_size);
 
+    if (config->is_on_demand) /* before the processors are counted */
+        inheritance_drop();
     struct target target;
     config->cpu = env_get("OPKILN_CPU");
     return target_parse(config->cpu, isa_of_host(), &target, err) &&

@@ -13,6 +13,8 @@ struct config {
     const char *cpu; /* NULL for the host's */
     int n_threads;
     bool detach;
+    bool is_on_demand; /* a client started it */
+    bool is_private;   /* it serves that client alone, and only reads the state folder */
     bool is_system;
     int64_t quotas[N_QUOTAS];
     int64_t max_cache_bytes;

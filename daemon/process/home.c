@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "proto/interface.h"
 #include "proto/message.h"
+#include "proto/state_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +14,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-enum { LOCK_RETRY_US = 2000, SOCKET_LOCK_TRIES = 5000, STATE_LOCK_TRIES = 500 };
+enum { LOCK_RETRY_US = 2000, SOCKET_LOCK_TRIES = 5000 };
 enum { PRIVATE = 0700, PUBLIC = 0755 };
 
 struct path home_path(const struct home *home, const char *name)
@@ -21,6 +22,33 @@ struct path home_path(const struct home *home, const char *name)
     struct path path;
     snprintf(path.chars, sizeof path.chars, "%s/%s", home->config->state_dir, name);
     return path;
+}
+
+/* 0 if nothing is there, and `fallback` if that cannot be told. */
+static uint64_t inode_at(const char *path, uint64_t fallback)
+{
+    struct stat info;
+    return lstat(path, &info) == 0 ? info.st_ino : errno == ENOENT ? 0 : fallback;
+}
+
+/* A number that changes with the file's contents. */
+static uint64_t stamp_of(const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) < 0)
+        return 0;
+    uint64_t changed_ns =
+        (uint64_t)info.st_mtim.tv_sec * 1000000000 + (uint64_t)info.st_mtim.tv_nsec;
+    return (info.st_ino * 1000003 + (uint64_t)info.st_size) * 1000003 + changed_ns;
+}
+
+static uint64_t stamp_of_state(const struct home *home)
+{
+    static const char *const names[] = { STATE_LOCK, "registry.db", "registry.db-wal" };
+    uint64_t stamp = 0;
+    for (int i = 0; home->config->is_private && i < COUNT_OF(names); i++)
+        stamp = stamp * 33 + stamp_of(home_path(home, names[i]).chars);
+    return stamp;
 }
 
 /* Makes the folder and any missing parents. Each new one has `mode`, whatever the umask. */
@@ -96,111 +124,113 @@ static enum claim claim_socket(struct home *home, struct error *err)
 static enum state_access open_state(struct home *home, struct error *err)
 {
     const char *folder = home->config->state_dir;
+    struct path lock = home_path(home, STATE_LOCK);
     if (!*folder) {
         error_set(err, ERR_SYSTEM, "there is no home folder; set OPKILN_STATE_DIR");
         return STATE_ABSENT;
     }
-    if (!make_folders(folder, PRIVATE, err))
+    if (home->config->is_private) {
+        error_set(err, ERR_SYSTEM, "this is a private daemon, which only reads the state folder %s",
+                  folder);
+    } else if (!make_folders(folder, PRIVATE, err)) {
         return STATE_ABSENT;
-    struct path lock = home_path(home, "lock");
-    if ((eaccess(folder, W_OK) == 0 || fail_errno(err, "write to the state folder %s", folder)) &&
-        open_private(lock.chars, &home->state_lock, err))
+    } else if ((eaccess(folder, W_OK) == 0 ||
+                fail_errno(err, "write to the state folder %s", folder)) &&
+               open_private(lock.chars, &home->state_lock, err)) {
         return STATE_WRITABLE;
-    home->state_lock = open(lock.chars, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    } else {
+        home->state_lock = open(lock.chars, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    }
     return eaccess(folder, R_OK | X_OK) == 0 ? STATE_READ_ONLY : STATE_ABSENT;
 }
 
-/* The lock file says who holds it. Daemons that only read the folder may share it. */
+/* A holder on this host that takes no calls is starting or leaving, and leaving may take 5 seconds.
+ * One on another host is there to stay, and a client is waiting to hear that. */
+static int patience_ms(const struct config *config, const struct holder *holder)
+{
+    bool is_here = strcmp(holder->host, holder_of_self(&config->address).host) == 0;
+    return is_here ? 6000 : *holder->host && config->is_on_demand ? 20 : 1000;
+}
+
+static bool is_serving(const struct holder *holder)
+{
+    AUTO_CLOSE int probe = address_connect(&holder->address, 1000);
+    return probe >= 0 && socket_peer(probe).pid == holder->pid && !is_abandoned(probe);
+}
+
+/* Daemons that only read the folder may share the lock. */
 static bool claim_state(struct home *home, struct error *err)
 {
     const struct config *config = home->config;
     home->state = open_state(home, &home->state_problem);
-    if (home->state_lock < 0)
-        return true;
     int kind = home->state == STATE_WRITABLE ? LOCK_EX : LOCK_SH;
-    for (int tries = 0; flock(home->state_lock, kind | LOCK_NB) < 0; tries++) {
-        if (errno != EWOULDBLOCK)
-            return fail_errno(err, "lock the state folder %s", config->state_dir);
-        if (tries == STATE_LOCK_TRIES) {
-            char holder[256] = "";
-            read_fully(home->state_lock, holder, sizeof holder - 1);
-            return fail(err, ERR_UNAVAILABLE,
-                        "the state folder %s is in use by another daemon (%s); use its socket, or "
-                        "set OPKILN_STATE_DIR",
-                        config->state_dir, holder);
+    int64_t started_ns = now_ns();
+    while (home->state_lock >= 0 && flock(home->state_lock, kind | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK) { /* without locks, another machine may be writing there */
+            error_set_errno(&home->state_problem, "lock the state folder %s", config->state_dir);
+            home->state = STATE_READ_ONLY;
+            break;
         }
+        struct holder holder = holder_read(home->state_lock);
+        if ((now_ns() - started_ns) / 1000000 > patience_ms(config, &holder) || is_serving(&holder))
+            return fail(err, ERR_UNAVAILABLE,
+                        "the state folder %s is in use by another daemon (pid %d at %s%s%s); use "
+                        "its socket, or set OPKILN_STATE_DIR",
+                        config->state_dir, holder.pid, holder.address.sun_path,
+                        *holder.host ? ", on " : "", holder.host);
         usleep(LOCK_RETRY_US);
     }
-    if (kind == LOCK_EX && ftruncate(home->state_lock, 0) == 0)
-        dprintf(home->state_lock, "pid %d at %s", getpid(), config->address.sun_path);
+    struct stat lock;
+    if (home->state == STATE_WRITABLE && fstat(home->state_lock, &lock) == 0) {
+        struct holder self = holder_of_self(&config->address);
+        holder_write(home->state_lock, &self);
+        home->state_lock_inode = lock.st_ino;
+    } else if (address_is_abstract(&config->address) && !config->is_private) {
+        *err = home->state_problem; /* only the lock file could lead other clients here */
+        return false;
+    }
     return true;
 }
 
-/* The counter is never below the time of day, so no value repeats even if its file is deleted. */
-static uint64_t next_generation(uint64_t last)
-{
-    uint64_t now_us = (uint64_t)time_of_day_us();
-    return last < now_us ? now_us : last + 1;
-}
-
-/* The file is written in place and never truncated, because clients have it mapped. */
-bool home_raise_generation(struct home *home, struct error *err)
-{
-    uint64_t generation;
-    if (pread(home->generation_writer, &generation, sizeof generation, 0) != sizeof generation)
-        generation = 0;
-    generation = next_generation(generation);
-    return pwrite(home->generation_writer, &generation, sizeof generation, 0) ==
-               sizeof generation ||
-           fail_errno(err, "write the generation counter");
-}
-
-static bool open_generation_at(struct home *home, const char *path, struct error *err)
-{
-    if (open_private(path, &home->generation_writer, err) && home_raise_generation(home, err)) {
-        home->generation = open(path, O_RDONLY | O_CLOEXEC);
-        if (home->generation >= 0)
-            return true;
-        error_set_errno(err, "open %s", path);
-    }
-    close_fd(&home->generation_writer);
-    return false;
-}
-
-/* The counter is raised at each start, since the registry may have changed while no daemon ran, as
- * it does in an upgrade. Its file is beside the socket, because the next daemon at that socket may
- * have another state folder. A system unit's daemon cannot write there, and uses its state folder.
- * With neither, the counter is a constant. */
+/* The file is beside the socket, because the next daemon at that socket may have another state
+ * folder. A system unit's daemon cannot write there, and uses its state folder. */
 static bool open_generation(struct home *home, struct error *err)
 {
+    const struct sockaddr_un *address = &home->config->address;
     struct path path;
-    snprintf(path.chars, sizeof path.chars, "%s.generation", home->config->address.sun_path);
-    if (open_generation_at(home, path.chars, err))
-        return true;
-    if (home->state == STATE_WRITABLE) {
-        if (open_generation_at(home, home_path(home, "generation").chars, &home->state_problem))
-            return true;
-        home->state = STATE_READ_ONLY;
-    }
-    uint64_t generation = next_generation(0);
-    home->generation = memfd_new_constant("opkiln-generation", &generation, sizeof generation, err);
-    return home->generation >= 0;
+    snprintf(path.chars, sizeof path.chars, "%s.generation", address->sun_path);
+    return (!address_is_abstract(address) &&
+            (generation_open(&home->generation, path.chars, err) ||
+             (home->state == STATE_WRITABLE &&
+              generation_open(&home->generation, home_path(home, "generation").chars, err)))) ||
+           generation_open(&home->generation, NULL, err);
+}
+
+/* An abstract name is its own lock, and goes with the process. */
+static enum claim claim_abstract_name(struct home *home, struct error *err)
+{
+    if (home_listen(home, err))
+        return CLAIMED;
+    return errno == EADDRINUSE ? ALREADY_SERVED : CLAIM_FAILED;
 }
 
 enum claim home_claim(struct home *home, const struct config *config, struct error *err)
 {
-    *home = (struct home){ config, -1, -1, config->listener, -1, -1 };
-    enum claim claim = config->listener >= 0 ? CLAIMED : claim_socket(home, err);
+    *home = (struct home){ config, -1, -1, config->listener, NO_GENERATION };
+    enum claim claim = config->listener >= 0                   ? CLAIMED
+                       : address_is_abstract(&config->address) ? claim_abstract_name(home, err)
+                                                               : claim_socket(home, err);
     if (claim != CLAIMED)
         return claim;
+    home->worker_stamp = stamp_of(config->worker_path);
+    home->state_stamp = stamp_of_state(home);
     return claim_state(home, err) && open_generation(home, err) ? CLAIMED : CLAIM_FAILED;
 }
 
 void home_fini(struct home *home)
 {
     home_stop_listening(home);
-    close_fd(&home->generation);
-    close_fd(&home->generation_writer);
+    generation_close(&home->generation);
     close_fd(&home->state_lock);
     close_fd(&home->socket_lock);
 }
@@ -208,33 +238,55 @@ void home_fini(struct home *home)
 bool home_listen(struct home *home, struct error *err)
 {
     const struct sockaddr_un *address = &home->config->address;
-    struct stat info;
+    bool has_file = !address_is_abstract(address);
+    struct stat info = { 0 };
     if (home->listener >= 0)
         return true;
-    if (lstat(address->sun_path, &info) == 0 && !S_ISSOCK(info.st_mode))
+    if (has_file && lstat(address->sun_path, &info) == 0 && !S_ISSOCK(info.st_mode))
         return fail(err, ERR_ARGUMENT, "%s exists and is not a socket", address->sun_path);
-    unlink(address->sun_path);
+    if (has_file)
+        unlink(address->sun_path);
 
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || fchmod(fd, 0600) < 0 ||
-        bind(fd, (const struct sockaddr *)address, sizeof *address) < 0 ||
+    if (fd < 0 || fchmod(fd, 0600) < 0 || address_bind(fd, address) < 0 ||
         (home->config->is_system && chmod(address->sun_path, 0666) < 0) ||
-        lstat(address->sun_path, &info) < 0 || listen(fd, SOMAXCONN) < 0)
+        (has_file && lstat(address->sun_path, &info) < 0) || listen(fd, SOMAXCONN) < 0)
         return fail_errno(err, "listen at %s", address->sun_path);
     home->socket_inode = info.st_ino;
     home->listener = take_fd(&fd);
     return true;
 }
 
-bool home_is_reachable(const struct home *home)
-{
-    struct stat info;
-    return lstat(home->config->address.sun_path, &info) == 0 && info.st_ino == home->socket_inode;
-}
-
 void home_stop_listening(struct home *home)
 {
-    if (home->listener >= 0 && home->config->listener < 0 && home_is_reachable(home))
+    if (home->listener >= 0 && home->socket_inode && !home_find_lost_socket(home))
         unlink(home->config->address.sun_path);
     close_fd(&home->listener);
+}
+
+bool home_state_has_changed(struct home *home)
+{
+    uint64_t before = home->state_stamp;
+    home->state_stamp = stamp_of_state(home);
+    return home->state_stamp != before;
+}
+
+/* A daemon that nobody can reach would only keep its successor out of the state folder. */
+const char *home_find_lost_socket(const struct home *home)
+{
+    return home->socket_inode && inode_at(home->config->address.sun_path, 0) != home->socket_inode
+               ? "its socket was removed"
+               : NULL;
+}
+
+const char *home_find_loss(const struct home *home)
+{
+    uint64_t lock = home->state_lock_inode;
+    if (lock && inode_at(home_path(home, STATE_LOCK).chars, lock) != lock)
+        return "the lock of its state folder was removed";
+    if (home->config->is_on_demand && stamp_of(home->config->worker_path) != home->worker_stamp)
+        return "opkiln has been upgraded or removed";
+    if (stamp_of_state(home) != home->state_stamp)
+        return "its copy of the registry is out of date";
+    return home_find_lost_socket(home);
 }

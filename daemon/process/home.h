@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/process/config.h"
+#include "daemon/process/generation.h"
 
 /* A daemon that cannot write its state still serves, from what it can read and from memory. */
 enum state_access { STATE_WRITABLE, STATE_READ_ONLY, STATE_ABSENT };
@@ -12,9 +13,12 @@ struct home {
     int socket_lock;
     int state_lock;
     int listener;
-    int generation;        /* read-only, for clients to map */
-    int generation_writer; /* -1 if it has no file, and so the registry cannot change */
-    ino_t socket_inode;
+    struct generation generation;
+    /* These tell whether files are still those that the daemon started with. 0 is for no file. */
+    uint64_t socket_inode;
+    uint64_t state_lock_inode;
+    uint64_t worker_stamp;
+    uint64_t state_stamp;
     enum state_access state;
     struct error state_problem; /* why the state is not writable */
 };
@@ -33,13 +37,15 @@ struct path {
 /* A file of the state folder. */
 struct path home_path(const struct home *home, const char *name);
 
-/* Changes the counter that clients compare on each call, so that they fetch their records again. */
-bool home_raise_generation(struct home *home, struct error *err);
-
 /* Replaces any socket that a dead daemon left. Under socket activation, the socket is systemd's to
  * create and to remove. */
 bool home_listen(struct home *home, struct error *err);
 void home_stop_listening(struct home *home);
 
-/* Whether clients still find our socket at its path. */
-bool home_is_reachable(const struct home *home);
+/* Whether the state folder has changed since this was last asked, or since home_claim(). */
+bool home_state_has_changed(struct home *home);
+
+/* Why the daemon should make way for another, as a reason for the log, or NULL. Any thread. The
+ * second looks only at the socket. */
+const char *home_find_loss(const struct home *home);
+const char *home_find_lost_socket(const struct home *home);

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "daemon/process/systemd.h"
 
 #include <fcntl.h>
@@ -22,11 +23,7 @@ static void write_line(enum log_level level, const char *message)
     char line[4 * MAX_MESSAGE_BYTES + 32];
     size_t n = (size_t)(systemd_has_stderr() ? snprintf(line, sizeof line, "<%d>", level)
                                              : snprintf(line, sizeof line, "opkilnd: "));
-    for (const unsigned char *c = (const unsigned char *)message; *c; c++) {
-        bool is_c1 = c > (const unsigned char *)message && c[-1] == 0xc2 && *c < 0xa0;
-        n += (size_t)snprintf(line + n, sizeof line - n,
-                              *c < ' ' || *c == 0x7f || is_c1 ? "\\x%02x" : "%c", *c);
-    }
+    n += string_show(line + n, message);
     line[n++] = '\n';
     if (is_own_file && lseek(STDERR_FILENO, 0, SEEK_END) > MAX_FILE_BYTES &&
         ftruncate(STDERR_FILENO, 0) < 0)

@@ -76,31 +76,18 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     refuse(fd, &err);
 }
 
-static void on_socket_changed(uv_fs_event_t *watch, const char *name, int events, int status)
-{
-    (void)name, (void)events, (void)status;
-    struct listener *listener = watch->data;
-    if (!home_is_reachable(listener->home))
-        listener->on_unreachable(listener);
-}
-
 void listener_start(struct listener *listener)
 {
     uv_loop_t *loop = listener->connections->loop;
-    const struct config *config = listener->home->config;
     uv_poll_init(loop, &listener->poll, listener->home->listener);
     uv_timer_init(loop, &listener->retry);
-    uv_fs_event_init(loop, &listener->watch);
-    listener->poll.data = listener->retry.data = listener->watch.data = listener;
+    listener->poll.data = listener->retry.data = listener;
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);
-    if (config->listener < 0) /* the daemon also serves if the watch cannot start */
-        uv_fs_event_start(&listener->watch, on_socket_changed, config->address.sun_path, 0);
 }
 
 void listener_stop(struct listener *listener)
 {
     uv_close((uv_handle_t *)&listener->poll, NULL);
     uv_close((uv_handle_t *)&listener->retry, NULL);
-    uv_close((uv_handle_t *)&listener->watch, NULL);
     home_stop_listening(listener->home);
 }

@@ -130,7 +130,7 @@ def test_a_new_daemon_brings_a_new_counter_under_local_runs(daemon):
                 for limit in (n, n + 10):
                     client.call("ImportOps", **as_import(defined("Mine", f"x < {limit}")))
                     assert client.run("Mine", X).sum() == limit
-        assert n_counters() <= 4  # one for each file, not for each connection
+        assert n_counters() == 1
     assert n_counters() == 0
 
 
