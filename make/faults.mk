@@ -2,6 +2,7 @@
 #
 # make test-faults   runs them at their full numbers
 # make test-races    runs those of threads under ThreadSanitizer
+# make soak          works 32 clients for ten minutes, or SOAK_SECONDS, under faults; CI does not run it
 
 RACE_TESTS := tests/daemon/test_faults_races.py tests/daemon/test_back_pressure.py tests/clients/aclnn/test_aclnn.py
 RACE_TESTS += $(patsubst %,tests/test_c_programs.py::test_program[unit_threads-%], \
@@ -11,7 +12,7 @@ RACE_TESTS += $(patsubst %,tests/test_c_programs.py::test_program[api-%], \
 RACE_TESTS += tests/test_c_programs.py::test_program[plan_cache-threads_share_the_cache_and_a_displaced_plan_still_runs]
 RACE_TESTS += tests/clients/python/test_python_processes.py::test_many_threads_share_the_functions
 
-.PHONY: test-faults test-races
+.PHONY: test-faults test-races soak
 
 test-programs: $(BUILD)/tests/failing_malloc.so $(BUILD)/tests/typical_client
 
@@ -31,3 +32,6 @@ test-faults:
 
 test-races:
 	@$(MAKE) --no-print-directory test SANITIZE=thread PYTEST='$(RACE_TESTS)'
+
+soak:
+	@$(MAKE) --no-print-directory test TEST_JOBS=0 PYTEST='--capture=no tests/soak/soak.py'

@@ -1,10 +1,9 @@
-import os
-
 import numpy as np
 import pytest
 
 from catalogs import MINDSPORE, needs_real_data, seeded_catalog
 from daemon import Daemon
+from service import FOR_PYTHON
 from skips import (  # noqa: F401 - pytest finds its hooks here
     pytest_make_collect_report,
     pytest_runtest_makereport,
@@ -13,9 +12,6 @@ from skips import (  # noqa: F401 - pytest finds its hooks here
 from wire import Wire
 
 pytest.register_assert_rewrite("arithmetic", "overflow", "registries", "release")
-
-# These were for Python alone (scripts/test).
-FOR_PYTHON = {k: os.environ.pop(k) for k in ("LD_PRELOAD", "ASAN_OPTIONS") if k in os.environ}
 
 
 @pytest.fixture

@@ -30,6 +30,7 @@ from release import (
     python_names,
 )
 from samples import assert_same
+from sandbox import assert_says_once, run_program
 from service import defined
 from skips import not_checked
 
@@ -101,6 +102,16 @@ def test_its_library_runs_each_kind_of_kernel_that_todays_daemon_makes(release, 
 @pytest.mark.parametrize("page", PAGES)
 def test_its_python_package(release, page, daemon):
     check_page(release.parent / page, release, daemon)
+
+
+def test_todays_programs_run_beside_its_daemon(release, home):
+    """Kernels and built-in records come from a private daemon, and the user's from the old one."""
+    pid = home.start(program=release / "bin/opkilnd").status()["pid"]
+    Ops(home).add("user", defined("Mine"))
+    socket, said = run_program(home.env, "Mine")
+    assert socket == str(home.socket)
+    assert_says_once(said, f"the daemon (pid {pid}) at {socket} is older than opkiln")
+    assert home.status()["compiles"] == 0
 
 
 @pytest.fixture

@@ -22,6 +22,8 @@ from wire import Wire, inline
 X = np.arange(100, dtype="f4")
 IS_FULL = os.environ.get("OPKILN_FAULTS") == "full"
 SANITIZER = next((name for name in ("address", "thread") if name in BUILD.name), None)
+# These were for Python alone (scripts/test).
+FOR_PYTHON = {k: os.environ.pop(k) for k in ("LD_PRELOAD", "ASAN_OPTIONS") if k in os.environ}
 
 # Numbers with no account.
 ALICE, BOB, OWNER = 54301, 54302, 54300
