@@ -55,10 +55,12 @@ struct holder holder_read(int lock)
     return holder;
 }
 
-void holder_write(int lock, const struct holder *holder)
+/* The file is never empty in between, which would seem to be an older daemon's doing. */
+bool holder_write(int lock, const struct holder *holder)
 {
-    if (ftruncate(lock, 0) == 0)
-        dprintf(lock, "pid %d at %s\non %s", holder->pid, holder->address.sun_path, holder->host);
+    int length =
+        dprintf(lock, "pid %d at %s\non %s\n", holder->pid, holder->address.sun_path, holder->host);
+    return length >= 0 && ftruncate(lock, length) == 0;
 }
 
 bool holder_find(struct holder *holder)

@@ -24,7 +24,7 @@ struct holder {
 struct holder holder_of_self(const struct sockaddr_un *address);
 
 struct holder holder_read(int lock);
-void holder_write(int lock, const struct holder *holder);
+bool holder_write(int lock, const struct holder *holder);
 
 /* False if no daemon holds the state folder that the environment names. */
 bool holder_find(struct holder *holder);

@@ -150,8 +150,7 @@ static bool start_daemon(struct reach *reach, enum outcome outcome, struct attem
     if (outcome == ABSENT)
         outcome = start_at(reach, reach->address, false, attempt, err);
     struct error cause = *err;
-    struct holder holder;
-    if (outcome == UNUSABLE && !reach->is_named && !holder_find(&holder))
+    if (outcome == UNUSABLE && !reach->is_named)
         outcome = start_at(reach, abstract_address(reach, false), false, attempt, err);
     reach->is_private = outcome == UNUSABLE;
     return reach->is_private ? reach_private_daemon(reach, cause.message, attempt, err)

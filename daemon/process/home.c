@@ -152,44 +152,67 @@ static int patience_ms(const struct config *config, const struct holder *holder)
     return is_here ? 6000 : *holder->host && config->is_on_demand ? 20 : 1000;
 }
 
-static bool is_serving(const struct holder *holder)
+static enum claim refuse_state(const struct config *config, const struct holder *holder,
+                               struct error *err)
 {
-    AUTO_CLOSE int probe = address_connect(&holder->address, 1000);
-    return probe >= 0 && socket_peer(probe).pid == holder->pid && !is_abandoned(probe);
+    error_set(err, ERR_UNAVAILABLE, "the state folder %s is in use by another daemon",
+              config->state_dir);
+    if (holder->pid)
+        error_append(err, " (pid %d at %s%s%s)", holder->pid, holder->address.sun_path,
+                     *holder->host ? ", on " : "", holder->host);
+    error_append(err, "; use its socket, or set OPKILN_STATE_DIR");
+    return CLAIM_FAILED;
 }
 
 /* Daemons that only read the folder may share the lock. */
-static bool claim_state(struct home *home, struct error *err)
+static enum claim lock_state(struct home *home, struct error *err)
 {
     const struct config *config = home->config;
-    home->state = open_state(home, &home->state_problem);
-    int kind = home->state == STATE_WRITABLE ? LOCK_EX : LOCK_SH;
-    int64_t started_ns = now_ns();
-    while (home->state_lock >= 0 && flock(home->state_lock, kind | LOCK_NB) < 0) {
+    int kind = home->state == STATE_WRITABLE ? LOCK_EX : LOCK_SH, last_pid = -1;
+    for (int64_t since_ns = 0; flock(home->state_lock, kind | LOCK_NB) < 0; usleep(LOCK_RETRY_US)) {
         if (errno != EWOULDBLOCK) { /* without locks, another machine may be writing there */
             error_set_errno(&home->state_problem, "lock the state folder %s", config->state_dir);
             home->state = STATE_READ_ONLY;
             break;
         }
         struct holder holder = holder_read(home->state_lock);
-        if ((now_ns() - started_ns) / 1000000 > patience_ms(config, &holder) || is_serving(&holder))
-            return fail(err, ERR_UNAVAILABLE,
-                        "the state folder %s is in use by another daemon (pid %d at %s%s%s); use "
-                        "its socket, or set OPKILN_STATE_DIR",
-                        config->state_dir, holder.pid, holder.address.sun_path,
-                        *holder.host ? ", on " : "", holder.host);
-        usleep(LOCK_RETRY_US);
+        if (holder.pid != last_pid)
+            since_ns = now_ns();
+        last_pid = holder.pid;
+        /* Under systemd, a holder's path may be that of our own listener. */
+        bool is_ours = strcmp(holder.address.sun_path, config->address.sun_path) == 0;
+        AUTO_CLOSE int probe = is_ours ? -1 : address_connect(&holder.address, 1000);
+        if (probe >= 0 && !is_abandoned(probe)) {
+            struct error unused; /* the client will go there, if it may */
+            bool will_do = config->is_on_demand && socket_peer(probe).uid == geteuid() &&
+                           address_check_folder(&holder.address, &unused);
+            refuse_state(config, &holder, err);
+            return will_do ? ALREADY_SERVED : CLAIM_FAILED;
+        }
+        if ((now_ns() - since_ns) / 1000000 > patience_ms(config, &holder))
+            return refuse_state(config, &holder, err);
     }
+    return CLAIMED;
+}
+
+static enum claim claim_state(struct home *home, struct error *err)
+{
+    const struct config *config = home->config;
+    home->state = open_state(home, &home->state_problem);
+    enum claim claim = home->state_lock < 0 ? CLAIMED : lock_state(home, err);
+    if (claim != CLAIMED)
+        return claim;
     struct stat lock;
+    struct holder self = holder_of_self(&config->address);
+    *err = home->state_problem;
     if (home->state == STATE_WRITABLE && fstat(home->state_lock, &lock) == 0) {
-        struct holder self = holder_of_self(&config->address);
-        holder_write(home->state_lock, &self);
         home->state_lock_inode = lock.st_ino;
-    } else if (address_is_abstract(&config->address) && !config->is_private) {
-        *err = home->state_problem; /* only the lock file could lead other clients here */
-        return false;
+        if (holder_write(home->state_lock, &self))
+            return CLAIMED;
+        error_set_errno(err, "write to the state folder %s", config->state_dir);
     }
-    return true;
+    /* Only the lock file could lead other clients to an abstract socket. */
+    return address_is_abstract(&config->address) && !config->is_private ? CLAIM_FAILED : CLAIMED;
 }
 
 /* The file is beside the socket, because the next daemon at that socket may have another state
@@ -224,7 +247,8 @@ enum claim home_claim(struct home *home, const struct config *config, struct err
         return claim;
     home->worker_stamp = stamp_of(config->worker_path);
     home->state_stamp = stamp_of_state(home);
-    return claim_state(home, err) && open_generation(home, err) ? CLAIMED : CLAIM_FAILED;
+    claim = claim_state(home, err);
+    return claim != CLAIMED || open_generation(home, err) ? claim : CLAIM_FAILED;
 }
 
 void home_fini(struct home *home)

@@ -143,7 +143,8 @@ typedef struct opkiln_options {
 #define OPKILN_OPTIONS { sizeof(opkiln_options), 0, NULL, NULL, 0, 0 }
 
 /* `options` may be NULL. The client connects when it first needs the daemon, and starts one if
- * there is none. One client is enough for a process. */
+ * there is none. If no shared daemon can be had, it starts a private one, and says so once on
+ * standard error (docs/operations.md). One client is enough for a process. */
 OPKILN_API opkiln_status opkiln_open(const opkiln_options *options, opkiln_client **client);
 
 /* This also frees the client's memory from opkiln_alloc(). Free its plans and sets first. */
