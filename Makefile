@@ -9,6 +9,7 @@
 # make test-library     runs each built-in body, and each of MindSpore's records, in all of its dtypes
 # make test-gpu         on a GPU: compares with the CPU and PyTorch, and runs compute-sanitizer (make/gpu.mk)
 # make gpu-tree         packs what test-gpu and bench-gpu need on a machine that cannot build it
+# make test-llvm        builds with the newest LLVM of conda-forge, and runs its kernels
 # make fuzz     fuzzes each parser for a minute
 # make bench    times opkiln beside NumPy and PyTorch; BENCH=quick or BENCH="grid latency" picks sections
 #               BENCH=jobs BENCH_JOBS="q6 gelu" BENCH_PEERS=jax picks among the jobs (bench/jobs/choice.py)
@@ -19,13 +20,14 @@
 # make lint     the includes, clang-format, clang-tidy, ruff and mypy; `make format` applies the formatters
 # make install  installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes it again
 # make deb      makes a Debian package in build/; `make test-deb` installs it in private, and runs it
+# make wheel    makes a self-contained manylinux wheel in dist/; `make test-wheel` runs it in a fresh Debian root
 # make deps     installs what all of these need
 #
-# Only demo, deps, bench and the test targets install packages, and they say so first.
+# LLVM_CONFIG=PATH builds with another LLVM, from 19 on. LLVM_LINK=static puts it inside the worker.
+# Only demo, deps, bench, wheel and the test targets install packages, and they say so first.
 
 comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
-LLVM_CONFIG ?= llvm-config-19
 CFLAGS ?= -O2 -g
 VERSION := $(shell sed -n 's/.*VERSION "\(.*\)"/\1/p' base/version.h)
 # Of the libraries. It rises only with a change that breaks programs already linked.
@@ -34,16 +36,14 @@ JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
             -Wno-missing-field-initializers $(if $(WERROR),-Werror)
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -include base/old_libc.h
 # Link-time optimisation lets HOT_PATH (base/error.h) inline a small call across files.
 MODE := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer,-flto=auto)
 ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(MODE) $(CPPFLAGS) $(CFLAGS)
-LINK = $(CC) $(ALL_CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) -o $@ $(filter %.o,$^)
+LINK = $(CC) $(ALL_CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) -o $@ $(filter %.o,$^) -ldl
 
 INCLUDES = -I.
 PUBLIC_INCLUDES := -Iclients/c/include
-LLVM_INCLUDES = -isystem $(shell $(LLVM_CONFIG) --includedir)
-LLVM_LIBS = $(shell $(LLVM_CONFIG) --ldflags --libs --link-shared)
 LIBOPKILN := -L$(BUILD)/lib -lopkiln -Wl,-rpath,'$$ORIGIN/../lib'
 
 # The files of these folders, and of the folders in them.
@@ -188,10 +188,12 @@ include make/faults.mk
 include make/fuzz.mk
 include make/gpu.mk
 include make/install.mk
+include make/llvm.mk
 include make/maths.mk
 include make/python.mk
 include make/releases.mk
 include make/targets.mk
+include make/wheel.mk
 include make/aclnn.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

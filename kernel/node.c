@@ -128,7 +128,7 @@ bool node_needs(const struct node *nodes, int root, int node)
 
 bool node_is_uniform(const struct node *nodes, int node)
 {
-    bool varies[MAX_NODES];
+    bool varies[MAX_NODES] = { 0 };
     for (int i = 0; i <= node; i++) {
         const struct node *each = &nodes[i];
         varies[i] = each->op == NODE_INDEX || node_is_fold(each) ||

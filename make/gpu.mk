@@ -17,14 +17,12 @@ GPU_PARTS := torch python jobs cpu huge sanitizer suite programs
 gpu_part = $(if $(filter python,$(1)),tests/clients/python/cuda/on_gpu.py,tests/gpu/test_gpu_$(1).py)
 PARTS ?= $(GPU_PARTS)
 
-# A worker that needs no LLVM installed. zlib and zstd are all that the parts in use need of a system.
-# Without PIE it has no relocations, which would take a tenth of its size.
+# A worker that needs no LLVM installed.
 STATIC_WORKER := $(BUILD)/static/opkiln-worker
-STATIC_LLVM = $(shell $(LLVM_CONFIG) --link-static --ldflags --libs x86 aarch64 nvptx passes orcjit)
 
 $(STATIC_WORKER): $(call objects,$(WORKER_FOLDERS))
 	@mkdir -p $(@D)
-	$(LINK) -s -no-pie -Wl,--gc-sections $(STATIC_LLVM) -l:libstdc++.a -static-libgcc -l:libz.a -l:libzstd.a -lm
+	$(LINK) $(LLVM_LIBS_static)
 
 GPU_TEST_PROGRAMS = $(filter $(BUILD)/tests/test_kernels_%,$(TESTS)) $(BUILD)/tests/libon_device.so
 

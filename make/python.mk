@@ -22,7 +22,10 @@ $(PACKAGE)/_core.abi3.so: $(call objects,clients/python/ext) $(BUILD)/lib/libopk
 # For opkiln.torch.enable(). It needs nothing of PyTorch's until it is loaded.
 TORCH_EXT := clients/python/torch_ext
 TORCH_EXT_CXX := $(wildcard $(TORCH_EXT)/*.cpp)
-TORCH_EXT_FLAGS := -std=c++17 -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(if $(WERROR),-Werror) $(PUBLIC_INCLUDES)
+# It must load with the oldest libstdc++ that the wheel is for. From C++20 on, std::string's code is
+# compiled into its user; and that library has no sized `delete`.
+TORCH_EXT_FLAGS := -std=c++20 -fno-sized-deallocation \
+                   -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(if $(WERROR),-Werror) $(PUBLIC_INCLUDES)
 
 $(BUILD)/obj/$(TORCH_EXT)/%.o: $(TORCH_EXT)/%.cpp Makefile | $(BUILD)/.checked
 	@mkdir -p $(@D)

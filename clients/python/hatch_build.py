@@ -1,4 +1,7 @@
-"""Builds the daemon, its worker, the command line and the extension into a wheel."""
+"""Builds the daemon, its worker, the command line and the extension into a wheel.
+
+The build takes make's variables from the environment, which packaging/manylinux/build sets.
+"""
 
 import os
 import subprocess
@@ -32,11 +35,15 @@ class NativeParts(BuildHookInterface):  # type: ignore[type-arg]
         # A make that runs pip has settings and a job server that are not for this one.
         environment = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "SANITIZE")}
         environment.setdefault("CFLAGS", "-O2")
-        make = ["make", f"-j{len(os.sched_getaffinity(0))}", f"BUILD={build}"]
+        make = ["make", "--silent", f"-j{len(os.sched_getaffinity(0))}", f"BUILD={build}"]
         make += [f"EXTENSION_PYTHON={sys.executable}", *(str(build / file) for file in NATIVE)]
         subprocess.run(make, cwd=self.root, env=environment, check=True)
 
         build_data["force_include"] |= {str(build / k): f"opkiln/{v}" for k, v in NATIVE.items()}
+        if notices := os.environ.get("OPKILN_NOTICES"):  # of the libraries that go inside
+            build_data["force_include"][notices] = (
+                f"opkiln-{self.metadata.version}.dist-info/licenses"
+            )
         build_data["pure_python"] = False
         build_data["tag"] = f"cp311-abi3-{sysconfig.get_platform().replace('-', '_')}"
 

@@ -9,17 +9,6 @@ static LLVMValueRef int32(struct ir *ir, int64_t value)
     return ir_constant(ir, DTYPE_INT32, 0, (uint64_t)value).ref;
 }
 
-/* It states no size for a block. Given one, ptxas spills registers to fit more blocks at once. */
-static void mark_as_kernel(struct ir *ir)
-{
-    LLVMMetadataRef items[] = { LLVMValueAsMetadata(ir->function),
-                                LLVMMDStringInContext2(ir->context, "kernel", strlen("kernel")),
-                                LLVMValueAsMetadata(int32(ir, 1)) };
-    LLVMMetadataRef node = LLVMMDNodeInContext2(ir->context, items, COUNT_OF(items));
-    LLVMAddNamedMetadataOperand(ir->module, "nvvm.annotations",
-                                LLVMMetadataAsValue(ir->context, node));
-}
-
 LLVMValueRef gpu_begin_entry(struct ir *ir, enum grid_entry entry, size_t n_bytes)
 {
     LLVMTypeRef pointer = LLVMPointerTypeInContext(ir->context, 0);
@@ -30,7 +19,9 @@ LLVMValueRef gpu_begin_entry(struct ir *ir, enum grid_entry entry, size_t n_byte
     unsigned by_value = LLVMGetEnumAttributeKindForName("byval", strlen("byval"));
     LLVMAddAttributeAtIndex(ir->function, 1, LLVMCreateTypeAttribute(ir->context, by_value, words));
     LLVMSetParamAlignment(args, WORD_BYTES);
-    mark_as_kernel(ir);
+    /* It states no size for a block. Given one, ptxas spills registers to fit more blocks at once.
+     */
+    LLVMSetFunctionCallConv(ir->function, LLVMPTXKernelCallConv);
     return args;
 }
 
@@ -130,13 +121,23 @@ static LLVMValueRef shared_word(struct ir *ir, struct ir_value thread)
     return ir_offset(ir, words, ir_with(ir, LLVMMul, thread, WORD_BYTES));
 }
 
+/* LLVM 21 replaced the first intrinsic with the second, and no name serves both. */
+static void wait_for_block(struct ir *ir)
+{
+    static const char until_21[] = "llvm.nvvm.barrier0";
+    if (LLVMLookupIntrinsicID(until_21, strlen(until_21)))
+        call(ir, until_21, NULL, 0);
+    else
+        call(ir, "llvm.nvvm.barrier.cta.sync.aligned.all", (LLVMValueRef[]){ int32(ir, 0) }, 1);
+}
+
 struct ir_value gpu_exchange(struct ir *ir, struct ir_value word, struct ir_value distance)
 {
     struct ir_value thread = gpu_thread(ir);
     ir_store_aligned(ir, shared_word(ir, thread), word, WORD_BYTES);
-    call(ir, "llvm.nvvm.barrier0", NULL, 0);
+    wait_for_block(ir);
     word = ir_load_aligned(ir, shared_word(ir, ir_binary(ir, LLVMXor, thread, distance)),
                            word.dtype, 0, WORD_BYTES);
-    call(ir, "llvm.nvvm.barrier0", NULL, 0);
+    wait_for_block(ir);
     return word;
 }

@@ -7,7 +7,7 @@ bool gather_init(struct gather *gather, int n, void (*done)(struct gather *, con
     gather->n = 0;
     gather->n_pending = n;
     gather->has_compiled = gather->has_failed = false;
-    gather->items = n == 1 ? &gather->only : calloc((size_t)n, sizeof *gather->items);
+    gather->items = n == 1 ? &gather->only : calloc((unsigned)n, sizeof *gather->items);
     return gather->items || fail_memory(err);
 }
 

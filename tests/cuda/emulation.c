@@ -20,16 +20,14 @@ static const char module_format[] =
     "declare i32 @llvm.nvvm.vote.ballot.sync(i32, i1)\n"
     "declare i32 @llvm.nvvm.shfl.sync.bfly.i32(i32, i32, i32, i32)\n"
     "declare void @llvm.nvvm.barrier0()\n"
-    "define void @run(ptr byval([1 x i64]) %%words) {\n"
+    "define ptx_kernel void @run(ptr byval([1 x i64]) %%words) {\n"
     "  %%t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()\n"
     "  %%b = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()\n"
     "  %%array = load ptr addrspace(1), ptr %%words\n"
     "  %%item = getelementptr i32, ptr addrspace(1) %%array, i32 %%t\n"
     "  %s\n"
     "  ret void\n"
-    "}\n"
-    "!nvvm.annotations = !{!0}\n"
-    "!0 = !{ptr @run, !\"kernel\", i32 1}\n";
+    "}\n";
 
 static const char stores_its_thread[] = "store i32 %t, ptr addrspace(1) %item, align 4";
 

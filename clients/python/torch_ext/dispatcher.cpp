@@ -3,6 +3,7 @@
 #include "gate.h"
 
 #include <cstdio>
+#include <cstring>
 #include <exception>
 #include <memory>
 #include <string>
@@ -51,11 +52,12 @@ class Silence
     void *earlier;
 };
 
+/* Without substr() and `+`, which need a newer libstdc++ than the wheel may ask for. */
 OperatorName name_of(const Gate &gate)
 {
-    std::string name = override_name(&gate.override);
-    std::size_t dot = name.find('.');
-    return { "aten::" + name.substr(0, dot), dot == name.npos ? "" : name.substr(dot + 1) };
+    const char *name = override_name(&gate.override);
+    std::size_t dot = std::strcspn(name, ".");
+    return { std::string("aten::").append(name, dot), name[dot] ? name + dot + 1 : "" };
 }
 
 /* The dispatcher takes no lock for a call, so another thread may see a kernel that is half

@@ -134,7 +134,8 @@ static LLVMValueRef imitate(struct lowered *at, const char *name, LLVMValueRef c
         return FIELD(at, block, DTYPE_UINT32);
     if (strcmp(name, "read.ptx.sreg.nctaid.x") == 0)
         return FIELD(at, n_blocks, DTYPE_UINT32);
-    if (strcmp(name, "barrier0") == 0)
+    if (strcmp(name, "barrier0") == 0 ||
+        (strcmp(name, "barrier.cta.sync.aligned.all") == 0 && is_constant(call, 0, 0)))
         return call_collective(at, BARRIER, NULL, NULL);
     if (strcmp(name, "vote.ballot.sync") == 0 && is_constant(call, 0, UINT32_MAX))
         return call_collective(at, BALLOT, LLVMGetOperand(call, 1), NULL);
@@ -242,29 +243,6 @@ static void write_dispatcher(struct ir *ir, LLVMValueRef *entries, int n_entries
     ir_return(ir, ir_index(ir, 0));
 }
 
-/* A driver finds only the functions that are marked as kernels. */
-static bool is_annotated(struct ir *ir, LLVMValueRef function)
-{
-    LLVMValueRef notes[8 * MAX_LOWERED_ENTRIES], parts[16];
-    int n_notes = (int)LLVMGetNamedMetadataNumOperands(ir->module, "nvvm.annotations");
-    if (n_notes > COUNT_OF(notes))
-        return false;
-    LLVMGetNamedMetadataOperands(ir->module, "nvvm.annotations", notes);
-    for (int i = 0; i < n_notes; i++) {
-        int n_parts = (int)LLVMGetMDNodeNumOperands(notes[i]);
-        if (n_parts > COUNT_OF(parts))
-            continue;
-        LLVMGetMDNodeOperands(notes[i], parts);
-        for (int k = 1; k < n_parts && parts[0] == function; k += 2) {
-            unsigned length;
-            const char *label = LLVMGetMDString(parts[k], &length);
-            if (length == strlen("kernel") && memcmp(label, "kernel", length) == 0)
-                return true;
-        }
-    }
-    return false;
-}
-
 bool lower_module(struct ir *ir, struct lowering *lowering, struct error *err)
 {
     *lowering = (struct lowering){ .magic = LOWERING_MAGIC };
@@ -276,7 +254,8 @@ bool lower_module(struct ir *ir, struct lowering *lowering, struct error *err)
         if (LLVMIsDeclaration(ir->function))
             continue;
         struct lowered at = { ir };
-        if (is_annotated(ir, ir->function)) {
+        /* A driver finds only the functions that are marked as kernels. */
+        if (LLVMGetFunctionCallConv(ir->function) == LLVMPTXKernelCallConv) {
             if (lowering->n_entries == MAX_LOWERED_ENTRIES)
                 return fail(err, ERR_COMPILE, "the module has too many entries for the stand-in");
             entries[lowering->n_entries] = ir->function;
