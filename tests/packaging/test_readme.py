@@ -1,30 +1,14 @@
 """The README's examples run as pasted. frameworks/test_torch_eager.py runs the one for PyTorch."""
 
-import os
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
 import readme
 from checkout import ROOT, output
 from libopkiln import BUILD
-
-
-@pytest.fixture
-def checkout(tmp_path):
-    """Looks like a built checkout, and keeps what the examples write out of the real one."""
-    for name in ("clients", "examples"):
-        (tmp_path / name).symlink_to(ROOT / name)
-    (tmp_path / "build").symlink_to(BUILD)
-    return tmp_path
-
-
-def paste(commands, checkout, home):
-    """With `python` and `opkiln` on the path, as the README's installation leaves them."""
-    path = os.pathsep.join([f"{BUILD}/bin", str(Path(sys.executable).parent), os.environ["PATH"]])
-    return output("sh", "-ec", commands, cwd=checkout, env=home.env | {"PATH": path})
+from pages import paste
 
 
 def test_the_installation_has_only_steps_that_other_tests_take():
@@ -44,13 +28,6 @@ def test_the_numpy_program_prints_what_its_comments_say(tmp_path):
 
 def test_the_commands(checkout, home):
     readme.check_commands(checkout, paste(readme.COMMANDS, checkout, home))
-
-
-@pytest.mark.usefixtures("sanitized_children")
-def test_the_commands_that_define_an_operator(checkout, home):
-    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/bodies.md").read_text(), re.M | re.S)
-    (promised,) = readme.promised(blocks[-1])
-    assert promised in paste("".join(blocks), checkout, home).split()
 
 
 def test_the_c_program(checkout, home):

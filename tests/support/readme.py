@@ -7,16 +7,11 @@ import re
 
 import numpy as np
 
-from checkout import ROOT
+from pages import blocks_of
 
-
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
-
-
-INSTALL, COMMANDS, BUILD_AND_RUN_C = blocks("sh")
-NUMPY_PROGRAM, TORCH_PROGRAM = blocks("python")
-(C_PROGRAM,) = blocks("c")
+INSTALL, COMMANDS, BUILD_AND_RUN_C = blocks_of("README.md", "sh")
+NUMPY_PROGRAM, TORCH_PROGRAM = blocks_of("README.md", "python")
+(C_PROGRAM,) = blocks_of("README.md", "c")
 
 
 def check_commands(folder, printed):

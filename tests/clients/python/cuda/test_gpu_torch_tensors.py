@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pages import ROOT
+from checkout import ROOT
 
 HERE = Path(__file__).parent
 PYTHON = ROOT / ".peers/bin/python"
