@@ -2,6 +2,7 @@
 
 #include "cli.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -63,42 +64,92 @@ static bool parse_string(struct parser *p, char *string, size_t size)
     return true;
 }
 
-static const char *describe_kind(char kind)
+/* NumPy's other names and letters for each dtype, as on 64-bit Linux. Those of
+ * opkiln_dtype_from_name() will not do: its "float" is Ascend's, with half the bytes of NumPy's. */
+static const char *const other_codes[] = {
+    [OPKILN_BOOL] = " ? bool_ bool8 ",
+    [OPKILN_INT8] = " b byte ",
+    [OPKILN_INT16] = " h short ",
+    [OPKILN_INT32] = " i intc ",
+    [OPKILN_INT64] = " l q n p int int_ int0 intp long longlong ",
+    [OPKILN_UINT8] = " B ubyte ",
+    [OPKILN_UINT16] = " H ushort ",
+    [OPKILN_UINT32] = " I uintc ",
+    [OPKILN_UINT64] = " L Q N P uint uint0 uintp ulong ulonglong ",
+    [OPKILN_FLOAT16] = " e half ",
+    [OPKILN_BFLOAT16] = "",
+    [OPKILN_FLOAT32] = " f single ",
+    [OPKILN_FLOAT64] = " d float float_ double ",
+};
+
+enum { MAX_DESCR_BYTES = 32 };
+
+static opkiln_dtype find_dtype(const char *code)
 {
-    switch (kind) {
-    case 'O':
-        return "pickled Python objects";
-    case 'c':
-        return "complex numbers";
-    case 'U':
-    case 'S':
-        return "strings";
-    case 'M':
-    case 'm':
-        return "dates or durations";
-    default:
-        return "another type";
-    }
+    char word[MAX_DESCR_BYTES + 2], *end = NULL;
+    long size = *code ? strtol(code + 1, &end, 10) : 0; /* NumPy takes "f08" too */
+    snprintf(word, sizeof word, " %s ", code);
+    for (int dtype = OPKILN_BOOL; dtype < COUNT_OF(type_codes); dtype++)
+        if ((*code == type_codes[dtype][0] && size == (long)opkiln_dtype_size(dtype) && !*end) ||
+            (!strchr(code, ' ') && strstr(other_codes[dtype], word)) ||
+            strcmp(code, opkiln_dtype_name(dtype)) == 0)
+            return dtype;
+    return OPKILN_NO_DTYPE;
 }
 
-static bool parse_descr(struct parser *p, struct npy *array)
+static const char *describe_code(const char *code)
 {
-    char descr[32] = "";
-    if (accept(p, "["))
-        return reject(p, "it holds a structured dtype; save one field at a time");
+    static const struct {
+        const char *letters; /* alone, or before a size */
+        const char *word;    /* in a name */
+        const char *description;
+    } kinds[] = {
+        { "O", "object", "pickled Python objects" },
+        { "cFDG", "complex", "complex numbers" },
+        { "USaT", "str", "strings" },
+        { "Mm", "time", "dates or durations" },
+        { "g", "longdouble", "long doubles" },
+    };
+    if (strchr(code, ','))
+        return "structured";
+    for (int i = 0; *code && i < COUNT_OF(kinds); i++)
+        if (strstr(code, kinds[i].word) ||
+            (strchr(kinds[i].letters, *code) && !isalpha((unsigned char)code[1])))
+            return kinds[i].description;
+    return "another type";
+}
+
+static bool parse_type(struct parser *p, struct npy *array)
+{
+    char descr[MAX_DESCR_BYTES] = "";
     if (!parse_string(p, descr, sizeof descr))
         return false;
-    const char *code = descr + (descr[0] && strchr("<>|=", descr[0]));
-    array->is_big_endian = descr[0] == '>';
-    array->dtype = strcmp(code, "?") == 0 ? OPKILN_BOOL : OPKILN_NO_DTYPE;
-    /* Not opkiln_dtype_from_name(), whose "float" is Ascend's and has half the bytes of NumPy's. */
-    for (int dtype = OPKILN_BOOL; dtype < COUNT_OF(type_codes); dtype++)
-        if (strcmp(code, type_codes[dtype]) == 0 || strcmp(code, opkiln_dtype_name(dtype)) == 0)
-            array->dtype = dtype;
+    const char *code = descr;
+    array->is_big_endian = strchr(descr, '>') != NULL;
+    code += *code && strchr("<>|=", *code);
+    if (strncmp(code, "()", 2) == 0) /* each element has the shape () */
+        code += 2 + strspn(code + 2, " ");
+    code += *descr == '(' && *code && strchr("<>|=", *code);
+    array->dtype = find_dtype(code);
     return array->dtype != OPKILN_NO_DTYPE ||
            reject(p,
                   "its dtype '%s' is %s; opkiln takes bool, integers, and floats of 16 to 64 bits",
-                  descr, describe_kind(code[0]));
+                  descr, describe_code(code));
+}
+
+/* A type, or a tuple of one and the shape of each element. */
+static bool parse_descr(struct parser *p, struct npy *array)
+{
+    if (accept(p, "["))
+        return reject(p, "it holds a structured dtype; save one field at a time");
+    if (!accept(p, "("))
+        return parse_type(p, array);
+    if (!parse_type(p, array))
+        return false;
+    if (accept(p, ",") && !(accept(p, "(") && accept(p, ")")))
+        return reject(p, "each of its elements is an array; save them as further axes");
+    accept(p, ",");
+    return accept(p, ")") || expected(p, "')'");
 }
 
 static bool parse_order(struct parser *p, struct npy *array)

@@ -1,7 +1,10 @@
 """The command line, on files that NumPy writes and reads."""
 
+import ast
+import contextlib
 import io
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +77,31 @@ def test_a_header_from_another_writer(opkiln):
     Path("x.npy").write_bytes(with_header(header, X.tobytes()))
     opkiln("run Less x.npy 2 -o out.npy")
     assert_same(np.load("out.npy"), X < 2)
+
+
+def test_a_header_may_spell_its_dtype_in_any_way_that_numpy_reads(opkiln):
+    names = [repr(name) for name in np.sctypeDict if isinstance(name, str)]
+    letters = [repr(order + code) for order in "<>" for code in np.typecodes["All"]]
+    others = ["'d'", "'=q'", "'|f8'", "'<f08'", "'>()i2'", "'()>i2'", "('>f4', ())", "'<f8,<f8'"]
+    dtypes = {}
+    for descr in names + letters + others:
+        with contextlib.suppress(TypeError, DeprecationWarning), warnings.catch_warnings():
+            warnings.simplefilter("error")
+            dtypes[descr] = np.lib.format.descr_to_dtype(ast.literal_eval(descr))
+    assert dtypes.keys() >= {"'<d'", "'>q'", "'float'", *others}
+    for descr, dtype in dtypes.items():
+        if dtype.isbuiltin == 2:  # one of ml_dtypes', which are saved as raw bytes
+            continue
+        is_taken = dtype.kind in "biuf" and dtype.itemsize <= 8
+        x = np.array([0, 1, 100]).astype(dtype if is_taken else "c32")
+        header = f"{{'descr': {descr}, 'fortran_order': False, 'shape': (3,)}}"
+        Path("x.npy").write_bytes(with_header(header, x.tobytes()))
+        if is_taken:
+            saved = opkiln("eval 'masked_fill(x, m, 0)' x=x.npy m=false -o -", text=False)
+            found = np.load(io.BytesIO(saved))
+            assert (found.dtype.name, found.tolist()) == (dtype.name, x.tolist()), descr
+        else:
+            assert f"its dtype {descr} is" in opkiln("run IsNan x.npy", status=1)
 
 
 def test_standard_input_and_output(opkiln):
