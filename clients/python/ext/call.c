@@ -33,9 +33,22 @@ bool call_add_input(struct call *call, PyObject *input)
     return true;
 }
 
+/* The output moves, and with it each input that is a view of it. */
+static bool finish_copy_of_out(struct call *call, size_t out, PyObject *array)
+{
+    bool ok = operand_finish_copy(&call->outs[out], array);
+    for (size_t i = 0; ok && i < MAX_INPUTS && i < call->request.n_inputs; i++)
+        if (call->values[i].kind == OPKILN_VALUE_TENSOR &&
+            operand_is_copy_on_write(&call->inputs[i]))
+            ok = operand_from_exchange(&call->inputs[i], call->objects[i]);
+    return ok;
+}
+
 static bool set_out(struct call *call, size_t i, PyObject *array)
 {
-    if (!operand_from_object(&call->outs[i], array) || !call->outs[i].is_writable)
+    if (!operand_from_object(&call->outs[i], array) ||
+        !(operand_is_copy_on_write(&call->outs[i]) ? finish_copy_of_out(call, i, array)
+                                                   : call->outs[i].is_writable))
         return false;
     call->arrays[i] = array;
     call->tensors[i] = call->outs[i].tensor;

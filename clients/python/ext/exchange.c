@@ -26,11 +26,33 @@ static bool is_empty(const opkiln_tensor *tensor)
 static bool describe(const struct exchange *exchange, struct operand *operand, PyObject *array)
 {
     struct dl_tensor tensor;
-    if (exchange->api)
-        return exchange->api->describe(array, &tensor) == 0 &&
-               operand_from_dlpack(operand, &tensor);
-    AUTO_REF PyObject *capsule = PyObject_CallFunctionObjArgs(exchange->lend, array, NULL);
-    return capsule && operand_from_capsule(operand, capsule);
+    AUTO_REF PyObject *capsule =
+        exchange->api ? NULL : PyObject_CallFunctionObjArgs(exchange->lend, array, NULL);
+    bool ok = exchange->api ? exchange->api->describe(array, &tensor) == 0 &&
+                                  operand_from_dlpack(operand, &tensor)
+                            : capsule && operand_from_capsule(operand, capsule);
+    operand->is_writable = true;
+    operand->exchange = exchange;
+    return ok;
+}
+
+/* As describe(), but it leaves a copy-on-write array as it is. Such an operand is not writable. */
+static bool describe_to_read(const struct exchange *exchange, struct operand *operand,
+                             PyObject *array)
+{
+    AUTO_REF PyObject *is_copy_on_write =
+        exchange->is_copy_on_write
+            ? PyObject_CallFunctionObjArgs(exchange->is_copy_on_write, array, NULL)
+            : Py_NewRef(Py_False);
+    if (is_copy_on_write != Py_True)
+        return is_copy_on_write && describe(exchange, operand, array);
+    AUTO_REF PyObject *view =
+        PyObject_CallMethod(exchange->kind, "view_copy_on_write", "(O)", array);
+    if (!view || !Py_IS_TYPE(view, view_type))
+        return false;
+    operand_copy(operand, &((struct view *)view)->operand);
+    operand->exchange = exchange;
+    return true;
 }
 
 bool operand_from_exchange(struct operand *operand, PyObject *object)
@@ -38,13 +60,18 @@ bool operand_from_exchange(struct operand *operand, PyObject *object)
     const struct exchange *exchange = exchange_of((PyObject *)Py_TYPE(object));
     if (!exchange)
         return false;
-    if (!describe(exchange, operand, object)) {
+    if (!describe_to_read(exchange, operand, object)) {
         PyErr_Clear();
         return false;
     }
-    operand->is_writable = true;
-    operand->exchange = exchange;
     return operand->tensor.data || is_empty(&operand->tensor);
+}
+
+bool operand_finish_copy(struct operand *operand, PyObject *object)
+{
+    bool ok = describe(operand->exchange, operand, object);
+    PyErr_Clear();
+    return ok;
 }
 
 bool exchange_stream(const struct exchange *exchange, opkiln_device device, void **stream)
@@ -84,6 +111,8 @@ PyObject *exchange_add(PyObject *Py_UNUSED(module), PyObject *args)
         return NULL;
     }
     *exchange = (struct exchange){ api, Py_XNewRef(lend), Py_NewRef(kind), (opkiln_rules)rules };
+    if (PyObject_HasAttrString(kind, "is_copy_on_write"))
+        exchange->is_copy_on_write = PyObject_GetAttrString(kind, "is_copy_on_write");
     Py_RETURN_TRUE;
 }
 

@@ -10,11 +10,24 @@ struct exchange {
     PyObject *lend; /* without an API, gives an array's capsule and orders no stream */
     PyObject *kind; /* its opkiln._kinds.Kind */
     opkiln_rules rules;
+    /* The kind's is_copy_on_write(), or NULL. Such an array shares its original's memory until
+     * either is written. DLPack would make the copy, so the kind's view_copy_on_write() describes
+     * it. */
+    PyObject *is_copy_on_write;
 };
 
 /* False, with no exception, unless the object is of exactly such a class and has its elements in
  * memory. Whether they may be written is for the kind's admit() to say. */
 bool operand_from_exchange(struct operand *operand, PyObject *object);
+
+static inline bool operand_is_copy_on_write(const struct operand *operand)
+{
+    return operand->exchange && !operand->is_writable;
+}
+
+/* Gives a copy-on-write array memory of its own, so that it can be written. False with no
+ * exception. */
+bool operand_finish_copy(struct operand *operand, PyObject *object);
 
 /* The framework's current stream on a GPU, for a class that has the API. */
 bool exchange_stream(const struct exchange *exchange, opkiln_device device, void **stream);

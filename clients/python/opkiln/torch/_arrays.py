@@ -22,6 +22,8 @@ from opkiln.torch._direct.functions import CASTS
 
 _DTYPE_NAMES = {dtype: name for name, dtype in CASTS.items()}
 _DEVICES = {None: torch.device("cpu")} | {gpu: torch.device("cuda", gpu) for gpu in range(128)}
+# A subclass may change what its operators do, so the extension reads only these.
+_PLAIN_CLASSES = (Tensor, torch.nn.Parameter)
 
 # A small call spends most of its time on these, so they are looked up once.
 _is_jit_tracing = torch._C._is_tracing
@@ -36,8 +38,12 @@ empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
 
 def view(tensor: Tensor, gpu: int | None = None) -> core.View:
     """A view of a plain tensor. It avoids DLPack, which refuses a tensor that requires grad."""
+    return _view_at(tensor.data_ptr(), tensor, True, gpu)
+
+
+def _view_at(address: int, tensor: Tensor, is_writable: bool, gpu: int | None) -> core.View:
     name = _DTYPE_NAMES.get(tensor.dtype) or str(tensor.dtype)
-    return core.View(tensor, tensor.data_ptr(), name, tensor.shape, tensor.stride(), True, gpu)
+    return core.View(tensor, address, name, tensor.shape, tensor.stride(), is_writable, gpu)
 
 
 def n_threads() -> int:
@@ -66,6 +72,16 @@ class TorchKind(Kind):
     name = "PyTorch"
     rules = "torch"
 
+    # Whether a tensor is copy-on-write. To ask for its data_ptr() would make the copy.
+    is_copy_on_write = staticmethod(torch._C._is_cow_tensor)
+
+    def view_copy_on_write(self, array: Tensor) -> core.View:
+        gpu = self.gpu_of(array)
+        if gpu is None and not array.is_cpu:
+            raise TypeError(f"opkiln cannot read a tensor on {array.device}")
+        offset = int(array.storage_offset()) * array.element_size()
+        return _view_at(torch._C._data_address(array) + offset, array, False, gpu)
+
     def read(self, array: Any) -> NDArray[Any]:
         seen.check_class(array)
         return super().read(array)
@@ -93,7 +109,10 @@ class TorchKind(Kind):
             raise RuntimeError("an inference tensor can be written only in inference mode")
         if for_writing and array.is_neg():
             raise ValueError("it is a negated view: write to its .resolve_neg()")
-        return view(array.resolve_neg(), gpu)
+        array = array.resolve_neg()
+        if for_writing or not self.is_copy_on_write(array):
+            return view(array, gpu)
+        return self.view_copy_on_write(array)
 
     def adopt(self, inputs: Sequence[Any]) -> Sequence[Any]:
         adopted = [v.item() if isinstance(v, np.generic) else v for v in inputs]
@@ -147,6 +166,9 @@ class TorchKind(Kind):
     def take_over(self, spec: Spec, inputs: Sequence[Any], out: Any) -> Any:
         outs = () if out is None else out if type(out) is tuple else (out,)
         reason = seen.why(spec, self, inputs, outs)
+        for each in () if reason else outs:
+            if type(each) in _PLAIN_CLASSES and not seen.is_hidden(each):
+                each.data_ptr()  # one that is copy-on-write moves now, before any input is read
         return reason and seen.call(spec, inputs, outs, reason)
 
     def can_be_constant(self, array: Any) -> bool:
@@ -162,7 +184,12 @@ class TorchKind(Kind):
 
     def may_overlap(self, array: Any, other: Any) -> bool:
         if not any(seen.is_hidden(each) or seen.is_overriding(each) for each in (array, other)):
-            return super().may_overlap(array, other)
+            is_apart = (
+                isinstance(array, Tensor)
+                and self.is_copy_on_write(array)
+                and not seen.share_storage(array, other)
+            )
+            return not is_apart and super().may_overlap(array, other)
         return seen.share_storage(array, other)
 
     def require(self, holds: Any, message: str) -> None:
@@ -232,8 +259,7 @@ def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 KIND = TorchKind()
 
-# A subclass may change what its operators do, so the extension reads only these.
-for _cls in (Tensor, torch.nn.Parameter):
+for _cls in _PLAIN_CLASSES:
     core.exchange_add(_cls, KIND, rules_number(KIND.rules))
 
 # PyTorch's threads stay awake after each of its operators, so threads of our own would compete.

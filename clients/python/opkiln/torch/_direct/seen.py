@@ -41,7 +41,7 @@ def is_hidden(value: Any) -> bool:
         type(value).__torch_dispatch__ is Tensor.__torch_dispatch__
         and not value.is_meta
         and torch._C._has_storage(value)
-        and (value.data_ptr() or not value.numel())
+        and (torch._C._is_cow_tensor(value) or value.data_ptr() or not value.numel())
     )
 
 
