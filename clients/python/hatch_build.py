@@ -30,6 +30,8 @@ class NativeParts(BuildHookInterface):  # type: ignore[type-arg]
             raise SystemExit(
                 "opkiln: to work on it, run 'make python' and set PYTHONPATH=build/python"
             )
+        if sysconfig.get_config_var("Py_GIL_DISABLED"):
+            raise SystemExit("opkiln: free-threaded builds of Python are not supported")
         self.folder = tempfile.TemporaryDirectory(prefix="opkiln-wheel-")
         build = Path(self.folder.name)
         # A make that runs pip has settings and a job server that are not for this one.
