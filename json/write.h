@@ -24,8 +24,8 @@ void json_put_base64(struct text *text, const char *key, const void *bytes, size
 /* The string "first.second". */
 void json_put_dotted(struct text *text, const char *key, const char *first, const char *second);
 
-/* A tree that was parsed, and perhaps edited. The registry keeps digests of this text, so its
- * spelling of strings and numbers must never change. */
+/* A tree that was parsed, and perhaps edited. It rounds numbers unless json_parse_exactly() made
+ * it. An import knows a stored record again by this text, so its spelling must never change. */
 void json_put_tree(struct text *text, const char *key, const cJSON *tree);
 
 /* An array whose items were written to a text of their own. */

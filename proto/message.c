@@ -1,6 +1,7 @@
 #include "proto/message.h"
 
 #include "proto/interface.h"
+#include "json/exact.h"
 #include "json/write.h"
 
 void message_begin_call(struct text *out, const char *interface, const char *method)
@@ -42,13 +43,17 @@ void message_end(struct text *out, unsigned flags)
     text_add_bytes(out, "", 1);
 }
 
-/* Just past the string whose contents start at `at`; NULL if it holds \u0000. */
-static const char *skip_string(const char *at)
+/* Just past the string whose contents start at `at` in the message; NULL if it has a wrong escape.
+ */
+static const char *skip_string(const char *message, const char *at, struct error *err)
 {
-    for (at += strcspn(at, "\"\\"); *at == '\\'; at += strcspn(at, "\"\\")) {
-        if (strncmp(at, "\\u0000", 6) == 0)
+    while (*(at += strcspn(at, "\"\\")) == '\\') {
+        const char *wrong = json_skip_escape(&at);
+        if (wrong) {
+            error_set(err, ERR_PROTOCOL, "broken JSON at byte %td: a string holds %s",
+                      at - 1 - message, wrong);
             return NULL;
-        at += at[1] ? 2 : 1;
+        }
     }
     return at + (*at == '"');
 }
@@ -59,9 +64,9 @@ bool message_check_call(const char *text, struct error *err)
     for (const char *at = text; *at;) {
         char c = *at++;
         if (c == '"') {
-            at = skip_string(at);
-            if (!at) /* cJSON would cut the string there */
-                return fail(err, ERR_PROTOCOL, "a string in the message holds \\u0000");
+            at = skip_string(text, at, err);
+            if (!at)
+                return false;
         } else if (c == ']' || c == '}') {
             depth--;
         } else if (c == '[' || c == '{' || c == ',') {

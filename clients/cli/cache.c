@@ -103,7 +103,7 @@ enum exit_status command_cache_show(opkiln_client *client, const struct argument
 
 static void print_removed(const cJSON *reply)
 {
-    double n = cJSON_GetNumberValue(field(reply, "removed"));
+    double n = number_of(reply, "removed");
     printf("Removed %.0f kernel%s.\n", n, n == 1 ? "" : "s");
 }
 

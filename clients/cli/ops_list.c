@@ -76,7 +76,7 @@ static void add_page(void *context, const char *json)
     static const char *const keys[] = { "op_name",       "catalog", "imply_type", "op_pattern",
                                         "dynamic_shape", "rows",    "runnable",   "inputs" };
     struct listing *listing = context;
-    cJSON *page = must(cJSON_Parse(json));
+    cJSON *page = parse_reply(json);
     const cJSON *record;
     cJSON_ArrayForEach (record, field(page, "records")) {
         for (int i = 0; i < COUNT_OF(keys); i++)
@@ -153,7 +153,7 @@ enum exit_status command_ops_list(opkiln_client *client, const struct arguments 
 static void print_lines(void *context, const char *json)
 {
     bool *has_begun = context;
-    cJSON *page = must(cJSON_Parse(json));
+    cJSON *page = parse_reply(json);
     for (char *rest = cJSON_GetStringValue(field(page, "text")); rest && *rest;) {
         print_escaped(stdout, strsep(&rest, "\n"));
         putchar('\n');

@@ -4,10 +4,37 @@
 
 #include <stdlib.h>
 
+/* The tree has its numbers in the order of the text, of which `rest` is yet to be matched. Returns
+ * what is left of it then. */
+static const char *keep_digits(cJSON *value, const char *rest)
+{
+    for (; value; value = value->next) {
+        rest = keep_digits(value->child, rest);
+        if (!cJSON_IsNumber(value))
+            continue;
+        for (bool is_quoted = false; is_quoted || !strchr("-0123456789", *rest); rest++) {
+            is_quoted ^= *rest == '"';
+            rest += *rest == '\\';
+        }
+        size_t length = strspn(rest, "+-.0123456789eE");
+        value->type = cJSON_Raw;
+        value->valuestring = must(strndup(rest, length));
+        rest += length;
+    }
+    return rest;
+}
+
+cJSON *parse_reply(const char *json)
+{
+    cJSON *reply = must(cJSON_Parse(json));
+    keep_digits(reply, json);
+    return reply;
+}
+
 void collect_reply(void *context, const char *json)
 {
     cJSON **whole = context;
-    cJSON *page = must(cJSON_Parse(json));
+    cJSON *page = parse_reply(json);
     if (!*whole) {
         *whole = page;
         return;

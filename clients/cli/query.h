@@ -5,6 +5,9 @@
 
 #include <string.h>
 
+/* Each number becomes a cJSON_Raw, which is printed as the daemon wrote it and not rounded. */
+cJSON *parse_reply(const char *json);
+
 /* An opkiln_reply_fn whose context is a `cJSON **`, NULL at first. It joins the pages of a listing.
  */
 void collect_reply(void *context, const char *json);
@@ -19,7 +22,7 @@ cJSON *query(opkiln_client *client, const char *method, cJSON *parameters);
 /* Whether a filter's value, which may be NULL, is a list or a pattern. */
 static inline bool names_several(const char *value)
 {
-    return value && strpbrk(value, ",*?[");
+    return value && strpbrk(value, ",*?[\\");
 }
 
 /* Complains of each of the filter's values that matches nothing, and says what would. */
@@ -34,7 +37,7 @@ static inline cJSON *field(const cJSON *object, const char *key)
 static inline double number_of(const cJSON *object, const char *key)
 {
     const cJSON *value = field(object, key);
-    return value && cJSON_IsNumber(value) ? value->valuedouble : 0;
+    return value ? value->valuedouble : 0;
 }
 
 /* "" if it is not a string. */

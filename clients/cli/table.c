@@ -57,13 +57,8 @@ static void extend_with_value(struct table *table, const cJSON *value, const cha
     const cJSON *item;
     if (string && *string) {
         table_extend(table, string);
-    } else if (value && cJSON_IsNumber(value)) {
-        char number[32];
-        if (value->valuedouble == value->valueint)
-            snprintf(number, sizeof number, "%d", value->valueint);
-        else
-            snprintf(number, sizeof number, "%.16g", value->valuedouble);
-        table_extend(table, number);
+    } else if (value && cJSON_IsRaw(value)) {
+        table_extend(table, value->valuestring);
     } else if (!value || !value->child) {
         table_extend(table, cJSON_IsTrue(value) ? "yes" : cJSON_IsFalse(value) ? "no" : "-");
     } else if (cJSON_IsObject(value)) {

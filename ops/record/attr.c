@@ -20,14 +20,23 @@ enum attr_type attr_type_find(const char *name)
     return ATTR_STRING;
 }
 
+/* For an attribute that takes a float, which may be written as an integer of over 64 bits. */
+static bool parse_number(const char *text, struct scalar *scalar, struct error *err)
+{
+    char as_float[80];
+    return scalar_parse(text, scalar, err) ||
+           (snprintf(as_float, sizeof as_float, "%s.0", text) < (int)sizeof as_float &&
+            strpbrk(text, "123456789") && scalar_parse(as_float, scalar, err));
+}
+
 static bool is_same_number(const char *item, size_t length, const char *value)
 {
     char text[64];
     struct scalar a, b;
     struct error not_a_number;
     snprintf(text, sizeof text, "%.*s", (int)length, item);
-    if (length >= sizeof text || !scalar_parse(text, &a, &not_a_number) ||
-        !scalar_parse(value, &b, &not_a_number))
+    if (length >= sizeof text || !parse_number(text, &a, &not_a_number) ||
+        !parse_number(value, &b, &not_a_number))
         return false;
     return a.kind != KIND_FLOAT && b.kind != KIND_FLOAT
                ? a.integer == b.integer
@@ -75,7 +84,7 @@ bool attr_convert(const struct record_attr *attr, struct attr_value *value, stru
     bool fits = is_text || attr->type != ATTR_STRING;
     if (attr->type <= ATTR_FLOAT) {
         value->kind = VALUE_SCALAR;
-        fits = (!is_text || scalar_parse(given.text, &value->scalar, err)) &&
+        fits = (!is_text || parse_number(given.text, &value->scalar, err)) &&
                convert_scalar(attr->type, &value->scalar);
     }
     if (!fits)
@@ -112,7 +121,7 @@ bool attr_read_list(const struct record_attr *attr, const struct attr_value *val
         struct scalar item;
         length = strcspn(at, separators);
         snprintf(word, sizeof word, "%.*s", (int)length, at);
-        ok = length < sizeof word && scalar_parse(word, &item, err) && add_item(attr, item, list);
+        ok = length < sizeof word && parse_number(word, &item, err) && add_item(attr, item, list);
     }
     return ok || fail(err, ERR_ARGUMENT, "attribute %s must be a list of %s, not '%.64s'",
                       attr->name, attr->type == ATTR_FLOATS ? "numbers" : "integers",

@@ -6,9 +6,9 @@
 #include "registry/read/reader.h"
 
 #include "registry/read/spelling.h"
+#include "json/exact.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 struct scanner {
     struct reader *reader;
@@ -18,7 +18,37 @@ struct scanner {
     int line;
     int64_t n_rereadable; /* bytes that may yet be scanned again, after broken records */
     struct text value;    /* the last one scanned, without blanks */
+    const char *key;      /* the last one in that value, at its quote; or NULL */
+    /* The first thing in that value that cJSON would misread. The value's end is still found, so
+     * that only its record is lost. */
+    struct misread {
+        const char *at; /* NULL if there is none */
+        const char *key;
+        const char *in; /* "a string", say */
+        const char *what;
+    } misread;
 };
+
+static void begin_value(struct scanner *s)
+{
+    text_set_size(&s->value, 0);
+    s->key = s->misread.at = NULL;
+}
+
+static void note_misread(struct scanner *s, const char *at, const char *in, const char *what)
+{
+    if (!s->misread.at)
+        s->misread = (struct misread){ at, s->key, in, what };
+}
+
+/* How much of the line to quote from `at`. */
+static int excerpt_length(const char *at)
+{
+    int length = 0;
+    while (length < 24 && at[length] && at[length] != '\n')
+        length++;
+    return length;
+}
 
 static int line_of(struct scanner *s, const char *at)
 {
@@ -57,7 +87,7 @@ static bool fail_expecting(const struct scanner *s, const char *expected, struct
     if (!*s->at)
         return fail(err, ERR_ARGUMENT, "broken JSON: the file ends where %s should be", expected);
     return fail(err, ERR_ARGUMENT, "broken JSON: expected %s, and found '%.*s'", expected,
-                (int)strnlen(s->at, (size_t)min_i64((int64_t)strcspn(s->at, "\n"), 24)), s->at);
+                excerpt_length(s->at), s->at);
 }
 
 /* Copies the token that ends at `end`, and moves to the next. */
@@ -73,13 +103,17 @@ static bool scan_string(struct scanner *s, struct error *err)
     if (*s->at != '"')
         return fail_expecting(s, "a name in double quotes", err);
     const char *end = s->at + 1;
-    for (; *end != '"'; end++) {
-        if (strncmp(end, "\\u0000", 6) == 0) /* cJSON would cut the string there */
-            return fail(err, ERR_ARGUMENT, "a string holds \\u0000");
-        end += *end == '\\';
+    while (*end != '"') {
         if ((unsigned char)*end < ' ')
             return fail(err, ERR_ARGUMENT, "broken JSON: a string %s",
                         *end && *end != '\n' ? "holds a control character" : "is not closed");
+        if (*end != '\\') {
+            end++;
+            continue;
+        }
+        const char *wrong = json_skip_escape(&end);
+        if (wrong)
+            note_misread(s, end - 1, "a string holds", wrong);
     }
     take_token(s, end + 1);
     return true;
@@ -87,6 +121,7 @@ static bool scan_string(struct scanner *s, struct error *err)
 
 static bool scan_key(struct scanner *s, struct error *err)
 {
+    s->key = s->at;
     if (!scan_string(s, err))
         return false;
     if (*s->at != ':')
@@ -113,6 +148,8 @@ static bool scan_value(struct scanner *s, int depth, struct error *err)
         const char *end = skip_literal(s->at);
         if (!end)
             return fail_expecting(s, "a value", err);
+        if (end - s->at > MAX_NUMBER_CHARS)
+            note_misread(s, s->at, "a number has", "more than 63 characters");
         take_token(s, end);
         return true;
     }
@@ -131,30 +168,34 @@ static bool scan_value(struct scanner *s, int depth, struct error *err)
     return true;
 }
 
-/* Parses what has been scanned. cJSON does not say whether the text or the memory was at fault. */
-static cJSON *parse(const struct scanner *s, const char *flaw, struct error *err)
+/* Parses what has been scanned. */
+static cJSON *parse(const struct scanner *s, struct error *err)
 {
-    errno = 0;
-    cJSON *json = cJSON_Parse(text_string(&s->value));
-    if (!json && (errno == ENOMEM || s->value.failed))
-        (void)fail_memory(err);
-    else if (!json)
-        error_set(err, ERR_ARGUMENT, "broken JSON: %s", flaw);
+    const struct misread *misread = &s->misread;
+    cJSON *json = NULL;
+    if (misread->at) {
+        error_set(err, ERR_ARGUMENT, "%s %s, at '%.*s'", misread->in, misread->what,
+                  excerpt_length(misread->at), misread->at);
+        if (misread->key)
+            error_append(err, " under the key %.*s\"",
+                         (int)min_i64((int64_t)strcspn(misread->key + 1, "\"") + 1, 64),
+                         misread->key);
+    } else if (s->value.size > MAX_RECORD_BYTES) {
+        error_set(err, ERR_LIMIT, "the record has more than %d bytes", MAX_RECORD_BYTES);
+    } else {
+        json = s->value.failed ? NULL : json_parse_exactly(text_string(&s->value));
+        if (!json)
+            (void)fail_memory(err);
+    }
     return json;
 }
 
-/* Parses the value just scanned. NULL unless it is an object within the limit on size. */
+/* Likewise, but NULL unless it is an object. */
 static cJSON *parse_scanned(const struct scanner *s, struct error *err)
 {
-    if (s->value.failed) {
-        (void)fail_memory(err);
-    } else if (s->value.size > MAX_RECORD_BYTES) {
-        error_set(err, ERR_LIMIT, "the record has more than %d bytes", MAX_RECORD_BYTES);
-    } else if (*text_string(&s->value) != '{') {
-        error_set(err, ERR_ARGUMENT, "expected an object, and found %.24s", text_string(&s->value));
-    } else {
-        return parse(s, "a string has a bad escape", err);
-    }
+    if (s->value.failed || *text_string(&s->value) == '{')
+        return parse(s, err);
+    error_set(err, ERR_ARGUMENT, "expected an object, and found %.24s", text_string(&s->value));
     return NULL;
 }
 
@@ -194,12 +235,12 @@ static bool read_record(struct scanner *s, bool is_in_array, bool *is_whole, str
 {
     const char *start = s->at;
     struct flaw flaw = { .field = "" };
-    text_set_size(&s->value, 0);
+    begin_value(s);
     *is_whole = scan_value(s, 0, &flaw.err);
     if (!*is_whole)
         return skip_broken(s, start, is_in_array, &flaw, err);
     AUTO_JSON cJSON *record = parse_scanned(s, &flaw.err);
-    int line = line_of(s, start);
+    int line = line_of(s, s->misread.at ?: start);
     if (record && is_msopgen(record))
         return read_msopgen(s->reader, line, record, err);
     return record ? s->reader->on_record(s->reader, line, record, s->value.data, err)
@@ -228,12 +269,12 @@ static bool read_array(struct scanner *s, struct error *err)
 /* The key of the member at which the scanner stands, as a JSON string; NULL on failure. */
 static cJSON *read_key(struct scanner *s, struct error *err)
 {
-    text_set_size(&s->value, 0);
+    begin_value(s);
     if (!scan_key(s, err))
         return NULL;
     /* cJSON stops before the colon. */
-    cJSON *key = parse(s, "a name is too long or has a bad escape", err);
-    text_set_size(&s->value, 0);
+    cJSON *key = parse(s, err);
+    begin_value(s);
     return key;
 }
 
@@ -261,6 +302,8 @@ static bool read_operators(struct scanner *s, struct error *err)
         AUTO_JSON cJSON *name = read_key(s, err);
         if (!name || !scan_value(s, 1, err) || !scan_separator(s, '}', err))
             return fail_here(s, err);
+        if (s->misread.at)
+            line = line_of(s, s->misread.at);
         struct flaw flaw;
         flaw_set_field(&flaw, "%s", tree_text(name));
         AUTO_JSON cJSON *sections = parse_scanned(s, &flaw.err);

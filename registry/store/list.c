@@ -4,8 +4,6 @@
 #include "registry/store/filter.h"
 #include "json/write.h"
 
-#include <math.h>
-
 struct listing {
     struct registry *registry;
     sqlite3_stmt *query;
@@ -21,10 +19,12 @@ struct listing {
 static const char *const forms[] = {
     [LIST_CANONICAL] = CHECKED_TEXT,
     [LIST_ORIGINAL] = CHECKED_TEXT ", (SELECT original FROM definition WHERE record_id = id)",
-    [LIST_BRIEF] = "op_name,"
-                   " (SELECT " SHOWN_CATALOG_NAME " FROM catalog WHERE catalog.id = catalog_id),"
-                   " imply_type, op_pattern, dynamic_shape, id, n_rows, runnable,"
-                   " coalesce(extra ->> 'summary', compute)",
+    [LIST_BRIEF] =
+        "op_name,"
+        " (SELECT " SHOWN_CATALOG_NAME " FROM catalog WHERE catalog.id = catalog_id),"
+        " imply_type, op_pattern, dynamic_shape, id, n_rows, runnable,"
+        " coalesce(extra ->> 'summary', compute),"
+        " iif(json_type(extra, '$.summary') IN ('integer', 'real'), extra -> 'summary', '')",
 };
 
 static bool start(struct listing *listing, const struct filter *filter, enum listed_form form,
@@ -85,14 +85,11 @@ static void put_text(struct text *json, const char *key, sqlite3_stmt *query, in
 /* An import does not check the type of `summary`, and a number is listed as a number. */
 static void put_summary(struct text *json, sqlite3_stmt *query, int column)
 {
-    if (sqlite3_column_type(query, column) == SQLITE_TEXT ||
-        !isfinite(sqlite3_column_double(query, column))) {
+    const char *number = db_text(query, column + 1);
+    if (*number)
+        json_put_raw(json, "summary", number);
+    else
         put_text(json, "summary", query, column);
-        return;
-    }
-    const char *number = db_text(query, column);
-    json->failed |= !*number;
-    json_put_raw(json, "summary", number);
 }
 
 static bool put_inputs(struct text *json, sqlite3_stmt *inputs, int64_t record_id,
