@@ -1,5 +1,6 @@
 #include "daemon/records.h"
 
+#include "daemon/process/log.h"
 #include "ops/plan/trial.h"
 #include "ops/record/builtin.h"
 
@@ -65,17 +66,18 @@ static bool add_builtin(struct records *records, const char *definition, struct 
     return true;
 }
 
-/* Only the primitives' records, which come first. A user may have taken any other one's name. */
-static bool load_builtins(struct records *records, struct error *err)
+/* Only the primitives' records, which come first. A user may have taken any other one's name. Off
+ * the loop thread they cannot be kept, and this only shows that they can be read. */
+static bool read_builtins(struct records *records, bool keeps_them, struct error *err)
 {
     struct filter all = { BUILTIN_CATALOG, .dynamic_shape = WANT_EITHER, .runnable = WANT_EITHER };
     struct listing *listing =
         listing_new(records_path(records).chars, DAEMONS_OWN_USER, &all, LIST_CANONICAL, err);
     const char *definition = "";
     bool ok = listing != NULL;
-    while (ok && definition && records->n_builtins < builtin_n_primitives())
+    for (int i = 0; ok && definition && i < builtin_n_primitives(); i++)
         ok = listing_next(listing, &definition, err) &&
-             (!definition || add_builtin(records, definition, err));
+             (!definition || !keeps_them || add_builtin(records, definition, err));
     listing_free(listing);
     return ok;
 }
@@ -93,6 +95,35 @@ static struct registry *copy_to_memory(struct home *home, const char *path, stru
     }
     error_set(err, ERR_UNAVAILABLE, "%s keeps changing while it is read", path);
     return NULL;
+}
+
+static void disconnect(struct records *records)
+{
+    for (int lane = 0; lane < N_LANES; lane++)
+        registry_close(take(records->connections[lane]));
+}
+
+/* Takes over the writer, which is NULL if it could not be opened. */
+static bool connect_lanes(struct records *records, struct registry *writer, bool is_at_start,
+                          struct error *err)
+{
+    bool ok = (records->connections[LANE_CHANGE] = writer) != NULL;
+    for (int lane = 0; ok && lane < LANE_CHANGE; lane++) {
+        records->connections[lane] = registry_open_reader(records_path(records).chars, err);
+        ok = records->connections[lane] != NULL;
+    }
+    ok = ok && read_builtins(records, is_at_start, err);
+    if (!ok)
+        disconnect(records);
+    return ok;
+}
+
+static bool reconnect(struct records *records, struct error *err)
+{
+    bool is_unwritable;
+    disconnect(records);
+    return connect_lanes(records, registry_open(records_path(records).chars, &is_unwritable, err),
+                         false, err);
 }
 
 static struct registry *open_writer(struct records *records, struct error *err)
@@ -115,25 +146,73 @@ bool records_init(struct records *records, uv_loop_t *loop, struct home *home, s
 {
     static const char *const names[N_LANES] = { "opkiln-lookup", "opkiln-query", "opkiln-change" };
     records->home = home;
-    for (int lane = LANE_CHANGE; lane >= 0; lane--) {
-        struct registry *registry = lane == LANE_CHANGE
-                                        ? open_writer(records, err)
-                                        : registry_open_reader(records_path(records).chars, err);
-        if (!registry || !disk_init(&records->lanes[lane], loop, names[lane], registry, err)) {
-            registry_close(registry);
+    records->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    if (!connect_lanes(records, open_writer(records, err), true, err)) {
+        bool is_by_hand = !home->config->detach && home->config->listener < 0;
+        if (is_by_hand || records->is_in_memory || err->code == ERR_MEMORY)
             return false;
+        log_line(LEVEL_WARNING, "waiting for a restore: %s", err->message);
+    }
+    for (int lane = 0; lane < N_LANES; lane++)
+        if (!disk_init(&records->lanes[lane], loop, names[lane], records, err))
+            return false;
+    return true;
+}
+
+/* A file that could not be opened is tried again, since someone may have moved it away. */
+struct registry *records_enter(struct records *records, enum lane lane, struct error *err)
+{
+    for (;;) {
+        pthread_rwlock_rdlock(&records->lock);
+        if (records->connections[lane])
+            return records->connections[lane];
+        pthread_rwlock_unlock(&records->lock);
+        pthread_rwlock_wrlock(&records->lock);
+        bool ok = records->connections[lane] || reconnect(records, err);
+        pthread_rwlock_unlock(&records->lock);
+        if (!ok) {
+            err->code = err->code == ERR_MEMORY ? ERR_MEMORY : ERR_UNAVAILABLE;
+            return NULL;
         }
     }
-    return load_builtins(records, err);
+}
+
+void records_leave(struct records *records)
+{
+    pthread_rwlock_unlock(&records->lock);
+}
+
+bool records_restore(struct records *records, const struct backup_file *file,
+                     struct backup_totals *totals, bool *was_replaced, struct error *err)
+{
+    struct path path = records_path(records);
+    /* Opening the registry clears away a staged copy, so no other lane may try that meanwhile. */
+    struct registry *writer = records_enter(records, LANE_CHANGE, err);
+    if (!writer)
+        pthread_rwlock_wrlock(&records->lock);
+    struct registry *staged = registry_stage(path.chars, file, totals, err);
+    bool is_sound = staged && writer && registry_is_sound(writer, err);
+    *was_replaced = staged && !is_sound && err->code != ERR_MEMORY;
+    bool ok = is_sound && registry_overwrite(writer, staged, err);
+    if (*was_replaced) {
+        if (writer) {
+            records_leave(records);
+            pthread_rwlock_wrlock(&records->lock);
+        }
+        registry_close(take(staged));
+        ok = registry_appoint(path.chars, err) && reconnect(records, err);
+    }
+    registry_unstage(staged, path.chars);
+    records_leave(records);
+    return ok;
 }
 
 void records_close(struct records *records)
 {
-    for (int lane = 0; lane < N_LANES; lane++) {
+    for (int lane = 0; lane < N_LANES; lane++)
         if (records->lanes[lane].store)
             disk_close(&records->lanes[lane]);
-        registry_close(records->lanes[lane].store);
-    }
+    disconnect(records);
     for (int i = 0; i < N_REMEMBERED; i++)
         forget(&records->remembered[i]);
     for (int i = 0; i < records->n_builtins; i++)
@@ -173,15 +252,19 @@ static bool is_same_lookup(const struct lookup *a, const struct lookup *b)
            optional_equal(a->catalog, b->catalog) && optional_equal(a->backend, b->backend);
 }
 
-static void look_up(struct disk_task *task, void *registry)
+static void look_up(struct disk_task *task, void *records)
 {
     struct remembered *entry = CONTAINER_OF(task, struct remembered, task);
     AUTO_TEXT struct text definition = { 0 };
+    struct registry *registry = records_enter(records, LANE_LOOKUP, &entry->err);
+    if (!registry)
+        return;
     registry_set_user(registry, entry->user);
     if (registry_begin_reading(registry, &entry->err) &&
         registry_find(registry, &entry->lookup, &definition, &entry->err))
         entry->held = held_record_new(definition.data, &entry->err);
     registry_end_reading(registry);
+    records_leave(records);
 }
 
 static void on_looked_up(struct disk_task *task)

@@ -6,6 +6,7 @@
 #include "daemon/sched/disk.h"
 #include "daemon/sched/user.h"
 #include "ops/record/record.h"
+#include "registry/store/backup.h"
 #include "registry/store/query.h"
 
 /* A record that lasts while anyone holds it, even if the registry has replaced or removed it. */
@@ -40,18 +41,34 @@ struct records {
     struct home *home;
     bool is_in_memory;          /* the state folder is not writable, so no change is allowed */
     struct error problem;       /* why the registry is in memory */
-    struct disk lanes[N_LANES]; /* a task's store is a `struct registry` */
+    struct disk lanes[N_LANES]; /* a task gets its connection from records_enter() */
+    /* All NULL while the file cannot be opened. They change only under the lock, which each task
+     * holds for reading. */
+    struct registry *connections[N_LANES];
+    pthread_rwlock_t lock;
     struct held_record **builtins;
     int n_builtins;
     struct remembered *remembered[N_REMEMBERED]; /* answers of the registry, by their hash */
     uint64_t n_changes;
 };
 
-/* `catalog` is zeroed. Call records_close() whatever the outcome. */
+/* `records` is zeroed. Call records_close() whatever the outcome.
+ *
+ * A damaged registry fails it only in a daemon that was started by hand. One that a client's call
+ * started stays, since that call may be a restore, and reports the damage to all others. */
 bool records_init(struct records *records, uv_loop_t *loop, struct home *home, struct error *err);
 
 /* Call it once the loop has stopped. Then run the loop again, so that the handles close. */
 void records_close(struct records *records);
+
+/* On a lane's thread: its connection, or NULL. Call records_leave() when done with one. */
+struct registry *records_enter(struct records *records, enum lane lane, struct error *err);
+void records_leave(struct records *records);
+
+/* On the thread of LANE_CHANGE, without records_enter(). Sets `was_replaced` if the file was not
+ * fit to be overwritten, and another has taken its place. */
+bool records_restore(struct records *records, const struct backup_file *file,
+                     struct backup_totals *totals, bool *was_replaced, struct error *err);
 
 /* The path at which a reader opens the registry. */
 struct path records_path(const struct records *records);

@@ -99,6 +99,21 @@ enum transfer channel_receive(struct channel *channel)
     return TRANSFER_DONE;
 }
 
+/* Passes over a piece of a message that is too long. */
+static bool skip(struct channel *channel, const char *piece, bool is_first, struct error *err)
+{
+    if (is_first) {
+        channel->skipped = (struct oneway_scan){ 0 };
+        channel->owes_refusal = true;
+    }
+    if (!channel->owes_refusal)
+        return true;
+    oneway_scan_add(&channel->skipped, piece);
+    channel->owes_refusal = channel->is_skipping && oneway_scan_is_open(&channel->skipped);
+    return channel->owes_refusal ||
+           fail(err, ERR_LIMIT, "the message is longer than %zu bytes", channel->max_message_bytes);
+}
+
 bool channel_next(struct channel *channel, const char **message, struct error *err)
 {
     struct text *in = &channel->in;
@@ -117,13 +132,12 @@ bool channel_next(struct channel *channel, const char **message, struct error *e
         channel->n_scanned += is_whole;
         channel->n_consumed = channel->n_scanned;
         channel->is_skipping = !is_whole;
-        if (was_skipping)
-            continue;
-        if (is_too_long)
-            return fail(err, ERR_LIMIT, "the message is longer than %zu bytes",
-                        channel->max_message_bytes);
-        *message = start;
-        return true;
+        if (!was_skipping && !is_too_long) {
+            *message = start;
+            return true;
+        }
+        if (!skip(channel, start, !was_skipping, err))
+            return false;
     }
     if (channel->n_consumed == in->size) {
         close_queued_fds(channel); /* no message claimed them */
@@ -171,6 +185,13 @@ static ssize_t send_some(struct channel *channel)
     return n;
 }
 
+void channel_drop_unsent(struct channel *channel)
+{
+    close_fd(&channel->out_fd);
+    channel->n_sent = 0;
+    empty(&channel->out);
+}
+
 enum transfer channel_flush(struct channel *channel)
 {
     while (channel_unsent(channel)) {
@@ -179,7 +200,6 @@ enum transfer channel_flush(struct channel *channel)
             return errno == EAGAIN || errno == EINTR ? TRANSFER_BLOCKED : TRANSFER_CLOSED;
         channel->n_sent += (size_t)n;
     }
-    channel->n_sent = 0;
-    empty(&channel->out);
+    channel_drop_unsent(channel);
     return TRANSFER_DONE;
 }

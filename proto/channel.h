@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "proto/oneway.h"
 
 #include <sys/socket.h>
 
@@ -18,7 +19,9 @@ struct channel {
     struct text in;
     size_t n_consumed;
     size_t n_scanned;
-    bool is_skipping; /* the rest of a message that was too long */
+    bool is_skipping;           /* the rest of a message that was too long */
+    bool owes_refusal;          /* channel_next() has yet to fail for that message */
+    struct oneway_scan skipped; /* of that message */
     int fds[MAX_QUEUED_FDS];
     int n_fds;
     bool has_lost_fd;    /* an fd came when this process could open no more */
@@ -40,7 +43,7 @@ void channel_fini(struct channel *channel);
 enum transfer channel_receive(struct channel *channel);
 
 /* Sets `message` to the next whole one, or NULL, and ends the life of the last. Fails once for each
- * that is too long. */
+ * that is too long, as soon as `skipped` can tell whether it was `oneway`. */
 bool channel_next(struct channel *channel, const char **message, struct error *err);
 
 /* The oldest queued fd, or -1. The caller owns it. */
@@ -52,6 +55,9 @@ void channel_attach_fd(struct channel *channel, int fd, size_t at);
 
 /* Sends all of `out`, or as much as the socket takes. */
 enum transfer channel_flush(struct channel *channel);
+
+/* Forgets what is waiting to be sent. */
+void channel_drop_unsent(struct channel *channel);
 
 static inline size_t channel_unconsumed(const struct channel *channel)
 {

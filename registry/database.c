@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -41,17 +40,24 @@ bool db_fail(sqlite3 *db, struct error *err)
     return fail_on(path && *path ? path : "SQLite", db, err);
 }
 
+struct db_path db_beside(const char *path, const char *ending)
+{
+    struct db_path beside;
+    snprintf(beside.chars, sizeof beside.chars, "%s%s", path, ending);
+    return beside;
+}
+
 /* An immutable database ignores its log, which may hold commits. With no locks and the exclusive
  * mode, SQLite reads that log and keeps its index in memory. */
 static void add_frozen_uri(struct text *uri, const char *path)
 {
-    char log[PATH_MAX + 64];
     struct stat info;
-    snprintf(log, sizeof log, "%s-wal", path);
     text_add(uri, "file:");
     for (const unsigned char *c = (const unsigned char *)path; *c; c++)
         text_printf(uri, isalnum(*c) ? "%c" : "%%%02x", *c);
-    text_add(uri, stat(log, &info) == 0 && info.st_size > 0 ? "?vfs=unix-none" : "?immutable=1");
+    text_add(uri, stat(db_beside(path, "-wal").chars, &info) == 0 && info.st_size > 0
+                      ? "?vfs=unix-none"
+                      : "?immutable=1");
 }
 
 bool db_open(const char *path, enum db_access access, sqlite3 **db, struct error *err)
@@ -77,14 +83,18 @@ bool db_open(const char *path, enum db_access access, sqlite3 **db, struct error
 /* In pages, as SQLite's own default. */
 enum { LONG_LOG = 1000 };
 
+void db_empty_log(sqlite3 *db)
+{
+    sqlite3_busy_timeout(db, 0);
+    sqlite3_wal_checkpoint_v2(db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
+}
+
 static int on_commit(void *unused, sqlite3 *db, const char *name, int n_pages)
 {
-    (void)unused;
-    if (n_pages >= LONG_LOG) {
-        sqlite3_busy_timeout(db, 0); /* a reader in the way only delays this to the next commit */
-        sqlite3_wal_checkpoint_v2(db, name, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-        sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
-    }
+    (void)unused, (void)name;
+    if (n_pages >= LONG_LOG)
+        db_empty_log(db); /* a reader in the way only delays this to the next commit */
     return SQLITE_OK;
 }
 
@@ -96,6 +106,16 @@ void db_keep_log_short(sqlite3 *db)
 bool db_exec(sqlite3 *db, const char *sql, struct error *err)
 {
     return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || db_fail(db, err);
+}
+
+bool db_copy(sqlite3 *to, sqlite3 *from, struct error *err)
+{
+    sqlite3_backup *backup = sqlite3_backup_init(to, "main", from, "main");
+    if (!backup)
+        return db_fail(to, err);
+    int result = sqlite3_backup_step(backup, -1);
+    sqlite3_backup_finish(backup);
+    return result == SQLITE_DONE || db_fail(to, err);
 }
 
 /* A rollback allocates, so it can fail. It is retried, because a transaction that stayed open would

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 
+#include <limits.h>
 #include <sqlite3.h>
 
 /* DB_FROZEN reads a file that nobody is writing, and creates nothing beside it: it is for a folder
@@ -22,6 +23,19 @@ bool db_is_unwritable(sqlite3 *db);
 
 /* Empties the write-ahead log after a large transaction; SQLite would leave it at that size. */
 void db_keep_log_short(sqlite3 *db);
+
+/* Moves the log's commits into the file and empties it, unless a reader is in the way. */
+void db_empty_log(sqlite3 *db);
+
+/* Replaces all of `to` with `from`, in one transaction. */
+bool db_copy(sqlite3 *to, sqlite3 *from, struct error *err);
+
+/* The path of a file that goes with a database, such as its "-wal". */
+struct db_path {
+    char chars[PATH_MAX + 64];
+};
+
+struct db_path db_beside(const char *path, const char *ending);
 
 bool db_exec(sqlite3 *db, const char *sql, struct error *err);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/system.h"
+#include "runtime/budget.h"
 #include "runtime/interrupt.h"
 
 #include <stdatomic.h>
@@ -42,6 +43,7 @@ struct launch_limits {
     const struct stream *stream;  /* NULL on the CPU */
     struct interrupt *interrupt;  /* or NULL */
     int64_t n_whole_elems;        /* if the run is one of many on parts of larger tensors; else 0 */
+    struct budget *budget;        /* of the memory that it allocates on the CPU, or NULL */
 };
 
 /* Whether launch_may_continue() could ever say no. */

@@ -5,7 +5,6 @@
 #include "ops/plan/promote.h"
 #include "runtime/set_buckets.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <sys/mman.h>
 
@@ -36,7 +35,7 @@ void set_space_fini(struct set_space *space)
 {
     while (space->allocations) {
         struct set_allocation *next = space->allocations->next;
-        free(space->allocations);
+        budget_free(space->allocations);
         space->allocations = next;
     }
 }
@@ -58,11 +57,10 @@ static void *allocate(struct set_space *space, uint64_t size, struct error *err)
         space->n_used += size;
         return memset(space->bytes + space->n_used - size, 0, size);
     }
-    struct set_allocation *allocation = calloc(1, sizeof *allocation + size);
-    if (!allocation) {
-        error_set(err, ERR_MEMORY, "out of memory for a set's table of %" PRIu64 " bytes", size);
+    struct set_allocation *allocation = budget_allocate(
+        space->budget, (int64_t)(sizeof *allocation + size), ZEROS, "a set's table", err);
+    if (!allocation)
         return NULL;
-    }
     prefer_huge_pages(allocation->bytes, size);
     allocation->next = space->allocations;
     space->allocations = allocation;
@@ -245,13 +243,14 @@ const struct set_table *set_table_build(const struct view *view, struct set_reci
                                         const struct launch_limits *limits, struct error *err)
 {
     uint64_t few[MAX_BUCKETED_MEMBERS] = { 0 };
-    AUTO_FREE uint64_t *many =
-        view->n_elems > COUNT_OF(few) ? calloc((size_t)view->n_elems, sizeof *many) : NULL;
+    AUTO_BUDGETED uint64_t *many =
+        view->n_elems > COUNT_OF(few)
+            ? budget_allocate(limits->budget, view->n_elems * (int64_t)sizeof *many, ZEROS,
+                              "a set's members", err)
+            : NULL;
     uint64_t *members = view->n_elems > COUNT_OF(few) ? many : few;
-    if (!members) {
-        error_set(err, ERR_MEMORY, "out of memory for a set of %" PRId64 " members", view->n_elems);
+    if (!members)
         return NULL;
-    }
     int64_t n = 0;
     struct set_table *table = allocate(space, sizeof *table, err);
     if (!table || !read_members(view, recipe, limits, members, &n, err))
@@ -277,7 +276,7 @@ struct kept_table {
 static void kept_table_free(struct kept_table *kept)
 {
     set_space_fini(&kept->space);
-    free(kept);
+    budget_free(kept);
 }
 
 /* Threads that race each build a table, and the losers drop theirs: none ever waits for another. */
@@ -294,13 +293,11 @@ const struct set_table *set_table_of(struct set *set, struct set_recipe recipe,
             }
         }
         if (!built) {
-            built = malloc(sizeof *built);
-            if (!built) {
-                (void)fail_memory(err);
+            built = budget_allocate(set->budget, sizeof *built, ANY_BYTES, "a set's table", err);
+            if (!built)
                 return NULL;
-            }
             built->recipe = recipe;
-            set_space_init(&built->space);
+            set_space_init(&built->space, set->budget);
             built->table =
                 set_table_build(&set->members, recipe, INT64_MAX, &built->space, limits, err);
             if (!built->table) {
@@ -319,6 +316,7 @@ void set_init(struct set *set, const struct view *members, char *dense)
     struct error cannot_fail;
     view_init(&set->members, members->dtype, 1, &members->n_elems, NULL, &cannot_fail);
     set->members.data = dense;
+    set->budget = NULL;
     atomic_init(&set->tables, NULL);
     atomic_init(&set->device_tables, NULL);
 }

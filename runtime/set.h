@@ -16,13 +16,15 @@ struct set_recipe {
 
 /* Where the tables of one run are. Small ones take no allocation. */
 struct set_space {
+    struct budget *budget;
     struct set_allocation *allocations;
     size_t n_used;
     _Alignas(16) char bytes[16 << 10];
 };
 
-static inline void set_space_init(struct set_space *space)
+static inline void set_space_init(struct set_space *space, struct budget *budget)
 {
+    space->budget = budget;
     space->allocations = NULL;
     space->n_used = 0;
 }
@@ -36,7 +38,8 @@ const struct set_table *set_table_build(const struct view *view, struct set_reci
 
 /* A prepared set. It makes a table for each recipe on first need, and keeps it. */
 struct set {
-    struct view members; /* dense, of rank 1, and its owner's */
+    struct view members;   /* dense, of rank 1, and its owner's */
+    struct budget *budget; /* of the tables that it keeps; NULL unless the owner sets it */
     _Atomic(struct kept_table *) tables;
     _Atomic(struct device_table *) device_tables;
 };

@@ -114,6 +114,10 @@ enum exit_status command_ops_select(opkiln_client *client, const struct argument
 enum exit_status command_ops_import(opkiln_client *client, const struct arguments *args);
 enum exit_status command_ops_remove(opkiln_client *client, const struct arguments *args);
 
+/* backup.c */
+enum exit_status command_backup(opkiln_client *client, const struct arguments *args);
+enum exit_status command_restore(opkiln_client *client, const struct arguments *args);
+
 /* cache.c and cache_warm.c */
 enum exit_status command_cache_list(opkiln_client *client, const struct arguments *args);
 enum exit_status command_cache_show(opkiln_client *client, const struct arguments *args);

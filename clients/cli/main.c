@@ -174,6 +174,28 @@ static const struct command commands[] = {
       .examples = "  opkiln ops catalogs\n",
       .options = 1 << OPT_JSON,
       .run = command_ops_catalogs },
+    { .name = "backup",
+      .words = "FILE",
+      .summary = "Save the whole registry to a file",
+      .details = "The file (- is standard output) appears whole or not at all. The daemon goes on "
+                 "serving.\n",
+      .examples = "  opkiln backup registry.bak\n  opkiln backup - | gzip > registry.bak.gz\n",
+      .min_words = 1,
+      .max_words = 1,
+      .options = 1 << OPT_JSON,
+      .run = command_backup },
+    { .name = "restore",
+      .words = "FILE",
+      .summary = "Replace the whole registry with a backup",
+      .details =
+          "The file (- is standard input) is checked first. Records that it lacks are lost.\n"
+          "Running programs see the change at their next call. A damaged registry can be replaced "
+          "too.\n",
+      .examples = "  opkiln restore registry.bak\n  zcat registry.bak.gz | opkiln restore -\n",
+      .min_words = 1,
+      .max_words = 1,
+      .options = 1 << OPT_JSON,
+      .run = command_restore },
     { .name = "cache list",
       .summary = "List the compiled kernels",
       .examples = "  opkiln cache list\n",

@@ -148,7 +148,7 @@ static bool import_ops(struct registry_call *pending, struct registry *registry,
     const struct call *call = pending->call;
     AUTO(import_call_fini) struct import_call import = {
         .request = { .catalog = USER_CATALOG,
-                     .cancelled = &call->connection->is_closed,
+                     .cancelled = call->is_oneway ? NULL : &call->connection->is_gone,
                      .read_file = read_file,
                      .is_optional = is_optional,
                      .on_problem = put_problem,
@@ -183,19 +183,14 @@ static bool import_ops(struct registry_call *pending, struct registry *registry,
 
 static bool start_change(struct call *call, registry_call_fn *answer, struct error *err)
 {
-    const struct records *records = &service_of(call)->records;
     const char *name = USER_CATALOG;
     if (!json_get_string(call->parameters, "catalog", OPTIONAL, &name, err) ||
         (strcmp(name, USER_CATALOG) != 0 &&
          !user_check_admin(call->connection->user, "change a catalogue other than " USER_CATALOG,
                            err)))
         return false;
-    if (records->is_in_memory)
-        return fail(
-            err, ERR_SYSTEM,
-            "the registry cannot change until this is put right and the daemon restarted: %s",
-            records->problem.message);
-    return registry_call_start(call, LANE_CHANGE, answer, err);
+    return registry_call_may_change(call, err) &&
+           registry_call_start(call, LANE_CHANGE, answer, err);
 }
 
 bool method_import_ops(struct call *call, struct error *err)

@@ -38,7 +38,7 @@ static void on_kernels(struct gather *gather, const struct error *err)
         return;
     }
     call_reply(pending->call);
-    call_finish_with_fd(pending->call, fd);
+    call_finish_with_fd(pending->call, fd, MESSAGE_HAS_FD);
 }
 
 static bool read_key(const struct call *call, int64_t abi, const char *encoded,

@@ -87,14 +87,17 @@ static bool hello(struct call *call, struct error *err)
     json_put_int(reply, "abi", LAUNCH_ABI);
     put_target(reply, target);
     json_put_bool(reply, "system", config->is_system);
-    call_finish_with_fd(call, generation);
+    json_put_int(reply, "fd", 0);
+    /* Every release of libopkiln gives both, and a Varlink tool has no use for them. */
+    bool is_library = tree_get(call->parameters, "isa") && tree_get(call->parameters, "threads");
+    call_finish_with_fd(call, generation, is_library ? MESSAGE_HAS_FD : 0);
     return true;
 }
 
 static bool register_buffer(struct call *call, struct error *err)
 {
     if (call->fd < 0)
-        return fail(err, ERR_BUFFER, "send a memfd with the call, and state \"fds\": 1");
+        return fail(err, ERR_BUFFER, "send a memfd with the call, and the parameter \"fd\": 0");
     const struct buffer *buffer = buffers_register(&call->connection->buffers, call->fd, err);
     if (!buffer)
         return false;
@@ -178,7 +181,7 @@ static const struct method {
 } methods[] = {
     { OPKILN_INTERFACE ".Run", REQUEST_PARAMETERS " timeout_ms", method_run, true },
     { OPKILN_INTERFACE ".Explain", REQUEST_PARAMETERS " target", method_explain, true },
-    { OPKILN_INTERFACE ".RegisterBuffer", "", register_buffer },
+    { OPKILN_INTERFACE ".RegisterBuffer", "fd", register_buffer },
     { OPKILN_INTERFACE ".ReleaseBuffer", "buffer", release_buffer },
     { OPKILN_INTERFACE ".PrepareSet", "members", method_prepare_set },
     { OPKILN_INTERFACE ".ReleaseSet", "set", method_release_set },
@@ -189,9 +192,11 @@ static const struct method {
     { OPKILN_INTERFACE ".SelectOp", "op inputs catalog backend out_dtypes attrs prefer",
       method_select_op },
     { OPKILN_INTERFACE ".DiffOps", "old new name backend", method_diff_ops },
-    { OPKILN_INTERFACE ".ImportOps", "files catalog skip_invalid", method_import_ops },
+    { OPKILN_INTERFACE ".ImportOps", "files catalog skip_invalid fd", method_import_ops },
     { OPKILN_INTERFACE ".ExportOps", "catalog " FILTER_PARAMETERS, method_export_ops },
     { OPKILN_INTERFACE ".RemoveOps", "ops catalog all", method_remove_ops },
+    { OPKILN_INTERFACE ".Backup", "", method_backup },
+    { OPKILN_INTERFACE ".Restore", "fd name log_size", method_restore },
     { OPKILN_INTERFACE ".ListCache", "", method_list_cache },
     { OPKILN_INTERFACE ".GetCachedKernel", "id", method_get_cached_kernel },
     { OPKILN_INTERFACE ".Warm", REQUEST_PARAMETERS " target", method_warm, true },

@@ -50,3 +50,7 @@ bool method_select_op(struct call *call, struct error *err);
 /* change.c */
 bool method_import_ops(struct call *call, struct error *err);
 bool method_remove_ops(struct call *call, struct error *err);
+
+/* backup.c */
+bool method_backup(struct call *call, struct error *err);
+bool method_restore(struct call *call, struct error *err);

@@ -6,27 +6,41 @@ struct lane_call {
     struct registry_call pending;
     struct call *call;
     enum lane lane;
+    bool needs_connection;
     registry_call_fn *answer;
     struct disk_task task;
     struct pager pager;
-    bool ok; /* so far */
+    bool is_charged; /* for a listing that waits between pages */
+    bool ok;         /* so far */
     struct error err;
 };
 
-static void run(struct disk_task *task, void *registry)
+static bool answer_on_connection(struct lane_call *queued, struct records *records)
+{
+    struct registry_call *pending = &queued->pending;
+    bool is_reading = queued->lane != LANE_CHANGE;
+    struct registry *registry = records_enter(records, queued->lane, &queued->err);
+    if (!registry)
+        return false;
+    registry_set_user(registry, pending->user->registry_user);
+    bool ok = (!is_reading || registry_begin_reading(registry, &queued->err)) &&
+              queued->answer(pending, registry, &queued->err);
+    if (is_reading)
+        registry_end_reading(registry);
+    records_leave(records);
+    return ok;
+}
+
+static void run(struct disk_task *task, void *records)
 {
     struct lane_call *queued = CONTAINER_OF(task, struct lane_call, task);
     struct registry_call *pending = &queued->pending;
-    bool is_reading = queued->lane != LANE_CHANGE;
     text_set_size(&pending->reply, 0);
-    registry_set_user(registry, pending->user->registry_user);
     queued->ok = queued->ok &&
-                 (!queued->call->connection->is_closed ||
+                 (!call_is_abandoned(queued->call) ||
                   fail(&queued->err, ERR_UNAVAILABLE, "the client has gone")) &&
-                 (!is_reading || registry_begin_reading(registry, &queued->err)) &&
-                 queued->answer(pending, registry, &queued->err);
-    if (is_reading)
-        registry_end_reading(registry);
+                 (queued->needs_connection ? answer_on_connection(queued, records)
+                                           : queued->answer(pending, NULL, &queued->err));
     if (pending->reply.failed) {
         queued->ok = fail_memory(&queued->err);
         pending->has_details = false;
@@ -58,6 +72,15 @@ static void on_done(struct disk_task *task)
     struct registry_call *pending = &queued->pending;
     struct call *call = queued->call;
     struct service *service = service_of(call);
+    if (pending->listing && !queued->is_charged) {
+        struct error refusal;
+        queued->is_charged =
+            user_charge(call->connection->user, QUOTA_TEMPORARY_BYTES, LISTING_BYTES, &refusal);
+        if (!queued->is_charged) {
+            resume(&queued->pager, &refusal);
+            return;
+        }
+    }
     if (pending->has_changed && !records_changed(&service->records, &queued->err)) {
         error_prefix(&queued->err, "the change is stored, but running programs may not see it: ");
         queued->ok = false;
@@ -75,30 +98,57 @@ static void on_done(struct disk_task *task)
         call_continue(call, &queued->pager);
         return;
     }
+    if (queued->is_charged)
+        user_refund(call->connection->user, QUOTA_TEMPORARY_BYTES, LISTING_BYTES);
     if (has_reply && !queued->ok)
         call_continue(call, NULL);
-    if (queued->ok)
-        call_finish(call);
-    else
+    if (!queued->ok)
         call_fail(call, &queued->err);
+    else if (pending->fd >= 0)
+        call_finish_with_fd(call, take_fd(&pending->fd), 0);
+    else
+        call_finish(call);
+    close_fd(&pending->fd);
     text_fini(&pending->reply);
     free(queued);
 }
 
-bool registry_call_start(struct call *call, enum lane lane, registry_call_fn *answer,
-                         struct error *err)
+static bool start(struct call *call, enum lane lane, bool needs_connection,
+                  registry_call_fn *answer, struct error *err)
 {
     struct connection *connection = call->connection;
     struct lane_call *queued = malloc(sizeof *queued);
     if (!queued)
         return fail_memory(err);
-    *queued = (struct lane_call){ .pending = { call, &service_of(call)->records, connection->user },
+    *queued = (struct lane_call){ .pending = { call, &service_of(call)->records, connection->user,
+                                               .fd = -1 },
                                   .call = call,
                                   .lane = lane,
+                                  .needs_connection = needs_connection,
                                   .answer = answer,
                                   .task = { run, on_done },
                                   .pager = { resume },
                                   .ok = true };
     submit(queued);
     return true;
+}
+
+bool registry_call_start(struct call *call, enum lane lane, registry_call_fn *answer,
+                         struct error *err)
+{
+    return start(call, lane, true, answer, err);
+}
+
+bool registry_call_start_unconnected(struct call *call, registry_call_fn *answer, struct error *err)
+{
+    return start(call, LANE_CHANGE, false, answer, err);
+}
+
+bool registry_call_may_change(const struct call *call, struct error *err)
+{
+    const struct records *records = &service_of(call)->records;
+    return !records->is_in_memory ||
+           fail(err, ERR_SYSTEM,
+                "the registry cannot change until this is put right and the daemon restarted: %s",
+                records->problem.message);
 }

@@ -6,9 +6,10 @@
 
 struct registry_call {
     const struct call *call; /* the thread may read its parameters and its fd */
-    const struct records *records;
+    struct records *records;
     const struct user *user; /* the thread may read only the fields that never change */
     struct text reply;       /* the parameters, without their braces */
+    int fd;                  /* to send with the reply, or -1 */
     /* Set by a function that has more pages. It is called again once this reply has been sent. */
     struct listing *listing;
     bool has_changed; /* the function has changed the registry */
@@ -24,3 +25,10 @@ typedef bool registry_call_fn(struct registry_call *pending, struct registry *re
  * method. Loop thread. */
 bool registry_call_start(struct call *call, enum lane lane, registry_call_fn *answer,
                          struct error *err);
+
+/* Likewise on LANE_CHANGE, but `answer` gets no connection, and runs even if there is none. */
+bool registry_call_start_unconnected(struct call *call, registry_call_fn *answer,
+                                     struct error *err);
+
+/* Refuses a registry that is only in memory. Loop thread. */
+bool registry_call_may_change(const struct call *call, struct error *err);

@@ -200,16 +200,12 @@ static bool allocate_output(struct run_call *run, int index, struct error *err)
     return run->inline_outs[index] || fail_memory(err);
 }
 
-/* Each thread that takes slices has temporaries of its own. */
-static bool allocate(struct run_call *run, struct error *err)
+static bool allocate_outputs(struct run_call *run, struct error *err)
 {
-    const struct cut *cut = pipeline_of(run)->cut;
     for (int i = 0; i < n_outputs(run); i++)
         if (run->served.is_inline[i] && !allocate_output(run, i, err))
             return false;
-    return !cut ||
-           served_charge(&run->served,
-                         cut->scratch_bytes * min_i64(cut->slices.n, run->limits.n_threads), err);
+    return true;
 }
 
 static bool set_limits(struct run_call *run, struct error *err)
@@ -224,7 +220,8 @@ static bool set_limits(struct run_call *run, struct error *err)
     run->limits = (struct launch_limits){
         .n_threads = connection->n_threads,
         .deadline_ns = timeout_ms ? now_ns() + timeout_ms * 1000000 : 0,
-        .cancelled = &connection->is_closed,
+        .cancelled = &connection->is_gone,
+        .budget = &connection->user->temporaries.budget,
     };
     return true;
 }
@@ -241,7 +238,7 @@ bool method_run(struct call *call, struct error *err)
     memset(run->counts, 0, sizeof run->counts);
     memset(run->inline_outs, 0, sizeof run->inline_outs);
     if (!served_request_init(&run->served, call, WITH_CONTENTS, err) || !set_limits(run, err) ||
-        !allocate(run, err) ||
+        !allocate_outputs(run, err) ||
         !gather_init(&run->gather, run->served.launches.n, on_kernels, err)) {
         run_free(run);
         return false;

@@ -245,6 +245,14 @@ static bool plan_request(struct served_request *served, enum contents contents, 
                served, launches->n * (int64_t)(sizeof(struct phase) + sizeof *launches->all), err);
 }
 
+static bool charge_inputs(struct served_request *served, struct error *err)
+{
+    size_t n_bytes = 0;
+    for (int i = 0; i < COUNT_OF(served->inline_inputs); i++)
+        n_bytes += served->inline_inputs[i].size;
+    return served_charge(served, (int64_t)n_bytes, err);
+}
+
 bool served_request_init(struct served_request *served, const struct call *call,
                          enum contents contents, struct error *err)
 {
@@ -261,7 +269,7 @@ bool served_request_init(struct served_request *served, const struct call *call,
         !json_get_bool(parameters, "static_shape", OPTIONAL, &request->static_shape, err) ||
         !json_get_bool(parameters, "dynamic", OPTIONAL, &request->is_dynamic, err) ||
         !read_inputs(&reader, inputs, served, err) ||
-        !read_outputs(&reader, parameters, served, err))
+        !read_outputs(&reader, parameters, served, err) || !charge_inputs(served, err))
         return false;
     if (!read_attrs(parameters, request, err))
         return request_fail(request, NULL, err);

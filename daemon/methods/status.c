@@ -96,7 +96,10 @@ static void put_users(struct text *reply, const struct call *call)
         json_begin(reply, NULL, '{');
         json_put_int(reply, "uid", user->uid);
         json_put_int(reply, "refusals", user->n_refusals);
-        put_amounts(reply, "used", user->used, QUOTA_RECORDS);
+        int64_t used[N_QUOTAS];
+        for (int i = 0; i < N_QUOTAS; i++)
+            used[i] = user->used[i];
+        put_amounts(reply, "used", used, QUOTA_RECORDS);
         json_end(reply, '}');
     }
     json_end(reply, ']');

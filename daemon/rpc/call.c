@@ -2,7 +2,6 @@
 
 #include "base/system.h"
 #include "proto/interface.h"
-#include "proto/message.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -76,7 +75,7 @@ void call_continue(struct call *call, struct pager *pager)
     }
     pager->paused_ns = now_ns();
     call->pager = pager;
-    if (call->connection->is_closed)
+    if (call->connection->is_gone)
         call_resume(call);
     else
         call->connection->advance(call->connection);
@@ -86,10 +85,10 @@ void call_resume(struct call *call)
 {
     struct pager *pager = take(call->pager);
     struct error err;
-    if (pager && call->connection->is_closed)
+    if (pager && call->connection->is_gone)
         error_set(&err, ERR_UNAVAILABLE, "the client has gone");
     if (pager)
-        pager->resume(pager, call->connection->is_closed ? &err : NULL);
+        pager->resume(pager, call->connection->is_gone ? &err : NULL);
 }
 
 void call_end_if_stalled(struct call *call, uint64_t timeout_ms)
@@ -120,11 +119,11 @@ void call_finish(struct call *call)
         finish_with_error(call, &err);
 }
 
-void call_finish_with_fd(struct call *call, int fd)
+void call_finish_with_fd(struct call *call, int fd, unsigned flags)
 {
     struct connection *connection = call->connection;
     struct error err;
-    if (!try_reply(call, MESSAGE_HAS_FD, &err) ||
+    if (!try_reply(call, flags, &err) ||
         (!call->is_oneway && !user_charge(connection->user, QUOTA_FDS, 1, &err))) {
         close(fd);
         text_set_size(output(call), call->reply_at);
@@ -160,9 +159,10 @@ void call_fail_service(struct call *call, const char *error, const char *field, 
     call_finish(call);
 }
 
-void call_refuse(struct call *call, const struct error *err)
+void call_refuse(struct call *call, bool is_oneway, const struct error *err)
 {
     call->is_active = true;
+    call->is_oneway = is_oneway;
     call_fail(call, err);
 }
 
@@ -184,12 +184,16 @@ static bool fail_envelope(struct error *err)
     return false;
 }
 
-/* No method takes more than one fd. A call that claims more still takes them from the queue, so
- * that the next call does not get them. */
+/* A call has the parameter `fd`, which is the place of its fd among those sent with it, or else
+ * their number in `fds` beside its parameters. No method takes more than one. A call that claims
+ * more still takes them from the queue, so that the next call does not get them. */
 static bool claim_fds(struct call *call, struct error *err)
 {
     struct channel *channel = &call->connection->channel;
-    int64_t n_stated = 0, n_queued = channel->n_fds;
+    int64_t place = -1, n_queued = channel->n_fds;
+    if (!json_get_int(tree_get(call->message, "parameters"), "fd", OPTIONAL, &place, err))
+        return false;
+    int64_t n_stated = place + 1;
     if (!json_get_int(call->message, "fds", OPTIONAL, &n_stated, err))
         return fail_envelope(err);
     for (int64_t i = 0; i < min_i64(n_stated, n_queued); i++) {
@@ -201,17 +205,28 @@ static bool claim_fds(struct call *call, struct error *err)
     return n_stated <= n_queued || fail_missing_fd(call->connection, err);
 }
 
+/* A client that asks for an upgrade takes any reply but an error for a yes. */
+static bool read_envelope(struct call *call, const char **method, struct error *err)
+{
+    bool wants_upgrade = false;
+    return json_get_bool(call->message, "more", OPTIONAL, &call->wants_more, err) &&
+           json_get_bool(call->message, "upgrade", OPTIONAL, &wants_upgrade, err) &&
+           json_get_string(call->message, "method", REQUIRED, method, err) &&
+           json_get_object(call->message, "parameters", OPTIONAL, &call->parameters, err) &&
+           (!wants_upgrade ||
+            fail(err, ERR_PROTOCOL, "no method can upgrade the connection to another protocol"));
+}
+
 bool call_start(struct call *call, const char *message, const char **method, struct error *err)
 {
     call->is_active = true;
-    if (!message_check_call(message, err))
+    call->message = message_check_call(message, err) ? json_parse_object(message, err) : NULL;
+    if (!call->message) {
+        call->is_oneway = message_is_oneway(message);
         return false;
-    call->message = json_parse_object(message, err);
-    if (!call->message || !json_get_bool(call->message, "oneway", OPTIONAL, &call->is_oneway, err))
+    }
+    if (!json_get_bool(call->message, "oneway", OPTIONAL, &call->is_oneway, err))
         return fail_envelope(err);
-    return claim_fds(call, err) &&
-           ((json_get_bool(call->message, "more", OPTIONAL, &call->wants_more, err) &&
-             json_get_string(call->message, "method", REQUIRED, method, err) &&
-             json_get_object(call->message, "parameters", OPTIONAL, &call->parameters, err)) ||
-            fail_envelope(err));
+    return claim_fds(call, err) && (read_envelope(call, method, err) || fail_envelope(err)) &&
+           (!call_is_abandoned(call) || fail(err, ERR_UNAVAILABLE, "the client has gone"));
 }

@@ -7,6 +7,7 @@
 #include "daemon/process/histogram.h"
 #include "daemon/records.h"
 #include "daemon/rpc/connection.h"
+#include "proto/message.h"
 #include "json/read.h"
 #include "json/write.h"
 
@@ -39,14 +40,22 @@ struct call {
 bool call_start(struct call *call, const char *message, const char **method, struct error *err);
 
 /* Answers a message that could not even be read. */
-void call_refuse(struct call *call, const struct error *err);
+void call_refuse(struct call *call, bool is_oneway, const struct error *err);
+
+/* Whether its client went without waiting for the reply that it asked for. Any thread. */
+static inline bool call_is_abandoned(const struct call *call)
+{
+    return call->connection->is_gone && !call->is_oneway;
+}
 
 /* Opens a reply. Write its parameters to the text, and close it before returning to the loop, with
  * call_finish(), call_finish_with_fd() or call_continue(). A reply that memory or a quota does not
  * allow becomes an error. */
 struct text *call_reply(struct call *call);
 void call_finish(struct call *call);
-void call_finish_with_fd(struct call *call, int fd); /* takes over the fd */
+
+/* Takes over the fd. `flags` are those of message_end(). */
+void call_finish_with_fd(struct call *call, int fd, unsigned flags);
 
 /* Closes a reply that another will follow, for a caller that `wants_more`. A listing gives a pager,
  * so that it goes no faster than its reader; otherwise `pager` is NULL. */

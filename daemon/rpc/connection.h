@@ -26,7 +26,8 @@ struct connection {
     struct target target;
     int n_threads;
 
-    int64_t n_unread_fds;  /* sent, and perhaps still in the socket; charged to the user */
-    bool has_refused_fd;   /* an fd came that the user's quota had no room for */
-    atomic_bool is_closed; /* other threads read this, to give up early */
+    int64_t n_unread_fds; /* sent, and perhaps still in the socket; charged to the user */
+    bool has_refused_fd;  /* an fd came that the user's quota had no room for */
+    atomic_bool
+        is_gone; /* no reply can reach the client; other threads read this, to give up early */
 };

@@ -3,6 +3,8 @@
 #include "base/system.h"
 #include "proto/interface.h"
 
+#include <sys/ioctl.h>
+
 /* Replies to pipelined calls are sent together, up to this much. A call of this size is read
  * whatever its user's quota. */
 enum { BATCH_BYTES = 64 << 10 };
@@ -22,10 +24,12 @@ struct driver {
 
     bool is_advancing;
     bool has_sent_all; /* the client has shut its side, and may still be reading */
+    bool is_closed;
     bool is_handle_closed;
 };
 
 static void on_poll(uv_poll_t *poll, int status, int events);
+static enum transfer receive(struct driver *driver);
 
 static struct driver *driver_of(struct connection *connection)
 {
@@ -76,9 +80,9 @@ static void on_closed(uv_handle_t *poll)
 static void close_connection(struct driver *driver)
 {
     struct connection *connection = &driver->connection;
-    if (connection->is_closed)
+    if (driver->is_closed)
         return;
-    connection->is_closed = true;
+    driver->is_closed = connection->is_gone = true;
     LIST_REMOVE(connection, link);
     turn_cancel(&driver->all->turns, &connection->user->turns, &driver->turn);
     uv_close((uv_handle_t *)&driver->poll, on_closed);
@@ -133,7 +137,7 @@ static bool take_calls(struct driver *driver)
         if (channel_unconsumed(channel) && !turn_share_has_time(share))
             turn_wait(&driver->all->turns, share, &driver->turn);
         else if (!next_message(driver, &message, &err))
-            call_refuse(&driver->call, &err);
+            call_refuse(&driver->call, channel->skipped.is_oneway, &err);
         else if (message)
             start_call(driver, message, last_ns);
         else
@@ -145,14 +149,51 @@ static bool take_calls(struct driver *driver)
     return false;
 }
 
+/* Goes through the messages that a client sent before it went. Nothing is polled: the end of a call
+ * or a new turn brings us back. */
+static void take_last_calls(struct driver *driver)
+{
+    struct channel *channel = &driver->connection.channel;
+    driver->is_advancing = true;
+    for (;;) {
+        channel_drop_unsent(channel);
+        if (take_calls(driver)) {
+            if (driver->has_sent_all || receive(driver) != TRANSFER_DONE)
+                break;
+        } else if (driver->call.is_active || driver->turn.is_waiting) {
+            driver->is_advancing = false;
+            charge_channel(driver);
+            return;
+        }
+    }
+    driver->is_advancing = false;
+    close_connection(driver);
+}
+
+/* No reply can be sent any more. */
+static void lose_client(struct driver *driver)
+{
+    struct channel *channel = &driver->connection.channel;
+    int n_unread = 0;
+    ioctl(channel->socket, FIONREAD, &n_unread);
+    if (n_unread == 0 && channel_unconsumed(channel) == 0) {
+        close_connection(driver);
+        return;
+    }
+    driver->connection.is_gone = true;
+    uv_poll_stop(&driver->poll);
+    call_resume(&driver->call);
+    take_last_calls(driver);
+}
+
 /* Does whatever has become possible: more calls, sending, closing, or freeing the connection. */
 static void advance(struct connection *connection)
 {
     struct driver *driver = driver_of(connection);
     if (driver->is_advancing)
         return;
-    if (connection->is_closed) {
-        free_if_unused(driver);
+    if (connection->is_gone) {
+        (driver->is_closed ? free_if_unused : take_last_calls)(driver);
         return;
     }
 
@@ -176,7 +217,9 @@ static void advance(struct connection *connection)
     } else if (sent == TRANSFER_DONE && driver->call.is_active) {
         poll_for(driver, UV_PRIORITIZED);
         call_resume(&driver->call);
-    } else if (sent != TRANSFER_DONE || (is_starved && driver->has_sent_all)) {
+    } else if (sent != TRANSFER_DONE) {
+        lose_client(driver);
+    } else if (is_starved && driver->has_sent_all) {
         close_connection(driver);
     } else if (is_starved || driver->events == UV_WRITABLE) {
         poll_for(driver, UV_READABLE);
@@ -202,25 +245,30 @@ static void count_fds(struct driver *driver)
     }
 }
 
-static void receive(struct driver *driver)
+static enum transfer receive(struct driver *driver)
 {
     struct channel *channel = &driver->connection.channel;
     struct error err;
     enum transfer received = channel_receive(channel);
     count_fds(driver);
     if (received == TRANSFER_DONE || received == TRANSFER_BLOCKED)
-        return;
+        return received;
     driver->has_sent_all = true;
     if (received == TRANSFER_NO_MEMORY)
         (void)fail_memory(&err);
+    else if (channel->owes_refusal)
+        error_set(&err, ERR_LIMIT, "the message is longer than %zu bytes, and has no end",
+                  channel->max_message_bytes);
     else if (channel->in.size)
         error_set(&err, ERR_PROTOCOL, "%zu bytes were not followed by the NUL that ends a message",
                   channel->in.size);
     else
-        return;
+        return received;
     driver->is_advancing = true;
-    call_refuse(&driver->call, &err);
+    call_refuse(&driver->call,
+                received == TRANSFER_CLOSED && message_is_oneway(text_string(&channel->in)), &err);
     driver->is_advancing = false;
+    return received;
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events)
@@ -232,7 +280,7 @@ static void on_poll(uv_poll_t *poll, int status, int events)
         uv_poll_stop(poll);
         driver->events = 0;
     } else if (status < 0 || events & UV_PRIORITIZED) {
-        close_connection(driver);
+        lose_client(driver);
     } else {
         if (events & UV_READABLE)
             receive(driver);

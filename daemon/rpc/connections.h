@@ -2,7 +2,8 @@
  * thread.
  *
  * A connection takes one call at a time, which keeps its replies in order. Nothing more is read
- * from a client while its call is under way, or while it leaves its replies unread. */
+ * from a client while its call is under way, or while it leaves its replies unread. When a client
+ * has gone, the `oneway` calls that it sent are still made. */
 #pragma once
 
 #include "daemon/process/histogram.h"

@@ -70,6 +70,7 @@ bool sets_add(struct sets *sets, struct view *given, int64_t *handle, void **mem
     }
     prepared->handle = ++sets->last_handle;
     set_init(&prepared->set, given, prepared->members);
+    prepared->set.budget = &sets->user->set_tables.budget;
     LIST_INSERT_HEAD(&sets->list, prepared, link);
     sets->n_sets++;
     sets->n_members += given->n_elems;

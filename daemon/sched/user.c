@@ -26,6 +26,18 @@ static struct user *find_and_prune(struct users *users, uid_t uid)
     return NULL;
 }
 
+static bool charge_budget(struct budget *budget, int64_t n_bytes, struct error *err)
+{
+    const struct user_budget *own = CONTAINER_OF(budget, struct user_budget, budget);
+    return user_charge(own->user, own->quota, n_bytes, err);
+}
+
+static void refund_budget(struct budget *budget, int64_t n_bytes)
+{
+    const struct user_budget *own = CONTAINER_OF(budget, struct user_budget, budget);
+    user_refund(own->user, own->quota, n_bytes);
+}
+
 struct user *users_get(struct users *users, uid_t uid, const struct config *config,
                        struct error *err)
 {
@@ -48,6 +60,8 @@ struct user *users_get(struct users *users, uid_t uid, const struct config *conf
         .is_admin = is_admin,
         .registry_user = config->is_system && uid != geteuid() ? (int64_t)uid : DAEMONS_OWN_USER,
         .most = config->quotas,
+        .temporaries = { { charge_budget, refund_budget }, user, QUOTA_TEMPORARY_BYTES },
+        .set_tables = { { charge_budget, refund_budget }, user, QUOTA_SET_BYTES },
     };
     turn_share_init(&user->turns);
     offload_share_init(&user->offloads, is_admin);
@@ -73,9 +87,14 @@ void user_keep_time(struct user *user)
         user->minute_ends_ns = now_ns() + MINUTE_NS;
 }
 
+static int64_t limit_of(const struct user *user, enum quota quota)
+{
+    return user->is_admin ? INT64_MAX : user->most[quota];
+}
+
 int64_t user_room(const struct user *user, enum quota quota)
 {
-    return (user->is_admin ? INT64_MAX : user->most[quota]) - user->used[quota];
+    return limit_of(user, quota) - user->used[quota];
 }
 
 bool user_refuse(struct user *user, enum quota quota, struct error *err)
@@ -91,10 +110,11 @@ bool user_charge(struct user *user, enum quota quota, int64_t amount, struct err
 {
     if (quota == QUOTA_COMPILES)
         user_keep_time(user);
-    if (amount > user_room(user, quota))
-        return user_refuse(user, quota, err);
-    user->used[quota] += amount;
-    return true;
+    int64_t used = user->used[quota];
+    while (amount <= limit_of(user, quota) - used)
+        if (atomic_compare_exchange_weak(&user->used[quota], &used, used + amount))
+            return true;
+    return user_refuse(user, quota, err);
 }
 
 bool user_check_admin(const struct user *user, const char *action, struct error *err)

@@ -1,10 +1,21 @@
 /* A user is the uid that SO_PEERCRED gives for a connection. This keeps their quotas and their
- * shares of the daemon's time, across all of their connections. Loop thread. */
+ * shares of the daemon's time, across all of their connections. Loop thread, but for the budgets.
+ */
 #pragma once
 
 #include "daemon/process/config.h"
 #include "daemon/sched/offload.h"
 #include "daemon/sched/turns.h"
+#include "runtime/budget.h"
+
+#include <stdatomic.h>
+
+/* One of a user's quotas, for a run to charge from its own threads. */
+struct user_budget {
+    struct budget budget;
+    struct user *user;
+    enum quota quota;
+};
 
 struct user {
     LIST_ENTRY(user) link;
@@ -12,8 +23,9 @@ struct user {
     bool is_admin; /* the daemon's owner, or root: they may do anything, and have no quotas */
     int64_t registry_user; /* as registry_set_user() takes it */
     const int64_t *most;   /* the limit of each quota */
-    int64_t used[N_QUOTAS];
-    int64_t n_refusals;
+    _Atomic int64_t used[N_QUOTAS];
+    _Atomic int64_t n_refusals;
+    struct user_budget temporaries, set_tables;
     int64_t minute_ends_ns; /* when the count of compiles starts again */
     struct turn_share turns;
     struct offload_share offloads;

@@ -1,7 +1,7 @@
 #include "registry/store/connection.h"
 
 #include "ops/plan/trial.h"
-#include "registry/read/spelling.h"
+#include "registry/store/glob.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -13,9 +13,7 @@
 
 bool fail_damaged(sqlite3 *db, const char *sign, struct error *err)
 {
-    return fail(err, ERR_SYSTEM,
-                "%s is damaged (%.200s), and is left as it is; stop the daemon, then restore the "
-                "file or move it away",
+    return fail(err, ERR_SYSTEM, "%s is damaged (%.200s)" DAMAGE_ADVICE,
                 sqlite3_db_filename(db, "main"), sign);
 }
 
@@ -93,6 +91,20 @@ static void sql_name_fit(sqlite3_context *context, int n_arguments, sqlite3_valu
     sqlite3_result_int(context, fit);
 }
 
+static void sql_glob_matches(sqlite3_context *context, int n_arguments, sqlite3_value **arguments)
+{
+    (void)n_arguments;
+    sqlite3_result_int(context, glob_matches(value_text(arguments[0]), value_text(arguments[1])));
+}
+
+static void sql_glob_matches_operator(sqlite3_context *context, int n_arguments,
+                                      sqlite3_value **arguments)
+{
+    (void)n_arguments;
+    sqlite3_result_int(context,
+                       glob_matches_operator(value_text(arguments[0]), value_text(arguments[1])));
+}
+
 static bool add_function(struct registry *registry, const char *name, int n_arguments,
                          void (*function)(sqlite3_context *, int, sqlite3_value **),
                          struct error *err)
@@ -119,6 +131,8 @@ bool registry_connect(struct registry *registry, const char *path, enum db_acces
     sqlite3_close(registry->db);
     return db_open(path, access, &registry->db, err) &&
            add_function(registry, "name_fit", 2, sql_name_fit, err) &&
+           add_function(registry, "glob_matches", 2, sql_glob_matches, err) &&
+           add_function(registry, "glob_matches_operator", 2, sql_glob_matches_operator, err) &&
            add_function(registry, "can_run", 1, sql_can_run, err);
 }
 
@@ -131,16 +145,72 @@ void registry_set_user(struct registry *registry, int64_t user)
                  user);
 }
 
-bool registry_begin_change(struct registry *registry, struct error *err)
+static const char *log_of(const struct registry *registry)
 {
-    db_roll_back(registry->db);
-    return registry_verify(registry, err) && db_exec(registry->db, "BEGIN IMMEDIATE", err);
+    return sqlite3_filename_wal(sqlite3_db_filename(registry->db, "main"));
 }
 
+bool registry_hold_file(struct registry *registry, const char *path, struct error *err)
+{
+    if (stat(path, &registry->file) < 0 || stat(log_of(registry), &registry->log) < 0)
+        return fail_errno(err, "find %s and its log", path);
+    registry->path = strdup(path);
+    return registry->path || fail_memory(err);
+}
+
+static bool is_still_at(const char *path, const struct stat *held, struct stat *found)
+{
+    return stat(path, found) == 0 && found->st_dev == held->st_dev && found->st_ino == held->st_ino;
+}
+
+/* If a file has lost its name, the log's commits go into the file that they belong to. The log may
+ * be what has gone, and if it has not, SQLite would apply it to any file that takes the name. */
+static bool check_in_place(struct registry *registry, struct stat *file, struct error *err)
+{
+    struct stat log;
+    const char *lost = !is_still_at(registry->path, &registry->file, file)    ? registry->path
+                       : !is_still_at(log_of(registry), &registry->log, &log) ? log_of(registry)
+                                                                              : NULL;
+    if (!lost)
+        return true;
+    db_roll_back(registry->db);
+    db_empty_log(registry->db);
+    return fail(err, ERR_SYSTEM,
+                "%s was removed or replaced under the daemon, so a change would not last. 'opkiln "
+                "backup FILE' saves what the daemon still has, and after 'opkiln stop' the next "
+                "one takes what is there now",
+                lost);
+}
+
+/* A file that someone else has written to, as `cp` does, is looked through again. */
+bool registry_may_change(struct registry *registry, struct error *err)
+{
+    struct stat file;
+    db_roll_back(registry->db);
+    if (!check_in_place(registry, &file, err))
+        return false;
+    registry->is_verified &=
+        memcmp(&file.st_ctim, &registry->file.st_ctim, sizeof file.st_ctim) == 0;
+    sqlite3_db_release_memory(registry->db);
+    return registry_verify(registry, err);
+}
+
+bool registry_begin_change(struct registry *registry, struct error *err)
+{
+    return registry_may_change(registry, err) && db_exec(registry->db, "BEGIN IMMEDIATE", err);
+}
+
+/* The names are checked before the commit, so that a refusal leaves no trace, and after it, since
+ * only then is it certain where the change is. */
 bool registry_end_change(struct registry *registry, bool ok, struct error *err)
 {
-    ok = ok && db_exec(registry->db, "COMMIT", err);
-    if (!ok)
+    struct stat file;
+    ok = ok && check_in_place(registry, &file, err) &&
+         (sqlite3_get_autocommit(registry->db) || db_exec(registry->db, "COMMIT", err)) &&
+         check_in_place(registry, &file, err);
+    if (ok)
+        registry->file = file;
+    else
         db_roll_back(registry->db);
     /* Changes are rare, and a large one would otherwise stay in the idle daemon's memory. */
     sqlite3_db_release_memory(registry->db);
@@ -160,8 +230,12 @@ struct registry *registry_open_reader(const char *path, struct error *err)
 
 void registry_close(struct registry *registry)
 {
-    if (registry)
-        sqlite3_close(registry->db);
+    if (!registry)
+        return;
+    if (registry->path)
+        (void)check_in_place(registry, &(struct stat){ 0 }, &(struct error){ 0 });
+    sqlite3_close(registry->db);
+    free(registry->path);
     free(registry);
 }
 

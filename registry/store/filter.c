@@ -3,6 +3,7 @@
 #include "base/format_view.h"
 #include "base/vocabulary.h"
 #include "ops/record/pattern.h"
+#include "registry/store/glob.h"
 #include "registry/store/lookup.h"
 
 #include <inttypes.h>
@@ -32,11 +33,10 @@ static void add_bound(struct condition *condition, const char *sql, const char *
 
 void filter_next_value(const char **rest, struct name *value)
 {
-    const char *end = *rest + strcspn(*rest, ",[");
-    while (*end == '[') {
-        end = (strchr(end, ']') ?: end) + 1;
-        end += strcspn(end, ",[");
-    }
+    const char *end = *rest;
+    while (*end && *end != ',' && (size_t)(end - *rest) < sizeof value->chars)
+        end = glob_skip_item(end);
+    end = strchrnul(end, ',');
     snprintf(value->chars, sizeof value->chars, "%.*s",
              (int)min_i64(end - *rest, sizeof value->chars), *rest);
     trim(value->chars);
@@ -49,10 +49,10 @@ typedef bool test_fn(struct condition *condition, const char *value, struct erro
 static bool test_catalog(struct condition *condition, const char *value, struct error *err)
 {
     struct scope scope;
-    if (strpbrk(value, "*?[")) {
+    if (strpbrk(value, GLOB_SIGNS)) {
         add_bound(condition, "((" IS_SHARED_CATALOG " OR name = ?)",
                   condition->registry->user_catalog);
-        add_bound(condition, " AND " SHOWN_CATALOG_NAME " GLOB ?)", value);
+        add_bound(condition, " AND glob_matches(?, " SHOWN_CATALOG_NAME "))", value);
         return true;
     }
     if (!scope_find(condition->registry, value, &scope, err))
@@ -64,7 +64,10 @@ static bool test_catalog(struct condition *condition, const char *value, struct 
 static bool test_name(struct condition *condition, const char *value, struct error *err)
 {
     (void)err;
-    add_bound(condition, "name_key GLOB ?", name_key(value).chars);
+    if (strpbrk(value, GLOB_SIGNS))
+        add_bound(condition, "glob_matches_operator(?, op_name)", value);
+    else
+        add_bound(condition, "name_key = ?", name_key(value).chars);
     return true;
 }
 
@@ -133,7 +136,7 @@ static bool add_any(struct condition *condition, const char *values, test_fn *te
 static bool add_catalogs(struct condition *condition, const char *catalogs, struct error *err)
 {
     struct scope scope;
-    if (!catalogs || !strpbrk(catalogs, ",*?[")) {
+    if (!catalogs || !strpbrk(catalogs, "," GLOB_SIGNS)) {
         if (!scope_find(condition->registry, catalogs, &scope, err))
             return false;
         text_printf(&condition->sql, "catalog_id IN (%" PRId64 ", %" PRId64 ")", scope.first,

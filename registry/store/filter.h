@@ -8,7 +8,7 @@
 enum { MAX_FILTER_VALUES = 32 };
 
 /* Sets `value` to the next of a filter's values, and moves `*rest` on: to NULL after the last. A
- * comma inside a pattern's brackets parts nothing. */
+ * comma inside a pattern's brackets, or after a backslash, parts nothing. */
 void filter_next_value(const char **rest, struct name *value);
 
 /* Prepares `before`, then a condition on the table `record`, then `after`. Any parameters of

@@ -1,5 +1,5 @@
 /* Opens the writing connection: creates or migrates the file, and updates the built-in records. */
-#include "registry/store/connection.h"
+#include "registry/store/open.h"
 
 #include "base/version.h"
 #include "ops/record/builtin.h"
@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -32,6 +31,14 @@ static bool read_version(sqlite3 *db, int64_t *version, struct error *err)
                 sqlite3_db_filename(db, "main"), *version, COUNT_OF(migrations));
 }
 
+bool create_tables(sqlite3 *db, int64_t version, struct error *err)
+{
+    for (int64_t i = 0; i < version; i++)
+        if (!db_exec(db, migrations[i], err))
+            return false;
+    return true;
+}
+
 static bool migrate(struct registry *registry, int64_t version, struct error *err)
 {
     registry->is_verified |= version == 0; /* there is nothing in it yet */
@@ -50,15 +57,15 @@ static bool update_builtins(struct registry *registry, struct error *err)
     builtin_put_all(&builtins);
     if (builtins.failed)
         return fail_memory(err);
-    int64_t digest = (int64_t)XXH3_64bits_withSeed(builtins.data, builtins.size,
-                                                   XXH3_64bits(VERSION, strlen(VERSION)));
+    int64_t digest = (int64_t)XXH3_64bits_withSeed(
+        builtins.data, builtins.size, XXH3_64bits(VERSION, strlen(VERSION)) + RESPELLING);
     int64_t is_current = 0;
     if (!db_finish(db_prepare(db, err, "SELECT digest = ? FROM catalog WHERE id = ?", "ii", digest,
                               (int64_t)BUILTIN_ID),
                    &is_current, err))
         return false;
     return is_current ||
-           (registry_verify(registry, err) && respell_records(registry, err) &&
+           (registry_verify(registry, err) && respell_records(registry, STORE_IF_CHANGED, err) &&
             db_exec(db,
                     "UPDATE record SET runnable = NOT runnable WHERE runnable !="
                     " can_run((SELECT canonical FROM definition WHERE record_id = id))",
@@ -69,45 +76,47 @@ static bool update_builtins(struct registry *registry, struct error *err)
                       NULL, err));
 }
 
-/* On failure, closing the database rolls the transaction back. */
-static bool bring_up_to_date(struct registry *registry, int64_t version, struct error *err)
+bool bring_up_to_date(struct registry *registry, int64_t version, struct error *err)
 {
     return db_exec(registry->db, "PRAGMA foreign_keys = ON; BEGIN", err) &&
            migrate(registry, version, err) && update_builtins(registry, err) &&
            db_exec(registry->db, "COMMIT", err);
 }
 
-static bool sync_folder_of(const char *path, struct error *err)
+bool rename_durably(const char *from, const char *to, struct error *err)
 {
-    char copy[PATH_MAX + 64];
-    snprintf(copy, sizeof copy, "%s", path);
-    AUTO_CLOSE int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (rename(from, to) < 0)
+        return fail_errno(err, "create %s", to);
+    struct db_path copy = db_beside(to, "");
+    AUTO_CLOSE int folder = open(dirname(copy.chars), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return (folder >= 0 && (fsync(folder) == 0 || errno == EINVAL)) ||
-           fail_errno(err, "sync the folder of %s", path);
+           fail_errno(err, "sync the folder of %s", to);
+}
+
+void remove_database(const char *path)
+{
+    static const char *const endings[] = { "-wal", "-shm", "-journal", "" };
+    for (int i = 0; i < COUNT_OF(endings); i++)
+        unlink(db_beside(path, endings[i]).chars);
 }
 
 /* The file is built under another name and then renamed, so an empty one can only be damaged. */
 static bool create_file(struct registry *registry, const char *path, struct error *err)
 {
-    char draft[PATH_MAX + 64], log[sizeof draft], orphan[sizeof draft];
-    snprintf(draft, sizeof draft, "%s.new", path);
-    snprintf(log, sizeof log, "%s-wal", path);
-    snprintf(orphan, sizeof orphan, "%s-wal.orphan", path);
-    unlink(draft);
+    struct db_path draft = db_beside(path, ".new");
+    unlink(draft.chars);
     /* A registry that was moved away may have left its log, which SQLite would apply to this one.
      */
-    rename(log, orphan);
+    rename(db_beside(path, "-wal").chars, db_beside(path, "-wal.orphan").chars);
     bool ok =
-        registry_connect(registry, draft, DB_WRITE, err) &&
+        registry_connect(registry, draft.chars, DB_WRITE, err) &&
         db_exec(registry->db, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = FULL", err) &&
-        bring_up_to_date(registry, 0, err) &&
-        (rename(draft, path) == 0 || fail_errno(err, "create %s", path)) &&
-        sync_folder_of(path, err);
-    unlink(draft);
+        bring_up_to_date(registry, 0, err) && rename_durably(draft.chars, path, err);
+    unlink(draft.chars);
     return ok;
 }
 
-static bool read_stored_version(sqlite3 *db, int64_t *version, struct error *err)
+bool read_stored_version(sqlite3 *db, int64_t *version, struct error *err)
 {
     return read_version(db, version, err) && (*version > 0 || fail_damaged(db, "it is empty", err));
 }
@@ -125,7 +134,7 @@ static bool open_file(struct registry *registry, const char *path, struct error 
                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                    "PRAGMA journal_size_limit = 4194304",
                    err) &&
-           bring_up_to_date(registry, version, err);
+           bring_up_to_date(registry, version, err) && registry_hold_file(registry, path, err);
 }
 
 static bool is_absent(const char *path)
@@ -133,8 +142,33 @@ static bool is_absent(const char *path)
     return !path || (access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR));
 }
 
+/* Puts a restored file in the registry's place. The file that was there is kept, with its log. If
+ * the process is killed at any step, the next one goes on from there. */
+static bool finish_restoring(const char *path, struct error *err)
+{
+    struct db_path restored = db_beside(path, RESTORED_ENDING),
+                   kept = db_beside(path, REPLACED_ENDING);
+    if (access(restored.chars, F_OK) < 0)
+        return true;
+    if (!is_absent(path)) {
+        remove_database(kept.chars);
+        if (!rename_durably(path, kept.chars, err))
+            return false;
+    }
+    struct db_path log = db_beside(path, "-wal");
+    if (!is_absent(log.chars) &&
+        !rename_durably(log.chars, db_beside(kept.chars, "-wal").chars, err))
+        return false;
+    remove_database(path);
+    return rename_durably(restored.chars, path, err);
+}
+
 struct registry *registry_open(const char *path, bool *is_unwritable, struct error *err)
 {
+    remove_database(db_beside(path, STAGED_ENDING).chars);
+    *is_unwritable = !finish_restoring(path, err);
+    if (*is_unwritable)
+        return NULL;
     struct registry *registry = registry_new(err);
     bool is_new = is_absent(path);
     if (registry && (!is_new || create_file(registry, path, err)) && open_file(registry, path, err))

@@ -50,6 +50,8 @@ enum listed_form { LIST_CANONICAL, LIST_ORIGINAL, LIST_BRIEF };
 
 struct listing;
 
+enum { LISTING_BYTES = 768 << 10 }; /* about the most that one holds, in its connection's caches */
+
 /* The records that pass, in order of registration. The listing has a connection of its own, so it
  * shows one state of the registry however long it takes. `user` is as for registry_set_user(). NULL
  * on failure. */

@@ -12,6 +12,9 @@
 #define BUILTIN_CATALOG "builtin"
 #define USER_CATALOG "user"
 
+/* Added to the name of a registry whose place a restored file has taken. */
+#define REPLACED_ENDING ".replaced"
+
 struct registry;
 
 /* The writing connection. Creates or migrates the file, and brings the built-in catalogue up to

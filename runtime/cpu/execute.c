@@ -26,7 +26,7 @@ static NOT_INLINED bool run_with_sets(struct run *run, int64_t *n_true, struct e
 {
     const struct plan *plan = run->plan;
     AUTO(set_space_fini) struct set_space space;
-    set_space_init(&space);
+    set_space_init(&space, run->limits->budget);
     for (int i = 0; i < plan->n_sets; i++) {
         const struct plan_set *set = &plan->sets[i];
         struct set_recipe recipe = { set->common, set->dtype, run->schedule->set_methods[i] };

@@ -1,7 +1,5 @@
 #include "runtime/cpu/run.h"
 
-#include <inttypes.h>
-
 struct temporary {
     struct temporary *next;
     _Alignas(16) char bytes[];
@@ -11,18 +9,17 @@ void run_fini(struct run *run)
 {
     while (run->temporaries) {
         struct temporary *next = run->temporaries->next;
-        free(run->temporaries);
+        budget_free(run->temporaries);
         run->temporaries = next;
     }
 }
 
 void *run_allocate(struct run *run, int64_t size, struct error *err)
 {
-    struct temporary *temporary = malloc(sizeof *temporary + (size_t)size);
-    if (!temporary) {
-        error_set(err, ERR_MEMORY, "out of memory for %" PRId64 " bytes of temporaries", size);
+    struct temporary *temporary = budget_allocate(
+        run->limits->budget, (int64_t)sizeof *temporary + size, ANY_BYTES, "temporaries", err);
+    if (!temporary)
         return NULL;
-    }
     temporary->next = run->temporaries;
     run->temporaries = temporary;
     return temporary->bytes;

@@ -4,8 +4,6 @@
 #include "runtime/cpu/pool.h"
 #include "runtime/cpu/shares.h"
 
-#include <inttypes.h>
-
 enum { LINE_BYTES = 64, SMALL_SCRATCH_BYTES = 4096 };
 
 struct slicer {
@@ -43,12 +41,10 @@ static double cost_in_bytes(const struct slice_task *task)
     return cost * (double)task->n_slices;
 }
 
-static char *allocate_scratch(int64_t size, struct error *err)
+void *slices_allocate(int64_t size, const struct launch_limits *limits, struct error *err)
 {
-    char *scratch = aligned_alloc(LINE_BYTES, (size_t)(size / LINE_BYTES + 1) * LINE_BYTES);
-    if (!scratch)
-        error_set(err, ERR_MEMORY, "out of memory for %" PRId64 " bytes of temporaries", size);
-    return scratch;
+    return budget_allocate(limits->budget, (size / LINE_BYTES + 1) * LINE_BYTES, ANY_BYTES,
+                           "temporaries", err);
 }
 
 /* Each phase of the only slice may use all the threads. */
@@ -58,7 +54,7 @@ static bool run_whole(const struct slice_task *task, const struct launch_limits 
     _Alignas(LINE_BYTES) char small[SMALL_SCRATCH_BYTES];
     if (task->scratch_bytes <= SMALL_SCRATCH_BYTES)
         return task->run(task->context, 0, small, limits, err);
-    AUTO_FREE char *scratch = allocate_scratch(task->scratch_bytes, err);
+    AUTO_BUDGETED char *scratch = slices_allocate(task->scratch_bytes, limits, err);
     return scratch && task->run(task->context, 0, scratch, limits, err);
 }
 
@@ -69,7 +65,7 @@ static NOT_INLINED bool run_shared(const struct slice_task *task,
     int n_threads =
         (int)min_i64(shares_threads(cost_in_bytes(task), may_burst && pool_is_in_burst(), limits),
                      task->n_slices);
-    AUTO_FREE char *scratch = allocate_scratch(n_threads * task->scratch_bytes, err);
+    AUTO_BUDGETED char *scratch = slices_allocate(n_threads * task->scratch_bytes, limits, err);
     struct slicer slicer = { task, *limits, scratch, .err = err };
     slicer.limits.n_threads = 1;
     struct error late;
@@ -86,16 +82,10 @@ bool slices_run(const struct slice_task *task, const struct launch_limits *limit
     return task->n_slices == 1 ? run_whole(task, limits, err) : run_shared(task, limits, err);
 }
 
-void *slices_allocate(int64_t size, const struct launch_limits *limits, struct error *err)
-{
-    (void)limits;
-    return allocate_scratch(size, err);
-}
-
 void *slices_copy_input(struct view *view, const struct launch_limits *limits, struct error *err)
 {
     struct view from = *view;
-    AUTO_FREE char *copy = allocate_scratch(from.span.high - from.span.low, err);
+    AUTO_BUDGETED char *copy = slices_allocate(from.span.high - from.span.low, limits, err);
     if (!copy)
         return NULL;
     if (!view_is_formatted(&from))
@@ -117,5 +107,5 @@ void *slices_copy_input(struct view *view, const struct launch_limits *limits, s
 void slices_release_copy(void *memory, const struct launch_limits *limits)
 {
     (void)limits;
-    free(memory);
+    budget_free(memory);
 }

@@ -14,7 +14,7 @@ static bool list_members(const struct grid_run *run, const struct plan_set *set,
 {
     IN_DEFAULT_FPU_MODE;
     AUTO(set_space_fini) struct set_space space;
-    set_space_init(&space);
+    set_space_init(&space, NULL);
     const struct set_table *table =
         set_table_build(members, (struct set_recipe){ set->common, set->dtype, SET_LIST_8 }, 0,
                         &space, run->limits, err);

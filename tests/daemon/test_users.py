@@ -257,6 +257,59 @@ def test_the_quota_of_temporaries(system, wires):
     assert used_by(ALICE, daemon)["temporary_bytes"] == 0
 
 
+def test_the_quotas_count_tables_copies_and_listings(system, wires):
+    daemon = system(set_bytes=300 << 10, temporary_bytes=500 << 10)
+    alice = wires(ALICE, daemon)
+    x = inline(np.int64([0, 1]))
+
+    def members(n):
+        return inline(np.arange(n, dtype="i8") << 40)
+
+    def is_in(members):
+        return alice.call("Run", {"op": "IsIn", "inputs": [x, members]})
+
+    def used():
+        return used_by(ALICE, daemon)["set_bytes"], used_by(ALICE, daemon)["temporary_bytes"]
+
+    small, large = (
+        ok(alice.call("PrepareSet", {"members": members(n)["tensor"]})) for n in (1000, 20_000)
+    )
+    assert used() == (8 * 21_000, 0)
+    ok(is_in(small))
+    held = used()
+    assert held[0] >= 8 * 21_000 + 64_000  # eight slots for each member
+    assert_over_quota(is_in(large), "set_bytes")
+    assert_over_quota(is_in(members(20_000)), "temporary_bytes")
+    ok(is_in(members(1000)))
+    assert used() == held
+    for each in (small, large):
+        ok(alice.call("ReleaseSet", each))
+
+    with memfd(bytes(1 << 20)) as file:  # an input that the output overlaps is copied
+        view = {"dtype": "uint8", "shape": [(1 << 20) - 1], "buffer": alice.buffer(file)}
+        shift = {"op": "LogicalNot", "inputs": [{"tensor": view}], "out": view | {"offset": 1}}
+        assert_over_quota(alice.call("Run", shift), "temporary_bytes")
+        ok(alice.call("Run", shift | {"out": view}))
+
+    ok(alice.call("ImportOps", as_import(*(record(f"Op{i}") for i in range(300)))))
+    alice.send("ListOps", {"catalog": "user"}, more=True)
+    assert_over_quota(alice.receive(), "temporary_bytes")
+    assert used() == (0, 0)
+
+
+def test_only_the_owner_and_root_back_up_and_restore(system, wires, tmp_path):
+    daemon = system()
+    alice = wires(ALICE, daemon)
+    ok(alice.call("ImportOps", as_import(defined("Hers"))))
+    for method in ("Backup", "Restore"):
+        assert_refused(alice.call(method), "NotPermitted", "only the daemon's owner or root")
+    assert daemon.cli("backup", tmp_path / "backup").returncode == 0
+    ok(alice.call("RemoveOps", {"ops": ["Hers"]}))
+    assert daemon.cli("restore", tmp_path / "backup").returncode == 0
+    assert result(alice, "Hers") == [False, False, True, True]
+    assert "error" in wires(BOB, daemon).call("GetOp", {"op": "Hers"})
+
+
 def test_the_quota_of_fds_counts_those_that_wait_at_either_end(system, wires):
     daemon = system(fds=4)
     hoarder, alice = wires(ALICE, daemon), wires(ALICE, daemon)
@@ -272,7 +325,7 @@ def test_the_quota_of_fds_counts_those_that_wait_at_either_end(system, wires):
     alice.socket.sendall(encode("Hello") * 6)
     wait_for(lambda: refusals(daemon) == 3, "the replies")
     replies = [alice.receive() for _ in range(6)]
-    assert [reply.get("fds") for reply in replies] == [1] * 4 + [None] * 2
+    assert [reply["parameters"].get("fd") for reply in replies] == [0] * 4 + [None] * 2
     assert_over_quota(replies[-1], "fds")
     for _ in range(6):  # one that reads them is never refused
         ok(alice.call("Hello"))
@@ -288,7 +341,7 @@ def test_fds_left_unread_in_a_socket_count_after_its_connection_has_ended(system
     alice = wires(ALICE, daemon)
     assert_over_quota(alice.call("Hello"), "fds")
 
-    assert [hoarders[0].receive()["fds"] for _ in range(2)] == [1, 1]
+    assert [ok(hoarders[0].receive())["fd"] for _ in range(2)] == [0, 0]
     assert hoarders[0].socket.recv(1) == b""
     wait_for(lambda: used_by(ALICE, daemon)["fds"] == 2, "the refund of those that were read")
     hoarders[1].socket.close()

@@ -622,6 +622,16 @@ OPKILN_API opkiln_status opkiln_ops_remove(opkiln_client *client, const char *ca
 OPKILN_API opkiln_status opkiln_catalog_remove(opkiln_client *client, const char *catalog,
                                                opkiln_reply_fn *on_reply, void *context);
 
+/* "Backup". It writes the whole registry to the file at `path`, which appears whole or not at all,
+ * or for NULL to standard output. */
+OPKILN_API opkiln_status opkiln_backup(opkiln_client *client, const char *path,
+                                       opkiln_reply_fn *on_reply, void *context);
+
+/* "Restore". It checks the file at `path`, or for NULL standard input, and replaces the whole
+ * registry with it. */
+OPKILN_API opkiln_status opkiln_restore(opkiln_client *client, const char *path,
+                                        opkiln_reply_fn *on_reply, void *context);
+
 #ifdef __cplusplus
 }
 #endif

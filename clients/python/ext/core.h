@@ -64,3 +64,4 @@ PyObject *registry_end_call(PyObject *list, opkiln_status status);
 PyObject *registry_call(PyObject *module, PyObject *args);
 PyObject *registry_parse_description(PyObject *module, PyObject *args);
 PyObject *registry_import(PyObject *module, PyObject *args);
+PyObject *registry_transfer(PyObject *module, PyObject *args);

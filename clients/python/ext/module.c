@@ -105,6 +105,7 @@ static PyMethodDef functions[] = {
     { "call", registry_call, METH_VARARGS, "The replies to a method of io.opkiln, as JSON." },
     { "parse_description", registry_parse_description, METH_VARARGS },
     { "import_ops", registry_import, METH_VARARGS, "The replies to an import, as JSON." },
+    { "transfer", registry_transfer, METH_VARARGS, "The reply to a backup or a restore." },
     { "expression_names", expression_names, METH_VARARGS, "The inputs of an expression." },
     { "parse_scalar", parse_scalar, METH_VARARGS, "The number or bool that a text spells." },
     { "set_threads", threads_set, METH_VARARGS, "Sets the most threads for a run." },

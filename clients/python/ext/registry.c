@@ -72,3 +72,16 @@ PyObject *registry_import(PyObject *Py_UNUSED(module), PyObject *args)
     PyMem_Free(files);
     return result;
 }
+
+/* _core.transfer(path, is_restore): a backup to the file, or a restore from it. */
+PyObject *registry_transfer(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    const char *path;
+    int is_restore;
+    opkiln_client *client = get_client();
+    AUTO_REF PyObject *list = client ? PyList_New(0) : NULL;
+    if (!list || !PyArg_ParseTuple(args, "yp", &path, &is_restore))
+        return NULL;
+    return registry_end_call(list, WITHOUT_GIL((is_restore ? opkiln_restore : opkiln_backup)(
+                                       client, path, registry_add_reply, list)));
+}

@@ -3,8 +3,8 @@
 The records go to opkiln's registry, and MindSpore is not needed.
 """
 
-import glob
 import os
+import re
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -34,7 +34,7 @@ def _store(records: list[registry.Json], catalog: str | None) -> None:
     """`user` cannot hold a primitive's name, such as Equal, and MindSpore's files have them."""
     catalog = catalog or os.environ.get("OPKILN_CATALOG") or None
     for name in [] if catalog else [str(each.get("op_name", "")) for each in records]:
-        builtins = registry.list_ops("builtin", name=glob.escape(name).replace(",", "[,]"))
+        builtins = registry.list_ops("builtin", name=re.sub(r"[*?[,\\]", r"[\g<0>\g<0>]", name))
         if any("compute" not in each for each in builtins):
             catalog = "mindspore"
             message = f"{name} is a built-in operator, so its record is in the catalogue {catalog}"

@@ -146,6 +146,21 @@ def remove_catalog(catalog: str) -> int:
     return int(call("RemoveOps", catalog=catalog, all=True)[-1]["removed"])
 
 
+def backup(path: str | os.PathLike[str]) -> Json:
+    """Saves the whole registry to a file, which appears whole or not at all.
+
+    The result counts its "catalogs" and "records", without the built-in ones.
+    """
+    report: Json = json.loads(core.transfer(os.fsencode(path), False)[-1])
+    return report
+
+
+def restore(path: str | os.PathLike[str]) -> Json:
+    """Checks a backup, and replaces the whole registry with it. The result counts as `backup`'s."""
+    report: Json = json.loads(core.transfer(os.fsencode(path), True)[-1])
+    return report
+
+
 def _joined(replies: list[Json], key: str) -> list[Json]:
     return [item for reply in replies for item in reply[key]]
 

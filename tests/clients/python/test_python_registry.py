@@ -245,3 +245,17 @@ def test_select_reads_text_as_the_command_line_does(package_daemon):
         registry.select("IsNan", "float32[x]")
     with pytest.raises(TypeError, match="unknown dtype 'banana'"):
         registry.select("IsNan", "banana")
+
+
+def test_a_backup_brings_back_an_operator(tmp_path):
+    x = np.float32([0, 2])
+    above = registry.register(threshold("x > at"))
+    saved = registry.backup(tmp_path / "backup")
+    registry.register(threshold("x < at"))
+    assert above(x).tolist() == [True, False]
+    assert registry.restore(tmp_path / "backup")["records"] == saved["records"] > 0
+    assert above(x).tolist() == [False, True]
+    (tmp_path / "backup").write_text("[]")
+    with pytest.raises(opkiln.errors.InvalidArgument, match="is not a backup"):
+        registry.restore(tmp_path / "backup")
+    registry.remove("Threshold")
