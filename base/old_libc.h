@@ -2,11 +2,11 @@
  * declare. The Makefile includes this before every C file, so callers write the usual names.
  *
  * Any other call or constant that is newer than glibc 2.17 or Linux 3.10 fails `make wheel` until
- * it is added here. Avoid getrandom(), statx(), renameat2(), close_range(), pidfd_open(),
- * execveat(), copy_file_range(), explicit_bzero(), strlcpy(), sigabbrev_np(), F_OFD_SETLK and
- * <threads.h>, or add them. What posix_spawn() has gained since, such as POSIX_SPAWN_SETSID and
- * posix_spawn_file_actions_addclosefrom_np(), cannot be added; nor does it report a failed exec
- * before glibc 2.24, where the child exits with 127. */
+ * it is added here. Avoid <sys/random.h> (use getentropy()), statx(), renameat2(), close_range(),
+ * pidfd_open(), execveat(), copy_file_range(), explicit_bzero(), strlcpy(), sigabbrev_np(),
+ * F_OFD_SETLK and <threads.h>, or add them. What posix_spawn() has gained since, such as
+ * POSIX_SPAWN_SETSID and posix_spawn_file_actions_addclosefrom_np(), cannot be added; nor does it
+ * report a failed exec before glibc 2.24, where the child exits with 127. */
 #pragma once
 
 #include <features.h>
@@ -40,6 +40,7 @@
 #define MADV_FREE 8
 #endif
 #if !defined(SYS_memfd_create) && defined(__x86_64__)
+#define SYS_getrandom 318
 #define SYS_memfd_create 319
 #endif
 #ifndef SYS_pidfd_open
@@ -48,6 +49,7 @@
 
 /* Macros, since a glibc between the two declares some of these. */
 #define memfd_create(name, flags) ((int)syscall(SYS_memfd_create, name, flags))
+#define getentropy(bytes, size) (syscall(SYS_getrandom, bytes, size, 0) < 0 ? -1 : 0)
 #define gettid() ((pid_t)syscall(SYS_gettid))
 #define reallocarray old_libc_reallocarray
 

@@ -15,3 +15,14 @@ LLVM_LIBS_shared = $(shell $(LLVM_CONFIG) --link-shared --ldflags --libs) \
 LLVM_LIBS_static = -s -no-pie -Wl,--gc-sections \
                    $(shell $(LLVM_CONFIG) --link-static --ldflags --libs x86 aarch64 nvptx passes orcjit) \
                    -l:libstdc++.a -static-libgcc -l:libz.a -l:libzstd.a -lm -ldl
+
+# Unoptimised, which builds several times sooner. The kernels are the same.
+NEWEST_LLVM := $(BUILD)/newest-llvm
+
+.PHONY: test-llvm
+test-llvm:
+	@scripts/deps build python cuda llvm
+	@$(MAKE) $(JOBS) --no-print-directory --silent test-programs
+	@$(MAKE) $(JOBS) --no-print-directory --silent BUILD=$(NEWEST_LLVM) CFLAGS=-O0 MODE= \
+	    LLVM_CONFIG=$(CURDIR)/.llvm/bin/llvm-config $(addprefix $(NEWEST_LLVM)/bin/,opkilnd opkiln-worker)
+	scripts/test $(BUILD) --numprocesses=$(TEST_JOBS) --dist=worksteal tests/codegen/newest_llvm.py $(PYTEST)

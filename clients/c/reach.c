@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/random.h>
 
 bool reach_init(struct reach *reach, const char *socket, bool may_start, int timeout_ms,
                 struct error *err)
@@ -16,7 +15,7 @@ bool reach_init(struct reach *reach, const char *socket, bool may_start, int tim
     *reach = (struct reach){ .is_named = address_named(socket) != NULL,
                              .may_start = may_start,
                              .timeout_ms = timeout_ms };
-    if (getrandom(reach->nonce, sizeof reach->nonce, 0) < 0)
+    if (getentropy(reach->nonce, sizeof reach->nonce) < 0)
         return fail_errno(err, "get random bytes");
     return address_find(socket, &reach->address, err) || !reach->is_named;
 }

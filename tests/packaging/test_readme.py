@@ -21,9 +21,7 @@ def test_the_installation_has_only_steps_that_other_tests_take():
 
 @pytest.mark.usefixtures("sanitized_children")
 def test_the_numpy_program_prints_what_its_comments_say(tmp_path):
-    expected = re.findall(r"^print\(.*\)  # (.*)", readme.NUMPY_PROGRAM, re.M)
-    assert expected
-    assert output(sys.executable, "-c", readme.NUMPY_PROGRAM, cwd=tmp_path).splitlines() == expected
+    readme.check_numpy_program(output(sys.executable, "-c", readme.NUMPY_PROGRAM, cwd=tmp_path))
 
 
 def test_the_commands(checkout, home):

@@ -9,9 +9,15 @@ import numpy as np
 
 from pages import blocks_of
 
-INSTALL, COMMANDS, BUILD_AND_RUN_C = blocks_of("README.md", "sh")
+INSTALL_WHEEL, INSTALL, COMMANDS, BUILD_AND_RUN_C = blocks_of("README.md", "sh")
 NUMPY_PROGRAM, TORCH_PROGRAM = blocks_of("README.md", "python")
 (C_PROGRAM,) = blocks_of("README.md", "c")
+
+
+def check_numpy_program(printed):
+    expected = re.findall(r"^print\(.*\)  # (.*)", NUMPY_PROGRAM, re.M)
+    assert expected
+    assert printed.splitlines() == expected
 
 
 def check_commands(folder, printed):

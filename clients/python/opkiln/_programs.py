@@ -16,7 +16,7 @@ _PACKAGES = {
     "libcjson": ("libcjson1", "cjson"),
     "libuv": ("libuv1", "libuv"),
     "libsqlite3": ("libsqlite3-0", "sqlite-libs"),
-    "libLLVM": ("libllvm19", "llvm19-libs"),
+    "libLLVM.so.19": ("libllvm19", "llvm19-libs"),
 }
 
 

@@ -1,4 +1,4 @@
-"""The package as users get it, with the checkout out of the way."""
+"""The package as pip builds it from source, with the checkout out of the way."""
 
 import os
 import shutil
@@ -46,8 +46,10 @@ def pip(*arguments):
 
 @pytest.fixture(scope="module")
 def wheel(source, tmp_path_factory):
+    """By way of an sdist, as pip installs one."""
     folder = tmp_path_factory.mktemp("dist")
-    pip("wheel", source, "-w", folder)
+    run(ROOT / ".venv/bin/hatchling", "build", "--target=sdist", "-d", folder, cwd=source)
+    pip("wheel", next(folder.glob("opkiln-*.tar.gz")), "-w", folder)
     return next(folder.glob("opkiln-*-abi3-*.whl"))
 
 
@@ -60,11 +62,10 @@ def install(what, folder):
     return package
 
 
-@pytest.mark.parametrize("form", ["folder", "wheel", "git"])
+@pytest.mark.parametrize("form", ["sdist", "git"])
 def test_it_works_from_its_own_files(form, source, wheel, tmp_path, home):
-    package = install(
-        {"folder": source, "wheel": wheel, "git": f"git+file://{source}"}[form], tmp_path
-    )
+    """pip clones a git URL and then installs that folder, as it does for `pip install .`."""
+    package = install({"sdist": wheel, "git": f"git+file://{source}"}[form], tmp_path)
     hidden = source.rename(source.with_suffix(".hidden"))
     try:
         said = run(tmp_path / "bin/python", "-c", PROGRAM, env=home.env).stdout
