@@ -77,7 +77,11 @@ static bool spawn(const struct sockaddr_un *address, bool is_private, int messag
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     sigset_t none, all;
-    sigfillset(&all);
+    /* Before glibc 2.24, the child exits if the set has a signal that cannot be reset. */
+    sigemptyset(&all);
+    for (int signal = 1; signal <= SIGSYS; signal++)
+        if (signal != SIGKILL && signal != SIGSTOP)
+            sigaddset(&all, signal);
     sigemptyset(&none);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
