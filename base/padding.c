@@ -86,17 +86,20 @@ bool view_find_padding(const struct view *view, struct padding *padding)
 
 enum { PIECE_BYTES = 16 };
 
-/* Masking the few pieces in which a row ends beats a memset of so few bytes. */
-static void clear_row_ends(char *first_gap, int64_t n_bytes, int64_t n_rows, int64_t stride)
+/* Masking the piece in which a row's elements end beats a memset of so few bytes. */
+void clear_row_ends(char *first_gap, int64_t n_bytes, int64_t n_rows, int64_t stride)
 {
     typedef uint8_t piece __attribute__((vector_size(PIECE_BYTES), aligned(1), may_alias));
-    for (int64_t at = n_bytes - PIECE_BYTES; at > -PIECE_BYTES; at -= PIECE_BYTES) {
-        piece keep;
-        for (int i = 0; i < PIECE_BYTES; i++)
-            keep[i] = at + i < 0 ? 0xff : 0;
+    int64_t n_masked = n_bytes % PIECE_BYTES, n_whole = n_bytes / PIECE_BYTES;
+    static const uint64_t ones_then_zeros[] = { UINT64_MAX, UINT64_MAX, 0, 0 };
+    piece keep = *(const piece *)((const char *)ones_then_zeros + n_masked);
+#pragma GCC unroll 4
+    for (int64_t row = 0; n_masked && row < n_rows; row++)
+        *(piece *)(first_gap + row * stride + n_masked - PIECE_BYTES) &= keep;
+    for (int64_t k = 0; k < n_whole; k++)
+#pragma GCC unroll 4
         for (int64_t row = 0; row < n_rows; row++)
-            *(piece *)(first_gap + row * stride + at) &= keep;
-    }
+            *(piece *)(first_gap + row * stride + n_masked + k * PIECE_BYTES) = (piece){ 0 };
 }
 
 void view_clear_padding(const struct view *view, char *data)

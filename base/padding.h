@@ -21,3 +21,7 @@ bool view_find_padding(const struct view *view, struct padding *padding);
 
 /* Zeroes the slots of a formatted view at `data` that hold no element. */
 void view_clear_padding(const struct view *view, char *data);
+
+/* Zeroes the last `n_bytes` of each of several blocks, from where the first one's padding starts.
+ */
+void clear_row_ends(char *first_gap, int64_t n_bytes, int64_t n_rows, int64_t stride);

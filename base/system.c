@@ -11,11 +11,21 @@
 #include <sys/mman.h>
 #include <time.h>
 
-int64_t now_ns(void)
+static int64_t read_clock_ns(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+int64_t now_ns(void)
+{
+    return read_clock_ns(CLOCK_MONOTONIC);
+}
+
+int64_t rough_now_ns(void)
+{
+    return read_clock_ns(CLOCK_MONOTONIC_COARSE);
 }
 
 int64_t time_of_day_us(void)

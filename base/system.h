@@ -10,6 +10,9 @@
 /* The monotonic clock. */
 int64_t now_ns(void);
 
+/* The same, in a fifth of the time, but only to within a few milliseconds. */
+int64_t rough_now_ns(void);
+
 /* Since 1970. */
 int64_t time_of_day_us(void);
 
@@ -23,6 +26,14 @@ static inline void cpu_relax(void)
     __builtin_ia32_pause();
 #else
     __asm__ volatile("isb");
+#endif
+}
+
+/* Puts this thread's stores past the caches before its later ones, as all its others are. */
+static inline void cpu_finish_stores(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_sfence();
 #endif
 }
 

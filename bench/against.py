@@ -9,6 +9,7 @@ change its speed for its whole life, so a figure is the best time of several pro
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -154,6 +155,7 @@ def main(checkout: str, *chosen: str) -> None:
         for build, programs in ((other, "other"), (BUILD, "this"), (BUILD, "this")):
             daemon = stack.enter_context(Daemon())
             daemon.build = build
+            daemon.env["OPKILN_CPU"] = os.environ.get("OPKILN_CPU", "host")
             sides.append(Side(daemon.start(), BUILD / "bench/against" / programs))
         for name in chosen or SECTIONS:
             SECTIONS[name](sides)

@@ -62,7 +62,8 @@ def describe_machine(client: Client) -> str:
         re.findall(rf"{key}\s*: (.*)", cpuinfo)[0] for key in ("model name", "cpu family", "model")
     )
     return (
-        f"{name} (family {family}, model {model}), {status['isa']}; opkiln {status['version']}, "
+        f"{name} (family {family}, model {model}), {status['isa']}; "
+        f"PyTorch on {torch.backends.cpu.get_cpu_capability()}; opkiln {status['version']}, "
         f"{status['generator'].split(', ')[1]}; Python {platform.python_version()}, "
         f"NumPy {np.__version__}, PyTorch {torch.__version__}, Numba {numba.__version__}"
     )

@@ -77,6 +77,16 @@ static inline uint64_t set_slot(const struct set_table *table, uint64_t d)
 /* A kernel may read so far past the bits of the scratch, for hints alone. */
 enum { SCRATCH_LOOKAHEAD_BITS = 2048 };
 
+/* Where a launch's tensors are likely to be. It is a hint, so it needs no new ABI: a kernel that
+ * knows only the first two takes the third for the second. */
+enum distance {
+    DISTANCE_NEAR,
+    DISTANCE_FAR, /* so the kernel prefetches */
+    /* The output would not stay in a cache either, so the kernel may store past them. The caller
+     * must then call cpu_finish_stores(). */
+    DISTANCE_STREAMED,
+};
+
 /* One call covers a box of `n_rows` by `n_cols` elements, both at least 1. */
 struct kernel_args {
     int64_t n_rows;
@@ -90,7 +100,7 @@ struct kernel_args {
     int64_t limit;
     int64_t in_place;   /* 1 when elements where the mask is false are in the output already */
     int64_t may_repeat; /* 1 when no input is the output, so an element may be computed twice */
-    int64_t is_large;   /* 1 when the launch is unlikely to find its inputs in a cache */
+    int64_t distance;   /* an `enum distance` */
     uint8_t *scratch;   /* a bit for each element of the launch, where the key `keeps_mask` */
     const struct set_table *sets[MAX_SETS];
     struct kernel_operand operands[MAX_OPERANDS];
@@ -99,7 +109,7 @@ struct kernel_args {
         int64_t state_row_step; /* 1 where each row is a result of its own, and otherwise 0 */
         int64_t index_row_step; /* a place starts at `first_index`, and moves by these */
         int64_t index_col_step;
-        int64_t n_ahead; /* the elements by which it prefetches, if it `is_large` */
+        int64_t n_ahead; /* the elements by which it prefetches, past DISTANCE_NEAR */
     } fold;
 };
 

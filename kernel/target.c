@@ -24,12 +24,12 @@ const struct isa_info isas[N_ISAS] = {
     [ISA_SSE2] = { "sse2", ARCH_X86_64, "x86-64", "", 16, .cannot_round = true },
     [ISA_SSE4] = { "sse4.2", ARCH_X86_64, "x86-64-v2", "", 16 },
     [ISA_AVX2] = { "avx2", ARCH_X86_64, "x86-64-v3", "", 32, .converts_float16 = true,
-                   .has_fma = true },
+                   .has_fma = true, .can_stream = true },
     [ISA_AVX512] = { "avx512", ARCH_X86_64, "x86-64-v4", "", 64, .converts_float16 = true,
-                     .has_fma = true, .has_mask_registers = true, SCALEF },
+                     .has_fma = true, .has_mask_registers = true, .can_stream = true, SCALEF },
     [ISA_AVX512_VBMI2] = { "avx512-vbmi2", ARCH_X86_64, "x86-64-v4", "+avx512vbmi,+avx512vbmi2", 64,
                            .converts_float16 = true, .has_fma = true, .has_mask_registers = true,
-                           SCALEF },
+                           .can_stream = true, SCALEF },
     [ISA_NEON] = { "neon", ARCH_AARCH64, "generic", "+neon", 16, .converts_float16 = true,
                    .has_fma = true, .rounds_int64_twice = true },
     [ISA_SM_75] = GPU(75, 63),
@@ -103,6 +103,12 @@ enum isa isa_of_host(void)
     return ISA_AVX512_VBMI2;
 }
 
+/* It has been measured only on AMD's. */
+bool host_streams_quickly(void)
+{
+    return __builtin_cpu_is("amd");
+}
+
 uint32_t host_signature(void)
 {
     unsigned eax = 0, ebx, ecx, edx;
@@ -116,6 +122,11 @@ uint32_t host_signature(void)
 enum isa isa_of_host(void)
 {
     return ISA_NEON;
+}
+
+bool host_streams_quickly(void)
+{
+    return false;
 }
 
 /* The first core's. The register itself would answer for whichever kind of core we are on. */

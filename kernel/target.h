@@ -40,6 +40,7 @@ struct isa_info {
     bool cannot_round;     /* a float to a whole number, in one instruction */
     bool has_fma;
     bool has_mask_registers;
+    bool can_stream; /* stores past the caches, on some CPU where that is known to be quicker */
     /* Multiply a register of float32, and one of float64, by powers of two; NULL if it cannot. */
     const char *scale_intrinsics[2];
     /* LLVM converts a vector of 64-bit integers to float32 by way of float64. */
@@ -84,6 +85,9 @@ static inline enum backend_kind target_backend(struct target target)
 
 bool target_is_valid(struct target target);
 const char *target_cpu_name(struct target target);
+
+/* Whether this processor is known to write a large output sooner past its caches. */
+bool host_streams_quickly(void);
 
 /* The processor's model (CPUID's signature, or MIDR), which decides what "host" is tuned for. */
 uint32_t host_signature(void);

@@ -9,7 +9,7 @@ _Atomic(bool (*)(void)) interrupt_source;
 void interrupt_init(struct interrupt *interrupt)
 {
     interrupt->owner = pthread_self();
-    interrupt->due_ns = now_ns() + INTERRUPT_PERIOD_MS * INT64_C(1000000);
+    interrupt->due_ns = rough_now_ns() + INTERRUPT_PERIOD_MS * INT64_C(1000000);
     atomic_init(&interrupt->is_raised, false);
 }
 
@@ -17,11 +17,11 @@ NOT_INLINED bool interrupt_may_continue(struct interrupt *interrupt, struct erro
 {
     bool (*should_stop)(void) = interrupt_source;
     if (should_stop && !interrupt->is_raised && pthread_equal(pthread_self(), interrupt->owner) &&
-        now_ns() >= interrupt->due_ns) {
+        rough_now_ns() >= interrupt->due_ns) {
         /* If it forks, the child has neither the call's other threads nor its connection. */
         pid_t caller = getpid();
         interrupt->is_raised = should_stop() || getpid() != caller;
-        interrupt->due_ns = now_ns() + INTERRUPT_PERIOD_MS * INT64_C(1000000);
+        interrupt->due_ns = rough_now_ns() + INTERRUPT_PERIOD_MS * INT64_C(1000000);
     }
     return !interrupt->is_raised || fail(err, ERR_INTERRUPTED, "the call was interrupted");
 }

@@ -77,11 +77,6 @@ static bool hold_integer(enum dtype dtype, wide_int value, uint64_t *bits)
 static bool convert_member(enum dtype from, struct set_recipe recipe, uint64_t *bits)
 {
     double real;
-    if (dtype_is_float(from) && from == recipe.dtype) {
-        uint64_t magnitude = *bits & (float_sign_bit(from) - 1);
-        *bits = magnitude ? *bits : 0;
-        return magnitude <= float_infinity(from);
-    }
     if (dtype_is_float(from)) {
         real = float_decode(from, *bits);
         if (dtype_size(recipe.common) < dtype_size(from))
@@ -99,12 +94,46 @@ static bool convert_member(enum dtype from, struct set_recipe recipe, uint64_t *
     return float_decode(recipe.dtype, *bits) == real;
 }
 
-/* Integers of up to 8 bytes, as they lie in `dense`, without their signs extended. */
-static uint64_t element_at(const char *dense, int size, int64_t i)
+/* Returns how many of `n_given` elements count. Most often they have the recipe's own dtype. Then
+ * only a sign is to extend, or a NaN to drop and a -0 to make 0. */
+static inline __attribute__((always_inline)) int64_t take_sized(const char *dense, int size,
+                                                                int64_t n_given, enum dtype from,
+                                                                struct set_recipe recipe,
+                                                                uint64_t *members)
 {
-    uint64_t bits;
-    memcpy(&bits, dense + i * size, sizeof bits);
-    return bits & UINT64_MAX >> (64 - 8 * size);
+    bool is_own = from == recipe.dtype && from != DTYPE_BOOL, is_float = dtype_is_float(from);
+    uint64_t top = UINT64_C(1) << (8 * size - 1), infinity = is_float ? float_infinity(from) : 0;
+    uint64_t sign = dtypes[from].is_signed ? top : 0;
+    int64_t n = 0;
+    for (int64_t i = 0; i < n_given; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, dense + i * size, (size_t)size);
+        if (!is_own) {
+            members[n] = bits;
+            n += convert_member(from, recipe, &members[n]);
+        } else if (is_float) {
+            members[n] = bits & ~top ? bits : 0;
+            n += (bits & ~top) <= infinity;
+        } else {
+            members[n++] = (bits ^ sign) - sign;
+        }
+    }
+    return n;
+}
+
+static int64_t take_members(const char *dense, int64_t n_given, enum dtype from,
+                            struct set_recipe recipe, uint64_t *members)
+{
+    switch (dtype_size(from)) {
+    case 1:
+        return take_sized(dense, 1, n_given, from, recipe, members);
+    case 2:
+        return take_sized(dense, 2, n_given, from, recipe, members);
+    case 4:
+        return take_sized(dense, 4, n_given, from, recipe, members);
+    default:
+        return take_sized(dense, 8, n_given, from, recipe, members);
+    }
 }
 
 /* The members that count, as `recipe.dtype`'s bits, with the sign of a signed integer extended. */
@@ -112,21 +141,17 @@ static bool read_members(const struct view *view, struct set_recipe recipe,
                          const struct launch_limits *limits, uint64_t *members, int64_t *n_members,
                          struct error *err)
 {
-    bool is_ready = view->dtype == recipe.dtype && dtypes[view->dtype].kind == KIND_INTEGER;
-    int size = dtype_size(view->dtype);
-    uint64_t sign = is_ready && dtypes[view->dtype].is_signed ? UINT64_C(1) << (8 * size - 1) : 0;
+    bool is_native = view_is_native(view);
     int64_t n = 0;
     for (int64_t begin = 0; begin < view->n_elems; begin += BATCH) {
         if (!launch_may_continue(limits, err))
             return false;
-        char dense[(BATCH + 1) * sizeof(uint64_t)];
+        char copy[BATCH * sizeof(uint64_t)];
         int64_t n_read = min_i64(BATCH, view->n_elems - begin);
-        memset(dense + n_read * size, 0, sizeof(uint64_t));
-        view_read(view, begin, begin + n_read, dense);
-        for (int64_t i = 0; i < n_read; i++) {
-            members[n] = (element_at(dense, size, i) ^ sign) - sign;
-            n += is_ready || convert_member(view->dtype, recipe, &members[n]);
-        }
+        if (!is_native)
+            view_read(view, begin, begin + n_read, copy);
+        n += take_members(is_native ? view->data + begin * dtype_size(view->dtype) : copy, n_read,
+                          view->dtype, recipe, members + n);
     }
     *n_members = n;
     return true;
@@ -179,13 +204,20 @@ static uint64_t size_hashing(struct set_table *table, uint64_t n)
     return n_bits;
 }
 
+static uint32_t hashed_bit(const struct set_table *table, uint64_t d)
+{
+    return ((uint32_t)d * table->low_factor + (uint32_t)(d >> 32) * table->high_factor) >>
+           table->filter_shift;
+}
+
+static void set_bit(uint32_t *filter, uint32_t bit)
+{
+    filter[bit / 32] |= 1U << bit % 32;
+}
+
 static void insert(const struct set_table *table, uint32_t *filter, uint64_t *slots, uint64_t d)
 {
-    uint32_t bit = ((uint32_t)d * table->low_factor + (uint32_t)(d >> 32) * table->high_factor) >>
-                   table->filter_shift;
-    filter[bit / 32] |= 1U << bit % 32;
-    if (!slots)
-        return;
+    set_bit(filter, hashed_bit(table, d));
     uint64_t slot = set_slot(table, d);
     while (slots[slot] && slots[slot] != d)
         slot = (slot + 1) & table->slot_mask;
@@ -211,15 +243,20 @@ static bool fill_table(struct set_table *table, enum dtype dtype, const uint64_t
     table->filter = filter;
     table->slots = slots;
 
-    enum { N_AHEAD = 16 }; /* a large table's slots are seldom in a cache */
-    uint64_t width = UINT64_MAX >> (64 - 8 * dtype_size(dtype));
-    for (int64_t i = 0; i < n; i++) {
-        if (i % INSERTS_PER_CHECK == 0 && !launch_may_continue(limits, err))
+    enum { N_AHEAD = 24 }; /* a large table is seldom in a cache */
+    uint64_t width = UINT64_MAX >> (64 - 8 * dtype_size(dtype)), base = table->base;
+    for (int64_t i = 0; i < n;) {
+        if (!launch_may_continue(limits, err))
             return false;
-        if (slots && i + N_AHEAD < n)
-            __builtin_prefetch(
-                &slots[set_slot(table, (members[i + N_AHEAD] - table->base) & width)], 1);
-        insert(table, filter, slots, (members[i] - table->base) & width);
+        int64_t end = min_i64(i + INSERTS_PER_CHECK, n);
+        for (; is_exact && i < end; i++)
+            set_bit(filter, (uint32_t)((members[i] - base) & width));
+        for (; i < end; i++) {
+            uint64_t later = (members[min_i64(i + N_AHEAD, n - 1)] - base) & width;
+            __builtin_prefetch(&slots[set_slot(table, later)], 1);
+            __builtin_prefetch(&filter[hashed_bit(table, later) / 32], 1);
+            insert(table, filter, slots, (members[i] - base) & width);
+        }
     }
     return true;
 }
@@ -242,10 +279,10 @@ const struct set_table *set_table_build(const struct view *view, struct set_reci
                                         int64_t n_lookups, struct set_space *space,
                                         const struct launch_limits *limits, struct error *err)
 {
-    uint64_t few[MAX_BUCKETED_MEMBERS] = { 0 };
+    uint64_t few[MAX_BUCKETED_MEMBERS]; /* clearing them would take as long as reading them */
     AUTO_BUDGETED uint64_t *many =
         view->n_elems > COUNT_OF(few)
-            ? budget_allocate(limits->budget, view->n_elems * (int64_t)sizeof *many, ZEROS,
+            ? budget_allocate(limits->budget, view->n_elems * (int64_t)sizeof *many, ANY_BYTES,
                               "a set's members", err)
             : NULL;
     uint64_t *members = view->n_elems > COUNT_OF(few) ? many : few;

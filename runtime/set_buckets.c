@@ -2,10 +2,11 @@
 
 #include "base/cleanup.h"
 
+#include <stdbool.h>
 #include <string.h>
 
-/* A trial takes about as long as one layer does for a thousand lookups. */
-enum { LOOKUPS_PER_TRIAL = 4096, MAX_TRIALS = 128 };
+/* A trial takes about as long as one layer does for a few hundred lookups. */
+enum { LOOKUPS_PER_TRIAL = 1024, MAX_TRIALS = 128 };
 
 /* Of a member with no bits past its size. Only the low 16 bits of each product count. */
 static int bucket_of(uint64_t member, uint64_t factors)
@@ -38,6 +39,15 @@ static void deal(struct buckets *buckets, uint64_t factors, int size, const uint
     buckets->n_members = n;
 }
 
+static bool would_be_shallower(const struct buckets *buckets, uint64_t factors)
+{
+    uint8_t depths[N_BUCKETS] = { 0 };
+    bool is_as_deep = false;
+    for (int i = 0; i < buckets->n_members; i++)
+        is_as_deep |= ++depths[bucket_of(buckets->places[i].member, factors)] == buckets->depth;
+    return !is_as_deep;
+}
+
 void buckets_choose(struct buckets *buckets, int size, const uint64_t *members, int n_members,
                     int64_t n_lookups)
 {
@@ -48,10 +58,8 @@ void buckets_choose(struct buckets *buckets, int size, const uint64_t *members, 
     for (; n_trials > 0 && buckets->depth > div_ceil(buckets->n_members, N_BUCKETS); n_trials--) {
         factors = (factors ^ factors >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
         factors |= UINT64_C(0x0001000100010001);
-        struct buckets trial;
-        deal(&trial, factors, size, members, n_members);
-        if (trial.depth < buckets->depth)
-            *buckets = trial;
+        if (would_be_shallower(buckets, factors))
+            deal(buckets, factors, size, members, n_members);
     }
 }
 

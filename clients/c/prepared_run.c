@@ -114,21 +114,39 @@ HOT_PATH bool opkiln_plan_is_ready(const opkiln_plan *plan, const opkiln_value *
            prepared_match(plan, inputs, out, false, &addresses, &sequence);
 }
 
-HOT_PATH opkiln_status opkiln_plan_run_on(const opkiln_plan *plan, const opkiln_stream *stream,
-                                          const opkiln_value *inputs, const opkiln_tensor *out,
-                                          int64_t *count)
+/* False, having done nothing, unless the plan is ready for these operands. */
+static bool run_if_ready(const opkiln_plan *plan, const opkiln_stream *stream,
+                         const opkiln_value *inputs, const opkiln_tensor *out, int64_t *count,
+                         opkiln_status *status)
 {
     struct error err;
     struct addresses addresses;
     struct view sequence;
     if (!is_ready(plan) || !inputs || (!count && pipeline_n_compressed(&plan->launches.pipeline)) ||
         !prepared_match(plan, inputs, out, true, &addresses, &sequence))
-        return outcome(replan_and_run(plan, stream, inputs, out, count, &err), &err);
-
+        return false;
     int64_t unwanted[MAX_OUTPUTS];
-    return outcome(run_locally(plan->client, &plan->launches, plan->flags, stream, &addresses,
-                               count ?: unwanted, &err),
-                   &err);
+    *status = outcome(run_locally(plan->client, &plan->launches, plan->flags, stream, &addresses,
+                                  count ?: unwanted, &err),
+                      &err);
+    return true;
+}
+
+HOT_PATH bool opkiln_plan_try(const opkiln_plan *plan, const opkiln_value *inputs,
+                              const opkiln_tensor *out, int64_t *count, opkiln_status *status)
+{
+    return status && run_if_ready(plan, NULL, inputs, out, count, status);
+}
+
+HOT_PATH opkiln_status opkiln_plan_run_on(const opkiln_plan *plan, const opkiln_stream *stream,
+                                          const opkiln_value *inputs, const opkiln_tensor *out,
+                                          int64_t *count)
+{
+    struct error err;
+    opkiln_status status;
+    return run_if_ready(plan, stream, inputs, out, count, &status)
+               ? status
+               : outcome(replan_and_run(plan, stream, inputs, out, count, &err), &err);
 }
 
 HOT_PATH opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_value *inputs,

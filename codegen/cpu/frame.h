@@ -30,7 +30,7 @@ struct frame {
     struct ir_value limit;
     struct ir_value in_place;
     struct ir_value may_repeat;
-    struct ir_value is_large;
+    struct ir_value distance;
     struct ir_value n_ahead;
     struct ir_variable position;
     struct ir_variable empty_strips;        /* of a fill: whether each recent strip was all false */
@@ -68,7 +68,8 @@ static inline struct strip strip_part(const struct strip *strip, int first, int 
 {
     return (struct strip){ .frame = strip->frame,
                            .col = ir_with(strip->frame->ir, LLVMAdd, strip->col, first),
-                           .lanes = lanes };
+                           .lanes = lanes,
+                           .has_prefetched = strip->has_prefetched };
 }
 
 /* Adds `n` to the count of true elements, which is the place in the sequence too. */

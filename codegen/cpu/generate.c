@@ -74,7 +74,7 @@ static void load_frame(struct frame *frame)
     frame->limit = FRAME_ARGUMENT(frame, limit);
     frame->in_place = FRAME_ARGUMENT(frame, in_place);
     frame->may_repeat = FRAME_ARGUMENT(frame, may_repeat);
-    frame->is_large = FRAME_ARGUMENT(frame, is_large);
+    frame->distance = FRAME_ARGUMENT(frame, distance);
     if (sink_folds(key_sink(key)))
         frame->n_ahead = FRAME_ARGUMENT(frame, fold.n_ahead);
     frame->position = ir_variable(ir, "position", FRAME_ARGUMENT(frame, position));

@@ -1,5 +1,6 @@
 #include "codegen/cpu/member.h"
 
+#include "base/cleanup.h"
 #include "codegen/cpu/bits.h"
 #include "codegen/cpu/buckets.h"
 #include "codegen/cpu/shuffle.h"
@@ -76,40 +77,71 @@ static struct ir_value in_filter(struct ir *ir, const struct set_args *set, stru
     return ir_compare_with(ir, REL_LT, moved, 0);
 }
 
-/* set_slot(), then the first slot from there that is empty or holds `d`. */
-static struct ir_value probe(struct ir *ir, const struct set_args *set, struct ir_value d)
+/* set_slot(), before its mask. */
+static struct ir_value first_slot(struct ir *ir, const struct set_args *set, struct ir_value d)
 {
     struct ir_value mixed = ir_binary(ir, LLVMMul, d, set->slot_factor);
     mixed = ir_binary(ir, LLVMXor, mixed, ir_with(ir, LLVMLShr, mixed, 32));
-    struct ir_variable slot =
-        ir_variable(ir, "slot", ir_swap_bytes(ir, ir_binary(ir, LLVMMul, mixed, set->slot_factor)));
+    return ir_swap_bytes(ir, ir_binary(ir, LLVMMul, mixed, set->slot_factor));
+}
+
+static struct ir_value slot_at(struct ir *ir, const struct set_args *set, struct ir_value slot)
+{
+    return ir_load(ir, set->slots, ir_binary(ir, LLVMAnd, slot, set->slot_mask), 0);
+}
+
+typedef struct ir_value lane_test(struct ir *ir, const struct set_args *set, struct ir_value d);
+
+static struct ir_value misses_first_slot(struct ir *ir, const struct set_args *set,
+                                         struct ir_value d)
+{
+    return ir_compare(ir, REL_LT | REL_GT, slot_at(ir, set, first_slot(ir, set, d)), d);
+}
+
+/* Probes up to the first slot that is empty or holds `d`. */
+static struct ir_value is_absent(struct ir *ir, const struct set_args *set, struct ir_value d)
+{
+    struct ir_variable slot = ir_variable(ir, "slot", first_slot(ir, set, d));
     struct ir_loop loop = ir_loop(ir, "probe");
-    struct ir_value at = ir_binary(ir, LLVMAnd, ir_get(ir, slot), set->slot_mask);
-    struct ir_value held = ir_load(ir, set->slots, at, 0);
+    struct ir_value at = ir_get(ir, slot), held = slot_at(ir, set, at);
     ir_set(ir, slot, ir_with(ir, LLVMAdd, at, 1));
     ir_while(ir, &loop, ir_compare(ir, REL_LT | REL_GT, held, d));
     ir_while(ir, &loop, ir_compare_with(ir, REL_GT, held, 0));
     ir_end_loop(ir, &loop);
-    return ir_compare(ir, REL_EQ, held, d);
+    return ir_compare(ir, REL_LT | REL_GT, held, d);
 }
 
-/* Clears the lanes that passed the filter by chance. */
-static struct ir_value confirm(struct ir *ir, const struct set_args *set, struct ir_value d,
-                               struct ir_value candidates)
+/* Those of the lanes in `candidates` whose element of `d` passes the test. */
+static struct ir_value lanes_that(struct ir *ir, const struct set_args *set, struct ir_array d,
+                                  struct ir_value candidates, lane_test *test)
 {
-    struct ir_variable found = ir_variable(ir, "found", candidates);
+    struct ir_variable passed = ir_variable(ir, "passed", ir_index(ir, 0));
     struct ir_variable pending = ir_variable(ir, "pending", candidates);
     struct ir_loop loop = ir_loop(ir, "candidates");
     struct ir_value bits = ir_get(ir, pending);
     ir_while(ir, &loop, ir_compare_with(ir, REL_LT | REL_GT, bits, 0));
     struct ir_value lane = ir_lowest_one(ir, bits);
-    struct ir_value is_absent =
-        ir_not(ir, probe(ir, set, ir_resize(ir, ir_lane(ir, d, lane), DTYPE_UINT64)));
-    struct ir_value cleared = ir_binary(ir, LLVMShl, ir_resize(ir, is_absent, DTYPE_INT64), lane);
-    ir_set(ir, found, ir_binary(ir, LLVMXor, ir_get(ir, found), cleared));
+    struct ir_value passes = test(ir, set, ir_resize(ir, ir_load(ir, d, lane, 0), DTYPE_UINT64));
+    struct ir_value bit = ir_binary(ir, LLVMShl, ir_resize(ir, passes, DTYPE_INT64), lane);
+    ir_set(ir, passed, ir_binary(ir, LLVMOr, ir_get(ir, passed), bit));
     ir_set(ir, pending, ir_binary(ir, LLVMAnd, bits, ir_with(ir, LLVMSub, bits, 1)));
     ir_end_loop(ir, &loop);
-    return ir_get(ir, found);
+    return ir_get(ir, passed);
+}
+
+/* The same for all the lanes, and a test that takes several at once. It is a loop, so that a wide
+ * strip takes no longer to compile. */
+static struct ir_value all_lanes_that(struct ir *ir, const struct set_args *set, struct ir_array d,
+                                      int lanes, lane_test *test)
+{
+    int step = (int)min_i64(lanes, 8);
+    struct ir_variable passed = ir_variable(ir, "passed", ir_index(ir, 0));
+    struct ir_loop loop = ir_for(ir, "lanes", ir_index(ir, 0), ir_index(ir, lanes), step);
+    struct ir_value bits = mask_to_bits(ir, test(ir, set, ir_load(ir, d, loop.index, step)));
+    ir_set(ir, passed,
+           ir_binary(ir, LLVMOr, ir_get(ir, passed), ir_binary(ir, LLVMShl, bits, loop.index)));
+    ir_end_for(ir, &loop);
+    return ir_get(ir, passed);
 }
 
 static struct ir_value high_half(struct ir *ir, struct ir_value d)
@@ -146,12 +178,17 @@ static struct ir_value in_table(struct ir *ir, const struct set_args *set, struc
     if (dtype_size(x.dtype) <= 2)
         return in_filter(ir, set, ir_resize(ir, x, DTYPE_UINT32));
 
-    struct ir_value d = with_number(ir, LLVMSub, x, set->base);
+    struct ir_array d = ir_spill(ir, with_number(ir, LLVMSub, x, set->base));
     struct ir_variable found = ir_variable(ir, "found", ir_index(ir, 0));
     struct ir_branch hashed = ir_if(ir, set->has_slots);
-    ir_set(ir, found, confirm(ir, set, d, mask_to_bits(ir, passes_hashed_filter(ir, set, d))));
+    /* Most members are in their first slot. Looking there takes no branch, so the loads of many
+     * lanes wait for memory together. */
+    struct ir_value candidates = all_lanes_that(ir, set, d, x.lanes, passes_hashed_filter);
+    struct ir_value doubtful = lanes_that(ir, set, d, candidates, misses_first_slot);
+    ir_set(ir, found,
+           ir_binary(ir, LLVMXor, candidates, lanes_that(ir, set, d, doubtful, is_absent)));
     ir_else(ir, &hashed);
-    ir_set(ir, found, mask_to_bits(ir, in_bitmap(ir, set, d)));
+    ir_set(ir, found, all_lanes_that(ir, set, d, x.lanes, in_bitmap));
     ir_end_if(ir, &hashed);
     return bits_to_mask(ir, ir_get(ir, found), x.lanes);
 }

@@ -18,10 +18,10 @@ static int affordable_lanes(const struct frame *frame)
         int size = node_n_args(node) ? dtype_size(key->nodes[node->args[0]].dtype) : 0;
         if (node_function_cost(node))
             widest = (int)max_i64(widest, max_i64(size, 4));
-        /* A table is read lane by lane: once for 2 bytes, and on each of two paths for more. */
-        bool gathers = node->op == NODE_MEMBER && node->form == SET_TABLE && size > 1;
+        /* A table is read lane by lane. For more than 2 bytes that is a loop, of a fixed length. */
+        bool gathers = node->op == NODE_MEMBER && node->form == SET_TABLE && size == 2;
         bytes_per_lane += size * node_function_cost(node) / 2;
-        bytes_per_lane += gathers ? (size > 2 ? 4 : 1) * isas[frame->ir->isa].vector_bytes : size;
+        bytes_per_lane += gathers ? isas[frame->ir->isa].vector_bytes : size;
         if (node->op == NODE_MEMBER && node->form != SET_TABLE)
             bytes_per_lane +=
                 size * (node->form == SET_BUCKETS ? 6 : set_method_length(node->form) / 2);
@@ -227,10 +227,4 @@ void visit_true_lanes(const struct strip *strip, struct ir_value bits,
           &loop);
     ir_set(ir, pending, ir_binary(ir, LLVMAnd, bits, ir_with(ir, LLVMSub, bits, 1)));
     ir_end_loop(ir, &loop);
-}
-
-struct ir_value is_sparse(const struct strip *strip, struct ir_value bits)
-{
-    struct ir *ir = strip->frame->ir;
-    return ir_compare_with(ir, REL_LT | REL_EQ, ir_count_ones(ir, bits), strip->lanes / 16);
 }

@@ -28,5 +28,8 @@ int mask_lanes(const struct frame *frame, int mask);
 void visit_true_lanes(const struct strip *strip, struct ir_value bits,
                       void (*visit)(struct strip *one, struct ir_loop *loop));
 
-/* Whether so few bits are 1 that visiting them beats touching every lane. */
-struct ir_value is_sparse(const struct strip *strip, struct ir_value bits);
+/* Up to so many bits that are 1, visiting them beats touching every lane. */
+static inline int most_sparse(const struct strip *strip)
+{
+    return strip->lanes / 16;
+}

@@ -109,6 +109,33 @@ static struct ir_value has_near_elements(const struct frame *frame)
     return ir_compare_with(frame->ir, REL_LT, shifted, 2L * FAR_BYTES - 1);
 }
 
+/* One test of two signs, since LLVM would make a byte of each comparison, and then test both. */
+static struct ir_value is_dense_with_room(const struct strip *strip, struct ir_value bits)
+{
+    const struct frame *frame = strip->frame;
+    struct ir *ir = frame->ir;
+    struct ir_value spare_room = ir_binary(
+        ir, LLVMSub, ir_with(ir, LLVMSub, frame->limit, strip->lanes), ir_get(ir, frame->position));
+    struct ir_value spare_bits =
+        ir_with(ir, LLVMSub, ir_count_ones(ir, bits), most_sparse(strip) + 1);
+    return ir_compare_with(ir, REL_GT | REL_EQ, ir_binary(ir, LLVMOr, spare_room, spare_bits), 0);
+}
+
+static bool expands_by_sums(const struct frame *frame)
+{
+    return is_scatter(frame) && shuffle_can_sum(frame->ir->isa, frame->sequence.dtype);
+}
+
+/* A strip's own tests take as long as a few of AVX2's shuffles of narrow elements, so where the
+ * mask is only loaded it gets twice as many of those. */
+static int sequence_lanes(const struct frame *frame)
+{
+    bool is_light = frame->ir->isa == ISA_AVX2 && dtype_size(frame->sequence.dtype) <= 2 &&
+                    !expands_by_sums(frame) &&
+                    node_is_narrow_mask(frame->key->nodes, frame->key->outputs[0].mask);
+    return is_light ? WORD_LANES : bit_lanes(frame);
+}
+
 static void sequence_strip(struct strip *strip)
 {
     const struct frame *frame = strip->frame;
@@ -118,20 +145,23 @@ static void sequence_strip(struct strip *strip)
                                            : strip_bits(strip, key->outputs[0].mask);
     prefetch_true_lanes(strip);
     int lanes = shuffle_lanes(ir->isa, frame->sequence.dtype);
-    if (is_scatter(frame) && strip->lanes >= SUMMED_LANES &&
-        shuffle_can_sum(ir->isa, frame->sequence.dtype))
+    if (expands_by_sums(frame) && strip->lanes >= SUMMED_LANES)
         lanes = SUMMED_LANES;
     lanes = (int)min_i64(lanes, strip->lanes);
     if (lanes == 1) {
         move_true_lanes(*strip, bits);
         return;
     }
-    struct ir_value is_worth_it = ir_not(ir, is_sparse(strip, bits));
+    struct ir_value is_worth_it = is_dense_with_room(strip, bits);
     if (key->outputs[0].layout == LAYOUT_STRIDED)
         is_worth_it = ir_binary(ir, LLVMAnd, is_worth_it, has_near_elements(frame));
-    struct ir_branch vector =
-        ir_if(ir, ir_binary(ir, LLVMAnd, has_room(frame, ir_index(ir, strip->lanes)), is_worth_it));
-    prefetch_inputs(strip);
+    struct ir_branch vector = ir_if(ir, is_worth_it);
+    if (strip->lanes > 8) {
+        struct ir_branch far = begin_prefetch(strip);
+        prefetch_ahead(ir, frame->sequence, ir_get(ir, frame->position), strip->lanes);
+        ir_end_if(ir, &far);
+        strip->has_prefetched = true;
+    }
     shuffle_groups(strip, bits, lanes);
     ir_else(ir, &vector);
     move_true_lanes(*strip, bits);
@@ -154,7 +184,7 @@ void sequence_row(const struct frame *frame)
 {
     struct ir *ir = frame->ir;
     if (!node_is_uniform(frame->key->nodes, frame->key->outputs[0].mask)) {
-        cover_row(frame, bit_lanes(frame), sequence_strip);
+        cover_row(frame, sequence_lanes(frame), sequence_strip);
         return;
     }
     struct ir_branch whole =

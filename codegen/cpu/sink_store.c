@@ -40,13 +40,12 @@ static int group_lanes(const struct frame *frame)
 }
 
 /* Every value is computed before any is stored, since an output may be an input too. */
-static void store_strip(struct strip *strip)
+static void store_groups(struct strip *strip)
 {
     const struct frame *frame = strip->frame;
     const struct kernel_key *key = frame->key;
     int lanes = (int)min_i64(group_lanes(frame), strip->lanes);
-    if (row_is_costly(frame))
-        prefetch_inputs(strip);
+    prefetch_inputs(strip);
     for (int first = 0; first < strip->lanes; first += lanes) {
         struct strip group = strip_part(strip, first, lanes);
         struct ir_value values[MAX_KERNEL_OUTPUTS];
@@ -55,6 +54,71 @@ static void store_strip(struct strip *strip)
         for (int i = 0; i < key->n_outputs; i++)
             ir_store(frame->ir, frame->rows[i].array, group.col, values[i]);
     }
+}
+
+/* The groups of a strip of the only output. None has fewer than 4 lanes. */
+struct groups {
+    int n;
+    struct ir_value values[WORD_LANES / 4];
+};
+
+static void put_groups(const struct strip *strip, const struct groups *groups,
+                       void (*put)(struct ir *, struct ir_array, struct ir_value, struct ir_value))
+{
+    struct ir *ir = strip->frame->ir;
+    for (int i = 0; i < groups->n; i++)
+        put(ir, strip->frame->rows[0].array,
+            ir_with(ir, LLVMAdd, strip->col, (int64_t)i * groups->values[i].lanes),
+            groups->values[i]);
+}
+
+/* The kernel tests the address itself, since a row's last strip may start anywhere. */
+static struct ir_value may_stream(const struct strip *strip, struct ir_value value)
+{
+    const struct frame *frame = strip->frame;
+    struct ir *ir = frame->ir;
+    struct ir_value excess = ir_with(ir, LLVMAnd, ir_address(ir, frame->rows[0].array, strip->col),
+                                     ir_stream_bytes(ir, value) - 1);
+    return ir_compare_with(
+        ir, REL_EQ,
+        ir_binary(ir, LLVMOr, excess, ir_with(ir, LLVMXor, frame->distance, DISTANCE_STREAMED)), 0);
+}
+
+/* A plain store must first read its cache line from memory, and a streamed one need not. */
+static void store_or_stream(struct strip *strip)
+{
+    const struct frame *frame = strip->frame;
+    struct ir *ir = frame->ir;
+    int lanes = (int)min_i64(group_lanes(frame), strip->lanes);
+    struct groups groups = { strip->lanes / lanes };
+    strip->has_prefetched = true;
+    for (int i = 0; i < groups.n; i++) {
+        struct strip group = strip_part(strip, i * lanes, lanes);
+        groups.values[i] = strip_value(&group, frame->key->outputs[0].value);
+    }
+    struct ir_branch far = begin_prefetch(strip);
+    struct ir_branch streamed = ir_if(ir, may_stream(strip, groups.values[0]));
+    put_groups(strip, &groups, ir_stream);
+    ir_else(ir, &streamed);
+    prefetch_ahead(ir, frame->rows[0].array, strip->col, strip->lanes);
+    put_groups(strip, &groups, ir_store);
+    ir_end_if(ir, &streamed);
+    ir_else(ir, &far);
+    put_groups(strip, &groups, ir_store);
+    ir_end_if(ir, &far);
+}
+
+/* Only the widest loop streams, and only where memory can be what holds it up. */
+static void store_strip(struct strip *strip)
+{
+    const struct frame *frame = strip->frame;
+    const struct kernel_key *key = frame->key;
+    if (isas[frame->ir->isa].can_stream && key->n_outputs == 1 && !key->n_cols &&
+        key->outputs[0].layout == LAYOUT_CONTIGUOUS && !row_is_costly(frame) &&
+        strip->lanes == row_limit_lanes(frame, output_lanes(frame)))
+        store_or_stream(strip);
+    else
+        store_groups(strip);
 }
 
 /* Whether this is a fill that, in place, skips the elements where its mask is false. Looking for
@@ -100,19 +164,21 @@ static void fill_strip(struct strip *strip)
     const struct frame *frame = strip->frame;
     struct ir *ir = frame->ir;
     if (strip->lanes <= 8) {
-        store_strip(strip);
+        store_groups(strip);
         return;
     }
     int mask = frame->key->nodes[frame->key->outputs[0].value].args[2];
     struct ir_value bits = strip_bits(strip, mask);
     struct ir_value in_place = ir_compare_with(ir, REL_GT, frame->in_place, 0);
     bool is_packed = node_stored_mask(frame->key->nodes, mask)->dtype == DTYPE_MASK;
-    struct ir_value skips = is_packed ? is_sparse(strip, bits) : is_in_long_gap(frame, bits);
+    struct ir_value skips = is_packed ? ir_compare_with(ir, REL_LT | REL_EQ,
+                                                        ir_count_ones(ir, bits), most_sparse(strip))
+                                      : is_in_long_gap(frame, bits);
     struct ir_branch sparse = ir_if(ir, ir_binary(ir, LLVMAnd, in_place, skips));
     if (is_packed)
         visit_true_lanes(strip, bits, fill_one);
     ir_else(ir, &sparse);
-    store_strip(strip);
+    store_groups(strip);
     ir_end_if(ir, &sparse);
 }
 

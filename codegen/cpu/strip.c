@@ -32,30 +32,51 @@ static bool combines_bits(const struct kernel_key *key, int node)
     return is_logic(&key->nodes[node]) && has_bits[node];
 }
 
-void prefetch_inputs(struct strip *strip)
+static void prefetch_lines(struct ir *ir, struct ir_array array, struct ir_value first, int lanes,
+                           int ahead_bytes)
 {
-    enum { AHEAD_BYTES = 2048, LINE_BYTES = 64, MIN_LANES = 16 };
+    enum { LINE_BYTES = 64 };
+    int size = dtype_size(array.dtype);
+    for (int at = 0; at < lanes * size; at += LINE_BYTES)
+        ir_prefetch(ir, array, ir_with(ir, LLVMAdd, first, (ahead_bytes + at) / size));
+}
+
+void prefetch_ahead(struct ir *ir, struct ir_array array, struct ir_value first, int lanes)
+{
+    enum { AHEAD_BYTES = 2048 };
+    prefetch_lines(ir, array, first, lanes, AHEAD_BYTES);
+}
+
+struct ir_branch begin_prefetch(const struct strip *strip)
+{
     const struct frame *frame = strip->frame;
     const struct kernel_key *key = frame->key;
     struct ir *ir = frame->ir;
-    if (strip->lanes < MIN_LANES || strip->has_prefetched ||
-        (key->keeps_mask && !frame->only_counts))
+    struct ir_branch far =
+        ir_if_seldom(ir, ir_compare_with(ir, REL_GT, frame->distance, DISTANCE_NEAR));
+    for (int i = 0; i < key->n_nodes && (!key->keeps_mask || frame->only_counts); i++) {
+        const struct node *node = &key->nodes[i];
+        if (node->op != NODE_LOAD || node->form != LAYOUT_CONTIGUOUS || node->dtype == DTYPE_MASK ||
+            (frame->only_counts && !node_needs(key->nodes, key->outputs[0].mask, i)))
+            continue;
+        struct ir_array array = frame->rows[node->detail].array;
+        if (sink_folds(key_sink(key)))
+            prefetch_lines(ir, array, ir_binary(ir, LLVMAdd, strip->col, frame->n_ahead),
+                           strip->lanes, 0);
+        else
+            prefetch_ahead(ir, array, strip->col, strip->lanes);
+    }
+    return far;
+}
+
+void prefetch_inputs(struct strip *strip)
+{
+    enum { MIN_LANES = 16 };
+    if (strip->lanes < MIN_LANES || strip->has_prefetched)
         return;
     strip->has_prefetched = true;
-    bool folds = sink_folds(key_sink(key));
-    struct ir_value col = folds ? ir_binary(ir, LLVMAdd, strip->col, frame->n_ahead) : strip->col;
-    struct ir_branch large = ir_if(ir, ir_compare_with(ir, REL_GT, frame->is_large, 0));
-    for (int i = 0; i < key->n_nodes; i++) {
-        const struct node *node = &key->nodes[i];
-        int size = dtype_size(node->dtype);
-        bool is_read_ahead =
-            node->op == NODE_LOAD && node->form == LAYOUT_CONTIGUOUS &&
-            (!frame->only_counts || node_needs(key->nodes, key->outputs[0].mask, i));
-        for (int at = 0; is_read_ahead && at < strip->lanes * size; at += LINE_BYTES)
-            ir_prefetch(ir, frame->rows[node->detail].array,
-                        ir_with(ir, LLVMAdd, col, ((folds ? 0 : AHEAD_BYTES) + at) / size));
-    }
-    ir_end_if(ir, &large);
+    struct ir_branch far = begin_prefetch(strip);
+    ir_end_if(strip->frame->ir, &far);
 }
 
 static struct ir_value indices(const struct strip *strip)

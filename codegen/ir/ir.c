@@ -520,6 +520,34 @@ void ir_store(struct ir *ir, struct ir_array array, struct ir_value index, struc
     }
 }
 
+static void attach(struct ir *ir, LLVMValueRef instruction, const char *kind,
+                   LLVMMetadataRef *items, size_t n_items)
+{
+    LLVMSetMetadata(
+        instruction, LLVMGetMDKindIDInContext(ir->context, kind, (unsigned)strlen(kind)),
+        LLVMMetadataAsValue(ir->context, LLVMMDNodeInContext2(ir->context, items, n_items)));
+}
+
+int ir_stream_bytes(const struct ir *ir, struct ir_value value)
+{
+    return (int)min_i64((int64_t)value.lanes * dtype_size(value.dtype), isas[ir->isa].vector_bytes);
+}
+
+void ir_stream(struct ir *ir, struct ir_array array, struct ir_value index, struct ir_value value)
+{
+    LLVMValueRef store = LLVMBuildStore(ir->builder, value.ref, element_address(ir, array, index));
+    LLVMSetAlignment(store, (unsigned)ir_stream_bytes(ir, value));
+    attach(ir, store, "nontemporal", (LLVMMetadataRef[]){ LLVMValueAsMetadata(lane_number(ir, 1)) },
+           1);
+}
+
+struct ir_value ir_address(struct ir *ir, struct ir_array array, struct ir_value index)
+{
+    LLVMValueRef address = LLVMBuildPtrToInt(ir->builder, element_address(ir, array, index),
+                                             ir_type(ir, DTYPE_INT64, 0), "");
+    return (struct ir_value){ address, DTYPE_INT64, 0 };
+}
+
 /* Gather instructions are slow on many CPUs, and LLVM's stand-in takes 1.4 times as long as this on
  * Zen 3: it computes the addresses in vectors, and moves each out whole. Here indices come out two
  * at a time. */
@@ -549,15 +577,28 @@ void ir_prefetch(struct ir *ir, struct ir_array array, struct ir_value index)
     ir_intrinsic(ir, "llvm.prefetch", &type, 1, args, 4);
 }
 
-struct ir_variable ir_variable(struct ir *ir, const char *name, struct ir_value initial)
+/* Only a slot in the entry block is promoted to a register, or has a fixed place on the stack. */
+static LLVMValueRef new_slot(struct ir *ir, const char *name, struct ir_value model)
 {
-    /* Only a slot in the entry block is promoted to a register. */
     LLVMBasicBlockRef current = LLVMGetInsertBlock(ir->builder);
     LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(ir->function);
     LLVMPositionBuilder(ir->builder, entry, LLVMGetFirstInstruction(entry));
-    struct ir_variable variable = { LLVMBuildAlloca(ir->builder, LLVMTypeOf(initial.ref), name),
-                                    initial };
+    LLVMValueRef slot = LLVMBuildAlloca(ir->builder, LLVMTypeOf(model.ref), name);
     LLVMPositionBuilderAtEnd(ir->builder, current);
+    return slot;
+}
+
+struct ir_array ir_spill(struct ir *ir, struct ir_value value)
+{
+    LLVMValueRef slot = new_slot(ir, "spilled", value);
+    LLVMSetAlignment(slot, (unsigned)isas[ir->isa].vector_bytes);
+    store_unaligned(ir, value.ref, slot);
+    return (struct ir_array){ slot, value.dtype };
+}
+
+struct ir_variable ir_variable(struct ir *ir, const char *name, struct ir_value initial)
+{
+    struct ir_variable variable = { new_slot(ir, name, initial), initial };
     ir_set(ir, variable, initial);
     return variable;
 }
@@ -580,6 +621,18 @@ struct ir_branch ir_if(struct ir *ir, struct ir_value condition)
     struct ir_branch branch = { new_label(ir, "else"), new_label(ir, "end_if") };
     LLVMBuildCondBr(ir->builder, condition.ref, then, branch.otherwise);
     continue_in(ir, then);
+    return branch;
+}
+
+struct ir_branch ir_if_seldom(struct ir *ir, struct ir_value condition)
+{
+    static const char kind[] = "branch_weights";
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(ir->builder);
+    struct ir_branch branch = ir_if(ir, condition);
+    LLVMMetadataRef weights[] = { LLVMMDStringInContext2(ir->context, kind, sizeof kind - 1),
+                                  LLVMValueAsMetadata(lane_number(ir, 1)),
+                                  LLVMValueAsMetadata(lane_number(ir, 15)) };
+    attach(ir, LLVMGetBasicBlockTerminator(before), "prof", weights, COUNT_OF(weights));
     return branch;
 }
 

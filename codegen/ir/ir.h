@@ -141,6 +141,15 @@ struct ir_value ir_load_aligned(struct ir *ir, LLVMValueRef pointer, enum dtype 
                                 int alignment);
 void ir_store_aligned(struct ir *ir, LLVMValueRef pointer, struct ir_value value, int alignment);
 
+/* A store past the caches, of a power of two bytes. It must lie at a multiple of ir_stream_bytes().
+ */
+void ir_stream(struct ir *ir, struct ir_array array, struct ir_value index, struct ir_value value);
+int ir_stream_bytes(const struct ir *ir, struct ir_value value);
+struct ir_value ir_address(struct ir *ir, struct ir_array array, struct ir_value index);
+
+/* A copy of a vector on the stack, whose lanes a loop can load. */
+struct ir_array ir_spill(struct ir *ir, struct ir_value value);
+
 /* The elements of a contiguous array at int32 `indices`. */
 struct ir_value ir_gather(struct ir *ir, struct ir_array array, struct ir_value indices);
 
@@ -166,6 +175,8 @@ struct ir_branch {
 };
 
 struct ir_branch ir_if(struct ir *ir, struct ir_value condition);
+/* The same, but the code is laid out for a false condition. */
+struct ir_branch ir_if_seldom(struct ir *ir, struct ir_value condition);
 void ir_else(struct ir *ir, struct ir_branch *branch);
 void ir_end_if(struct ir *ir, struct ir_branch *branch);
 

@@ -9,6 +9,6 @@ int64_t chunk_start(const struct run *run, int64_t i);
 int64_t chunk_count(const struct run *run);
 
 /* Runs one entry over the elements from `begin` to `end`, and returns `position` advanced. `args`
- * is this thread's copy of the run's. */
-int64_t boxes_run(const struct run *run, struct kernel_args *args, enum entry entry, int64_t begin,
-                  int64_t end, int64_t position);
+ * is this thread's copy of the run's, and `thread` its number. */
+int64_t boxes_run(const struct run *run, int thread, struct kernel_args *args, enum entry entry,
+                  int64_t begin, int64_t end, int64_t position);

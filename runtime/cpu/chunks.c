@@ -54,6 +54,28 @@ int chunks_threads(const struct run *run)
                         sink_folds(plan_sink(run->plan)) ? MAX_THREADS : chunk_count(run));
 }
 
+/* Threads that finish early help the others, so each needs several chunks. But moving a chunk to
+ * another core's cache takes longer than computing it, so a light run has just one for each. */
+void chunks_divide(struct run *run)
+{
+    enum { MAX_LIGHT_BYTES = 1 << 20, MIN_CHUNKS = 8, ALIGNED_ELEMS = 64 };
+    int64_t n_elems = run->axes->n_elems, n = CHUNK_ELEMS;
+    while (n > MIN_CHUNK_ELEMS && MIN_CHUNKS * n > n_elems)
+        n /= 2;
+    int n_threads = n == CHUNK_ELEMS || is_alone(run) ? 1 : threads_repaid(run, run->is_in_burst);
+    if (n_threads > 1 && n_elems <= n_threads * (int64_t)CHUNK_ELEMS &&
+        n_elems * chunks_element_cost(run->launch) <= n_threads * (int64_t)MAX_LIGHT_BYTES)
+        n = div_ceil(n_elems, (int64_t)n_threads * ALIGNED_ELEMS) * ALIGNED_ELEMS;
+    run->chunk_elems = n;
+}
+
+bool chunks_allocate_bands(struct run *run, struct error *err)
+{
+    const struct staging *staging = &run->schedule->staging;
+    return staging->kind != STAGING_BANDS ||
+           (run->bands = run_allocate(run, staging->band_bytes * chunks_threads(run), err));
+}
+
 static bool is_answered(const struct run *run)
 {
     return run->has_answer && *run->has_answer;
@@ -63,17 +85,23 @@ static bool run_in_order(struct run *run, enum entry entry, int64_t *position, s
 {
     int64_t n_elems = run->axes->n_elems;
     if (!launch_may_be_stopped(run->limits) && !run->has_answer) {
-        *position = boxes_run(run, &run->args, entry, 0, n_elems, 0);
+        *position = boxes_run(run, 0, &run->args, entry, 0, n_elems, 0);
         return true;
     }
     for (int64_t i = 0, begin = 0; begin < n_elems && !is_answered(run);) {
         if (!launch_may_continue(run->limits, err))
             return false;
         int64_t end = chunk_start(run, ++i);
-        *position = boxes_run(run, &run->args, entry, begin, end, *position);
+        *position = boxes_run(run, 0, &run->args, entry, begin, end, *position);
         begin = end;
     }
     return true;
+}
+
+static void finish_stores(const struct run *run)
+{
+    if (run->args.distance == DISTANCE_STREAMED)
+        cpu_finish_stores();
 }
 
 struct shared_chunks {
@@ -84,7 +112,8 @@ struct shared_chunks {
     struct shares shares;
 };
 
-static int64_t run_chunk(const struct shared_chunks *shared, struct kernel_args *args, int64_t i)
+static int64_t run_chunk(const struct shared_chunks *shared, int thread, struct kernel_args *args,
+                         int64_t i)
 {
     const struct run *run = shared->run;
     int64_t start = 0;
@@ -94,9 +123,9 @@ static int64_t run_chunk(const struct shared_chunks *shared, struct kernel_args 
         if (plan_sink(run->plan)->sequence == SEQUENCE_WRITTEN)
             args->limit = shared->positions[i + 1];
     }
-    int64_t n =
-        boxes_run(run, args, shared->entry, chunk_start(run, i), chunk_start(run, i + 1), start) -
-        start;
+    int64_t n = boxes_run(run, thread, args, shared->entry, chunk_start(run, i),
+                          chunk_start(run, i + 1), start) -
+                start;
     if (shared->positions && shared->entry == ENTRY_COUNT)
         shared->positions[i + 1] = n;
     return n;
@@ -111,15 +140,21 @@ static void take_chunks(void *context, int number)
     for (int n_emptied = 0; !is_answered(run) && (i = shares_take(&shared->shares, number,
                                                                   &n_emptied, run->limits)) >= 0;)
         n_true += run->window ? window_run(run, &args, number, i, shared->positions)
-                              : run_chunk(shared, &args, i);
-    atomic_fetch_add_explicit(&shared->n_true, n_true, memory_order_relaxed);
+                              : run_chunk(shared, number, &args, i);
+    finish_stores(run);
+    if (n_true)
+        atomic_fetch_add_explicit(&shared->n_true, n_true, memory_order_relaxed);
 }
 
 static NOT_INLINED bool run_shared(struct run *run, enum entry entry, int64_t *positions,
                                    int64_t *n_true, struct error *err)
 {
     int64_t n_chunks = chunk_count(run);
-    struct shared_chunks shared = { run, entry, positions };
+    struct shared_chunks shared; /* no initialiser, which would clear every range */
+    shared.run = run;
+    shared.entry = entry;
+    shared.positions = positions;
+    atomic_init(&shared.n_true, 0);
     if (!shares_run(&shared.shares, n_chunks, chunks_threads(run), run->limits, take_chunks,
                     &shared, err) &&
         !is_answered(run))
@@ -136,5 +171,7 @@ bool chunks_run(struct run *run, enum entry entry, int64_t *positions, int64_t *
     *n_true = 0;
     if (positions || (chunks_threads(run) > 1 && plan_sink(run->plan)->merge != MERGE_IN_ORDER))
         return run_shared(run, entry, positions, n_true, err);
-    return run_in_order(run, entry, n_true, err);
+    bool ok = run_in_order(run, entry, n_true, err);
+    finish_stores(run);
+    return ok;
 }

@@ -11,6 +11,12 @@ int64_t chunks_element_cost(const struct launch *launch);
 int chunks_threads(const struct run *run);
 bool chunks_may_burst(const struct run *run);
 
+/* Chooses the size of the chunks. Call it before chunks_threads(), and whenever the axes change. */
+void chunks_divide(struct run *run);
+
+/* Sets `bands`, if the run stages any. */
+bool chunks_allocate_bands(struct run *run, struct error *err);
+
 /* As sweep_elements(), for axes that have no blocks or must keep their order. */
 bool chunks_run(struct run *run, enum entry entry, int64_t *positions, int64_t *n_true,
                 struct error *err);

@@ -16,6 +16,8 @@ struct run {
     struct temporary *temporaries;
     struct window *window;   /* or NULL */
     atomic_bool *has_answer; /* NULL unless one true element settles the result */
+    char *bands;             /* for each thread, if it stages bands of rows */
+    int64_t chunk_elems;     /* about; chunks_divide() sets it */
     bool is_in_burst;        /* of the pool, when the run began */
     struct kernel_args args; /* but for the box, the offsets and the position */
 };

@@ -2,6 +2,8 @@
 
 #include "runtime/set_buckets.h"
 
+enum { MIN_SPLIT_ROW_BYTES = 32 << 10 };
+
 /* The launch's axes, for changing. */
 static NOT_INLINED struct axes *own_axes(struct launch *launch, struct schedule *schedule)
 {
@@ -68,16 +70,42 @@ static bool has_bits(const struct plan *plan)
     return found;
 }
 
-/* The widest contiguous operand of a long row. malloc() aligns to 16 bytes, so every other vector
- * of AVX2 would span two cache lines, which costs a fill up to a sixth. */
+/* From 4 Mi elements on, or as many bytes as a last cache is likely to keep, prefetching gains a
+ * tenth or more. In a cache it would lose as much. */
+static enum distance choose_distance(const struct plan *plan)
+{
+    enum { MIN_FAR_BYTES = 16 << 20, MIN_STREAMED_BYTES = 32 << 20 };
+    const struct axes *axes = &plan->axes;
+    if (axes->n_elems <= CHUNK_ELEMS)
+        return DISTANCE_NEAR;
+    double n_bytes = 0;
+    for (int i = 0; i < axes->n_operands; i++) {
+        const struct view *view = plan->operands[i].view;
+        int64_t spanned = view->span.high - view->span.low;
+        n_bytes += (double)(view->block ? spanned : min_i64(view_dense_bytes(view), spanned));
+    }
+    const struct sink *sink = plan_sink(plan);
+    int size = dtype_size(plan->operands[0].dtype);
+    if (n_bytes >= MIN_STREAMED_BYTES && sink->result == RESULT_ELEMENTS &&
+        sink->merge == MERGE_NOTHING && plan->n_outputs == 1 && axes->strides[0][0] == size &&
+        axes->extents[0] * size >= MIN_SPLIT_ROW_BYTES && host_streams_quickly())
+        return DISTANCE_STREAMED;
+    return n_bytes >= MIN_FAR_BYTES || axes->n_elems >= MIN_FAR_ELEMS ? DISTANCE_FAR
+                                                                      : DISTANCE_NEAR;
+}
+
+/* The widest contiguous operand of a long row, or an output that is streamed. malloc() aligns to 16
+ * bytes, so every other vector of AVX2 would span two cache lines, which costs a fill up to a
+ * sixth. */
 static int choose_aligned(const struct launch *launch)
 {
-    enum { MIN_ROW_BYTES = 32 << 10 };
     const struct plan *plan = launch->plan;
     const struct axes *axes = launch->axes;
     if (axes->n_elems <= MIN_CHUNK_ELEMS || has_bits(plan) || launch->key.keeps_mask ||
         schedule_of(launch)->staging.kind || axes->has_blocks)
         return NO_OPERAND;
+    if (schedule_of(launch)->distance == DISTANCE_STREAMED)
+        return 0;
     int chosen = NO_OPERAND, widest = 0;
     for (int i = sink_has_operand(plan_sink(plan)) ? 0 : plan->n_outputs; i < axes->n_operands;
          i++) {
@@ -87,7 +115,7 @@ static int choose_aligned(const struct launch *launch)
             widest = size;
         }
     }
-    return axes->extents[0] * widest >= MIN_ROW_BYTES ? chosen : NO_OPERAND;
+    return axes->extents[0] * widest >= MIN_SPLIT_ROW_BYTES ? chosen : NO_OPERAND;
 }
 
 /* Up to SHORT_ROW elements, a row's loops cost more than its elements do, so its length is baked
@@ -141,13 +169,24 @@ static int find_kept_operand(const struct plan *plan)
     return kept->op == NODE_LOAD ? kept->detail : NO_OPERAND;
 }
 
+static bool has_short_sequence(const struct plan *plan)
+{
+    const struct plan_output *output = &plan->outputs[0];
+    return output->sink->sequence != SEQUENCE_NONE && !output->view->is_swapped &&
+           plan->axes.n_elems * dtype_size(output->view->dtype) <= MAX_SHORT_SEQUENCE_BYTES &&
+           !has_bits(plan) &&
+           (!plan_compresses(plan) || !(output->only_counts || output->has_axis ||
+                                        (output->writes_coordinates && plan->shape.rank != 1)));
+}
+
 static bool is_short_row(const struct plan *plan)
 {
     const struct sink *sink = plan_sink(plan);
-    return sink->result == RESULT_ELEMENTS && sink->merge == MERGE_NOTHING &&
-           plan->n_outputs == 1 && plan->axes.rank == 1 && plan->axes.n_elems <= MIN_CHUNK_ELEMS &&
-           !plan->n_sets && !plan->keeps_order && !plan->has_repeats && !plan->axes.has_blocks &&
-           !view_is_formatted(plan->outputs[0].view);
+    bool only_stores =
+        sink->result == RESULT_ELEMENTS && sink->merge == MERGE_NOTHING && !plan->keeps_order;
+    return plan->n_outputs == 1 && plan->axes.rank == 1 && plan->axes.n_elems <= MIN_CHUNK_ELEMS &&
+           !plan->has_repeats && !plan->axes.has_blocks &&
+           !view_is_formatted(plan->outputs[0].view) && (only_stores || has_short_sequence(plan));
 }
 
 /* Whether the operands that move along the rows all have their blocks there, and whether those are
@@ -163,6 +202,20 @@ static bool share_blocks(const struct plan *plan, bool *are_all_blocked)
         are_as_long &= plan->operands[i].view->block == plan->operands[0].view->block;
     }
     return are_as_long && *are_all_blocked;
+}
+
+/* Whether the only output has so few channels that one block holds them and one row computes them,
+ * and has no other padding. */
+static bool pads_only_rows(const struct launch *launch)
+{
+    const struct plan *plan = launch->plan;
+    const struct view *out = plan->outputs[0].view;
+    if (plan->n_outputs > 1 || plan_sink(plan)->result != RESULT_ELEMENTS ||
+        launch->axes->extents[0] != (schedule_of(launch)->has_baked_rows ? MIN_BLOCK : out->block))
+        return false;
+    int64_t n_rows = plan->axes.n_elems / plan->axes.extents[0];
+    return plan->axes.extents[0] < out->block &&
+           out->span.high == n_rows * out->block * dtype_size(out->dtype);
 }
 
 /* A ragged block runs as short rows, which is slow. So where every operand has padding there, that
@@ -192,6 +245,7 @@ static NOT_INLINED bool schedule_blocks(struct launch *launch, struct schedule *
         launch->key.n_cols = MIN_BLOCK;
         schedule->has_baked_rows = true;
     }
+    schedule->clears_rows = are_all_blocked && pads_only_rows(launch);
     return true;
 }
 
@@ -239,8 +293,7 @@ static HOT_PATH NOT_INLINED bool schedule_in_full(struct launch *launch, struct 
 {
     const struct plan *plan = launch->plan;
     struct kernel_key *key = &launch->key;
-    if (plan->n_sets)
-        choose_methods(launch, schedule);
+    schedule->distance = choose_distance(plan);
     if (sink_folds(plan_sink(plan))) {
         schedule_fold(launch, schedule);
         return true;
@@ -261,17 +314,20 @@ HOT_PATH bool schedule_make(struct launch *launch, struct error *err)
 {
     const struct plan *plan = launch->plan;
     struct schedule *schedule = (struct schedule *)launch->schedule;
-    schedule->is_short_row = false;
+    schedule->is_short_row = schedule->clears_rows = false;
+    schedule->distance = DISTANCE_NEAR;
+    schedule->aligned_operand = NO_OPERAND;
     schedule->staging = (struct staging){ STAGING_NONE };
     if (plan_is_empty(plan))
         return true;
 
+    if (plan->n_sets)
+        choose_methods(launch, schedule);
     schedule->kept_operand = find_kept_operand(plan);
     schedule->is_short_row = is_short_row(plan);
     /* For a small call, the full schedule would take longer than the kernel does. */
     if (schedule->is_short_row) {
         choose_layouts(launch);
-        schedule->aligned_operand = NO_OPERAND;
         schedule->has_baked_rows = plan->is_static;
         launch->key.n_cols = plan->is_static ? (uint32_t)plan->axes.n_elems : 0;
         return true;

@@ -236,7 +236,8 @@ static void bind_axes(struct folder *folder, struct run *run)
                                          folder->index_steps[batching->col_axis] };
     /* A later phase finds its slice in the cache, which leaves memory free to bring the next. */
     enum { ELEMS_AHEAD = 512 };
-    run->args.is_large |= run->addresses->is_followed;
+    if (run->addresses->is_followed)
+        run->args.distance = DISTANCE_FAR;
     run->args.fold.n_ahead = run->addresses->is_followed ? run->axes->n_elems : ELEMS_AHEAD;
     for (int i = 0; i < run->axes->n_operands; i++) {
         bool is_folded = i < run->plan->n_outputs && sink_folds(run->plan->outputs[i].sink);

@@ -1,6 +1,7 @@
 #include "runtime/cpu/staging.h"
 
 #include "base/cleanup.h"
+#include "runtime/cpu/slab.h"
 
 enum {
     BUFFER_BYTES = 16 << 10, /* half of an L1 cache, on the stack */
@@ -12,7 +13,10 @@ enum {
     LONG_SPREAD_ROW = 16,
     MIN_TILE_EXTENT = 16,
     MAX_TILED_COLS = 1 << 16, /* since a chunk has MAX_TILE_ROWS whole rows */
-    VECTOR_BYTES = 16,        /* that every CPU has; also the most that a copy writes too far */
+    MIN_BAND_ROWS = 16,
+    BAND_BYTES = 640 << 10,   /* that a second cache holds */
+    MAX_BAND_BYTES = 4 << 20, /* for rows so long that the fewest take more */
+    LINE_BYTES = 64,
 };
 
 /* Choosing */
@@ -45,12 +49,12 @@ static bool choose_rows(const struct plan *plan, struct staging *staging)
     return true;
 }
 
-/* The inputs that lie along an axis and not along the rows, a bit for each. */
-static uint32_t transposed_along(const struct plan *plan, int axis)
+/* The operands from `first` on that lie along an axis and not along the rows, a bit for each. */
+static uint32_t transposed_along(const struct plan *plan, int first, int axis)
 {
     const struct axes *axes = &plan->axes;
     uint32_t found = 0;
-    for (int i = plan->n_outputs; i < axes->n_operands; i++) {
+    for (int i = first; i < axes->n_operands; i++) {
         int64_t size = dtype_size(plan->operands[i].dtype);
         if (axes->strides[i][axis] == size && llabs(axes->strides[i][0]) > size)
             found |= 1U << i;
@@ -65,157 +69,49 @@ static int choose_tiles(const struct plan *plan, struct staging *staging)
     if (plan->keeps_order || n_cols < MIN_TILE_EXTENT || n_cols > MAX_TILED_COLS)
         return 0;
     for (int axis = 1; axis < plan->axes.rank; axis++) {
-        *staging = (struct staging){ STAGING_TILES, transposed_along(plan, axis) };
+        *staging = (struct staging){ STAGING_TILES, transposed_along(plan, plan->n_outputs, axis) };
         if (staging->operands)
             return axis;
     }
     return 0;
 }
 
+/* An odd number of cache lines, so that a column of the band does not crowd one set of a cache. */
+static int64_t band_stride(const struct plan *plan, int operand)
+{
+    int64_t n_bytes = plan->axes.extents[0] * dtype_size(plan->operands[operand].dtype);
+    return (div_ceil(n_bytes, LINE_BYTES) | 1) * LINE_BYTES;
+}
+
+/* A sequence must be used in row-major order, so no tile may end before its rows do. */
+static bool choose_bands(const struct plan *plan, struct staging *staging)
+{
+    int64_t n_cols = plan->axes.extents[0], row_bytes = 0;
+    if (plan_sink(plan)->sequence == SEQUENCE_NONE || n_cols < MIN_TILE_EXTENT ||
+        n_cols > MAX_TILED_COLS)
+        return false;
+    *staging =
+        (struct staging){ STAGING_BANDS, transposed_along(plan, 0, 1), .band_rows = MAX_TILE_ROWS };
+    for (int i = 0; i < plan->axes.n_operands; i++) {
+        row_bytes += staging_has(staging, i) * band_stride(plan, i);
+        if (i >= plan->n_outputs &&
+            node_needs(plan->nodes, plan->outputs[0].mask, plan->operands[i].node))
+            staging->counted |= staging->operands & 1U << i;
+    }
+    while (staging->band_rows > MIN_BAND_ROWS && staging->band_rows * row_bytes > BAND_BYTES)
+        staging->band_rows /= 2;
+    staging->band_bytes = staging->band_rows * row_bytes + LINE_BYTES;
+    return staging->operands && staging->band_bytes <= MAX_BAND_BYTES;
+}
+
 int staging_choose(const struct plan *plan, struct staging *staging)
 {
-    int axis = choose_rows(plan, staging) ? 1 : choose_tiles(plan, staging);
+    int axis =
+        choose_rows(plan, staging) || choose_bands(plan, staging) ? 1 : choose_tiles(plan, staging);
     if (axis && staged_bytes(staging, plan) <= MAX_STAGED_BYTES)
         return axis;
     *staging = (struct staging){ STAGING_NONE };
     return 1;
-}
-
-/* Copying. Each of these is inlined once for each `size`. */
-
-#define SPECIALISED static inline __attribute__((always_inline))
-
-typedef uint8_t vector_8 __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint16_t vector_16 __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint32_t vector_32 __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint64_t vector_64 __attribute__((vector_size(VECTOR_BYTES)));
-
-/* Rows and columns of an input, and the dense rows that they go to. */
-struct slab {
-    const char *from;
-    int64_t row_stride, col_stride;
-    int64_t n_rows, n_cols;
-    char *to;
-};
-
-SPECIALISED void copy_elements(const struct slab *slab, int size, int64_t first_row, int64_t n_rows,
-                               int64_t first_col)
-{
-    for (int64_t col = first_col; col < slab->n_cols; col++)
-        for (int64_t row = first_row; row < first_row + n_rows; row++)
-            memcpy(slab->to + (row * slab->n_cols + col) * size,
-                   slab->from + row * slab->row_stride + col * slab->col_stride, (size_t)size);
-}
-
-SPECIALISED void repeat_row(const struct slab *slab, int size)
-{
-    copy_elements(slab, size, 0, 1, 0);
-    int64_t n_bytes = slab->n_rows * slab->n_cols * size;
-    for (int64_t done = slab->n_cols * size; done < n_bytes; done *= 2)
-        memcpy(slab->to + done, slab->to, (size_t)min_i64(done, n_bytes - done));
-}
-
-/* What one row writes too much, the next overwrites. */
-SPECIALISED void spread_column(struct slab slab, int size, int n_words)
-{
-#pragma GCC unroll 4
-    for (int64_t row = 0; row < slab.n_rows; row++) {
-        uint64_t word = 0;
-        memcpy(&word, slab.from + row * slab.row_stride, (size_t)size);
-        word *= UINT64_MAX / (UINT64_MAX >> (64 - 8 * size));
-        vector_64 words = { word, word };
-        char *to = slab.to + row * slab.n_cols * size;
-        if (n_words == 1)
-            memcpy(to, &word, sizeof word);
-        for (int k = 0; n_words > 1 && k < n_words; k += 2)
-            memcpy(to + k * sizeof word, &words, sizeof words);
-    }
-}
-
-#define SHUFFLE(type, ...) (vector_8) __builtin_shufflevector((type)a, (type)b, __VA_ARGS__)
-
-/* The elements of `a` and `b` in turn. */
-SPECIALISED void zip(vector_8 a, vector_8 b, int size, vector_8 *zipped)
-{
-    if (size == 1) {
-        zipped[0] = SHUFFLE(vector_8, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-        zipped[1] = SHUFFLE(vector_8, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
-    } else if (size == 2) {
-        zipped[0] = SHUFFLE(vector_16, 0, 8, 1, 9, 2, 10, 3, 11);
-        zipped[1] = SHUFFLE(vector_16, 4, 12, 5, 13, 6, 14, 7, 15);
-    } else if (size == 4) {
-        zipped[0] = SHUFFLE(vector_32, 0, 4, 1, 5);
-        zipped[1] = SHUFFLE(vector_32, 2, 6, 3, 7);
-    } else {
-        zipped[0] = SHUFFLE(vector_64, 0, 2);
-        zipped[1] = SHUFFLE(vector_64, 1, 3);
-    }
-}
-
-/* Of n vectors of n elements: zipping the two halves log2(n) times transposes them. */
-SPECIALISED void transpose_square(const char *from, int64_t from_stride, char *to,
-                                  int64_t to_stride, int size)
-{
-    const int n = VECTOR_BYTES / size;
-    vector_8 rounds[5][VECTOR_BYTES];
-#pragma GCC unroll 16
-    for (int i = 0; i < n; i++)
-        memcpy(&rounds[0][i], from + i * from_stride, VECTOR_BYTES);
-    const int n_rounds = __builtin_ctz((unsigned)n);
-#pragma GCC unroll 4
-    for (int k = 0; k < n_rounds; k++) {
-#pragma GCC unroll 8
-        for (int i = 0; i < n / 2; i++)
-            zip(rounds[k][i], rounds[k][i + n / 2], size, &rounds[k + 1][2 * i]);
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < n; i++)
-        memcpy(to + i * to_stride, &rounds[n_rounds][i], VECTOR_BYTES);
-}
-
-/* Down the columns, so that each line of the input is used up while the cache still has it. An
- * input that overlapped the output has been copied, and is then no longer transposed. */
-SPECIALISED void transpose(struct slab slab, int size)
-{
-    const int n = VECTOR_BYTES / size;
-    int64_t n_rows = slab.row_stride == size ? slab.n_rows / n * n : 0,
-            n_cols = slab.n_cols / n * n;
-    for (int64_t col = 0; col < n_cols; col += n)
-        for (int64_t row = 0; row < n_rows; row += n)
-            transpose_square(slab.from + row * size + col * slab.col_stride, slab.col_stride,
-                             slab.to + (row * slab.n_cols + col) * size, slab.n_cols * size, size);
-    copy_elements(&slab, size, 0, n_rows, n_cols);
-    if (n_rows < slab.n_rows)
-        copy_elements(&slab, size, n_rows, slab.n_rows - n_rows, 0);
-}
-
-SPECIALISED void copy_sized(const struct slab *slab, int size)
-{
-    int n_words = (int)div_ceil(slab->n_cols * size, sizeof(uint64_t));
-    if (slab->row_stride == 0)
-        repeat_row(slab, size);
-    else if (slab->col_stride != 0)
-        transpose(*slab, size);
-    else if (n_words == 1)
-        spread_column(*slab, size, 1);
-    else if (n_words == 2)
-        spread_column(*slab, size, 2);
-    else if (n_words <= 4)
-        spread_column(*slab, size, 4);
-    else
-        spread_column(*slab, size, n_words);
-}
-
-static void copy_slab(const struct slab *slab, int size)
-{
-    if (size == 1)
-        copy_sized(slab, 1);
-    else if (size == 2)
-        copy_sized(slab, 2);
-    else if (size == 4)
-        copy_sized(slab, 4);
-    else
-        copy_sized(slab, 8);
 }
 
 /* Running */
@@ -242,8 +138,8 @@ static void stage_part(struct stage *stage, int64_t row, int64_t col, int64_t n_
             continue;
         int size = dtype_size(stage->plan->operands[i].dtype);
         if (whole->row_stride || row == 0)
-            copy_slab(&(struct slab){ whole->data + part->offset, whole->row_stride,
-                                      whole->col_stride, n_rows, n_cols, buffer },
+            slab_copy(&(struct slab){ whole->data + part->offset, whole->row_stride,
+                                      whole->col_stride, n_rows, n_cols, buffer, n_cols * size },
                       size);
         *part = (struct kernel_operand){ buffer, 0, n_cols * size, size };
         buffer += stage->n_elems * size + 64;
@@ -287,4 +183,43 @@ NOT_INLINED int64_t staging_run(const struct staging *staging, const struct plan
         }
     }
     return stage.args.position;
+}
+
+NOT_INLINED int64_t staging_run_bands(const struct staging *staging, const struct plan *plan,
+                                      enum entry entry, kernel_entry *code,
+                                      const struct kernel_args *box, char *bands)
+{
+    uint32_t needed = entry == ENTRY_COUNT ? staging->counted : staging->operands;
+    bool writes_back = needed & 1;
+    struct kernel_args args = *box;
+    args.in_place &= !writes_back;
+    for (int64_t row = 0; row < box->n_rows; row += args.n_rows) {
+        args.n_rows = min_i64(staging->band_rows, box->n_rows - row);
+        args.first_index = box->first_index + row * box->n_cols;
+        char *buffer = bands + -(uintptr_t)bands % LINE_BYTES;
+        for (int i = 0; i < plan->axes.n_operands; i++) {
+            const struct kernel_operand *whole = &box->operands[i];
+            args.operands[i].offset = whole->offset + row * whole->row_stride;
+            if (!(needed >> i & 1))
+                continue;
+            int size = dtype_size(plan->operands[i].dtype);
+            int64_t stride = band_stride(plan, i);
+            if (i >= plan->n_outputs)
+                slab_transpose(&(struct slab){ whole->data + args.operands[i].offset,
+                                               whole->row_stride, whole->col_stride, args.n_rows,
+                                               args.n_cols, buffer, stride },
+                               size);
+            args.operands[i] = (struct kernel_operand){ buffer, 0, stride, size };
+            buffer += staging->band_rows * stride;
+        }
+        args.position = code(&args);
+        if (!writes_back)
+            continue;
+        const struct kernel_operand *band = &args.operands[0], *out = &box->operands[0];
+        slab_transpose(&(struct slab){ band->data, band->col_stride, band->row_stride, args.n_cols,
+                                       args.n_rows, out->data + out->offset + row * out->row_stride,
+                                       out->col_stride },
+                       (int)band->col_stride);
+    }
+    return args.position;
 }

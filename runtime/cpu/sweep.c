@@ -63,6 +63,7 @@ static bool run_part(const struct run *whole, struct part part, int64_t *n_true,
         char *data = whole->args.operands[i].data;
         run_bind(&run, i, data ? data + part.offsets[i] : NULL, axes.strides[i]);
     }
+    chunks_divide(&run);
     int64_t n = 0;
     bool ok = chunks_run(&run, ENTRY_RUN, NULL, &n, err);
     *n_true += n;

@@ -35,8 +35,8 @@ int64_t window_run(const struct run *run, struct kernel_args *args, int thread, 
     args->limit = positions[chunk + 1] - first;
     if (use == SEQUENCE_READ)
         view_read(&window->sequence, first, first + args->limit, args->sequence);
-    int64_t n =
-        boxes_run(run, args, ENTRY_RUN, chunk_start(run, chunk), chunk_start(run, chunk + 1), 0);
+    int64_t n = boxes_run(run, thread, args, ENTRY_RUN, chunk_start(run, chunk),
+                          chunk_start(run, chunk + 1), 0);
     if (use == SEQUENCE_WRITTEN)
         view_write(&window->sequence, first, first + n, args->sequence);
     return n;

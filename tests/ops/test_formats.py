@@ -219,6 +219,16 @@ def test_an_input_in_the_outputs_memory_with_other_blocks_is_read_as_it_was(clie
     assert_same(client.run("Less", blocked, 3, out=out), to_memory(x < 3, "NC1HWC0"))
 
 
+@pytest.mark.parametrize("dtype", ["i1", "f2"])
+@pytest.mark.parametrize("channels", [3, 16, 21])
+def test_the_padding_of_few_channels_is_cleared_in_every_box(client, dtype, channels):
+    x = Samples(0).values(np.dtype(dtype), (2, channels, 97, 101))
+    blocked = formatted(x, "NC1HWC0")
+    for text, expected in [("x != 3", x != 3), ("where(x != 3, 1, x)", np.where(x != 3, 1, x))]:
+        out = formatted(np.zeros_like(expected), "NC1HWC0", filler=1)
+        assert_same(client.eval(text, out=out, x=blocked), to_memory(expected, "NC1HWC0"))
+
+
 def test_large_tensors_on_threads(client):
     x = Samples(0).values(np.dtype("f8"), (3, 50, 70, 71))
     blocked = formatted(x, "NC1HWC0")

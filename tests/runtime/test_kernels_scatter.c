@@ -19,13 +19,15 @@ static void run_scatter(struct array *x, struct array *mask, struct array *out, 
                                          value_from(mask), value_from(source))));
 }
 
+/* Just too long for a short row, whose sequence the kernel gets only a copy of. */
 static void every_dtype_and_density(void)
 {
     FOR_EACH_DTYPE (dtype) {
         for (int i = 0; i < 8 * LENGTH(percents); i++) {
             describe_case("%s, %d%% true, variant %d", opkiln_dtype_name(dtype), percents[i / 8],
                           i % 8);
-            CHECKED struct array *x = array_new(dtype, DIMS(715), DENSE);
+            CHECKED struct array *x =
+                array_new(dtype, DIMS(4096 / (int64_t)opkiln_dtype_size(dtype) + 75), DENSE);
             CHECKED struct array *out = array_new(dtype, x->dims, DENSE);
             CHECKED struct array *mask =
                 mask_new(i & 1 ? OPKILN_UINT8 : OPKILN_BOOL, x->dims, DENSE, percents[i / 8]);
@@ -70,6 +72,41 @@ static void operands_that_broadcast(void)
         CHECKED struct array *second_out = array_new(dtype, whole, DENSE);
         run_scatter(small_x, mask, second_out, 0, DENSE);
     }
+}
+
+/* Several bands with ragged ends, in each place that a transposed operand can have; then enough
+ * rows for two threads, and rows so long that a band has fewer. */
+static void transposed_operands(void)
+{
+    for (int i = 0; i < LENGTH(widths) + 2; i++) {
+        struct dims dims = i < LENGTH(widths) ? DIMS(149, 83)
+                           : i % 2            ? DIMS(331, 1021)
+                                              : DIMS(37, 1500);
+        opkiln_dtype dtype = i < LENGTH(widths) ? widths[i] : OPKILN_INT64;
+        describe_case("case %d", i);
+        CHECKED struct array *x = array_new(dtype, dims, TRANSPOSED);
+        CHECKED struct array *mask = mask_new(OPKILN_BOOL, dims, TRANSPOSED, i == 1 ? 3 : 50);
+        run_scatter(x, mask, x, 0, i % 2 ? DENSE : STEP_TWO);
+        if (i >= LENGTH(widths))
+            continue;
+        CHECKED struct array *dense = array_new(dtype, dims, DENSE);
+        CHECKED struct array *out = array_new(dtype, dims, TRANSPOSED);
+        CHECKED struct array *whole_rows = mask_new(OPKILN_BOOL, DIMS(149, 1), DENSE, 50);
+        run_scatter(dense, whole_rows, out, 0, DENSE);
+        run_scatter(out, whole_rows, out, 0, DENSE);
+        run_scatter(dense, mask, dense, 0, DENSE);
+    }
+}
+
+static void a_short_row_that_is_its_own_source(void)
+{
+    CHECKED struct array *x = array_new(OPKILN_INT16, DIMS(203), DENSE);
+    CHECKED struct array *mask = mask_new(OPKILN_BOOL, x->dims, DENSE, 50);
+    for (int64_t i = 0, next = 0; i < x->n_elems; i++)
+        if (array_at(mask, x->dims, i))
+            array_expect(x, i, array_at(x, x->dims, next++));
+    CHECK_OK(opkiln_run(client, &REQUEST("MaskedScatter", &x->tensor, value_from(x),
+                                         value_from(mask), value_from(x))));
 }
 
 static void a_short_source_writes_nothing(void)
@@ -130,6 +167,8 @@ int main(int argc, char **argv)
         TEST(every_layout),
         TEST(operands_that_broadcast),
         TEST(a_short_source_writes_nothing),
+        TEST(transposed_operands),
+        TEST(a_short_row_that_is_its_own_source),
         TEST(large_tensors),
         TEST(large_strided_sources),
         TEST(a_strided_source_that_is_the_output),

@@ -65,10 +65,12 @@ static void run_nonzero(const struct array *x, enum arrangement arrangement)
     }
 }
 
+/* Just too long for a short row, whose sequence the kernel gets only a copy of. */
 static void every_dtype_and_density(void)
 {
     FOR_EACH_DTYPE (dtype) {
-        CHECKED struct array *x = array_new(dtype, DIMS(715), DENSE);
+        CHECKED struct array *x =
+            array_new(dtype, DIMS(4096 / (int64_t)opkiln_dtype_size(dtype) + 75), DENSE);
         run_nonzero(x, DENSE);
         for (int i = 0; i < 2 * LENGTH(percents); i++) {
             describe_case("%s, %d%% true", opkiln_dtype_name(dtype), percents[i / 2]);
@@ -76,6 +78,19 @@ static void every_dtype_and_density(void)
             run_select(x, mask, i % 2 * 100L, DENSE);
             run_nonzero(mask, DENSE);
         }
+    }
+}
+
+/* Several bands with ragged ends, and for the widest dtype several chunks. */
+static void transposed_operands(void)
+{
+    for (int i = 0; i < LENGTH(widths); i++) {
+        describe_case("%s", opkiln_dtype_name(widths[i]));
+        CHECKED struct array *x = array_new(widths[i], DIMS(149, i == 3 ? 601 : 83), TRANSPOSED);
+        CHECKED struct array *mask = mask_new(OPKILN_BOOL, x->dims, i % 2 ? TRANSPOSED : DENSE, 50);
+        run_select(x, mask, 0, i == 3 ? STEP_TWO : DENSE);
+        if (i == 1)
+            run_nonzero(mask, DENSE);
     }
 }
 
@@ -276,6 +291,7 @@ int main(int argc, char **argv)
         TEST(large_tensors),           TEST(large_strided_outputs),
         TEST(selections_in_place),     TEST(selections_that_overtake_their_inputs),
         TEST(any_and_all_stop_early),  TEST(any_and_all_stop_early_among_tiles),
+        TEST(transposed_operands),
     };
     return run_client_tests(tests, LENGTH(tests), argc, argv);
 }

@@ -15,8 +15,11 @@ FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 CPUS_HERE = [cpu for cpu, flag in LEVELS.items() if flag in FLAGS]
 
 # Tests of kernels that only a CPU passes.
-# A GPU sums in another order, and always reads the whole of a tensor.
+# A GPU sums in another order, and always reads the whole of a tensor. Caches are the CPU's too.
 OF_THE_CPU = {
+    "masks_past_the_caches",
+    "choices_past_the_caches",
+    "sequences_past_the_caches",
     "a_float_sum_has_the_same_order_on_every_target",
     "any_and_all_stop_early",
     "any_and_all_stop_early_among_tiles",

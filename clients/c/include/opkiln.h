@@ -460,6 +460,12 @@ OPKILN_API opkiln_status opkiln_plan_run(const opkiln_plan *plan, const opkiln_v
 OPKILN_API opkiln_status opkiln_plan_run_on(const opkiln_plan *plan, const opkiln_stream *stream,
                                             const opkiln_value *inputs, const opkiln_tensor *out,
                                             int64_t *count);
+
+/* If opkiln_plan_is_ready(), runs the plan, sets `*status` to what opkiln_plan_run() would return,
+ * and returns true. Otherwise it does nothing. This takes less time than those two calls. */
+OPKILN_API bool opkiln_plan_try(const opkiln_plan *plan, const opkiln_value *inputs,
+                                const opkiln_tensor *out, int64_t *count, opkiln_status *status);
+
 OPKILN_API void opkiln_plan_free(opkiln_plan *plan);
 
 /* Queries ************************************************************************************** */

@@ -12,6 +12,12 @@
 
 PyTypeObject *operation_type;
 
+/* Python 3.11 has vector calls as later versions do, but its stable headers lack these two. */
+#define TYPE_HAS_VECTOR_CALL (1UL << 11)
+#define VECTOR_CALL_FLAG ((size_t)1 << (8 * sizeof(size_t) - 1))
+
+static vector_call operation_vector_call;
+
 static bool read_names(struct operation *self, PyObject *names)
 {
     Py_ssize_t n = PyTuple_Size(names);
@@ -68,6 +74,7 @@ static PyObject *operation_new(PyTypeObject *type, PyObject *args, PyObject *Py_
         return NULL;
     opkiln_request *request = &self->request;
     *request = (opkiln_request)OPKILN_REQUEST(NULL, NULL, 0, NULL);
+    self->call = operation_vector_call;
     self->arguments = Py_NewRef(args);
     PyObject *names, *attrs;
     int rules, is_served;
@@ -88,7 +95,18 @@ void operation_begin(const struct operation *self, struct call *call)
     call->request.threads = threads_for_call();
 }
 
-/* False, with no exception, if an operand is not plain. `out` may be NULL, or a tuple. */
+/* False, with no exception, if an output is not plain. `out` may be NULL, or a tuple. */
+static bool read_outs(struct call *call, PyObject *out)
+{
+    if (!out || !PyTuple_CheckExact(out))
+        return !out || call_add_out(call, out);
+    for (Py_ssize_t i = 0; i < PyTuple_Size(out); i++)
+        if (!call_add_out(call, PyTuple_GetItem(out, i)))
+            return false;
+    return call->n_named > 0;
+}
+
+/* The same for all the operands. */
 static bool read_call(struct call *call, const struct operation *self, PyObject *inputs,
                       PyObject *out)
 {
@@ -96,12 +114,7 @@ static bool read_call(struct call *call, const struct operation *self, PyObject 
     for (Py_ssize_t i = 0, n = PyTuple_Size(inputs); i < n; i++)
         if (!call_add_input(call, PyTuple_GetItem(inputs, i)))
             return false;
-    if (!out || !PyTuple_CheckExact(out))
-        return !out || call_add_out(call, out);
-    for (Py_ssize_t i = 0; i < PyTuple_Size(out); i++)
-        if (!call_add_out(call, PyTuple_GetItem(out, i)))
-            return false;
-    return call->n_named > 0;
+    return read_outs(call, out);
 }
 
 static PyObject *refuse_call(PyObject *inputs, PyObject *out)
@@ -118,17 +131,18 @@ static PyObject *refuse_call(PyObject *inputs, PyObject *out)
         "an operand is not an array of one of the 13 dtypes, or an output is read-only");
 }
 
-/* False if there is any keyword but `out`. */
-static bool read_keywords(const struct operation *self, PyObject *keywords, PyObject **out)
+static bool is_out(PyObject *name)
 {
-    PyObject *name;
-    Py_ssize_t place = 0;
-    if (!keywords || !PyDict_Next(keywords, &place, &name, out))
+    static PyObject *known; /* names in source are interned, so most often it is this very one */
+    if (name == known)
         return true;
-    if (*out == Py_None)
-        *out = NULL;
-    return !self->is_in_place && PyDict_Size(keywords) == 1 &&
-           PyUnicode_CompareWithASCIIString(name, "out") == 0;
+    if (!PyUnicode_Check(name) || PyUnicode_CompareWithASCIIString(name, "out") != 0)
+        return false;
+    if (PyUnicode_CheckExact(name)) {
+        Py_XDECREF(known);
+        known = Py_NewRef(name);
+    }
+    return true;
 }
 
 static bool has_open_set(const struct operation *self, const struct call *call)
@@ -148,26 +162,63 @@ static bool may_be_refitted(const struct operation *self, const struct call *cal
     return false;
 }
 
-static PyObject *operation_call(PyObject *object, PyObject *inputs, PyObject *keywords)
+/* NULL with no exception leaves the call to Python. `out` is as for read_outs(). */
+__attribute__((flatten)) static PyObject *
+run_plainly(struct operation *self, PyObject *const *inputs, Py_ssize_t n_inputs, PyObject *out)
+{
+    if ((self->fallback && n_inputs != self->n_inputs) || (self->is_in_place && !n_inputs))
+        return NULL;
+    struct call call;
+    operation_begin(self, &call);
+    for (Py_ssize_t i = 0; i < n_inputs; i++)
+        if (!call_add_input(&call, inputs[i]))
+            return NULL;
+    /* In place, None or a tuple is no plain input either. */
+    if (!read_outs(&call, self->is_in_place ? inputs[0] : out) || has_open_set(self, &call))
+        return NULL;
+    PyObject *result =
+        call.exchange ? operation_run_exchanged(self, &call, PyTuple_GetItem(self->arguments, 0))
+                      : operation_run(self, &call);
+    if (!result && PyErr_Occurred() && may_be_refitted(self, &call))
+        PyErr_Clear();
+    return result;
+}
+
+static PyObject *leave_to_python(const struct operation *self, PyObject *inputs, PyObject *keywords)
+{
+    if (self->fallback)
+        return PyObject_Call(self->fallback, inputs, keywords);
+    PyObject *out = keywords ? PyDict_GetItemString(keywords, "out") : NULL;
+    return refuse_call(inputs, out == Py_None ? NULL : out);
+}
+
+static PyObject *operation_vector_call(PyObject *object, PyObject *const *values, size_t n,
+                                       PyObject *names)
 {
     struct operation *self = (struct operation *)object;
-    struct call call;
-    PyObject *out = NULL;
-    bool is_plain = (!self->fallback || PyTuple_Size(inputs) == self->n_inputs) &&
-                    read_keywords(self, keywords, &out);
-    if (is_plain && self->is_in_place)
-        out = PyTuple_GetItem(inputs, 0); /* None or a tuple is no plain input either */
-    if (is_plain && read_call(&call, self, inputs, out) && !has_open_set(self, &call)) {
-        PyObject *result =
-            call.exchange
-                ? operation_run_exchanged(self, &call, PyTuple_GetItem(self->arguments, 0))
-                : operation_run(self, &call);
-        if (result || (PyErr_Occurred() && !may_be_refitted(self, &call)))
+    Py_ssize_t n_inputs = (Py_ssize_t)(n & ~VECTOR_CALL_FLAG), n_names = names ? Py_SIZE(names) : 0;
+    if (!n_names || (n_names == 1 && !self->is_in_place && is_out(PyTuple_GetItem(names, 0)))) {
+        PyObject *out = n_names && values[n_inputs] != Py_None ? values[n_inputs] : NULL;
+        PyObject *result = run_plainly(self, values, n_inputs, out);
+        if (result || PyErr_Occurred())
             return result;
-        PyErr_Clear();
     }
-    return self->fallback ? PyObject_Call(self->fallback, inputs, keywords)
-                          : refuse_call(inputs, out);
+    AUTO_REF PyObject *inputs = PyTuple_New(n_inputs);
+    AUTO_REF PyObject *keywords = inputs && n_names ? PyDict_New() : NULL;
+    if (!inputs || (n_names && !keywords))
+        return NULL;
+    for (Py_ssize_t i = 0; i < n_inputs; i++)
+        PyTuple_SetItem(inputs, i, Py_NewRef(values[i]));
+    for (Py_ssize_t i = 0; i < n_names; i++)
+        if (PyDict_SetItem(keywords, PyTuple_GetItem(names, i), values[n_inputs + i]) < 0)
+            return NULL;
+    return leave_to_python(self, inputs, keywords);
+}
+
+/* Python comes this way only for `operation.__call__()`, and takes the other from here. */
+static PyObject *operation_call(PyObject *self, PyObject *inputs, PyObject *keywords)
+{
+    return PyObject_Call(self, inputs, keywords);
 }
 
 /* The arguments of the methods below: inputs, `out` or None, and threads or 0. */
@@ -367,6 +418,7 @@ static PyMethodDef methods[] = {
 
 static PyMemberDef members[] = {
     { "__dictoffset__", T_PYSSIZET, offsetof(struct operation, dict), READONLY },
+    { "__vectorcalloffset__", T_PYSSIZET, offsetof(struct operation, call), READONLY },
     { "room", T_LONGLONG, offsetof(struct operation, rooms), READONLY },
     { NULL },
 };
@@ -389,4 +441,4 @@ static PyType_Slot slots[] = {
 };
 
 PyType_Spec operation_spec = { "opkiln._core.Operation", sizeof(struct operation), 0,
-                               Py_TPFLAGS_DEFAULT, slots };
+                               Py_TPFLAGS_DEFAULT | TYPE_HAS_VECTOR_CALL, slots };

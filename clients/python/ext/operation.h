@@ -19,8 +19,12 @@ struct planned_call {
     struct results results;
 };
 
+/* A call as PEP 590 makes it, with no tuple and no dict. `names` are those of the last values. */
+typedef PyObject *vector_call(PyObject *self, PyObject *const *values, size_t n, PyObject *names);
+
 struct operation {
-    PyObject_HEAD opkiln_request request; /* without operands; `n_outs` is the last call's */
+    PyObject_HEAD vector_call *call;
+    opkiln_request request; /* without operands; `n_outs` is the last call's */
     const char *names[MAX_INPUTS];
     opkiln_attr attrs[MAX_ATTRS];
     PyObject *arguments; /* the constructor's, which hold the request's strings */

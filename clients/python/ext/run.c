@@ -311,13 +311,18 @@ PyObject *operation_describe(struct call *call, describer *describe)
                                                            registry_add_reply, replies)));
 }
 
-static bool is_ready_for(const struct planned_call *planned, struct call *call,
-                         const opkiln_value *values)
+static bool has_same_settings(const struct planned_call *planned, const struct call *call)
 {
     const opkiln_request *request = &call->request;
     return planned->n_inputs == request->n_inputs && planned->threads == request->threads &&
            planned->flags == request->flags && planned->rules == request->rules &&
-           planned->given == call->given && planned->n_named == call->n_named &&
+           planned->given == call->given && planned->n_named == call->n_named;
+}
+
+static bool is_ready_for(const struct planned_call *planned, struct call *call,
+                         const opkiln_value *values)
+{
+    return has_same_settings(planned, call) &&
            opkiln_plan_is_ready(planned->plan, values,
                                 call->given ? describe_outputs(call, &planned->results) : NULL);
 }
@@ -387,9 +392,24 @@ static bool find_or_borrow_plan(struct planned_call *planned, struct call *call)
                                 find_plan(planned, call) || find_plan(planned, call)));
 }
 
+/* A brief call that has all its outputs needs no description of them, so it can run at once. */
+static bool repeat_last(struct operation *self, struct call *call, PyObject **result)
+{
+    const struct planned_call *last = &self->last;
+    opkiln_status status;
+    if (self->last_is_in_use || !last->plan || !last->is_brief || call->request.stream ||
+        call->given != all_outputs(last->results.n) || !has_same_settings(last, call) ||
+        !opkiln_plan_try(last->plan, call->values, call->tensors, call->counts, &status))
+        return false;
+    self->last_is_in_use = true;
+    *result = status == OPKILN_OK || check_status(status) ? give(call, &last->results) : NULL;
+    self->last_is_in_use = false;
+    return true;
+}
+
 /* Inferring and planning a small call cost ten times what running it does, so a call that repeats
  * takes the library's plan for it. Trying the last plan first saves a fifth more. */
-PyObject *operation_run(struct operation *self, struct call *call)
+__attribute__((noinline)) static PyObject *plan_and_run(struct operation *self, struct call *call)
 {
     struct planned_call own, *planned = self->last_is_in_use ? &own : &self->last;
     own.plan = NULL;
@@ -406,11 +426,20 @@ PyObject *operation_run(struct operation *self, struct call *call)
     } else {
         result = run_unplanned(self, call);
     }
+    return result;
+}
+
+PyObject *operation_run(struct operation *self, struct call *call)
+{
+    PyObject *result;
+    if (!repeat_last(self, call, &result))
+        result = plan_and_run(self, call);
     call_release(call);
     return result;
 }
 
-PyObject *operation_run_exchanged(struct operation *self, struct call *call, PyObject *name)
+__attribute__((noinline)) PyObject *operation_run_exchanged(struct operation *self,
+                                                            struct call *call, PyObject *name)
 {
     if (!call_admit(call, self->takes_rules))
         return NULL;

@@ -153,6 +153,28 @@ static void a_request_is_found_once_it_repeats_and_nothing_is_compiled(void)
     opkiln_plan_free(plan);
 }
 
+static void a_plan_is_tried_only_on_operands_that_it_is_ready_for(void)
+{
+    struct call call;
+    call_init(&call, 5);
+    opkiln_plan *plan = prepare(&call.request);
+    opkiln_status status = OPKILN_STALE_PLAN;
+    uint8_t expected[N];
+    CHECK_OK(opkiln_run(client, &call.request));
+    memcpy(expected, call.found, sizeof expected);
+    memset(call.found, 0, sizeof expected);
+    CHECK(!opkiln_plan_try(NULL, call.inputs, &call.out, NULL, &status) &&
+          !opkiln_plan_try(plan, NULL, &call.out, NULL, &status) &&
+          !opkiln_plan_try(plan, call.inputs, NULL, NULL, &status) &&
+          !opkiln_plan_try(plan, call.inputs, &call.out, NULL, NULL));
+    opkiln_value others[] = { call.inputs[0], opkiln_int(6) };
+    CHECK(!opkiln_plan_try(plan, others, &call.out, NULL, &status));
+    CHECK(status == OPKILN_STALE_PLAN && !memchr(call.found, 1, sizeof expected));
+    CHECK(opkiln_plan_try(plan, call.inputs, &call.out, NULL, &status) && status == OPKILN_OK);
+    CHECK(memchr(expected, 1, sizeof expected) && !memcmp(call.found, expected, sizeof expected));
+    opkiln_plan_free(plan);
+}
+
 static void a_bad_request_is_refused_though_a_like_one_is_cached(void)
 {
     struct call call;
@@ -345,6 +367,7 @@ int main(int argc, char **argv)
         TEST(prepared_plans_are_shared_by_the_same_request_alone),
         TEST(found_plans_are_shared_by_the_same_request_alone),
         TEST(a_request_is_found_once_it_repeats_and_nothing_is_compiled),
+        TEST(a_plan_is_tried_only_on_operands_that_it_is_ready_for),
         TEST(a_bad_request_is_refused_though_a_like_one_is_cached),
         TEST(one_plan_serves_a_source_of_any_length),
         TEST(attributes_that_hash_alike_are_told_apart),

@@ -236,3 +236,34 @@ def test_mypy_knows_the_types_of_a_users_program(tmp_path):
     env = {"MYPYPATH": str(ROOT / "clients/python")}
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_every_way_to_pass_arguments_reaches_the_same_call():
+    class Name(str):
+        pass
+
+    out = np.zeros(3, bool)
+    for call in [
+        lambda: opkiln.less(X, 3, out=out),
+        lambda: opkiln.less(X, 3, out),
+        lambda: opkiln.less(x=X, y=3, out=out),
+        lambda: opkiln.less(X, 3, served=False, out=out),
+        lambda: opkiln.less(*(X, 3), **{"".join("out"): out}),
+        lambda: opkiln.less(X, 3, **{Name("out"): out}),
+        lambda: opkiln.less.__call__(X, 3, out=out),
+    ]:
+        for _ in range(4):  # a call that repeats takes a quicker way
+            out[:] = [False, False, True]
+            assert call() is out
+            assert out.tolist() == [True, True, False]
+    with pytest.raises(TypeError, match="outs"):
+        opkiln.less(X, 3, outs=out)
+
+
+def test_a_repeated_selection_is_refused_once_its_output_is_short():
+    out = np.zeros(2, "i4")
+    for _ in range(4):
+        assert opkiln.masked_select(X, MASK, out=out).tolist() == [1, 3]
+    with pytest.raises(ValueError, match="selects 3 elements, but the output has room for 2"):
+        opkiln.masked_select(X + 5, X > 0, out=out)
+    assert out.tolist() == [1, 3]
