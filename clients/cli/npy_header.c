@@ -86,8 +86,8 @@ enum { MAX_DESCR_BYTES = 32 };
 
 static opkiln_dtype find_dtype(const char *code)
 {
-    char word[MAX_DESCR_BYTES + 2], *end = NULL;
-    long size = *code ? strtol(code + 1, &end, 10) : 0; /* NumPy takes "f08" too */
+    char word[MAX_DESCR_BYTES + 2], *end;
+    long size = strtol(code + (*code != '\0'), &end, 10); /* NumPy takes "f08" too */
     snprintf(word, sizeof word, " %s ", code);
     for (int dtype = OPKILN_BOOL; dtype < COUNT_OF(type_codes); dtype++)
         if ((*code == type_codes[dtype][0] && size == (long)opkiln_dtype_size(dtype) && !*end) ||

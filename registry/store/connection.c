@@ -176,9 +176,8 @@ static bool check_in_place(struct registry *registry, struct stat *file, struct 
     db_roll_back(registry->db);
     db_empty_log(registry->db);
     return fail(err, ERR_SYSTEM,
-                "%s was removed or replaced under the daemon, so a change would not last. 'opkiln "
-                "backup FILE' saves what the daemon still has, and after 'opkiln stop' the next "
-                "one takes what is there now",
+                "%s was removed or replaced under the daemon, so a change would not last; run "
+                "'opkiln stop', and the next daemon takes what is there now",
                 lost);
 }
 

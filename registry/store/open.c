@@ -33,7 +33,7 @@ static bool read_version(sqlite3 *db, int64_t *version, struct error *err)
 
 bool create_tables(sqlite3 *db, int64_t version, struct error *err)
 {
-    for (int64_t i = 0; i < version; i++)
+    for (int i = 0; i < COUNT_OF(migrations) && i < version; i++)
         if (!db_exec(db, migrations[i], err))
             return false;
     return true;

@@ -69,9 +69,11 @@ static cJSON *read_again(sqlite3_stmt *next, const char *mended, struct error *e
     if (!stored)
         return NULL;
     /* Without an original that parses, there is nothing to correct it from. */
+    errno = 0;
     AUTO_JSON cJSON *original = json_parse_exactly(mended);
     bool needs_original = false;
-    if (cJSON_IsObject(original) && !was_misread(db_text(next, 4), original, &needs_original)) {
+    if (cJSON_IsObject(original) ? !was_misread(db_text(next, 4), original, &needs_original)
+                                 : errno == ENOMEM) {
         (void)fail_memory(err);
         return NULL;
     }

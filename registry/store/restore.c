@@ -78,10 +78,14 @@ static bool connect_warily(struct registry *staged, const char *path, struct err
                    err);
 }
 
-static bool has_any(sqlite3 *db, const char *sql, bool *found, struct error *err)
+/* Whether the statement has a result, and that is `wanted` unless this is NULL. */
+static bool gives(sqlite3 *db, const char *sql, const char *wanted, bool *is_so, struct error *err)
 {
     AUTO(db_finalize) sqlite3_stmt *query = db_prepare(db, err, sql, "");
-    return db_step(query, found, err);
+    if (!db_step(query, is_so, err))
+        return false;
+    *is_so = *is_so && (!wanted || strcmp(db_text(query, 0), wanted) == 0);
+    return true;
 }
 
 /* Each table, index, view and trigger must be one of the format's, word for word, and none may be
@@ -90,8 +94,8 @@ static bool compare_schemas(sqlite3 *db, sqlite3 *model, struct error *err)
 {
     static const char sql[] =
         "SELECT type || ' ' || quote(name), quote(tbl_name) || quote(sql) FROM sqlite_schema"
-        " WHERE NOT (type = 'table' AND name IN ('sqlite_stat1', 'sqlite_stat4') AND sql GLOB "
-        "'CREATE TABLE *') ORDER BY 1";
+        " WHERE quote(sql) NOT IN (quote('CREATE TABLE sqlite_stat1(tbl,idx,stat)'),"
+        " quote('CREATE TABLE sqlite_stat4(tbl,idx,neq,nlt,ndlt,sample)')) ORDER BY 1";
     AUTO(db_finalize) sqlite3_stmt *found = db_prepare(db, err, sql, "");
     AUTO(db_finalize) sqlite3_stmt *wanted = db_prepare(model, err, sql, "");
     bool has_found, has_wanted;
@@ -114,13 +118,13 @@ static bool compare_schemas(sqlite3 *db, sqlite3 *model, struct error *err)
 
 static bool check_schema(sqlite3 *db, int64_t *version, struct error *err)
 {
-    bool is_ours = false;
-    if (!has_any(db,
-                 "SELECT 1 FROM sqlite_schema, pragma_encoding WHERE name = 'catalog' AND encoding "
-                 "= 'UTF-8' AND (SELECT user_version FROM pragma_user_version)",
-                 &is_ours, err))
+    bool has_catalogs = false, is_utf8 = false, has_no_format = false;
+    if (!gives(db, "SELECT 1 FROM sqlite_schema WHERE name = 'catalog'", NULL, &has_catalogs,
+               err) ||
+        !gives(db, "PRAGMA encoding", "UTF-8", &is_utf8, err) ||
+        !gives(db, "PRAGMA user_version", "0", &has_no_format, err))
         return false;
-    if (!is_ours)
+    if (!has_catalogs || !is_utf8 || has_no_format)
         return fail(err, ERR_ARGUMENT, "%s is an SQLite database, but not a registry of opkiln's",
                     sqlite3_db_filename(db, "main"));
     sqlite3 *model = NULL;
@@ -133,7 +137,7 @@ static bool check_schema(sqlite3 *db, int64_t *version, struct error *err)
 static bool check_none(sqlite3 *db, const char *sql, const char *sign, struct error *err)
 {
     bool found = false;
-    return has_any(db, sql, &found, err) && (!found || fail_damaged(db, sign, err));
+    return gives(db, sql, NULL, &found, err) && (!found || fail_damaged(db, sign, err));
 }
 
 /* SQLite takes the missing end of a last page for zeros. */

@@ -70,7 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < size; i++)
         if (data[i] == '\n')
             channel.out.data[i] = '\0';
-    if (memmem(data, size, "fds", 3))
+    if (memmem(data, size, "\"fd", 3))
         channel_attach_fd(&channel, memfd_new("fuzz", 4096, &err), 0);
     channel_flush(&channel); /* libFuzzer's inputs are smaller than a socket's buffer */
     shutdown(channel.socket, SHUT_WR);

@@ -135,6 +135,13 @@ BAD_FILES = {
         change("CREATE TRIGGER t AFTER INSERT ON record BEGIN DELETE FROM cell; END"),
         "also has the trigger 't'",
     ),
+    "endless view": (
+        change(
+            "CREATE VIEW pragma_encoding AS WITH RECURSIVE n(encoding) AS"
+            " (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT * FROM n"
+        ),
+        "also has the view 'pragma_encoding'",
+    ),
     "no table": (change("DROP TABLE attr"), "lacks the table 'attr'"),
     "view": (change("DROP VIEW support", "CREATE VIEW support AS SELECT 1"), "another view"),
     "record": (change("UPDATE definition SET canonical = canonical || ' '"), "its checksum"),
@@ -305,7 +312,6 @@ def test_a_kill_during_a_restore_leaves_the_old_or_the_new_registry(daemon, tmp_
 
 
 LOSSES = {
-    "folder removed": lambda state, backup: shutil.rmtree(state),
     "file removed": lambda state, backup: (state / "registry.db").unlink(),
     "log removed": lambda state, backup: (state / "registry.db-wal").unlink(),
     "file replaced": lambda state, backup: os.rename(
@@ -327,3 +333,12 @@ def test_a_change_that_the_next_daemon_would_not_find_is_refused(source, daemon,
     survivors = {"log removed": [NEW], "file replaced": expected["user"]["exported"]}
     assert Ops(daemon.start()).export("user") == survivors.get(loss, [])
     assert_is_sound(daemon.state / "registry.db")
+
+
+def test_an_import_is_refused_or_lasts_when_the_state_folder_has_gone(daemon):
+    """The daemon soon notices and exits, and then the import starts another."""
+    shutil.rmtree(daemon.state)
+    done = daemon.cli("ops", "import", "-", input=json_lines(NEW))
+    assert done.returncode == 0 or "was removed or replaced" in done.stderr
+    daemon.kill()
+    assert Ops(daemon).export("user") == ([] if done.returncode else [NEW])
