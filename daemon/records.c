@@ -68,11 +68,11 @@ static bool add_builtin(struct records *records, const char *definition, struct 
 
 /* Only the primitives' records, which come first. A user may have taken any other one's name. Off
  * the loop thread they cannot be kept, and this only shows that they can be read. */
-static bool read_builtins(struct records *records, bool keeps_them, struct error *err)
+static bool read_builtins(struct records *records, const char *path, bool keeps_them,
+                          struct error *err)
 {
     struct filter all = { BUILTIN_CATALOG, .dynamic_shape = WANT_EITHER, .runnable = WANT_EITHER };
-    struct listing *listing =
-        listing_new(records_path(records).chars, DAEMONS_OWN_USER, &all, LIST_CANONICAL, err);
+    struct listing *listing = listing_new(path, DAEMONS_OWN_USER, &all, LIST_CANONICAL, err);
     const char *definition = "";
     bool ok = listing != NULL;
     for (int i = 0; ok && definition && i < builtin_n_primitives(); i++)
@@ -112,7 +112,7 @@ static bool connect_lanes(struct records *records, struct registry *writer, bool
         records->connections[lane] = registry_open_reader(records_path(records).chars, err);
         ok = records->connections[lane] != NULL;
     }
-    ok = ok && read_builtins(records, is_at_start, err);
+    ok = ok && read_builtins(records, records_path(records).chars, is_at_start, err);
     if (!ok)
         disconnect(records);
     return ok;
@@ -121,6 +121,10 @@ static bool connect_lanes(struct records *records, struct registry *writer, bool
 static bool reconnect(struct records *records, struct error *err)
 {
     bool is_unwritable;
+    if (records->is_in_memory) {
+        *err = records->problem;
+        return false;
+    }
     disconnect(records);
     return connect_lanes(records, registry_open(records_path(records).chars, &is_unwritable, err),
                          false, err);
@@ -142,6 +146,15 @@ static struct registry *open_writer(struct records *records, struct error *err)
     return copy_to_memory(home, home->state == STATE_ABSENT ? NULL : path.chars, err);
 }
 
+/* Nobody can have replaced these, so they run even when the registry cannot be read. */
+static bool make_builtins(struct records *records, struct error *err)
+{
+    struct registry *empty = registry_open_in_memory(NULL, err);
+    bool ok = empty && read_builtins(records, REGISTRY_IN_MEMORY, true, err);
+    registry_close(empty);
+    return ok;
+}
+
 bool records_init(struct records *records, uv_loop_t *loop, struct home *home, struct error *err)
 {
     static const char *const names[N_LANES] = { "opkiln-lookup", "opkiln-query", "opkiln-change" };
@@ -149,9 +162,13 @@ bool records_init(struct records *records, uv_loop_t *loop, struct home *home, s
     records->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     if (!connect_lanes(records, open_writer(records, err), true, err)) {
         bool is_by_hand = !home->config->detach && home->config->listener < 0;
-        if (is_by_hand || records->is_in_memory || err->code == ERR_MEMORY)
+        if (is_by_hand || err->code == ERR_MEMORY)
             return false;
         log_line(LEVEL_WARNING, "waiting for a restore: %s", err->message);
+        if (records->is_in_memory)
+            records->problem = *err;
+        if (!make_builtins(records, err))
+            return false;
     }
     for (int lane = 0; lane < N_LANES; lane++)
         if (!disk_init(&records->lanes[lane], loop, names[lane], records, err))

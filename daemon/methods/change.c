@@ -156,6 +156,9 @@ static bool import_ops(struct registry_call *pending, struct registry *registry,
         .fd = call->fd,
     };
     struct import_request *request = &import.request;
+    struct error refusal;
+    if (!registry_call_may_change(call, &refusal))
+        request->refusal = &refusal;
     if (!json_get_string(call->parameters, "catalog", OPTIONAL, &request->catalog, err) ||
         !json_get_bool(call->parameters, "skip_invalid", OPTIONAL, &request->skip_invalid, err) ||
         !read_file_list(&import, call->parameters, err) ||
@@ -189,8 +192,7 @@ static bool start_change(struct call *call, registry_call_fn *answer, struct err
          !user_check_admin(call->connection->user, "change a catalogue other than " USER_CATALOG,
                            err)))
         return false;
-    return registry_call_may_change(call, err) &&
-           registry_call_start(call, LANE_CHANGE, answer, err);
+    return registry_call_start(call, LANE_CHANGE, answer, err);
 }
 
 bool method_import_ops(struct call *call, struct error *err)
@@ -211,7 +213,8 @@ static bool remove_ops(struct registry_call *pending, struct registry *registry,
     if (wants_all == (n_ops > 0))
         return fail(err, ERR_ARGUMENT, "give either 'ops' or 'all'");
     int64_t n_removed;
-    if (!registry_remove(registry, catalog, wants_all ? NULL : ops, n_ops, &n_removed, err))
+    if (!registry_call_may_change(pending->call, err) ||
+        !registry_remove(registry, catalog, wants_all ? NULL : ops, n_ops, &n_removed, err))
         return false;
     pending->has_changed = true;
     json_put_string(&pending->reply, "catalog", catalog);

@@ -30,5 +30,5 @@ bool registry_call_start(struct call *call, enum lane lane, registry_call_fn *an
 bool registry_call_start_unconnected(struct call *call, registry_call_fn *answer,
                                      struct error *err);
 
-/* Refuses a registry that is only in memory. Loop thread. */
+/* Refuses a registry that is only in memory. Any thread. */
 bool registry_call_may_change(const struct call *call, struct error *err);

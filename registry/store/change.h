@@ -20,6 +20,8 @@ struct import_problem {
 struct import_request {
     const char *catalog; /* created if need be */
     bool skip_invalid;
+    /* For a registry that must stay as it is: the error of an import that would change it. */
+    const struct error *refusal;
     const atomic_bool *cancelled; /* may be NULL */
     /* Unless 0, the most that the catalogue may hold afterwards: records, and bytes of their text.
      */

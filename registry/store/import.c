@@ -394,6 +394,18 @@ static bool check_catalog_name(const char *name, struct error *err)
                 MAX_CATALOG_NAME_BYTES, name);
 }
 
+/* A program that registers its operators at each start can then run from a prepared state folder.
+ */
+static bool end_trial(sqlite3 *db, bool ok, const struct import_request *request,
+                      const struct import_counts *counts, struct error *err)
+{
+    db_roll_back(db);
+    if (!ok || (counts->unchanged && counts->added + counts->replaced + counts->removed == 0))
+        return ok;
+    *err = *request->refusal;
+    return false;
+}
+
 bool registry_import(struct registry *registry, struct import_request *request,
                      struct import_counts *counts, struct error *err)
 {
@@ -401,13 +413,16 @@ bool registry_import(struct registry *registry, struct import_request *request,
     sqlite3 *db = registry->db;
     struct scope scope;
     bool is_users = strcmp(request->catalog, USER_CATALOG) == 0;
-    bool ok = check_catalog_name(request->catalog, err) && registry_begin_change(registry, err) &&
-              db_finish(db_prepare(db, err, "INSERT OR IGNORE INTO catalog (name) VALUES (?)", "t",
-                                   is_users ? registry->user_catalog : request->catalog),
-                        NULL, err) &&
-              scope_find(registry, request->catalog, &scope, err) &&
-              import_into(registry, scope.first, request, counts, err);
-    if (registry_end_change(registry, ok, err))
+    bool ok =
+        check_catalog_name(request->catalog, err) &&
+        (request->refusal ? db_exec(db, "BEGIN", err) : registry_begin_change(registry, err)) &&
+        db_finish(db_prepare(db, err, "INSERT OR IGNORE INTO catalog (name) VALUES (?)", "t",
+                             is_users ? registry->user_catalog : request->catalog),
+                  NULL, err) &&
+        scope_find(registry, request->catalog, &scope, err) &&
+        import_into(registry, scope.first, request, counts, err);
+    if (request->refusal ? end_trial(db, ok, request, counts, err)
+                         : registry_end_change(registry, ok, err))
         return true;
     counts->added = counts->replaced = counts->removed = counts->unchanged = 0;
     error_append(err, "; nothing was stored");

@@ -11,10 +11,10 @@ import pytest
 
 from checkout import ROOT
 from daemon import wait_for
-from libopkiln import BUILD, Client
+from libopkiln import BUILD, Client, OpkilnError
 from records import Ops
 from sandbox import assert_says_once, run_program
-from service import ALICE, X, defined, needs_root, run_as
+from service import ALICE, X, as_import, defined, execute, needs_root, run_as
 from skips import not_checked
 
 # The checkout may be private, so the user can read everything. They can write only as usual.
@@ -104,19 +104,36 @@ def other_machine(daemon, monkeypatch):
     Ops(daemon).add("user", defined("Mine"))
     (daemon.state / "lock").write_text("pid 77 at /run/user/77/opkiln/socket\non elsewhere/1")
     monkeypatch.setenv("OPKILN_STATE_DIR", str(daemon.state))
-    return daemon.env | {"OPKILN_SOCKET": str(daemon.folder / "here")}
 
 
-def test_a_private_daemon_follows_the_registry_and_cannot_change_it(daemon, other_machine):
-    done = daemon.cli("ops", "remove", "Mine", env=other_machine)
-    assert done.returncode == 1
-    assert "only reads the state folder" in done.stderr
+@pytest.mark.usefixtures("other_machine")
+def test_a_private_daemon_follows_the_registry_and_cannot_change_it(daemon):
     with Client(daemon.folder / "here", flags=0) as client:
+        assert client.call("ImportOps", **as_import(defined("Mine")))["unchanged"] == 1
+        for method, parameters in [
+            ("ImportOps", as_import(defined("Mine"), defined("New"))),
+            ("ImportOps", as_import(defined("Mine", "x > 5"))),
+            ("RemoveOps", {"ops": ["Mine"]}),
+        ]:
+            with pytest.raises(OpkilnError, match="only reads the state folder"):
+                client.call(method, **parameters)
         assert client.run("Mine", X).sum() == 98
         Ops(daemon).add("user", defined("Mine", "x > 2"))
         wait_for(lambda: client.run("Mine", X).sum() == 97, "the change to be seen")
         pid = client.call("GetStatus")["pid"]
     wait_for(lambda: not Path(f"/proc/{pid}/fd/0").exists(), "the private daemon to leave")
+
+
+@pytest.mark.usefixtures("other_machine")
+@pytest.mark.parametrize("is_held", [False, True])
+def test_a_newer_releases_registry_stops_only_what_needs_it(daemon, is_held):
+    execute(daemon.state / "registry.db", "PRAGMA user_version = 99")
+    if not is_held:
+        daemon.stop()
+    with Client(daemon.folder / "here" if is_held else daemon.socket, flags=0) as client:
+        assert client.run("Less", X, 7).sum() == client.eval("count(x < 7)", x=X) == 7
+        with pytest.raises(OpkilnError, match="format 99, from a newer"):
+            client.run("Abs", X)  # the user may have an operator of that name
 
 
 def test_a_lock_that_names_no_daemon_is_respected(home):
