@@ -1,6 +1,6 @@
 """`make test-llvm`: a daemon that is built with the newest LLVM, under the usual build's clients.
 
-It is a sample, for CI's sake. All of the tests run on that LLVM with
+It is a sample, for CI's sake. To try any other test on that LLVM, give PYTEST to
 `make test BUILD=build/llvm LLVM_CONFIG=$PWD/.llvm/bin/llvm-config`.
 """
 
@@ -46,9 +46,11 @@ def test_arithmetic(dtype, client):
     arithmetic.check_functions(client, NumpySteps, dtype)
 
 
+# The last six have each sink once.
 @pytest.mark.parametrize("kernel", list(test_ptx.sinks_at_each_width())[-6:])
 def test_ptxas_assembles_each_kind_of_kernel(kernel, client, tmp_path):
     (ptx,) = test_ptx.kernels_of(client, kernel, "sm_90")
     assert ".entry run" in ptx
     assert not test_ptx.inexact(test_ptx.instructions_of(ptx))
     test_ptx.assemble(ptx, "sm_90", tmp_path)
+    assert ("bar.sync" in ptx) == (".shared" in ptx)

@@ -99,7 +99,7 @@ def test_no_flipped_bit_of_the_cache_costs_more_than_one_compile(daemon):
     "change",
     [
         "UPDATE kernel SET toolchain = toolchain || '0'",
-        "UPDATE kernel SET toolchain = replace(toolchain, 'LLVM 19', 'LLVM 20')",
+        "UPDATE kernel SET toolchain = replace(toolchain, 'LLVM ', 'LLVM 1')",
         "UPDATE kernel SET toolchain = 'g' || substr(toolchain, 2)",
         "PRAGMA user_version = 99",
     ],

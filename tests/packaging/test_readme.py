@@ -1,6 +1,5 @@
 """The README's examples run as pasted. frameworks/test_torch_eager.py runs the one for PyTorch."""
 
-import re
 import sys
 
 import pytest
