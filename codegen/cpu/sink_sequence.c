@@ -173,11 +173,16 @@ static void copy_strip(struct strip *strip)
     const struct frame *frame = strip->frame;
     struct ir *ir = frame->ir;
     struct ir_value at = ir_binary(ir, LLVMAdd, ir_get(ir, frame->position), strip->col);
-    if (is_scatter(frame))
-        ir_store(ir, frame->rows[0].array, strip->col,
-                 ir_load(ir, frame->sequence, at, strip->lanes));
-    else
+    if (!is_scatter(frame)) {
         ir_store(ir, frame->sequence, at, strip_value(strip, frame->key->outputs[0].value));
+        return;
+    }
+    /* A register at a time, or LLVM would put the stores out of order. */
+    int lanes =
+        (int)min_i64(strip->lanes, isas[ir->isa].vector_bytes / dtype_size(frame->sequence.dtype));
+    for (int first = 0; first < strip->lanes; first += lanes)
+        ir_store(ir, frame->rows[0].array, ir_with(ir, LLVMAdd, strip->col, first),
+                 ir_load(ir, frame->sequence, ir_with(ir, LLVMAdd, at, first), lanes));
 }
 
 void sequence_row(const struct frame *frame)

@@ -56,10 +56,12 @@ static void store_groups(struct strip *strip)
     }
 }
 
-/* The groups of a strip of the only output. None has fewer than 4 lanes. */
+enum { MAX_GROUPS = 8 };
+
+/* The groups of a strip of the only output. */
 struct groups {
     int n;
-    struct ir_value values[WORD_LANES / 4];
+    struct ir_value values[MAX_GROUPS];
 };
 
 static void put_groups(const struct strip *strip, const struct groups *groups,
@@ -108,17 +110,27 @@ static void store_or_stream(struct strip *strip)
     ir_end_if(ir, &far);
 }
 
-/* Only the widest loop streams, and only where memory can be what holds it up. */
+/* Only where memory can be what holds the kernel up, since it adds to the compile. */
+static bool is_worth_streaming(const struct frame *frame)
+{
+    const struct kernel_key *key = frame->key;
+    return isas[frame->ir->isa].can_stream && key->n_outputs == 1 && !key->n_cols &&
+           key->outputs[0].layout == LAYOUT_CONTIGUOUS && !row_is_costly(frame);
+}
+
+/* Only the widest loop streams. That of a fill can have more values than there are registers. */
 static void store_strip(struct strip *strip)
 {
     const struct frame *frame = strip->frame;
-    const struct kernel_key *key = frame->key;
-    if (isas[frame->ir->isa].can_stream && key->n_outputs == 1 && !key->n_cols &&
-        key->outputs[0].layout == LAYOUT_CONTIGUOUS && !row_is_costly(frame) &&
-        strip->lanes == row_limit_lanes(frame, output_lanes(frame)))
-        store_or_stream(strip);
-    else
+    if (!is_worth_streaming(frame) || strip->lanes < row_limit_lanes(frame, output_lanes(frame))) {
         store_groups(strip);
+        return;
+    }
+    int lanes = (int)min_i64((int64_t)MAX_GROUPS * group_lanes(frame), strip->lanes);
+    for (int first = 0; first < strip->lanes; first += lanes) {
+        struct strip part = strip_part(strip, first, lanes);
+        store_or_stream(&part);
+    }
 }
 
 /* Whether this is a fill that, in place, skips the elements where its mask is false. Looking for
@@ -178,7 +190,7 @@ static void fill_strip(struct strip *strip)
     if (is_packed)
         visit_true_lanes(strip, bits, fill_one);
     ir_else(ir, &sparse);
-    store_groups(strip);
+    store_strip(strip);
     ir_end_if(ir, &sparse);
 }
 
