@@ -92,10 +92,13 @@ static struct ir_value slot_at(struct ir *ir, const struct set_args *set, struct
 
 typedef struct ir_value lane_test(struct ir *ir, const struct set_args *set, struct ir_value d);
 
-static struct ir_value misses_first_slot(struct ir *ir, const struct set_args *set,
-                                         struct ir_value d)
+static struct ir_value misses_two_slots(struct ir *ir, const struct set_args *set,
+                                        struct ir_value d)
 {
-    return ir_compare(ir, REL_LT | REL_GT, slot_at(ir, set, first_slot(ir, set, d)), d);
+    struct ir_value slot = first_slot(ir, set, d), first = slot_at(ir, set, slot);
+    struct ir_value second = slot_at(ir, set, ir_with(ir, LLVMAdd, slot, 1));
+    return ir_binary(ir, LLVMAnd, ir_compare(ir, REL_LT | REL_GT, first, d),
+                     ir_compare(ir, REL_LT | REL_GT, second, d));
 }
 
 /* Probes up to the first slot that is empty or holds `d`. */
@@ -181,10 +184,10 @@ static struct ir_value in_table(struct ir *ir, const struct set_args *set, struc
     struct ir_array d = ir_spill(ir, with_number(ir, LLVMSub, x, set->base));
     struct ir_variable found = ir_variable(ir, "found", ir_index(ir, 0));
     struct ir_branch hashed = ir_if(ir, set->has_slots);
-    /* Most members are in their first slot. Looking there takes no branch, so the loads of many
-     * lanes wait for memory together. */
+    /* Most members are in their first two slots. Looking there takes no branch, so the loads of
+     * many lanes wait for memory together. */
     struct ir_value candidates = all_lanes_that(ir, set, d, x.lanes, passes_hashed_filter);
-    struct ir_value doubtful = lanes_that(ir, set, d, candidates, misses_first_slot);
+    struct ir_value doubtful = lanes_that(ir, set, d, candidates, misses_two_slots);
     ir_set(ir, found,
            ir_binary(ir, LLVMXor, candidates, lanes_that(ir, set, d, doubtful, is_absent)));
     ir_else(ir, &hashed);
