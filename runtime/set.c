@@ -243,7 +243,7 @@ static bool fill_table(struct set_table *table, enum dtype dtype, const uint64_t
     table->filter = filter;
     table->slots = slots;
 
-    enum { N_AHEAD = 24 }; /* a large table is seldom in a cache */
+    enum { N_AHEAD = 24, USUAL_PROBES = 3 }; /* a large table is seldom in a cache */
     uint64_t width = UINT64_MAX >> (64 - 8 * dtype_size(dtype)), base = table->base;
     for (int64_t i = 0; i < n;) {
         if (!launch_may_continue(limits, err))
@@ -253,7 +253,9 @@ static bool fill_table(struct set_table *table, enum dtype dtype, const uint64_t
             set_bit(filter, (uint32_t)((members[i] - base) & width));
         for (; i < end; i++) {
             uint64_t later = (members[min_i64(i + N_AHEAD, n - 1)] - base) & width;
-            __builtin_prefetch(&slots[set_slot(table, later)], 1);
+            uint64_t slot = set_slot(table, later);
+            __builtin_prefetch(&slots[slot], 1);
+            __builtin_prefetch(&slots[(slot + USUAL_PROBES) & table->slot_mask], 1);
             __builtin_prefetch(&filter[hashed_bit(table, later) / 32], 1);
             insert(table, filter, slots, (members[i] - base) & width);
         }

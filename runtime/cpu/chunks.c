@@ -46,14 +46,6 @@ bool chunks_may_burst(const struct run *run)
     return run->limits->may_spin && !is_alone(run) && threads_repaid(run, true) > 1;
 }
 
-int chunks_threads(const struct run *run)
-{
-    if (is_alone(run))
-        return 1;
-    return (int)min_i64(threads_repaid(run, run->is_in_burst),
-                        sink_folds(plan_sink(run->plan)) ? MAX_THREADS : chunk_count(run));
-}
-
 /* Threads that finish early help the others, so each needs several chunks. But moving a chunk to
  * another core's cache takes longer than computing it, so a light run has just one for each. */
 void chunks_divide(struct run *run)
@@ -62,18 +54,20 @@ void chunks_divide(struct run *run)
     int64_t n_elems = run->axes->n_elems, n = CHUNK_ELEMS;
     while (n > MIN_CHUNK_ELEMS && MIN_CHUNKS * n > n_elems)
         n /= 2;
-    int n_threads = n == CHUNK_ELEMS || is_alone(run) ? 1 : threads_repaid(run, run->is_in_burst);
-    if (n_threads > 1 && n_elems <= n_threads * (int64_t)CHUNK_ELEMS &&
+    int n_threads = is_alone(run) ? 1 : threads_repaid(run, run->is_in_burst);
+    if (n_threads > 1 && n < CHUNK_ELEMS && n_elems <= n_threads * (int64_t)CHUNK_ELEMS &&
         n_elems * chunks_element_cost(run->launch) <= n_threads * (int64_t)MAX_LIGHT_BYTES)
         n = div_ceil(n_elems, (int64_t)n_threads * ALIGNED_ELEMS) * ALIGNED_ELEMS;
     run->chunk_elems = n;
+    bool takes_chunks = n_threads > 1 && !sink_folds(plan_sink(run->plan));
+    run->n_threads = takes_chunks ? (int)min_i64(n_threads, chunk_count(run)) : n_threads;
 }
 
 bool chunks_allocate_bands(struct run *run, struct error *err)
 {
     const struct staging *staging = &run->schedule->staging;
     return staging->kind != STAGING_BANDS ||
-           (run->bands = run_allocate(run, staging->band_bytes * chunks_threads(run), err));
+           (run->bands = run_allocate(run, staging->band_bytes * run->n_threads, err));
 }
 
 static bool is_answered(const struct run *run)
@@ -155,8 +149,8 @@ static NOT_INLINED bool run_shared(struct run *run, enum entry entry, int64_t *p
     shared.entry = entry;
     shared.positions = positions;
     atomic_init(&shared.n_true, 0);
-    if (!shares_run(&shared.shares, n_chunks, chunks_threads(run), run->limits, take_chunks,
-                    &shared, err) &&
+    if (!shares_run(&shared.shares, n_chunks, run->n_threads, run->limits, take_chunks, &shared,
+                    err) &&
         !is_answered(run))
         return false;
     for (int64_t i = 0; positions && entry == ENTRY_COUNT && i <= n_chunks; i++)
@@ -169,7 +163,7 @@ bool chunks_run(struct run *run, enum entry entry, int64_t *positions, int64_t *
                 struct error *err)
 {
     *n_true = 0;
-    if (positions || (chunks_threads(run) > 1 && plan_sink(run->plan)->merge != MERGE_IN_ORDER))
+    if (positions || (run->n_threads > 1 && plan_sink(run->plan)->merge != MERGE_IN_ORDER))
         return run_shared(run, entry, positions, n_true, err);
     bool ok = run_in_order(run, entry, n_true, err);
     finish_stores(run);

@@ -6,12 +6,10 @@
 /* The time that an element takes, as the bytes that could be read from memory in that time. */
 int64_t chunks_element_cost(const struct launch *launch);
 
-/* The threads that the run is large enough for, and whether that could depend on their being awake.
- */
-int chunks_threads(const struct run *run);
+/* Whether the threads that the run repays could depend on their being awake. */
 bool chunks_may_burst(const struct run *run);
 
-/* Chooses the size of the chunks. Call it before chunks_threads(), and whenever the axes change. */
+/* Sets `chunk_elems` and `n_threads`. Call it again if the axes change. */
 void chunks_divide(struct run *run);
 
 /* Sets `bands`, if the run stages any. */

@@ -51,6 +51,7 @@ static NOT_INLINED bool run_in_full(const struct launch *launch, const struct ke
     run.window = NULL;
     run.has_answer = NULL;
     run.bands = NULL;
+    run.n_threads = 1;
     bool may_burst = chunks_may_burst(&run);
     run.is_in_burst = may_burst && pool_is_in_burst();
     if (plan_is_empty(plan))

@@ -17,7 +17,8 @@ struct run {
     struct window *window;   /* or NULL */
     atomic_bool *has_answer; /* NULL unless one true element settles the result */
     char *bands;             /* for each thread, if it stages bands of rows */
-    int64_t chunk_elems;     /* about; chunks_divide() sets it */
+    int64_t chunk_elems;     /* or a few more, to end with a row */
+    int n_threads;           /* that it is large enough for */
     bool is_in_burst;        /* of the pool, when the run began */
     struct kernel_args args; /* but for the box, the offsets and the position */
 };

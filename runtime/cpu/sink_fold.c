@@ -1,6 +1,5 @@
 /* Runs a kernel that folds, batch by batch. A batch in several parts has states for each, which are
  * merged in the parts' order. */
-#include "runtime/cpu/chunks.h"
 #include "runtime/cpu/image.h"
 #include "runtime/cpu/shares.h"
 #include "runtime/cpu/sinks.h"
@@ -269,8 +268,8 @@ bool fold_run(struct run *run, int64_t *n_true, struct error *err)
         if (!folder.partials)
             return false;
     }
-    if (!shares_run(&folder.shares, n_pieces, (int)min_i64(chunks_threads(run), n_pieces),
-                    run->limits, take_pieces, &folder, err) ||
+    if (!shares_run(&folder.shares, n_pieces, (int)min_i64(run->n_threads, n_pieces), run->limits,
+                    take_pieces, &folder, err) ||
         (folder.is_cut_short && !launch_may_continue(run->limits, err)))
         return false;
     if (folder.partials)

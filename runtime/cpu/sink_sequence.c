@@ -1,6 +1,5 @@
 /* A scatter and a compress: counting first, and giving the kernel a dense sequence. */
 #include "runtime/cpu/boxes.h"
-#include "runtime/cpu/chunks.h"
 #include "runtime/cpu/sinks.h"
 #include "runtime/cpu/sweep.h"
 #include "runtime/cpu/window.h"
@@ -15,7 +14,7 @@ static bool overlaps_output(const struct run *run, const char *data, struct span
 static int64_t *allocate_positions(struct run *run, bool wants_window)
 {
     struct error ignored;
-    if (chunks_threads(run) == 1 && !(wants_window && run->axes->n_elems > MIN_CHUNK_ELEMS))
+    if (run->n_threads == 1 && !(wants_window && run->axes->n_elems > MIN_CHUNK_ELEMS))
         return NULL;
     return run_allocate(run, (chunk_count(run) + 1) * (int64_t)sizeof(int64_t), &ignored);
 }
@@ -64,7 +63,7 @@ bool scatter_run(struct run *run, int64_t *n_true, struct error *err)
     if (run->addresses->only_checks || (*n_true == 0 && run->args.in_place))
         return true;
 
-    if (has_window && !window_open(run, source, data, positions, chunks_threads(run), err))
+    if (has_window && !window_open(run, source, data, positions, run->n_threads, err))
         return false;
     run->args.sequence = needs_copy ? run_copy(run, source, data, *n_true, err) : data;
     run->args.limit = needs_copy ? *n_true : source->n_elems;
@@ -169,7 +168,7 @@ bool compress_run(struct run *run, int64_t *n_true, struct error *err)
     enum route route = choose_route(run, out, width, positions != NULL);
     bool is_temporary = route == ROUTE_COPY;
     if (route == ROUTE_WINDOW &&
-        !window_open(run, out, run->addresses->outs[0], positions, chunks_threads(run), err))
+        !window_open(run, out, run->addresses->outs[0], positions, run->n_threads, err))
         return false;
     char *dense = is_temporary ? run_allocate(run, n * width * size, err) : run->addresses->outs[0];
     if (!dense)
