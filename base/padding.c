@@ -93,8 +93,9 @@ void clear_row_ends(char *first_gap, int64_t n_bytes, int64_t n_rows, int64_t st
     int64_t n_masked = n_bytes % PIECE_BYTES, n_whole = n_bytes / PIECE_BYTES;
     static const uint64_t ones_then_zeros[] = { UINT64_MAX, UINT64_MAX, 0, 0 };
     piece keep = *(const piece *)((const char *)ones_then_zeros + n_masked);
+    int64_t n_masked_rows = n_masked ? n_rows : 0;
 #pragma GCC unroll 4
-    for (int64_t row = 0; n_masked && row < n_rows; row++)
+    for (int64_t row = 0; row < n_masked_rows; row++)
         *(piece *)(first_gap + row * stride + n_masked - PIECE_BYTES) &= keep;
     for (int64_t k = 0; k < n_whole; k++)
 #pragma GCC unroll 4
