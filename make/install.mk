@@ -18,7 +18,7 @@ installed_headers = $(foreach file,$(shell cd $(1) && find * -name '*.h'),$(1)/$
 installed_library = $(call installed_files,$(BUILD)/lib/lib$(1).so.$(SOVERSION) $(BUILD)/lib/lib$(1).so,@LIBDIR@)
 
 INSTALLED += $(call installed_files,$(addprefix $(BUILD)/bin/,opkiln opkilnd opkiln-worker),bin)
-INSTALLED += README.md:share/doc/opkiln/README.md $(call installed_files,$(wildcard docs/*),share/doc/opkiln/docs)
+INSTALLED += $(call installed_files,README.md CHANGELOG.md,share/doc/opkiln) $(call installed_files,$(wildcard docs/*),share/doc/opkiln/docs)
 INSTALLED += $(foreach page,$(MAN_PAGES),$(page):share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page)))
 INSTALLED += $(call installed_files,$(wildcard systemd/system/*.in),lib/systemd/system)
 # Under ~/.local, or a prefix in XDG_DATA_DIRS, a user's systemd looks only in share/.
