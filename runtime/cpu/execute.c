@@ -57,8 +57,7 @@ static NOT_INLINED bool run_in_full(const struct launch *launch, const struct ke
     if (plan_is_empty(plan))
         return run_sink(&run, n_true, err);
 
-    for (int i = 0; i < plan->n_sets; i++)
-        run.args.sets[i] = given->sets[i];
+    memcpy(run.args.sets, given->sets, (size_t)plan->n_sets * sizeof *given->sets);
     run.args.scalars = plan->scalars;
     chunks_divide(&run);
     if (!operands_bind(&run, err) || !chunks_allocate_bands(&run, err))

@@ -25,7 +25,7 @@ struct staging {
 
 static inline bool staging_has(const struct staging *staging, int operand)
 {
-    return staging->operands >> operand & 1;
+    return staging->operands >> (unsigned)operand & 1;
 }
 
 /* For a plan of rank 2 or more, with no packed bits and no blocks. Returns the axis that must
