@@ -3,7 +3,6 @@
 #include "base/scalar.h"
 
 #include <math.h>
-#include <stdio.h>
 
 /* The UTF-16 unit of the \uXXXX at `at`, or -1. */
 static long unit_at(const char *at)
@@ -58,10 +57,12 @@ static bool keep_number(cJSON *number, const char *digits, size_t length)
     if (fabs(value) < 1e15 && value == trunc(value) &&
         (is_integer || value != 0 || !signbit(value)))
         return true;
+    struct scalar_text real = scalar_text(scalar_real(value));
+    char *end = strchr(real.chars, '\0');
+    if (value != 0 && strcmp(end - 2, ".0") == 0) /* an attribute of type int may take it */
+        end[-2] = '\0';
     number->type = cJSON_Raw;
-    number->valuestring = is_integer || isinf(value)
-                              ? strndup(digits, length)
-                              : strdup(scalar_text(scalar_real(value)).chars);
+    number->valuestring = is_integer || isinf(value) ? strndup(digits, length) : strdup(real.chars);
     return number->valuestring != NULL;
 }
 
@@ -85,22 +86,4 @@ cJSON *json_parse_exactly(const char *text)
 {
     AUTO_JSON cJSON *tree = cJSON_Parse(text);
     return keep_numbers(tree, &text) ? take(tree) : NULL;
-}
-
-bool json_shorten_integers(cJSON *tree, struct error *err)
-{
-    cJSON *item;
-    cJSON_ArrayForEach (item, tree)
-        if (!json_shorten_integers(item, err))
-            return false;
-    if (!cJSON_IsRaw(tree))
-        return true;
-    char digits[MAX_NUMBER_CHARS + 2];
-    snprintf(digits, sizeof digits, "%.0f", tree->valuedouble);
-    struct scalar_text as_float = scalar_text(scalar_real(tree->valuedouble));
-    if (strcmp(digits, tree->valuestring) != 0 || !strchr(as_float.chars, 'e'))
-        return true;
-    free(tree->valuestring);
-    tree->valuestring = strdup(as_float.chars);
-    return tree->valuestring || fail_memory(err);
 }

@@ -13,7 +13,3 @@ const char *json_skip_escape(const char **at);
 /* As cJSON_Parse(), but json_put_tree() gives back the value of every number. Only a whole number
  * of up to 15 digits stays a cJSON_Number. Any other becomes a cJSON_Raw. */
 cJSON *json_parse_exactly(const char *text);
-
-/* Gives each long integer of such a tree the spelling of a float, as cJSON would, if a double holds
- * it exactly. Stored records have that spelling. */
-bool json_shorten_integers(cJSON *tree, struct error *err);

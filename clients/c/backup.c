@@ -68,19 +68,10 @@ static bool check_destination(const struct destination *to, const char *state_di
                               struct error *err)
 {
     static const char *const own_files[] = {
-        "registry.db",
-        "registry.db-wal",
-        "registry.db-shm",
-        "registry.db-journal",
-        "registry.db.new",
-        "registry.db.staged",
-        "registry.db.restored",
-        "cache.db",
-        "cache.db-wal",
-        "cache.db-shm",
-        "lock",
-        "generation",
-        "daemon.log",
+        "registry.db",     "registry.db-wal",    "registry.db-shm",      "registry.db-journal",
+        "registry.db.new", "registry.db.staged", "registry.db.restored", "registry.db.replaced",
+        "cache.db",        "cache.db-wal",       "cache.db-shm",         "lock",
+        "generation",      "daemon.log",
     };
     for (int i = 0; i < COUNT_OF(own_files); i++) {
         char own[PATH_MAX + 32];

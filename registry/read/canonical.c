@@ -1,7 +1,6 @@
 #include "registry/read/canonical.h"
 
 #include "registry/read/fields.h"
-#include "json/exact.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -272,5 +271,5 @@ bool make_canonical(cJSON *record, struct warnings *warnings, struct flaw *flaw)
            mend_each(record, "inputs", operand_fields, warnings, &flaw->err) &&
            mend_each(record, "outputs", operand_fields, warnings, &flaw->err) &&
            mend_each(record, "attr", attr_fields, warnings, &flaw->err) &&
-           check_dtype_rows(record, warnings, flaw) && json_shorten_integers(record, &flaw->err);
+           check_dtype_rows(record, warnings, flaw);
 }

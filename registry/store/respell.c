@@ -14,15 +14,34 @@ static const char next_sql[] =
     " FROM record CROSS JOIN definition ON record_id = id WHERE id > ? AND +catalog_id != ? ORDER "
     "BY id LIMIT 1";
 
-/* An earlier release took a \u that four hex digits did not follow. It was meant as a backslash. */
+/* Past the next string of a record's text, or at its end. */
+static const char *skip_string(const char *at, bool *has_wrong_escape)
+{
+    for (int n_quotes = 0; *at && n_quotes < 2;) {
+        if (*at == '\\')
+            *has_wrong_escape |= json_skip_escape(&at) != NULL;
+        else
+            n_quotes += *at++ == '"';
+    }
+    return at;
+}
+
+/* An earlier release took a \u that four hex digits did not follow. Whoever wrote such a string did
+ * not double its backslashes, so the \b of "C:\users\bob" is no backspace either. */
 static void add_with_escapes_mended(struct text *mended, const char *original)
 {
     for (const char *at = original; *at;) {
-        const char *start = at;
-        at = strchrnul(at, '\\');
-        bool is_wrong = *at && json_skip_escape(&at);
-        text_add_bytes(mended, start, (size_t)(at - start));
-        text_add(mended, is_wrong ? "\\" : "");
+        bool is_as_typed = false;
+        const char *start = at, *end = skip_string(at, &is_as_typed);
+        while (is_as_typed && (at = memchr(at, '\\', (size_t)(end - at)))) {
+            const char *escape = at;
+            if (json_skip_escape(&at) || strchr("bfnrt", escape[1])) {
+                text_add_bytes(mended, start, (size_t)(escape + 1 - start));
+                start = escape; /* so it is written twice */
+            }
+        }
+        text_add_bytes(mended, start, (size_t)(end - start));
+        at = end;
     }
 }
 

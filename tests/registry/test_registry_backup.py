@@ -96,7 +96,8 @@ def test_a_backup_does_not_replace_the_daemons_own_files(source, tmp_path):
     daemon, _, _ = source
     (tmp_path / "folder").symlink_to(daemon.state)
     (tmp_path / "file").symlink_to(daemon.state / "registry.db")
-    names = [*os.listdir(daemon.state), "registry.db-journal", "registry.db.restored"]
+    names = [*os.listdir(daemon.state), "registry.db-journal"]
+    names += ["registry.db.restored", "registry.db.replaced"]
     for path in (tmp_path / "file", *(tmp_path / "folder" / name for name in names)):
         assert "the daemon's own files" in run(daemon, "backup", path, status=1)
 

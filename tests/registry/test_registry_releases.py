@@ -47,7 +47,7 @@ def test_words_that_a_release_did_not_know_are_respelt_and_exported_as_before(ho
 
 def test_canonical_text_is_spelt_as_in_the_first_release(daemon):
     """The stored digests are of this text, so another spelling would make a re-import a change."""
-    note = ["\b\f\n\r\t\x01/\x7fé😀", 1.0, 0.1, 1.5e300, 2**60, None, {}]
+    note = ["\b\f\n\r\t\x01/\x7fé😀", 1.0, 0.1, 1.5e300, 2.0**60, None, {}]
     Ops(daemon).add("c", {"op_name": "A", "note": note})
     daemon.stop()
     with closing(sqlite3.connect(daemon.state / "registry.db")) as db:

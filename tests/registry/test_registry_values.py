@@ -17,7 +17,7 @@ from service import execute
 from wire import Wire, assert_refused
 
 EDGES = [0.30000000000000004, sys.float_info.max, 5e-324, -0.0, 1e15, 1e16, 1e22, 0.1, 2.5, 0]
-EDGES += [10**15, 2**53 + 1, 2**63 - 1, -(2**63), 2**64 - 1, 10**30 + 1, 999999999999999]
+EDGES += [10**15, 2**53 + 1, 2**60, 2**63 - 1, -(2**63), 2**64 - 1, 10**30 + 1, 999999999999999]
 
 
 @pytest.fixture(scope="module")
@@ -47,9 +47,10 @@ def with_default(name, value, type="float", **fields):
 
 
 def assert_same(found, given):
-    """A whole number may gain or lose its point, and nothing else may change."""
+    """A whole number may lose its point, and nothing else may change."""
     __tracebackhide__ = True
     assert found == given
+    assert isinstance(found, int) or not isinstance(given, int)
     assert isinstance(given, str) or math.copysign(1, found) == math.copysign(1, given)
 
 
@@ -89,7 +90,8 @@ def test_values_survive_exactly(ops, seed):
 
 def test_a_run_gets_the_default_that_was_written(ops):
     given = {f"Real{i}": (each, "float", "float64") for i, each in enumerate(EDGES)}
-    given |= {f"Whole{i}": (each, "int", "int64") for i, each in enumerate([10**15, 2**63 - 1])}
+    whole = [10**15, 2**63 - 1, 1234567890123456.0]
+    given |= {f"Whole{i}": (each, "int", "int64") for i, each in enumerate(whole)}
     records = (
         with_default(name, value, type, compute="x * a", dynamic_shape=True)
         | {"dtype_format": [[[dtype, "DefaultFormat"]] * 2]}
@@ -106,6 +108,7 @@ def test_a_run_gets_the_default_that_was_written(ops):
 def test_numbers_keep_the_spellings_that_stored_records_have(ops):
     """An import knows a record of msopgen's again only by its canonical text."""
     spellings = {"1.0": "1", "1E-5": "1e-05", "0.50": "0.5", "1e15": "1e+15", "1e999": "1e999"}
+    spellings["1234567890123456.0"] = "1234567890123456"
     line = json.dumps(with_default("Spelt", "@", "listFloat"))
     ops.run("import - --catalog spelt", line.replace('"@"', f"[{','.join(spellings)}]"))
     (stored,) = ops.json("list --catalog spelt")
@@ -151,12 +154,14 @@ def test_a_number_too_long_to_read_is_refused(ops):
 
 def test_what_an_earlier_release_misread_is_corrected_from_the_original(daemon):
     ops, database = Ops(daemon), daemon.state / "registry.db"
-    ops.add("c", with_default("Rounded", 0.3), record("Cut", binfile="C:"))
+    ops.add("c", with_default("Rounded", 0.3), record("Cut", binfile="C:", note='"\b\n'))
     daemon.stop()
     # As that release stored them: the originals are right, and the canonical records are not.
-    for stored, given in ((":0.3", ":0.30000000000000004"), ('"C:"', r'"C:\users\\bob.so"')):
+    path = r'"C:\temp\users\\\u00e9\bob.so"'
+    for stored, given in ((":0.3", ":0.30000000000000004"), ('"C:"', path)):
         execute(database, "UPDATE definition SET original = replace(original, ?, ?)", stored, given)
     execute(database, "UPDATE catalog SET digest = 1")
     rounded, cut = Ops(daemon.start()).json("list --catalog c")
     assert rounded["attr"][0]["default_value"] == "0.30000000000000004"
-    assert cut["binfile_name"] == ops.export("c")[1]["binfile"] == r"C:\users\bob.so"
+    assert cut["binfile_name"] == ops.export("c")[1]["binfile"] == r"C:\temp\users\é\bob.so"
+    assert cut["note"] == '"\b\n'
