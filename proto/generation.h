@@ -9,6 +9,9 @@
 #include <linux/futex.h>
 #include <stdint.h>
 
+/* The file's usual path is the socket's with this added. */
+#define GENERATION_SUFFIX ".generation"
+
 struct generation_file {
     uint64_t counter; /* rises at each change to the registry, and when a daemon starts */
     uint32_t owner;   /* the daemon's pid, and FUTEX_OWNER_DIED once it has ended */

@@ -1,7 +1,6 @@
 #include "clients/c/generation.h"
 
-#include "base/cleanup.h"
-
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -9,29 +8,31 @@ static const struct generation_file none;
 
 void generation_init(struct generation *generation)
 {
-    atomic_init(&generation->file, &none);
-    atomic_init(&generation->n_followed, 0);
-    generation->fd = -1;
+    *generation = (struct generation){ .file = &none };
 }
 
 void generation_fini(struct generation *generation)
 {
     if (generation->file != &none)
         munmap((void *)generation->file, sizeof none);
-    close_fd(&generation->fd);
+}
+
+static bool is_followed(const struct generation *generation, const struct stat *file)
+{
+    return file->st_dev == generation->device && file->st_ino == generation->inode;
 }
 
 /* Release 0.1.0's file has only the counter, and the rest of its page reads as zero. */
-bool generation_follow(struct generation *generation, int *fd, struct error *err)
+bool generation_follow(struct generation *generation, int fd, const struct sockaddr_un *address,
+                       struct error *err)
 {
-    struct stat given, own;
-    if (fstat(*fd, &given) < 0 || given.st_size < (off_t)sizeof none.counter)
+    struct stat given;
+    if (fstat(fd, &given) < 0 || given.st_size < (off_t)sizeof none.counter)
         return fail(err, ERR_PROTOCOL, "the daemon sent no generation counter");
-    if (fstat(generation->fd, &own) == 0 && own.st_dev == given.st_dev &&
-        own.st_ino == given.st_ino)
+    if (is_followed(generation, &given))
         return true;
 
-    void *page = mmap(NULL, sizeof none, PROT_READ, MAP_SHARED, *fd, 0);
+    void *page = mmap(NULL, sizeof none, PROT_READ, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED)
         return fail_errno(err, "map the daemon's generation counter");
     generation->n_followed++; /* first, so that whoever reads the new file also sees this */
@@ -43,13 +44,16 @@ bool generation_follow(struct generation *generation, int *fd, struct error *err
         munmap(page, sizeof none);
         return false;
     }
-    close_fd(&generation->fd);
-    generation->fd = take_fd(fd);
+    generation->device = given.st_dev;
+    generation->inode = given.st_ino;
+    generation->address = *address;
     return true;
 }
 
 bool generation_is_on_disk(const struct generation *generation)
 {
+    char path[sizeof generation->address.sun_path + sizeof GENERATION_SUFFIX];
+    snprintf(path, sizeof path, "%s" GENERATION_SUFFIX, generation->address.sun_path);
     struct stat file;
-    return fstat(generation->fd, &file) == 0 && file.st_nlink > 0;
+    return stat(path, &file) == 0 && is_followed(generation, &file);
 }

@@ -2,7 +2,7 @@
  * a lock. Private to libopkiln. */
 #pragma once
 
-#include "base/error.h"
+#include "proto/address.h"
 #include "proto/generation.h"
 
 #include <stdatomic.h>
@@ -10,18 +10,23 @@
 struct generation {
     /* Each new file is mapped over the last, so a reader never meets an unmapped page. */
     _Atomic(const struct generation_file *) file;
-    int fd;
-    atomic_int n_followed; /* how many files there have been */
+    /* No fd is kept, since a forked child may close them all and use their numbers. No other file
+     * gets this inode while this one is mapped. */
+    dev_t device;
+    ino_t inode;
+    struct sockaddr_un address; /* of the daemon that sent it */
+    atomic_int n_followed;      /* how many files there have been */
 };
 
 /* It reads as 0 until it follows a file. */
 void generation_init(struct generation *generation);
 void generation_fini(struct generation *generation);
 
-/* Reads this file from now on, and takes `*fd` if it is a new one. Callers serialise these two. */
-bool generation_follow(struct generation *generation, int *fd, struct error *err);
+/* Reads this file from now on. Callers serialise these two. */
+bool generation_follow(struct generation *generation, int fd, const struct sockaddr_un *address,
+                       struct error *err);
 
-/* Whether the next daemon will find the file, and raise its counter. */
+/* Whether the next daemon at that address will find the file, and raise its counter. */
 bool generation_is_on_disk(const struct generation *generation);
 
 /* The bit of a reading that says that the daemon has ended. The others are the counter. */

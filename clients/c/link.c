@@ -194,7 +194,7 @@ static bool greet(struct link *link, struct error *err)
                      cJSON_GetNumberValue(tree_get(reply.parameters, "abi")) < LAUNCH_ABI;
 
     pthread_mutex_lock(&client->lock);
-    bool ok = generation_follow(&client->generation, &reply.fd, err);
+    bool ok = generation_follow(&client->generation, reply.fd, &link->address, err);
     link->n_followed = client->generation.n_followed;
     pthread_mutex_unlock(&client->lock);
     if (ok)

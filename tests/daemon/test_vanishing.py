@@ -2,13 +2,16 @@
 
 import ctypes
 import shutil
+import subprocess
+import sys
 
 import pytest
 
+from checkout import ROOT
 from daemon import wait_for
 from libopkiln import OpkilnError
 from records import Ops
-from service import SANITIZER, X, as_import, defined
+from service import FOR_PYTHON, SANITIZER, X, as_import, defined
 from skips import not_applicable
 
 
@@ -66,18 +69,37 @@ def test_no_client_runs_a_replaced_operator(home, runtime, loss, order):
         assert client.run("Mine", X).sum() == 2
 
 
-def test_without_a_daemon_a_client_goes_on_only_while_it_would_see_the_next_one(home, runtime):
+@pytest.mark.parametrize("loss", ["folder", "folder renamed"])
+def test_without_a_daemon_a_client_goes_on_only_while_it_would_see_the_next(home, runtime, loss):
     define(home.start(), 1)
     with home.client() as client:
         assert client.run("Mine", X).sum() == client.run("Less", X, 1).sum() == 1
         home.kill()
         assert client.run("Mine", X).sum() == 1
-        shutil.rmtree(runtime)
+        LOSSES[loss](runtime)
         with pytest.raises(OpkilnError, match="Unavailable: no daemon is listening"):
             client.run("Mine", X)
         assert client.run("Less", X, 1).sum() == 1
         define(home, 2)
         assert client.run("Mine", X).sum() == 2
+
+
+def test_a_forked_child_may_close_all_descriptors_and_use_their_numbers(daemon):
+    program = f"""
+import os
+from libopkiln import Client
+client = Client({bytes(daemon.socket)})
+client.call("GetStatus")
+if os.fork():
+    os._exit(os.wait()[1] != 0)
+os.closerange(3, 100)
+own = [os.open(os.devnull, os.O_RDONLY) for _ in range(20)]
+with client:
+    client.call("GetStatus")
+assert all(os.path.samestat(os.fstat(fd), os.stat(os.devnull)) for fd in own)
+"""
+    env = daemon.env | FOR_PYTHON | {"PYTHONPATH": str(ROOT / "harness")}
+    subprocess.run([sys.executable, "-B", "-c", program], env=env, check=True, timeout=60)
 
 
 def test_a_stopped_daemon_is_not_started_again_for_a_primitive(home, runtime):
