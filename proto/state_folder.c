@@ -52,6 +52,8 @@ struct holder holder_read(int lock)
         holder.pid = (int)strtol(text + 4, &rest, 10);
         sscanf(rest, " at %107[^\n]\non %95[^\n]", holder.address.sun_path, holder.host);
     }
+    if (holder.address.sun_path[0] != '/' && !address_is_abstract(&holder.address))
+        holder.address.sun_path[0] = '\0';
     return holder;
 }
 

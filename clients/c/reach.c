@@ -20,11 +20,12 @@ bool reach_init(struct reach *reach, const char *socket, bool may_start, int tim
     return address_find(socket, &reach->address, err) || !reach->is_named;
 }
 
+/* The name changes with the uid, since a process that gives up root cannot use root's daemon. */
 static struct sockaddr_un abstract_address(const struct reach *reach, bool is_private)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
-    snprintf(address.sun_path, sizeof address.sun_path, "@opkiln-%s%016" PRIx64,
-             is_private ? "private-" : "", reach->nonce[is_private]);
+    snprintf(address.sun_path, sizeof address.sun_path, "@opkiln-%s%u-%016" PRIx64,
+             is_private ? "private-" : "", geteuid(), reach->nonce[is_private]);
     return address;
 }
 
@@ -52,6 +53,13 @@ enum outcome {
     FAILED    /* for a cause that another place would not cure */
 };
 
+/* Another user's daemon would be sent our tensors. Anyone may be first at a default socket under
+ * /tmp, or take an abstract name once its daemon has gone. */
+static bool may_be_anothers(const struct reach *reach, const struct sockaddr_un *address)
+{
+    return (reach->is_named && !address_is_abstract(address)) || address_is_from_root(address);
+}
+
 static enum outcome try_at(const struct reach *reach, struct sockaddr_un address,
                            struct attempt *attempt, struct error *err)
 {
@@ -64,11 +72,13 @@ static enum outcome try_at(const struct reach *reach, struct sockaddr_un address
         return UNUSABLE;
     attempt->socket = connect_patiently(reach, attempt, err);
     if (attempt->socket >= 0) {
-        /* Anyone may take an abstract name once its daemon has gone. */
-        if (!address_is_abstract(&address) || socket_peer(attempt->socket).uid == geteuid())
+        uid_t owner = socket_peer(attempt->socket).uid;
+        if (owner == geteuid() || may_be_anothers(reach, &address))
             return CONNECTED;
         close_fd(&attempt->socket);
-        errno = EACCES;
+        error_set(err, ERR_PERMISSION, "the daemon at %s belongs to uid %u", address.sun_path,
+                  owner);
+        return UNUSABLE;
     }
     if (errno == EINTR)
         return FAILED;
@@ -82,14 +92,12 @@ static enum outcome try_at(const struct reach *reach, struct sockaddr_un address
         return ABSENT;
     }
     error_set_errno(err, "connect to %s", address.sun_path);
-    if (err->code != ERR_SYSTEM)
-        return FAILED;
-    err->code = ERR_UNAVAILABLE;
-    return UNUSABLE;
+    if (err->code == ERR_SYSTEM)
+        err->code = ERR_UNAVAILABLE;
+    return err->code == ERR_MEMORY ? FAILED : UNUSABLE;
 }
 
-/* The daemon that holds our state folder, if it is this user's. Another user's would be sent our
- * tensors, and nobody has asked for that. */
+/* The daemon that holds our state folder, if it is this user's. */
 static bool try_holder(const struct reach *reach, struct attempt *attempt)
 {
     struct holder holder;

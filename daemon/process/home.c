@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/system.h"
+#include "proto/generation.h"
 #include "proto/interface.h"
 #include "proto/message.h"
 #include "proto/state_folder.h"
@@ -42,11 +43,13 @@ static uint64_t stamp_of(const char *path)
     return (info.st_ino * 1000003 + (uint64_t)info.st_size) * 1000003 + changed_ns;
 }
 
+/* Another daemon may write a state folder of which this one holds no lock. */
 static uint64_t stamp_of_state(const struct home *home)
 {
     static const char *const names[] = { STATE_LOCK, "registry.db", "registry.db-wal" };
+    bool is_watched = home->config->is_on_demand && home->state_lock < 0;
     uint64_t stamp = 0;
-    for (int i = 0; home->config->is_private && i < COUNT_OF(names); i++)
+    for (int i = 0; is_watched && i < COUNT_OF(names); i++)
         stamp = stamp * 33 + stamp_of(home_path(home, names[i]).chars);
     return stamp;
 }
@@ -173,6 +176,7 @@ static enum claim lock_state(struct home *home, struct error *err)
         if (errno != EWOULDBLOCK) { /* without locks, another machine may be writing there */
             error_set_errno(&home->state_problem, "lock the state folder %s", config->state_dir);
             home->state = STATE_READ_ONLY;
+            close_fd(&home->state_lock);
             break;
         }
         struct holder holder = holder_read(home->state_lock);
@@ -221,7 +225,7 @@ static bool open_generation(struct home *home, struct error *err)
 {
     const struct sockaddr_un *address = &home->config->address;
     struct path path;
-    snprintf(path.chars, sizeof path.chars, "%s.generation", address->sun_path);
+    snprintf(path.chars, sizeof path.chars, "%s" GENERATION_SUFFIX, address->sun_path);
     return (!address_is_abstract(address) &&
             (generation_open(&home->generation, path.chars, err) ||
              (home->state == STATE_WRITABLE &&
@@ -246,8 +250,8 @@ enum claim home_claim(struct home *home, const struct config *config, struct err
     if (claim != CLAIMED)
         return claim;
     home->worker_stamp = stamp_of(config->worker_path);
-    home->state_stamp = stamp_of_state(home);
     claim = claim_state(home, err);
+    home->state_stamp = stamp_of_state(home);
     return claim != CLAIMED || open_generation(home, err) ? claim : CLAIM_FAILED;
 }
 

@@ -1,5 +1,6 @@
 """How a client finds its daemon, and what a daemon that it starts takes over from it."""
 
+import fcntl
 import os
 import resource
 import signal
@@ -12,7 +13,7 @@ import pytest
 from daemon import wait_for
 from libopkiln import BUILD
 from records import Ops
-from service import defined
+from service import ALICE, defined, needs_root, run_as
 
 
 def with_runtime(home, folder):
@@ -25,7 +26,7 @@ def with_runtime(home, folder):
 def pid_by(home, env, *command):
     done = home.cli(*command or ("status",), env=env)
     assert (done.returncode, done.stderr) == (0, "")
-    return home.cli("status", env=env).stdout.split()[2]
+    return home.cli("status", env=env).stdout.split()[2].rstrip(",")
 
 
 @pytest.fixture
@@ -73,6 +74,42 @@ def test_without_a_usable_runtime_folder_the_daemon_is_still_shared(home, runtim
     finally:
         assert home.cli("stop", env=env).returncode == 0
     assert home.cli("status", env=env).returncode == 1
+
+
+@needs_root
+def test_another_users_daemon_at_the_default_socket_is_passed_by(home):
+    """As if /tmp/opkiln-UID were a link to /tmp, where anyone can have a socket."""
+    public, env = home.open_to_all().folder / "opkiln", with_runtime(home, home.folder)
+    (home.folder / "tmp").mkdir()
+    public.symlink_to("tmp")
+    public.chmod(0o1777)
+    home.socket, home.wrapper = public / "socket", run_as(ALICE)
+    home.start("--system", "--socket", str(home.socket), "--state-dir", str(public / "state"))
+    assert home.is_listening()
+    try:
+        assert pid_by(home, env, "ops", "list") != str(home.process.pid)
+    finally:
+        home.cli("stop", env=env)
+
+
+@needs_root
+def test_a_default_socket_in_a_folder_that_sudo_made_is_passed_by(home):
+    (home.open_to_all().folder / "opkiln").mkdir(0o700)
+    home.state.mkdir()
+    os.chown(home.state, ALICE, ALICE)
+    as_alice = {"env": with_runtime(home, home.folder), "user": ALICE, "group": ALICE}
+    done = home.cli("ops", "list", **as_alice)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert home.cli("stop", **as_alice).returncode == 0
+
+
+def test_a_lock_that_names_no_socket_leads_nowhere(home):
+    home.state.mkdir()
+    with (home.state / "lock").open("w") as lock:
+        print("pid 77 at sock", file=lock, flush=True)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        done = home.cli("status", env=with_runtime(home, home.folder))
+    assert (done.returncode, "no daemon is listening" in done.stdout + done.stderr) == (1, True)
 
 
 def test_a_started_daemon_has_nothing_of_its_client(home):

@@ -14,7 +14,7 @@ from daemon import wait_for
 from libopkiln import BUILD, Client, OpkilnError
 from records import Ops
 from sandbox import assert_says_once, run_program
-from service import ALICE, X, as_import, defined, execute, needs_root, run_as
+from service import ALICE, FOR_PYTHON, X, as_import, defined, execute, needs_root, run_as
 from skips import not_checked
 
 # The checkout may be private, so the user can read everything. They can write only as usual.
@@ -88,6 +88,30 @@ def test_with_nowhere_to_write_it_gets_a_private_one_and_says_so_once(sandbox):
 
 
 @needs_root
+@pytest.mark.parametrize("has_home", [False, True])
+def test_a_program_that_gives_up_root_gets_a_daemon_of_its_new_uid(home, has_home):
+    program = f"""
+import os
+from libopkiln import Client
+client = Client(b"", flags=0)
+first = client.call("GetStatus")["socket"]
+if child := os.fork():
+    failed = os.waitpid(child, 0)[1] != 0
+    client.call("Stop")
+    os._exit(failed)
+os.setuid({ALICE})
+assert client.call("GetStatus")["socket"] != first
+client.call("Stop")
+"""
+    build = home.open_to_all().build
+    env = home.env | FOR_PYTHON | {"PYTHONPATH": str(ROOT / "harness"), "OPKILN_BUILD": str(build)}
+    env |= {"OPKILN_SOCKET": "", "XDG_RUNTIME_DIR": str(home.log)}
+    if not has_home:
+        env["OPKILN_STATE_DIR"] = str(home.log / "state")
+    subprocess.run([sys.executable, "-B", "-c", program], env=env, check=True, timeout=60)
+
+
+@needs_root
 @pytest.mark.parametrize("user", [[], AS_ALICE], ids=["same uid", "another uid"])
 def test_a_container_reads_a_state_folder_that_another_holds(sandbox, daemon, user):
     Ops(daemon).add("user", defined("Mine"))
@@ -96,6 +120,25 @@ def test_a_container_reads_a_state_folder_that_another_holds(sandbox, daemon, us
     outcome = sandbox({"OPKILN_STATE_DIR": str(daemon.state)}, "Mine", before=hide, user=user)
     assert_private(outcome, "is in use by another daemon")
     assert Ops(daemon).add("user", defined("Other"))["added"] == 1
+
+
+@needs_root
+def test_a_daemon_that_may_read_the_registry_but_not_its_lock_follows_it(daemon):
+    Ops(daemon).add("user", defined("Mine"))
+    subprocess.run(["chmod", "a+rX", daemon.state, *daemon.state.glob("registry.*")], check=True)
+    (own := daemon.open_to_all().folder / "alice").mkdir()
+    os.chown(own, ALICE, ALICE)
+    env = daemon.env | {"OPKILN_SOCKET": str(own / "socket")}
+
+    def names():
+        return daemon.cli("ops", "list", "--catalog", "user", env=env, user=ALICE).stdout
+
+    try:
+        assert "Mine" in names()
+        Ops(daemon).add("user", defined("Other"))
+        wait_for(lambda: "Other" in names(), "the change to be seen")
+    finally:
+        daemon.cli("stop", env=env, user=ALICE)
 
 
 @pytest.fixture
