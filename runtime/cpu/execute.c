@@ -24,9 +24,6 @@ static bool run_sink(struct run *run, int64_t *n_true, struct error *err)
 static enum distance find_distance(const struct run *run)
 {
     const struct schedule *schedule = run->schedule;
-    enum { NARROW_FILL_COST = 3 }; /* which prefetching slows by a twentieth */
-    if (run->args.in_place && chunks_element_cost(run->launch) <= NARROW_FILL_COST)
-        return DISTANCE_NEAR;
     if (schedule->distance == DISTANCE_NEAR)
         return run->limits->n_whole_elems >= MIN_FAR_ELEMS ? DISTANCE_FAR : DISTANCE_NEAR;
     bool streams = schedule->distance == DISTANCE_STREAMED && schedule->aligned_operand == 0 &&
