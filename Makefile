@@ -10,6 +10,7 @@
 # make test-gpu         on a GPU: compares with the CPU and PyTorch, and runs compute-sanitizer (make/gpu.mk)
 # make gpu-tree         packs what test-gpu and bench-gpu need on a machine that cannot build it
 # make test-llvm        builds with the newest LLVM of conda-forge, and runs its kernels
+# make soak     works 32 clients for ten minutes while their daemon is killed and its files deleted
 # make fuzz     fuzzes each parser for a minute
 # make bench    times opkiln beside NumPy and PyTorch; BENCH=quick or BENCH="grid latency" picks sections
 #               BENCH=jobs BENCH_JOBS="q6 gelu" BENCH_PEERS=jax picks among the jobs (bench/jobs/choice.py)
@@ -128,9 +129,8 @@ $(BUILD)/tests/test_%: $(call objects,tests/support) $(BUILD)/lib/libopkiln.so
 test-programs: all $(TESTS)
 bench-programs: all $(BENCHMARKS) $(BUILD)/bench/libbandwidth.so
 
-# Most tests wait for one compile at a time, so two run at once. A sanitizer's runtime is preloaded
-# into pytest's own process alone, so those builds run one.
-TEST_JOBS ?= $(if $(SANITIZE),0,2)
+# Most tests wait for one compile at a time, so two run at once.
+TEST_JOBS ?= 2
 
 test:
 	@scripts/deps build tools python

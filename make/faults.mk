@@ -31,7 +31,7 @@ test-faults:
 	@OPKILN_FAULTS=full $(MAKE) --no-print-directory test TEST_JOBS=0 PYTEST='$(wildcard tests/daemon/test_faults_*.py)'
 
 test-races:
-	@$(MAKE) --no-print-directory test SANITIZE=thread PYTEST='$(RACE_TESTS)'
+	@$(MAKE) --no-print-directory test SANITIZE=thread TEST_JOBS=0 PYTEST='$(RACE_TESTS)'
 
 soak:
 	@$(MAKE) --no-print-directory test TEST_JOBS=0 PYTEST='--capture=no tests/soak/soak.py'

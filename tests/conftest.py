@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,12 @@ from skips import (  # noqa: F401 - pytest finds its hooks here
 from wire import Wire
 
 pytest.register_assert_rewrite("arithmetic", "overflow", "registries", "release")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """This process runs no test, and starts the Pythons that do."""
+    os.environ.update(FOR_PYTHON)
 
 
 @pytest.fixture
