@@ -4,7 +4,7 @@
 
 #include "json/tree.h"
 
-enum { MAX_NUMBER_CHARS = 63 }; /* cJSON reads no more */
+enum { MAX_NUMBER_CHARS = 63 }; /* some releases of cJSON read no more */
 
 /* What is wrong with the escape whose backslash is at `*at`, in words that can follow "a string
  * holds"; or NULL. Moves `*at` past the escape, or past the backslash of a wrong one. */

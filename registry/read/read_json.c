@@ -24,21 +24,22 @@ struct scanner {
     struct misread {
         const char *at; /* NULL if there is none */
         const char *key;
-        const char *in; /* "a string", say */
         const char *what;
     } misread;
+    bool has_long_number; /* which some releases of cJSON refuse */
 };
 
 static void begin_value(struct scanner *s)
 {
     text_set_size(&s->value, 0);
     s->key = s->misread.at = NULL;
+    s->has_long_number = false;
 }
 
-static void note_misread(struct scanner *s, const char *at, const char *in, const char *what)
+static void note_misread(struct scanner *s, const char *at, const char *what)
 {
     if (!s->misread.at)
-        s->misread = (struct misread){ at, s->key, in, what };
+        s->misread = (struct misread){ at, s->key, what };
 }
 
 /* How much of the line to quote from `at`. */
@@ -113,7 +114,7 @@ static bool scan_string(struct scanner *s, struct error *err)
         }
         const char *wrong = json_skip_escape(&end);
         if (wrong)
-            note_misread(s, end - 1, "a string holds", wrong);
+            note_misread(s, end - 1, wrong);
     }
     take_token(s, end + 1);
     return true;
@@ -148,8 +149,7 @@ static bool scan_value(struct scanner *s, int depth, struct error *err)
         const char *end = skip_literal(s->at);
         if (!end)
             return fail_expecting(s, "a value", err);
-        if (end - s->at > MAX_NUMBER_CHARS)
-            note_misread(s, s->at, "a number has", "more than 63 characters");
+        s->has_long_number |= end - s->at > MAX_NUMBER_CHARS;
         take_token(s, end);
         return true;
     }
@@ -174,7 +174,7 @@ static cJSON *parse(const struct scanner *s, struct error *err)
     const struct misread *misread = &s->misread;
     cJSON *json = NULL;
     if (misread->at) {
-        error_set(err, ERR_ARGUMENT, "%s %s, at '%.*s'", misread->in, misread->what,
+        error_set(err, ERR_ARGUMENT, "a string holds %s, at '%.*s'", misread->what,
                   excerpt_length(misread->at), misread->at);
         if (misread->key)
             error_append(err, " under the key %.*s\"",
@@ -184,7 +184,9 @@ static cJSON *parse(const struct scanner *s, struct error *err)
         error_set(err, ERR_LIMIT, "the record has more than %d bytes", MAX_RECORD_BYTES);
     } else {
         json = s->value.failed ? NULL : json_parse_exactly(text_string(&s->value));
-        if (!json)
+        if (!json && s->has_long_number)
+            error_set(err, ERR_LIMIT, "a number has more than %d characters", MAX_NUMBER_CHARS);
+        else if (!json)
             (void)fail_memory(err);
     }
     return json;

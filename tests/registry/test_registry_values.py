@@ -12,11 +12,12 @@ import pytest
 
 from daemon import Daemon
 from libopkiln import SERVED
-from records import Ops, counts, json_lines, record
+from records import Ops, counts, record
 from service import execute
 from wire import Wire, assert_refused
 
 EDGES = [0.30000000000000004, sys.float_info.max, 5e-324, -0.0, 1e15, 1e16, 1e22, 0.1, 2.5, 0]
+EDGES += [10**70 + 1]
 EDGES += [10**15, 2**53 + 1, 2**60, 2**63 - 1, -(2**63), 2**64 - 1, 10**30 + 1, 999999999999999]
 
 
@@ -145,11 +146,6 @@ def test_a_wrong_escape_is_refused_with_its_place(ops, value):
         place = len(start) + value.index("\\")
         assert_refused(reply := wire.receive(), "InvalidMessage", f"at byte {place}: ")
         assert WRONG[value] in reply["parameters"]["message"]
-
-
-def test_a_number_too_long_to_read_is_refused(ops):
-    complaint = ops.run("import -", json_lines(record("Long", note=10**63)), status=1)
-    assert "a number has more than 63 characters, at '1000" in complaint
 
 
 def test_what_an_earlier_release_misread_is_corrected_from_the_original(daemon):
