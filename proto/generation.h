@@ -13,6 +13,7 @@
 #define GENERATION_SUFFIX ".generation"
 
 struct generation_file {
-    uint64_t counter; /* rises at each change to the registry, and when a daemon starts */
-    uint32_t owner;   /* the daemon's pid, and FUTEX_OWNER_DIED once it has ended */
+    uint64_t counter;      /* rises at each change to the registry, and when a daemon starts */
+    uint32_t owner;        /* the daemon's pid, and FUTEX_OWNER_DIED once it has ended */
+    uint32_t is_on_demand; /* a client started it, so another may start the next */
 };

@@ -174,6 +174,9 @@ static COLD struct cached_record *refresh(opkiln_client *client, const struct re
     uint64_t now = generation_read(&client->generation);
     struct wanted last = { name, now & ~(uint64_t)GENERATION_ENDED };
     struct cached_record *entry = name->backend ? NULL : keep_primitive(client, last, now);
+    /* A daemon that was started by hand may be about to come back, with options of its own. */
+    if (!entry && now & GENERATION_ENDED && !client->generation.file->is_on_demand)
+        entry = keep_last_answer(client, last);
     if (entry)
         return entry;
 

@@ -28,13 +28,20 @@ bool generation_raise(struct generation *generation, struct error *err)
     return put(generation, &counter, sizeof counter, 0, err);
 }
 
+void generation_raise_at(const char *path)
+{
+    AUTO_CLOSE int file = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    struct error unused;
+    generation_raise(&(struct generation){ .writer = file }, &unused);
+}
+
 /* Has Linux mark `owner` when this thread ends. The list replaces the C library's, which is empty,
  * since the daemon has no robust mutex. Such a mutex would show other users our addresses. */
-static bool become_owner(const struct generation *generation, struct error *err)
+static bool become_owner(const struct generation *generation, bool is_on_demand, struct error *err)
 {
     static struct robust_list_head head;
     static struct robust_list entry;
-    uint32_t owner = (uint32_t)getpid();
+    uint32_t fields[] = { (uint32_t)getpid(), is_on_demand };
     struct generation_file *file =
         mmap(NULL, sizeof *file, PROT_READ | PROT_WRITE, MAP_SHARED, generation->writer, 0);
     if (file == MAP_FAILED)
@@ -42,7 +49,7 @@ static bool become_owner(const struct generation *generation, struct error *err)
     entry.next = &head.list;
     head = (struct robust_list_head){ { &entry }, (long)&file->owner - (long)&entry };
     syscall(SYS_set_robust_list, &head, sizeof head);
-    return put(generation, &owner, sizeof owner, offsetof(struct generation_file, owner), err);
+    return put(generation, fields, sizeof fields, offsetof(struct generation_file, owner), err);
 }
 
 static bool open_both(struct generation *generation, const char *path, struct error *err)
@@ -57,10 +64,11 @@ static bool open_both(struct generation *generation, const char *path, struct er
     return generation->reader >= 0 || fail_errno(err, "open %s", path ?: "a generation counter");
 }
 
-bool generation_open(struct generation *generation, const char *path, struct error *err)
+bool generation_open(struct generation *generation, const char *path, bool is_on_demand,
+                     struct error *err)
 {
     if (open_both(generation, path, err) && generation_raise(generation, err) &&
-        become_owner(generation, err))
+        become_owner(generation, is_on_demand, err))
         return true;
     generation_close(generation);
     return false;

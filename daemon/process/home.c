@@ -199,6 +199,21 @@ static enum claim lock_state(struct home *home, struct error *err)
     return CLAIMED;
 }
 
+static struct path generation_path(const struct sockaddr_un *address)
+{
+    struct path path;
+    snprintf(path.chars, sizeof path.chars, "%s" GENERATION_SUFFIX, address->sun_path);
+    return path;
+}
+
+/* The last holder may have had another socket, whose clients would not see this daemon start. */
+static void tell_last_holders_clients(const struct home *home)
+{
+    struct holder last = holder_read(home->state_lock);
+    if (last.address.sun_path[0] == '/')
+        generation_raise_at(generation_path(&last.address).chars);
+}
+
 static enum claim claim_state(struct home *home, struct error *err)
 {
     const struct config *config = home->config;
@@ -211,6 +226,7 @@ static enum claim claim_state(struct home *home, struct error *err)
     *err = home->state_problem;
     if (home->state == STATE_WRITABLE && fstat(home->state_lock, &lock) == 0) {
         home->state_lock_inode = lock.st_ino;
+        tell_last_holders_clients(home);
         if (holder_write(home->state_lock, &self))
             return CLAIMED;
         error_set_errno(err, "write to the state folder %s", config->state_dir);
@@ -224,13 +240,14 @@ static enum claim claim_state(struct home *home, struct error *err)
 static bool open_generation(struct home *home, struct error *err)
 {
     const struct sockaddr_un *address = &home->config->address;
-    struct path path;
-    snprintf(path.chars, sizeof path.chars, "%s" GENERATION_SUFFIX, address->sun_path);
+    struct generation *generation = &home->generation;
+    bool is_on_demand = home->config->is_on_demand;
     return (!address_is_abstract(address) &&
-            (generation_open(&home->generation, path.chars, err) ||
+            (generation_open(generation, generation_path(address).chars, is_on_demand, err) ||
              (home->state == STATE_WRITABLE &&
-              generation_open(&home->generation, home_path(home, "generation").chars, err)))) ||
-           generation_open(&home->generation, NULL, err);
+              generation_open(generation, home_path(home, "generation").chars, is_on_demand,
+                              err)))) ||
+           generation_open(generation, NULL, is_on_demand, err);
 }
 
 /* An abstract name is its own lock, and goes with the process. */

@@ -102,8 +102,29 @@ assert all(os.path.samestat(os.fstat(fd), os.stat(os.devnull)) for fd in own)
     subprocess.run([sys.executable, "-B", "-c", program], env=env, check=True, timeout=60)
 
 
+def test_a_daemon_that_was_started_by_hand_is_left_to_come_back(home, runtime):
+    define(home.start(), 1)
+    with home.client(flags=0) as client:
+        assert client.run("Mine", X).sum() == 1
+        home.stop()
+        assert client.run("Mine", X).sum() == 1
+        assert not home.is_listening()
+
+
+def test_a_daemon_that_comes_and_goes_at_another_socket_is_noticed(home, runtime):
+    define(home.start(), 1)
+    with home.client(flags=0) as client:
+        assert client.run("Mine", X).sum() == 1
+        home.stop()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setitem(home.env, "OPKILN_SOCKET", str(home.folder / "other"))
+            define(home, 2)
+            assert home.cli("stop").returncode == 0
+        assert client.run("Mine", X).sum() == 2
+
+
 def test_a_stopped_daemon_is_not_started_again_for_a_primitive(home, runtime):
-    with home.start().client(flags=0) as client:
+    with home.client(flags=0) as client:
         assert client.run("Less", X, 1).sum() == 1
         home.stop()
         assert client.run("Less", X, 2).sum() == 2

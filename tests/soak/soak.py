@@ -15,7 +15,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
 
-from work import N_CLIENTS, N_NAMES, Board, work
+from work import FAULTS, N_CLIENTS, N_NAMES, Board, work
 
 from libopkiln import NO_AUTOSTART, Client, OpkilnError
 from service import execute, open_fds, resident_mb
@@ -142,6 +142,10 @@ def test_soak(home, monkeypatch):
     assert execute(home.state / "registry.db", "PRAGMA integrity_check") == [("ok",)]
     assert all(tally[fault.__name__] for fault in Faults.ALL)
     assert min(board.acknowledged) > 0
+    # A fault may cost each client the call that it had under way, but no more.
+    assert sum(tally[name] for name in FAULTS) <= N_CLIENTS * sum(
+        tally[fault.__name__] for fault in Faults.ALL if fault not in Faults.MILD[1:]
+    )
 
     daemon = max((who for who in samples if "daemon" in who), key=lambda who: len(samples[who]))
     of_daemon = list(find_growth(daemon, samples[daemon], DAEMON_ALLOWANCE))
