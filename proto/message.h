@@ -15,9 +15,8 @@ void message_begin_failure(struct text *out, const struct error *err);
 enum message_flag {
     MESSAGE_WANTS_MORE = 1, /* a call that takes several replies */
     MESSAGE_CONTINUES = 2,  /* a reply that another follows */
-    /* Adds `"fds": 1` beside the parameters. That is how libopkiln and the daemon tell each other
-     * of an fd, since every release of both knows it. Varlink has no such key, so nobody else gets
-     * it. */
+    /* Adds `"fds": 1` beside the parameters. Varlink has no such key, but the clients and
+     * daemons of 0.1.0 know no other way to tell of an fd. */
     MESSAGE_HAS_FD = 4,
 };
 

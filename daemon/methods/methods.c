@@ -67,8 +67,10 @@ static bool hello(struct call *call, struct error *err)
     enum isa isa = isa_of_host();
     const char *isa_name = isas[isa].name, *cpu = config->cpu;
     int64_t n_threads = config->n_threads;
+    bool is_strict = false;
     struct target target;
-    if (!json_get_string(call->parameters, "isa", OPTIONAL, &isa_name, err) ||
+    if (!json_get_bool(call->parameters, "strict", OPTIONAL, &is_strict, err) ||
+        !json_get_string(call->parameters, "isa", OPTIONAL, &isa_name, err) ||
         !json_get_string(call->parameters, "cpu", OPTIONAL, &cpu, err) ||
         !json_get_int(call->parameters, "threads", OPTIONAL, &n_threads, err) ||
         !isa_parse(isa_name, &isa, err) || !isa_limit_to_host(&isa, err) ||
@@ -88,9 +90,7 @@ static bool hello(struct call *call, struct error *err)
     put_target(reply, target);
     json_put_bool(reply, "system", config->is_system);
     json_put_int(reply, "fd", 0);
-    /* Every release of libopkiln gives both, and a Varlink tool has no use for them. */
-    bool is_library = tree_get(call->parameters, "isa") && tree_get(call->parameters, "threads");
-    call_finish_with_fd(call, generation, is_library ? MESSAGE_HAS_FD : 0);
+    call_finish_with_fd(call, generation, is_strict ? 0 : MESSAGE_HAS_FD);
     return true;
 }
 
@@ -203,7 +203,7 @@ static const struct method {
     { OPKILN_INTERFACE ".ClearCache", "", method_clear_cache },
     { OPKILN_INTERFACE ".GetStatus", "", method_get_status },
     { OPKILN_INTERFACE ".Stop", "", stop },
-    { OPKILN_INTERFACE ".Hello", "isa cpu threads", hello },
+    { OPKILN_INTERFACE ".Hello", "isa cpu threads strict", hello },
     { OPKILN_INTERFACE ".GetImage", "abi key later", method_get_image },
     { SERVICE_INTERFACE ".GetInfo", "", get_info },
     { SERVICE_INTERFACE ".GetInterfaceDescription", "interface", get_interface_description },

@@ -325,7 +325,7 @@ def test_the_quota_of_fds_counts_those_that_wait_at_either_end(system, wires):
     alice.socket.sendall(encode("Hello") * 6)
     wait_for(lambda: refusals(daemon) == 3, "the replies")
     replies = [alice.receive() for _ in range(6)]
-    assert [reply["parameters"].get("fd") for reply in replies] == [0] * 4 + [None] * 2
+    assert [reply.get("fds") for reply in replies] == [1] * 4 + [None] * 2
     assert_over_quota(replies[-1], "fds")
     for _ in range(6):  # one that reads them is never refused
         ok(alice.call("Hello"))
@@ -341,7 +341,7 @@ def test_fds_left_unread_in_a_socket_count_after_its_connection_has_ended(system
     alice = wires(ALICE, daemon)
     assert_over_quota(alice.call("Hello"), "fds")
 
-    assert [ok(hoarders[0].receive())["fd"] for _ in range(2)] == [0, 0]
+    assert [hoarders[0].receive()["fds"] for _ in range(2)] == [1, 1]
     assert hoarders[0].socket.recv(1) == b""
     wait_for(lambda: used_by(ALICE, daemon)["fds"] == 2, "the refund of those that were read")
     hoarders[1].socket.close()

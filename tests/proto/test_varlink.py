@@ -84,12 +84,12 @@ def receive_with_fd(wire):
     return json.loads(message[:-1])
 
 
-def test_an_fd_is_named_in_the_parameters_and_beside_them_only_for_the_library(wire):
-    for method in ("Hello", "Backup"):
-        wire.send(method)
+def test_an_fd_is_named_in_the_parameters_and_beside_them_where_it_always_was(wire):
+    for method, parameters in (("Hello", {"strict": True}), ("Backup", {})):
+        wire.send(method, parameters)
         reply = receive_with_fd(wire)
         assert (list(reply), reply["parameters"]["fd"]) == (["parameters"], 0)
-    wire.send("Hello", {"isa": wire.call("GetStatus")["parameters"]["isa"], "threads": 1})
+    wire.send("Hello")
     assert receive_with_fd(wire)["fds"] == 1
 
     with memfd(bytes(8)) as file:
