@@ -79,7 +79,7 @@ void generation_close(struct generation *generation)
     /* This is the last word for clients of release 0.1.0, which do not read `owner`. */
     struct stat file;
     struct error unused;
-    if (fstat(generation->writer, &file) == 0 && file.st_nlink == 0)
+    if (generation->writer >= 0 && fstat(generation->writer, &file) == 0 && file.st_nlink == 0)
         generation_raise(generation, &unused);
     close_fd(&generation->reader);
     close_fd(&generation->writer);
