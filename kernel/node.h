@@ -98,6 +98,13 @@ static inline int nodes_function_cost(const struct node *nodes, int n_nodes)
     return cost;
 }
 
+/* Whether their functions take longer than moving their operands does. */
+static inline bool nodes_are_costly(const struct node *nodes, int n_nodes)
+{
+    enum { COSTLY = 32 };
+    return nodes_function_cost(nodes, n_nodes) >= COSTLY;
+}
+
 /* Whether node number `index` has the right arguments and dtypes. Those before it must have. */
 bool node_is_valid(const struct node *nodes, int index);
 

@@ -176,8 +176,7 @@ static struct frame for_wide_strips(const struct frame *frame)
 
 bool row_is_costly(const struct frame *frame)
 {
-    enum { COSTLY = 32 };
-    return nodes_function_cost(frame->key->nodes, frame->key->n_nodes) >= COSTLY;
+    return nodes_are_costly(frame->key->nodes, frame->key->n_nodes);
 }
 
 /* Each width is one more copy of the loop, so a costly one has no narrow strips. */

@@ -20,15 +20,25 @@ static bool run_sink(struct run *run, int64_t *n_true, struct error *err)
     return sink_runners[run->plan->outputs[0].kind](run, n_true, err);
 }
 
+/* On the processors that stream, a light loop of plain stores is up to a third slower for
+ * prefetching. */
+static enum distance find_unstreamed_distance(const struct run *run)
+{
+    const struct kernel_key *key = &run->launch->key;
+    bool is_light_store =
+        run->plan->outputs[0].kind == SINK_STORE && !nodes_are_costly(key->nodes, key->n_nodes);
+    return is_light_store && host_streams_quickly() ? DISTANCE_NEAR : DISTANCE_FAR;
+}
+
 /* Streaming gains nothing where the lines are read anyway, or are needed again soon. */
 static enum distance find_distance(const struct run *run)
 {
     const struct schedule *schedule = run->schedule;
-    if (schedule->distance == DISTANCE_NEAR)
-        return run->limits->n_whole_elems >= MIN_FAR_ELEMS ? DISTANCE_FAR : DISTANCE_NEAR;
+    if (schedule->distance == DISTANCE_NEAR && run->limits->n_whole_elems < MIN_FAR_ELEMS)
+        return DISTANCE_NEAR;
     bool streams = schedule->distance == DISTANCE_STREAMED && schedule->aligned_operand == 0 &&
                    run->args.may_repeat && !run->addresses->is_temporary;
-    return streams ? DISTANCE_STREAMED : DISTANCE_FAR;
+    return streams ? DISTANCE_STREAMED : find_unstreamed_distance(run);
 }
 
 static NOT_INLINED bool run_in_full(const struct launch *launch, const struct kernel *kernel,

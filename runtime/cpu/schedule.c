@@ -70,10 +70,11 @@ static bool has_bits(const struct plan *plan)
     return found;
 }
 
-/* Prefetching gains a tenth or more, but in a cache it would lose as much. */
+/* Prefetching gains a tenth or more, but in a cache it would lose as much. Streaming starts later,
+ * since two threads keep much of 32 MiB in their caches. */
 static enum distance choose_distance(const struct plan *plan)
 {
-    enum { MIN_FAR_BYTES = 32 << 20 };
+    enum { MIN_FAR_BYTES = 32 << 20, MIN_STREAMED_BYTES = 40 << 20 };
     const struct axes *axes = &plan->axes;
     if (axes->n_elems <= CHUNK_ELEMS)
         return DISTANCE_NEAR;
@@ -85,7 +86,7 @@ static enum distance choose_distance(const struct plan *plan)
     }
     const struct sink *sink = plan_sink(plan);
     int size = dtype_size(plan->operands[0].dtype);
-    if (n_bytes >= MIN_FAR_BYTES && sink->result == RESULT_ELEMENTS &&
+    if (n_bytes >= MIN_STREAMED_BYTES && sink->result == RESULT_ELEMENTS &&
         sink->merge == MERGE_NOTHING && plan->n_outputs == 1 && axes->strides[0][0] == size &&
         axes->extents[0] * size >= MIN_SPLIT_ROW_BYTES && host_streams_quickly())
         return DISTANCE_STREAMED;

@@ -48,10 +48,10 @@ static void check_stores(opkiln_request request, opkiln_dtype dtype, int64_t n, 
 static void masks_past_the_caches(void)
 {
     static const opkiln_dtype dtypes[] = { OPKILN_UINT8, OPKILN_UINT32, OPKILN_UINT64 };
-    uint8_t *x = new_bytes(17 << 20), *y = new_bytes(17 << 20);
+    uint8_t *x = new_bytes(21 << 20), *y = new_bytes(21 << 20);
     for (int i = 0; i < LENGTH(dtypes); i++) {
         size_t size = opkiln_dtype_size(dtypes[i]);
-        int64_t n = (16 << 20) / (int64_t)size + 77;
+        int64_t n = (20 << 20) / (int64_t)size + 77;
         bool expected[PERIOD_BYTES];
         for (int k = 0; k < PERIOD_BYTES; k++) {
             uint64_t a = 0, b = 0;
@@ -68,7 +68,7 @@ static void masks_past_the_caches(void)
 
 static void choices_past_the_caches(void)
 {
-    int64_t n = (3 << 19) + 77;
+    int64_t n = (7 << 18) + 77;
     uint8_t *mask = new_bytes(n), *x = new_bytes(8 * n), *y = new_bytes(8 * n);
     static uint64_t expected[PERIOD_BYTES];
     for (size_t k = 0; k < PERIOD_BYTES; k++)
