@@ -64,6 +64,12 @@ static inline bool sink_has_operand(const struct sink *sink)
            sink->result == RESULT_FOLDED;
 }
 
+/* Whether each element of the result is written with no regard to the others. */
+static inline bool sink_only_stores(const struct sink *sink)
+{
+    return sink->result == RESULT_ELEMENTS && sink->merge == MERGE_NOTHING;
+}
+
 static inline bool sink_folds(const struct sink *sink)
 {
     return sink->merge == MERGE_STATES;

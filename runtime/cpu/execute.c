@@ -26,7 +26,7 @@ static enum distance find_unstreamed_distance(const struct run *run)
 {
     const struct kernel_key *key = &run->launch->key;
     bool is_light_store =
-        run->plan->outputs[0].kind == SINK_STORE && !nodes_are_costly(key->nodes, key->n_nodes);
+        sink_only_stores(plan_sink(run->plan)) && !nodes_are_costly(key->nodes, key->n_nodes);
     return is_light_store && host_streams_quickly() ? DISTANCE_NEAR : DISTANCE_FAR;
 }
 

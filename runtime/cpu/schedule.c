@@ -84,10 +84,9 @@ static enum distance choose_distance(const struct plan *plan)
         int64_t spanned = view->span.high - view->span.low;
         n_bytes += (double)(view->block ? spanned : min_i64(view_dense_bytes(view), spanned));
     }
-    const struct sink *sink = plan_sink(plan);
     int size = dtype_size(plan->operands[0].dtype);
-    if (n_bytes >= MIN_STREAMED_BYTES && sink->result == RESULT_ELEMENTS &&
-        sink->merge == MERGE_NOTHING && plan->n_outputs == 1 && axes->strides[0][0] == size &&
+    if (n_bytes >= MIN_STREAMED_BYTES && sink_only_stores(plan_sink(plan)) &&
+        plan->n_outputs == 1 && axes->strides[0][0] == size &&
         axes->extents[0] * size >= MIN_SPLIT_ROW_BYTES && host_streams_quickly())
         return DISTANCE_STREAMED;
     return n_bytes >= MIN_FAR_BYTES || axes->n_elems >= MIN_FAR_ELEMS ? DISTANCE_FAR
@@ -181,9 +180,7 @@ static bool has_short_sequence(const struct plan *plan)
 
 static bool is_short_row(const struct plan *plan)
 {
-    const struct sink *sink = plan_sink(plan);
-    bool only_stores =
-        sink->result == RESULT_ELEMENTS && sink->merge == MERGE_NOTHING && !plan->keeps_order;
+    bool only_stores = sink_only_stores(plan_sink(plan)) && !plan->keeps_order;
     return plan->n_outputs == 1 && plan->axes.rank == 1 && plan->axes.n_elems <= MIN_CHUNK_ELEMS &&
            !plan->has_repeats && !plan->axes.has_blocks &&
            !view_is_formatted(plan->outputs[0].view) && (only_stores || has_short_sequence(plan));
