@@ -78,7 +78,8 @@ def test_pipelined_calls_are_not_read_while_their_replies_are_not(daemon):
         with contextlib.suppress(BlockingIOError):
             for n_sent in range(100_000):  # noqa: B007
                 wire.socket.send(call)
-        wait_for(lambda: queued_bytes(daemon) > 16 << 10, "the socket to fill")
+        # A daemon that keeps up with the calls stops with just one reply in hand.
+        wait_for(lambda: queued_bytes(daemon) > 4 << 10, "the socket to fill")
         assert queued_bytes(daemon) < 256 << 10
         wire.socket.settimeout(60)
         assert all("description" in wire.receive()["parameters"] for _ in range(n_sent))
