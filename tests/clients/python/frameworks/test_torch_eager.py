@@ -2,18 +2,18 @@
 
 import subprocess
 import sys
-import threading
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
 import opkiln.torch
+from daemon import wait_for
 from opkiln.torch._switch import eager_runs
 from plugin_runs import counting, reasons
 from readme import TORCH_PROGRAM
 from samples import Samples
+from service import meanwhile
 from tensors import TORCH_DTYPES, assert_identical, describe, tensor, twin
 
 pytestmark = pytest.mark.usefixtures("package_daemon")
@@ -331,22 +331,23 @@ def test_the_profiler_names_our_kernels_and_the_log_says_what_was_left(caplog):
 
 
 def test_any_thread_may_switch_while_others_call():
+    """Each round stays on until another thread's call was ours, however the threads are run."""
     x = torch.arange(LARGE)
-    is_done = threading.Event()
 
     def call():
-        while not is_done.is_set():
-            assert torch.equal(x[(x >= 7) & (x < 9)], x[7:9])
+        assert torch.equal(x[(x >= 7) & (x < 9)], x[7:9])
 
-    with ThreadPoolExecutor(3) as pool, counting() as runs:
-        callers = [pool.submit(call) for _ in range(3)]
+    def has_taken_a_call():
+        check()
+        return eager_runs()["index.Tensor"] > before
+
+    with counting() as runs, meanwhile(call, call, call) as check:
         for _ in range(200):
             with opkiln.torch.enabled():
+                before = eager_runs()["index.Tensor"]
                 assert (x >= 0).all()
-        is_done.set()
-    assert [each.result() for each in callers] == [None] * 3
+                wait_for(has_taken_a_call, "another thread's call")
     assert runs["all"] == 200
-    assert runs["index.Tensor"]
 
 
 def python(program, env=None, first="opkiln.torch.enable()"):
@@ -395,14 +396,17 @@ def take_turns():
     while True:
         turns.append(time.sleep(1e-4))
 threading.Thread(target=take_turns, daemon=True).start()
-for min_elements, n_runs in ((1 << 30, 0), (0, 50)):
+for min_elements, is_ours in ((1 << 30, False), (0, True)):
     opkiln.torch.enable(min_elements=min_elements)
     x > 0
-    before, runs = len(turns), opkiln.torch.kernel_runs()
-    for _ in range(50):
+    runs, before = opkiln.torch.kernel_runs(), len(turns)
+    for n_calls in range(1, 10_000):
         x > 0
-    assert len(turns) > before
-    assert (opkiln.torch.kernel_runs() - runs).total() == n_runs
+        if len(turns) > before:
+            break
+    else:
+        raise AssertionError("no call let the other thread run")
+    assert (opkiln.torch.kernel_runs() - runs).total() == n_calls * is_ours
 """)
 
 
