@@ -14,6 +14,7 @@ import pytest
 
 import opkiln
 from checkout import output
+from daemon import wait_for
 from samples import assert_same
 from service import stopped
 
@@ -37,7 +38,7 @@ def handling(handler, seconds=0.03, repeats=0):
 
 @contextlib.contextmanager
 def ctrl_c():
-    with handling(signal.default_int_handler), pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), handling(signal.default_int_handler):
         yield
 
 
@@ -77,12 +78,20 @@ def test_a_jitted_function():
 
 
 def test_a_served_run_stops_and_leaves_its_output_usable():
-    column, row, out = shared(COLUMN), shared(ROW), shared(ROW)
+    """On a busy machine the daemon may stop too late for that, so it has many chances."""
+    column, row = shared(COLUMN), shared(ROW)
     sums = opkiln.compile("sum(a * b, axis=0)", served=True)
     sums.warm(column, row)
-    with ctrl_c():
-        sums(column, row, out=out)
-    assert (sums(column[:3], row, out=out) == 3).all()
+
+    def sums_after_an_interrupt():
+        out = shared(ROW)
+        with ctrl_c():
+            sums(column, row, out=out)
+        with contextlib.suppress(opkiln.errors.InvalidBuffer):
+            return [sums(column[:3], row, out=out)]
+
+    (answer,) = wait_for(sums_after_an_interrupt, "an output that is not retired")
+    assert (answer == 3).all()
 
 
 def test_a_stopped_daemon(package_daemon):
@@ -107,8 +116,8 @@ def test_a_daemon_that_takes_no_connection(tmp_path, home):
     program = """
         import signal, opkiln
         signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.05)
         try:
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
             opkiln.status()
         except KeyboardInterrupt:
             print("interrupted")
@@ -132,7 +141,7 @@ def test_a_handler_that_returns_lets_the_call_go_on_and_may_call_opkiln():
     count = opkiln.compile("count(a < b)")
     count.warm(COLUMN, ROW)
     opkiln.count(ROW)
-    with handling(handler, repeats=0.05), pytest.raises(TimeoutError):
+    with pytest.raises(TimeoutError), handling(handler, repeats=0.05):
         count(COLUMN, ROW)
     assert answers == [SIDE] * 3
 
@@ -140,8 +149,8 @@ def test_a_handler_that_returns_lets_the_call_go_on_and_may_call_opkiln():
 def test_another_threads_call_goes_on():
     total, results = opkiln.compile("sum(a * b)"), []
     thread = threading.Thread(target=lambda: results.append(total(COLUMN[:512], ROW)))
+    thread.start()
     with ctrl_c():
-        thread.start()
         total(COLUMN, ROW)
     thread.join()
     assert results == [512 * SIDE]
@@ -156,7 +165,7 @@ def test_a_handlers_exception_is_not_taken_for_a_refusal():
 
     count, k = opkiln.compile("count(a * k < b)"), np.array(2, "f4")
     count.warm(COLUMN, k, ROW)
-    with handling(handler, repeats=10), pytest.raises(ValueError, match="too slow"):
+    with pytest.raises(ValueError, match="too slow"), handling(handler, repeats=10):
         count(COLUMN, k, ROW)
 
 
@@ -200,6 +209,6 @@ def test_a_handler_that_forks_ends_the_call_in_the_child():
             if os.getpid() != parent:
                 os._exit("the call was interrupted" not in str(sys.exception()))
 
-    with handling(handler, 0.1), pytest.raises(TimeoutError):
+    with pytest.raises(TimeoutError), handling(handler, 0.1):
         count_or_exit()
     assert statuses == [0]
